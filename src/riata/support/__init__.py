@@ -1,0 +1,1 @@
+"""Errors, compilation, threads and progress: what every other folder may use."""
