@@ -1,0 +1,52 @@
+"""What a user can say about how a table is to be read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from riata.support.errors import InputError
+
+_SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each field left at its default is worked out from the file.
+
+    Attributes:
+        separator: One character, "tab", or "space" for any run of spaces and tabs.
+        decimal: The decimal mark, "." or ",".
+        encoding: A Python codec name, such as "cp1250".
+        header_row: The line or sheet row with the column names, from 1; 0 if there is none.
+        sheet: The name of a workbook's sheet, or its position from 1.
+        date_order: "dmy", "mdy" or "ymd".
+        missing: Further marks that stand for a missing value, such as "-999".
+        categorical: Columns to read as categories whatever they hold.
+    """
+
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header_row: int | None = None
+    sheet: str | int | None = None
+    date_order: str | None = None
+    missing: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("missing", "categorical"):
+            given = getattr(self, name)
+            items = [given] if isinstance(given, str | int | float) else given or ()
+            object.__setattr__(self, name, tuple(str(item) for item in items))
+        if self.separator is not None:
+            separator = _SEPARATOR_WORDS.get(self.separator.lower(), self.separator)
+            if len(separator.encode()) != 1 or separator in '"\r\n':
+                raise InputError(
+                    f"--separator must be one ASCII character, 'tab' or 'space', not {separator!r}."
+                )
+            object.__setattr__(self, "separator", separator)
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
+        if self.date_order not in (None, "dmy", "mdy", "ymd"):
+            raise InputError(f"--date-order must be dmy, mdy or ymd, not {self.date_order!r}.")
+        if self.header_row is not None and self.header_row < 0:
+            raise InputError("--header-row counts from 1; give 0 for a table with no header.")

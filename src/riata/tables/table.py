@@ -1,0 +1,128 @@
+"""Typed columns, and how each was read."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+import msgspec
+import polars as pl
+
+from riata.support.errors import InputError
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Kind = Literal["number", "category", "boolean", "date", "sparse"]
+
+
+class Column(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """How one column was read. A saved model keeps these to read new files alike.
+
+    Attributes:
+        name: The header, trimmed and made unique.
+        kind: "sparse" is a number column held in `Table.sparse`; the rest are in `Table.frame`.
+        decimal: The decimal mark, where the cells or the options showed one.
+        date_order: "dmy", "mdy" or "ymd", for dates written as text.
+        units: From a units row, or a sign on the cells such as "$" or "%".
+        row_number: The column only counts the rows, so it is no predictor.
+        missing: The marks from `ReadOptions.missing`.
+    """
+
+    name: str
+    kind: Kind
+    decimal: str | None = None
+    date_order: str | None = None
+    units: str | None = None
+    row_number: bool = False
+    missing: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table, or one batch of its rows.
+
+    Attributes:
+        frame: Float64, String, Boolean and Datetime("us") columns, with null for missing.
+            Numbers are finite. Levels with the same `level_key` have one spelling.
+        columns: Those of `frame` in order, then those of `sparse` in order.
+        row_name: Gives the place of row i for a message, such as "line 12 of houses.csv".
+        notes: What was skipped or assumed, in sentences.
+        kept: The columns asked for with `keep`, as the source wrote them.
+        sparse: The features of an svmlight file.
+        ignored: The names of the columns left out with `ignore`.
+    """
+
+    frame: pl.DataFrame
+    columns: tuple[Column, ...]
+    row_name: Callable[[int], str]
+    notes: tuple[str, ...] = ()
+    kept: pl.DataFrame = field(default_factory=pl.DataFrame)
+    sparse: csr_array | None = None
+    ignored: tuple[str, ...] = ()
+
+    @property
+    def n_rows(self) -> int:
+        """The number of data rows."""
+        return self.frame.height if self.sparse is None else int(self.sparse.shape[0])
+
+    def find(self, name: str) -> Column:
+        """The column that a user means by `name`; an InputError lists the nearest otherwise."""
+        return self.columns[self._names.position(name)]
+
+    @cached_property
+    def _names(self) -> NameIndex:
+        return NameIndex(column.name for column in self.columns)
+
+
+class NameIndex:
+    """Finds a column by its exact name, else ignoring case and stray spaces."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._exact = {name: position for position, name in enumerate(names)}
+
+    def get(self, name: str) -> int | None:
+        """The position of the column, or None if there is none."""
+        if name in self._exact:
+            return self._exact[name]
+        matches = self._loose.get(_name_key(name), [])
+        if len(matches) > 1:
+            raise InputError(f"{name!r} could be {_listed(matches)}. Spell the name exactly.")
+        return self._exact[matches[0]] if matches else None
+
+    def position(self, name: str) -> int:
+        """The position of the column, which must exist."""
+        position = self.get(name)
+        if position is not None:
+            return position
+        nearest = difflib.get_close_matches(_name_key(name), self._loose, n=3)
+        if nearest:
+            hint = f"Did you mean {_listed([self._loose[key][0] for key in nearest])}?"
+        else:
+            names = list(self._exact)
+            more = f" and {len(names) - 12:,} more" if len(names) > 12 else ""
+            hint = f"The columns are {', '.join(map(repr, names[:12]))}{more}."
+        raise InputError(f"There is no column {name!r}. {hint}")
+
+    @cached_property
+    def _loose(self) -> dict[str, list[str]]:
+        loose: dict[str, list[str]] = {}
+        for name in self._exact:
+            loose.setdefault(_name_key(name), []).append(name)
+        return loose
+
+
+def level_key(levels: pl.Series) -> pl.Series:
+    """What identifies a level: match the levels of different tables or batches by this."""
+    return levels.str.to_lowercase()
+
+
+def _name_key(name: str) -> str:
+    return " ".join(str(name).split()).casefold()
+
+
+def _listed(names: list[str]) -> str:
+    return " or ".join(map(repr, names))
