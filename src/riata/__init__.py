@@ -1,0 +1,46 @@
+"""Riata: exact, fast regularized regression.
+
+Names are imported on first use, so that `import riata` loads neither Numba nor Polars.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from riata.generalization import CrossValidation as CrossValidation
+    from riata.generalization import cross_validate as cross_validate
+    from riata.regression import Path as Path
+    from riata.regression import Solution as Solution
+    from riata.regression import path as path
+    from riata.regression import solve as solve
+    from riata.support.errors import ConvergenceWarning as ConvergenceWarning
+    from riata.support.errors import InputError as InputError
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "ConvergenceWarning": "support.errors",
+    "CrossValidation": "generalization",
+    "InputError": "support.errors",
+    "Path": "regression",
+    "Solution": "regression",
+    "cross_validate": "generalization",
+    "path": "regression",
+    "solve": "regression",
+}
+_SUBPACKAGES = ("plots", "sklearn")
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name in _SUBPACKAGES:
+        return import_module(f"riata.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'riata' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"riata.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBPACKAGES]

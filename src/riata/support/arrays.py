@@ -1,0 +1,71 @@
+"""Array types, and the checks that every numeric argument gets."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riata.support.errors import InputError
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+EPSILON = 2.0**-52
+
+
+def as_numeric(values: object, name: str) -> NDArray[Any]:
+    """`values` as an array of a real dtype that kernels accept, without a copy where possible."""
+    if type(values) is np.ndarray and values.dtype == np.float64:
+        return values
+    if np.ma.isMaskedArray(values):
+        values = np.ma.filled(np.ma.asarray(values, dtype=np.float64), np.nan)
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise InputError(f"{name} is ragged: give every row the same length.") from error
+    kind = array.dtype.kind
+    if kind == "b":
+        return array.view(np.uint8)
+    if kind in "iuf":
+        usable = array.dtype.isnative and array.dtype.char not in "eg"
+        return array if usable else array.astype(np.float64)
+    if kind in "OUS":
+        return _parse_objects(array, name)
+    raise InputError(f"{name} has dtype {array.dtype}. Convert it to real numbers.")
+
+
+def _parse_objects(array: NDArray[Any], name: str) -> Floats:
+    try:
+        return array.astype(np.float64)
+    except (TypeError, ValueError):
+        for index, value in np.ndenumerate(array):
+            try:
+                float(value)
+            except (TypeError, ValueError):
+                raise InputError(
+                    f"{name} has {str(value)!r}{_place(index)}, which is not a number. "
+                    "Encode it as a number, or use riata.fit, which reads categories and gaps."
+                ) from None
+        raise
+
+
+def as_floats(values: object, name: str) -> Floats:
+    """`values` as a contiguous float64 array of finite numbers."""
+    array = np.asarray(as_numeric(values, name), dtype=np.float64, order="C")
+    finite = np.isfinite(array)
+    if np.count_nonzero(finite) < array.size:
+        index = tuple(np.argwhere(~finite)[0])
+        raise not_finite(name, array[index], index)
+    return array
+
+
+def not_finite(name: str, value: float, index: tuple[int, ...]) -> InputError:
+    """The error for a NaN or an infinity at `index`."""
+    what = "NaN" if np.isnan(value) else "infinity"
+    return InputError(f"{name} has {what}{_place(index)}. Drop that row or fill in the value.")
+
+
+def _place(index: tuple[int, ...]) -> str:
+    parts = [f"{axis} {i}" for axis, i in zip(("row", "column"), index, strict=False)]
+    return f" at {', '.join(parts)} (counting from 0)" if parts else ""
