@@ -7,8 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from riata.features import polynomial_features as polynomial_features
+    from riata.generalization import Accuracy as Accuracy
     from riata.generalization import CrossValidation as CrossValidation
+    from riata.generalization import accuracy as accuracy
     from riata.generalization import cross_validate as cross_validate
+    from riata.generalization import failure_bound as failure_bound
+    from riata.generalization import sample_size as sample_size
+    from riata.generalization import simulate_bound as simulate_bound
     from riata.regression import Path as Path
     from riata.regression import Solution as Solution
     from riata.regression import path as path
@@ -19,13 +25,19 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Accuracy": "generalization",
     "ConvergenceWarning": "support.errors",
     "CrossValidation": "generalization",
     "InputError": "support.errors",
     "Path": "regression",
     "Solution": "regression",
+    "accuracy": "generalization",
     "cross_validate": "generalization",
+    "failure_bound": "generalization",
     "path": "regression",
+    "polynomial_features": "features",
+    "sample_size": "generalization",
+    "simulate_bound": "generalization",
     "solve": "regression",
 }
 _SUBPACKAGES = ("plots", "sklearn")

@@ -1,0 +1,66 @@
+"""What every basis offers, and the checks that they share."""
+
+import os
+from collections.abc import Sequence
+from numbers import Integral
+
+import msgspec
+
+from riata.support.arrays import Floats, as_floats
+from riata.support.errors import InputError
+
+# Each term costs a name and a coefficient even when there are few rows.
+MAX_TERMS = 10_000_000
+
+
+class Basis(msgspec.Struct, frozen=True, tag_field="kind"):
+    """Functions φ₁ … φₖ of a row. None is constant: the intercept is the model's own."""
+
+    def expand(self, X: object) -> Floats:
+        """The (rows, terms) matrix of function values. A 1-D X is one column."""
+        raise NotImplementedError
+
+    def names(self, columns: Sequence[str]) -> list[str]:
+        """A name for each term, given the names of X's columns."""
+        raise NotImplementedError
+
+
+def as_columns(X: object, expected: int | None = None) -> Floats:
+    """X as a finite float64 matrix, with the `expected` number of columns if that is given."""
+    matrix = as_floats(X, "X")
+    if matrix.ndim > 2:
+        raise InputError(f"X has {matrix.ndim} dimensions. Give one column, or rows by columns.")
+    if matrix.ndim < 2:
+        matrix = matrix.reshape(-1, 1)
+    if expected is not None and matrix.shape[1] != expected:
+        raise InputError(f"X has {matrix.shape[1]} columns, but this basis takes {expected}.")
+    return matrix
+
+
+def whole_number(value: object, name: str, least: int) -> int:
+    """`value` as an int of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} is {value!r}. Give a whole number of at least {least}.")
+    return int(value)
+
+
+def check_size(rows: int, terms: int) -> None:
+    """Refuse an expansion that cannot be held, before any of it is built."""
+    needed, allowed = 8 * rows * terms, _memory() // 2  # The fit needs the other half.
+    if terms <= MAX_TERMS and needed <= allowed:
+        return
+    size = (
+        f"{terms:,} columns and need {needed / 1e9:,.1f} GB for {rows:,} rows"
+        if terms < 10**30
+        else "more than 1e30 columns"
+    )
+    raise InputError(
+        f"The expansion would have {size}. The limits are {MAX_TERMS:,} columns and "
+        f"{allowed / 1e9:,.1f} GB. Lower the degree, drop the interactions or use fewer columns."
+    )
+
+
+def _memory() -> int:
+    if hasattr(os, "sysconf"):
+        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return 16 * 10**9  # Windows does not say; this is a common laptop.
