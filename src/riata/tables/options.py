@@ -44,6 +44,10 @@ class ReadOptions:
                     f"--separator must be one ASCII character, 'tab' or 'space', not {separator!r}."
                 )
             object.__setattr__(self, "separator", separator)
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise InputError(f"--encoding {self.encoding!r} is unknown; try cp1252.") from None
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
         if self.date_order not in (None, "dmy", "mdy", "ymd"):

@@ -1,12 +1,23 @@
 """Reading a whole table, or a table in batches."""
 
+import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import chain
 
 import polars as pl
 
+from riata.support.errors import InputError
+from riata.tables.block import Block, Request, join_blocks
+from riata.tables.conversion import convert
+from riata.tables.delimited import delimited_blocks
+from riata.tables.files import File, find_files, read_chunks
+from riata.tables.frames import frame_block, parquet_blocks
 from riata.tables.options import ReadOptions
-from riata.tables.table import Column, NameIndex, Table
+from riata.tables.svmlight import SparseRows, is_svmlight
+from riata.tables.table import Column, NameIndex, Table, name_key
+from riata.tables.workbook import workbook_block
 
 
 def read_table(
@@ -17,46 +28,12 @@ def read_table(
     ignore: Sequence[str] = (),
     keep: Sequence[str] = (),
 ) -> Table:
-    """Read a path, directory, glob, "-" or frame.
+    """Read a file, directory, glob, "-" for standard input, or frame.
 
     With `schema`, the table has just those columns, under those names and in that order.
     Columns in `ignore` are left out unparsed; those in `keep` are copied to `Table.kept`.
     """
-    raw = (
-        source
-        if isinstance(source, pl.DataFrame)
-        else pl.read_csv(str(source), infer_schema_length=None, null_values=["NA"])
-    )
-    names = NameIndex(raw.columns)
-    ignored = tuple(raw.columns[names.position(name)] for name in ignore)
-    forced = {raw.columns[names.position(n)] for n in (options or ReadOptions()).categorical}
-    columns = schema or [
-        Column(name, "number" if dtype.is_numeric() and name not in forced else "category")
-        for name, dtype in raw.schema.items()
-        if name not in ignored
-    ]
-    frame = pl.DataFrame(
-        raw.to_series(names.position(c.name))
-        .cast(pl.Float64 if c.kind == "number" else pl.String)
-        .alias(c.name)
-        for c in columns
-    )
-    kept = raw.select(keep).cast(pl.String)
-    return Table(frame, tuple(columns), lambda i: f"row {i + 1}", kept=kept, ignored=ignored)
-
-
-@dataclass(frozen=True)
-class Batches:
-    """Tables with the same columns, which can be gone through any number of times."""
-
-    _table: Table
-    columns: tuple[Column, ...]
-    notes: tuple[str, ...]
-    estimated_rows: int
-    estimated_bytes: int
-
-    def __iter__(self) -> Iterator[Table]:
-        yield self._table
+    return _Source(source, options or ReadOptions(), schema, ignore, keep).read()
 
 
 def open_batches(
@@ -66,7 +43,169 @@ def open_batches(
     schema: Sequence[Column] | None = None,
     ignore: Sequence[str] = (),
     keep: Sequence[str] = (),
-) -> Batches:
+) -> "Batches":
     """Open what `read_table` reads, to go through it in bounded memory."""
-    table = read_table(source, options, schema=schema, ignore=ignore, keep=keep)
-    return Batches(table, table.columns, table.notes, table.n_rows, table.n_rows * 8)
+    return Batches(_Source(source, options or ReadOptions(), schema, ignore, keep))
+
+
+class Batches:
+    """Tables with the same columns, which can be gone through any number of times.
+
+    The first batch fixes the columns' kinds. A later cell that does not fit raises an InputError
+    that names its row. Batches may spell a level differently: match levels by `level_key`.
+    Frames, sheets and svmlight files come as one batch each.
+
+    Attributes:
+        columns: Those of every batch.
+        notes: Those of the first batch. Later batches carry their own.
+        estimated_rows: Judged from the first batch and the sizes of the files.
+        estimated_bytes: About the memory that the whole table would take.
+    """
+
+    def __init__(self, source: "_Source") -> None:
+        self._source = source
+        blocks = source.blocks(source.schema, whole=False)
+        block = next(blocks)
+        if isinstance(block, SparseRows):
+            self._first, share = source.sparse_table(block), 1.0
+        else:
+            self._first, share = source.table(block, source.schema), block.share
+        self._is_whole = share >= 1 - 1e-9
+        self.columns, self.notes = self._first.columns, self._first.notes
+        self.estimated_rows = round(self._first.n_rows / share)
+        sparse = self._first.sparse
+        held = self._first.frame.estimated_size() + (0 if sparse is None else 12 * sparse.nnz)
+        self.estimated_bytes = round(held / share)
+
+    def __iter__(self) -> Iterator[Table]:
+        if self._is_whole:
+            yield self._first
+            return
+        for block in self._source.blocks(self.columns, whole=False):
+            if isinstance(block, SparseRows):
+                raise InputError("svmlight files cannot be read together with other tables.")
+            yield replace(self._source.table(block, self.columns), ignored=self._first.ignored)
+
+    def read(self) -> Table:
+        """The whole table, as `read_table` gives it, without opening the source again."""
+        return self._first if self._is_whole else self._source.read()
+
+
+class _Source:
+    """Where the rows come from, and what is wanted of them."""
+
+    def __init__(
+        self,
+        source: object,
+        options: ReadOptions,
+        schema: Sequence[Column] | None,
+        ignore: Sequence[str],
+        keep: Sequence[str],
+    ) -> None:
+        self.options, self.schema = options, schema
+        self.ignore = [ignore] if isinstance(ignore, str) else list(ignore)
+        self.keep = [keep] if isinstance(keep, str) else list(keep)
+        self.source = source
+        with _file_errors():
+            self.files = find_files(source) if isinstance(source, str | os.PathLike) else []
+
+    def read(self) -> Table:
+        blocks = []
+        for block in self.blocks(self.schema, whole=True):
+            if isinstance(block, SparseRows):
+                return self.sparse_table(block)
+            blocks.append(block)
+        return self.table(join_blocks(blocks), self.schema)
+
+    def table(self, block: Block, schema: Sequence[Column] | None) -> Table:
+        if any(column.kind == "sparse" for column in schema or ()):
+            raise InputError(
+                f"The columns are those of an svmlight file; {block.source} is not one."
+            )
+        return convert(block, self.options, schema, self.ignore, self.keep)
+
+    def sparse_table(self, rows: SparseRows) -> Table:
+        if self.schema is None:
+            features, dense = rows.all_columns(), None
+            names = [*rows.block.cells, *(column.name for column in features)]
+            index = NameIndex(names if self.ignore else ())
+            ignored = [names[index.position(name)] for name in self.ignore]
+            features = [column for column in features if column.name not in ignored]
+        else:
+            features, ignored = [column for column in self.schema if column.kind == "sparse"], []
+            dense = [column for column in self.schema if column.kind != "sparse"]
+        unwanted = [name for name in ignored if name in rows.block.cells]
+        table = convert(rows.block, self.options, dense, unwanted, self.keep)
+        columns = (*table.columns, *features)
+        return replace(table, columns=columns, sparse=rows.matrix(features), ignored=tuple(ignored))
+
+    def blocks(
+        self, schema: Sequence[Column] | None, *, whole: bool
+    ) -> Iterator[Block | SparseRows]:
+        """The blocks that have rows, each with its share of the whole source."""
+        request, found = self._request(schema), False
+        if not self.files:
+            block = frame_block(self.source)
+            if not block.height:
+                raise InputError("The frame has no rows.")
+            yield block
+            return
+        with _file_errors():
+            total = max(sum(file.size for file in self.files), 1)
+            for file in [file for file in self.files if file.size] or self.files:
+                for part in self._file_blocks(file, request, whole):
+                    if isinstance(part, SparseRows):
+                        if found:
+                            raise InputError(f"{file.name} is svmlight, unlike the other files.")
+                        yield part
+                        return
+                    if part.height:
+                        found = True
+                        cells = _with_partition(part, file)
+                        yield replace(part, cells=cells, share=part.share * file.size / total)
+        if not found:
+            raise InputError(f"{self.files[0].name} has a header but no data rows.")
+
+    def _request(self, schema: Sequence[Column] | None) -> Request:
+        spelt = [column.name for column in schema or () if column.kind == "category"]
+        as_text = frozenset(map(name_key, [*spelt, *self.keep, *self.options.categorical]))
+        if schema is None:
+            return Request(self.options, as_text=as_text)
+        needed = frozenset(name_key(column.name) for column in schema if column.kind != "sparse")
+        # Every pass over the batches must find the header as the first did.
+        expected = needed if self.schema is not None else frozenset()
+        return Request(self.options, expected, as_text, needed | set(map(name_key, self.keep)))
+
+    def _file_blocks(
+        self, file: File, request: Request, whole: bool
+    ) -> Iterator[Block | SparseRows]:
+        with file.path.open("rb") as stream:
+            magic = stream.read(4)
+        if magic == b"PAR1" and not file.name.lower().endswith((".csv", ".tsv", ".txt")):
+            yield from parquet_blocks(file, request, whole=whole)
+        elif magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+            yield workbook_block(file, request)
+        else:
+            chunks = read_chunks(file, self.options.encoding)
+            first = next(chunks)
+            if self.options.separator is None and is_svmlight(first):
+                later = self.files[self.files.index(file) + 1 :]
+                rest = ((f.name, c) for f in later for c in read_chunks(f, self.options.encoding))
+                yield SparseRows(chain(((file.name, c) for c in chain([first], chunks)), rest))
+            else:
+                yield from delimited_blocks(first, chunks, file.name, request)
+
+
+def _with_partition(block: Block, file: File) -> dict[str, pl.Series]:
+    """Folders such as year=2024 stand for a column that the files inside leave out."""
+    extra = {name: value for name, value in file.partition.items() if name not in block.cells}
+    return block.cells | {n: pl.repeat(v, block.height, eager=True) for n, v in extra.items()}
+
+
+@contextmanager
+def _file_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        name = error.filename or "the file"
+        raise InputError(f"Cannot read {name}: {error.strerror or error}.") from None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -26,10 +27,12 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         name: The header, trimmed and made unique.
         kind: "sparse" is a number column held in `Table.sparse`; the rest are in `Table.frame`.
         decimal: The decimal mark, where the cells or the options showed one.
+        grouped: The other mark grouped thousands.
         date_order: "dmy", "mdy" or "ymd", for dates written as text.
         units: From a units row, or a sign on the cells such as "$" or "%".
         row_number: The column only counts the rows, so it is no predictor.
         missing: The marks from `ReadOptions.missing`.
+        minus_is_level: "-" is no missing mark here, because "+" is a level too.
     """
 
     name: str
@@ -39,6 +42,8 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     units: str | None = None
     row_number: bool = False
     missing: tuple[str, ...] = ()
+    grouped: bool = False
+    minus_is_level: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,7 @@ class Table:
         kept: The columns asked for with `keep`, as the source wrote them.
         sparse: The features of an svmlight file.
         ignored: The names of the columns left out with `ignore`.
+        height: The number of rows, which a frame without columns cannot tell.
     """
 
     frame: pl.DataFrame
@@ -63,11 +69,12 @@ class Table:
     kept: pl.DataFrame = field(default_factory=pl.DataFrame)
     sparse: csr_array | None = None
     ignored: tuple[str, ...] = ()
+    height: int = 0
 
     @property
     def n_rows(self) -> int:
         """The number of data rows."""
-        return self.frame.height if self.sparse is None else int(self.sparse.shape[0])
+        return self.frame.height if self.frame.width else self.height
 
     def find(self, name: str) -> Column:
         """The column that a user means by `name`; an InputError lists the nearest otherwise."""
@@ -88,7 +95,7 @@ class NameIndex:
         """The position of the column, or None if there is none."""
         if name in self._exact:
             return self._exact[name]
-        matches = self._loose.get(_name_key(name), [])
+        matches = self._loose.get(name_key(name), [])
         if len(matches) > 1:
             raise InputError(f"{name!r} could be {_listed(matches)}. Spell the name exactly.")
         return self._exact[matches[0]] if matches else None
@@ -98,7 +105,7 @@ class NameIndex:
         position = self.get(name)
         if position is not None:
             return position
-        nearest = difflib.get_close_matches(_name_key(name), self._loose, n=3)
+        nearest = difflib.get_close_matches(name_key(name), self._loose, n=3)
         if nearest:
             hint = f"Did you mean {_listed([self._loose[key][0] for key in nearest])}?"
         else:
@@ -111,17 +118,20 @@ class NameIndex:
     def _loose(self) -> dict[str, list[str]]:
         loose: dict[str, list[str]] = {}
         for name in self._exact:
-            loose.setdefault(_name_key(name), []).append(name)
+            loose.setdefault(name_key(name), []).append(name)
         return loose
 
 
 def level_key(levels: pl.Series) -> pl.Series:
     """What identifies a level: match the levels of different tables or batches by this."""
-    return levels.str.to_lowercase()
+    # Spreadsheets drop the leading zeros of codes, and typists add full stops.
+    folded = levels.alias("").str.normalize("NFKC").str.to_lowercase()
+    return folded.str.replace(r"^0+([0-9]+)$|^(.*[a-z])\.$", "${1}${2}").alias(levels.name)
 
 
-def _name_key(name: str) -> str:
-    return " ".join(str(name).split()).casefold()
+def name_key(name: str) -> str:
+    """What identifies a column, whatever the case and spacing of its name."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)).split()).casefold()
 
 
 def _listed(names: list[str]) -> str:
