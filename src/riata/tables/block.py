@@ -19,15 +19,17 @@ class Request:
 
     Attributes:
         options: The user's.
-        expected: The name keys of the columns that a schema needs; they give the header away.
+        expected: The name keys of columns that should be there; they give the header away.
         as_text: The name keys of the columns whose spelling must survive.
         needed: The name keys of all the columns that will be used, if known.
+        every_row: A row of bare separators is a record whose cells are all missing.
     """
 
     options: ReadOptions
     expected: frozenset[str] = frozenset()
     as_text: frozenset[str] = frozenset()
     needed: frozenset[str] | None = None
+    every_row: bool = False
 
 
 @dataclass(frozen=True)
@@ -92,10 +94,12 @@ def some(items: Sequence[str]) -> str:
     return ", ".join(items[:5]) + (f" and {len(items) - 5:,} more" if len(items) > 5 else "")
 
 
-def filler_rows(columns: Sequence[pl.Series], headers: Sequence[str]) -> np.ndarray:
+def filler_rows(
+    columns: Sequence[pl.Series], headers: Sequence[str], *, keep_empty: bool = False
+) -> np.ndarray:
     """A mask of the rows that are empty, a comment, or the header again."""
     first = columns[0].alias("")
-    empty = _is_empty(first)
+    empty = is_empty(first) & (not keep_empty)
     repeated = comment = np.zeros_like(empty)
     if first.dtype == pl.String and len(columns) > 1:
         comment = first.str.starts_with("# ").fill_null(False).to_numpy()
@@ -104,7 +108,7 @@ def filler_rows(columns: Sequence[pl.Series], headers: Sequence[str]) -> np.ndar
     for column in columns[1:]:
         if not rows.size:
             break
-        rows = rows[_is_empty(column.gather(rows))]
+        rows = rows[is_empty(column.gather(rows))]
     for column, header in zip(columns[1:], headers[1:], strict=True):
         if not repeated.any():
             break
@@ -114,7 +118,8 @@ def filler_rows(columns: Sequence[pl.Series], headers: Sequence[str]) -> np.ndar
     return filler
 
 
-def _is_empty(column: pl.Series) -> np.ndarray:
+def is_empty(column: pl.Series) -> np.ndarray:
+    """A mask of the cells that hold nothing but spaces."""
     if column.dtype != pl.String:
         return column.is_null().to_numpy()
     return (column.alias("").str.strip_chars().fill_null("") == "").to_numpy()

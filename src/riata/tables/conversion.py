@@ -10,7 +10,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from riata.support.errors import InputError
-from riata.tables.block import Block, as_text
+from riata.tables.block import Block, as_text, is_empty
 from riata.tables.options import ReadOptions
 from riata.tables.spellings import Spellings
 from riata.tables.table import Column, Kind, NameIndex, Table
@@ -68,7 +68,7 @@ def _propose(context: Context, ignored: set[str], forced: set[str]) -> list[_Typ
     """Columns with the kind that their type implies. Text is taken for numbers until seen."""
     block, marks, proposed = context.block, tuple(context.options.missing), []
     for name, cells in block.cells.items():
-        if name in ignored or (name in block.unnamed and cells.null_count() == block.height):
+        if name in ignored or (name in block.unnamed and is_empty(cells).all()):
             continue
         dtype = cells.dtype
         kind: Kind = "number"

@@ -1,7 +1,7 @@
 """CSV, TSV and whitespace tables. Polars splits regular text; `records` splits the rest."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,7 @@ from riata.tables.table import name_key
 
 # Of very long lines, fewer make up the sample.
 _SAMPLE_BYTES = 1 << 18
+_SAMPLE_NUMBERS = 500
 _FOOTER_ROWS = 40
 
 
@@ -48,7 +49,8 @@ class _Reader:
             list(split_records(lines, 1, self.separator, source))  # Raises, naming the line.
         self.layout = find_layout(rows, request, source, aligned=self.separator == WHITESPACE)
         sample = self.layout.body.rows
-        marks = {decimal_shown(cell) for row in sample for cell in row.cells[:SAMPLE_COLUMNS]}
+        cells = (cell for row in sample for cell in row.cells if "." in cell or "," in cell)
+        marks = set(map(decimal_shown, islice(cells, _SAMPLE_NUMBERS)))
         self.decimal = None if {".", ","} <= marks else max(marks, key=bool, default=None)
         self.text = {f"{j}": pl.String() for j in range(len(self.layout.names))}
         self.typed = self._guess_types(sample)
@@ -75,6 +77,8 @@ class _Reader:
             start = data.index(b"\n", start) + 1
         if chunk.last:
             tail = _tail(data, start)
+            if self.request.every_row:  # This is how pandas writes a lone missing value.
+                tail = ["NA" if line == '""' else line for line in tail]
             dropped, footer_notes = find_footer(sample_rows(tail, 1, self.separator), self.layout)
             for _ in range(dropped):
                 end = data.rfind(b"\n", 0, end - 1) + 1
@@ -85,13 +89,11 @@ class _Reader:
         columns = self._split_regular(data, count)
         if columns is None:
             columns, lines = self._split_irregular(data, first_line, notes)
-        # With one column, an empty line is how a missing value is written.
-        if len(columns) > 1 or not self.request.expected:
-            filler = filler_rows(columns, self.layout.headers)
-            if filler.any():
-                kept = pl.Series(~filler)
-                columns, lines = [column.filter(kept) for column in columns], lines[~filler]
-                notes.append("Skipped rows that are empty, comments or repeats of the header.")
+        filler = filler_rows(columns, self.layout.headers, keep_empty=self.request.every_row)
+        if filler.any():
+            kept = pl.Series(~filler)
+            columns, lines = [column.filter(kept) for column in columns], lines[~filler]
+            notes.append("Skipped rows that are empty, comments or repeats of the header.")
         source = self.source
         return Block(
             source,
@@ -125,7 +127,9 @@ class _Reader:
                 return None if any(column.has_nulls() for column in columns) else columns
             # Polars pads short rows in silence; they show as gaps that were not written.
             gaps = columns[-1].null_count()
-            written = gaps and data.count(mark + b"\n") + data.count(b"\n\n")
+            written = gaps and data.count(mark + b"\n")
+            if gaps != written and (len(columns) == 1 or not self.request.every_row):
+                written += data.count(b"\n\n")
             return columns if gaps == written else None
         return None
 

@@ -3,6 +3,7 @@
 import codecs
 import glob
 import gzip
+import math
 import os
 import re
 import shutil
@@ -13,17 +14,19 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from riata.support.errors import InputError
 from riata.tables.limits import MAX_LINE_BYTES, check_expansion
+
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch
 
 # Large enough for Polars to use every core; its cells take up to ten times as much memory.
 CHUNK_BYTES = 16 << 20
 # A last chunk shorter than this joins the one before, so that a footer is never split.
 _TAIL_BYTES = 1 << 16
-_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".parquet", ".pq", ".xlsx")
-_SUFFIXES += (".svmlight", ".svm", ".libsvm")
+_TABLE_NAME = r"(?i).*\.(csv|tsv|tab|txt|data?|part|parquet|pq|xlsx|svmlight|svm|libsvm)(\.gz)?"
 # What spreadsheets and instruments write. Offered all it knows, the detector picks oddities.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251"]
 _ENCODINGS += ["cp1253", "cp1254", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "big5"]
@@ -71,8 +74,7 @@ def find_files(source: str | os.PathLike[str]) -> list[File]:
 
 def _is_table(file: Path, root: Path) -> bool:
     hidden = any(part.startswith((".", "_", "~$")) for part in file.relative_to(root).parts)
-    named = file.name.lower().removesuffix(".gz").endswith(_SUFFIXES) or file.suffix == ".part"
-    return named and not hidden and file.is_file()
+    return bool(re.fullmatch(_TABLE_NAME, file.name)) and not hidden and file.is_file()
 
 
 def _partition(file: Path) -> dict[str, str]:
@@ -95,7 +97,7 @@ def _spooled(stream: BinaryIO, name: str) -> File:
 
 @dataclass(frozen=True)
 class Chunk:
-    """Whole lines in UTF-8, each ending in a line feed, and about what part of the file they are."""
+    """Whole lines in UTF-8, each ending in a line feed, and their share of the file."""
 
     data: bytes
     first_line: int
@@ -168,6 +170,11 @@ def _record_end(data: bytes) -> int:
     return last if quotes % 2 or not end else end
 
 
+def _rank(match: "CharsetMatch") -> tuple[bool, float, bool]:
+    utf8 = match.encoding == "utf_8" and b"\0" not in match.raw[:2]
+    return not utf8, round(match.chaos, 2), "cp1252" not in match.could_be_from_charset
+
+
 class _Decoder:
     """Turns a file's successive bytes into UTF-8."""
 
@@ -194,12 +201,17 @@ class _Decoder:
     def _detect(self, raw: bytes) -> str:
         from charset_normalizer import from_bytes
 
-        match = from_bytes(raw, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+        # The library ranks readings by how much they look like prose, which a table does not. So
+        # have it list every valid one: text is almost never valid UTF-8 by accident, and of
+        # equally clean readings the Western European one is by far the likeliest.
+        matches = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=math.inf)
+        match = min(matches, key=_rank, default=None)
         if match is None:
             raise InputError(
                 f"{self._source} is not CSV or other text, gzip, Parquet or xlsx. "
                 "If it is text, give its --encoding."
             )
-        if not match.encoding.startswith("utf"):
-            self.notes = (f"Read the text as {match.encoding}; --encoding chooses another.",)
-        return match.encoding
+        encoding = match.encoding if "cp1252" not in match.could_be_from_charset else "cp1252"
+        if not encoding.startswith("utf"):
+            self.notes = (f"Read the text as {encoding}; --encoding chooses another.",)
+        return encoding

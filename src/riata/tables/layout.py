@@ -42,7 +42,8 @@ class Row:
     @property
     def is_comment(self) -> bool:
         """A lone # is rather the name of a column of row numbers."""
-        return bool(self.cells) and self.cells[0].startswith("#") and self.cells[0] != "#"
+        first = self.cells[0] if self.cells else ""
+        return first.startswith(("#", "```")) and first != "#" and self.looks[0] != "gap"
 
     def at(self, column: int) -> Look:
         """The look of a cell that the row may be too short to have."""
@@ -81,12 +82,18 @@ class Body:
 
     def is_units(self, row: Row) -> bool:
         """Whether a row has units, and no values, above the columns of values."""
-        words = [j for j, seen in enumerate(row.looks) if seen == "word"]
-        units = [j for j in words if is_unit(row.cells[j])]
+        if self.count(row, "value"):
+            return False
+        if {cell.strip() for cell in row.cells} - {""} == {"-"}:
+            # Dashes say "no unit", unless that is how this table marks its gaps.
+            others = [other.cells for other in self.rows if other is not row]
+            return bool(others) and not any("-" in cells for cells in others)
+        words = [j for j, cell in enumerate(row.cells) if look(cell) == "word"]
+        units = {j for j in words if is_unit(row.cells[j])}
         labels = [j for j in words if j not in units and j not in self.values]
         return (
-            not self.count(row, "value")
-            and any(j in self.values for j in units)
+            any(j in self.values or j >= SAMPLE_COLUMNS for j in units)
+            and "value" not in map(look, row.cells[SAMPLE_COLUMNS:])
             and 2 * len(units) >= len(words)
             and (not labels or len(units) > 1)
         )
@@ -158,7 +165,8 @@ def _is_rule(row: Row) -> bool:
 def _headers(header: Row, body: Body) -> list[str]:
     headers = list(header.cells)
     if headers[0].startswith("# "):
-        headers[0] = headers[0][2:] if headers[0][2:4] != "of" else headers[0]
+        # NumPy writes the header as a comment; but "# of rooms" is a name.
+        headers[0] = headers[0] if headers[0].startswith("# of ") else headers[0][2:]
     elif headers[0] == "#" and len(headers) == body.width + 1:
         del headers[0]
     if len(headers) == body.width - 1 and headers[-1].strip():
@@ -187,9 +195,9 @@ def _choose_header(rows: Sequence[Row], body: Body, request: Request, source: st
         return header
     rows = _after_preamble(rows, body)
     data = next((i for i, row in enumerate(rows) if body.is_data(row)), len(rows))
-    named = max(rows[: data + 1], key=lambda row: (names_found(row, request.expected), _size(row)))
-    if names_found(named, request.expected) and body.spans(named):
-        return named
+    named = [row for row in rows[: data + 1] if names_found(row, request.expected)]
+    if named := [row for row in named if body.spans(row) and _fits(row, body)]:
+        return max(named, key=lambda row: (names_found(row, request.expected), _size(row)))
     filled = [row for row in rows[:data] if not row.is_empty]
     above = [row for row in filled if body.spans(row)]
     if not body.values:

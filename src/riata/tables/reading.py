@@ -27,13 +27,15 @@ def read_table(
     schema: Sequence[Column] | None = None,
     ignore: Sequence[str] = (),
     keep: Sequence[str] = (),
+    expect: Sequence[str] = (),
 ) -> Table:
     """Read a file, directory, glob, "-" for standard input, or frame.
 
     With `schema`, the table has just those columns, under those names and in that order.
     Columns in `ignore` are left out unparsed; those in `keep` are copied to `Table.kept`.
+    Names in `expect`, such as the target's, help to tell the header from rows that look like one.
     """
-    return _Source(source, options or ReadOptions(), schema, ignore, keep).read()
+    return _Source(source, options or ReadOptions(), schema, ignore, keep, expect).read()
 
 
 def open_batches(
@@ -43,9 +45,10 @@ def open_batches(
     schema: Sequence[Column] | None = None,
     ignore: Sequence[str] = (),
     keep: Sequence[str] = (),
+    expect: Sequence[str] = (),
 ) -> "Batches":
     """Open what `read_table` reads, to go through it in bounded memory."""
-    return Batches(_Source(source, options or ReadOptions(), schema, ignore, keep))
+    return Batches(_Source(source, options or ReadOptions(), schema, ignore, keep, expect))
 
 
 class Batches:
@@ -101,11 +104,12 @@ class _Source:
         schema: Sequence[Column] | None,
         ignore: Sequence[str],
         keep: Sequence[str],
+        expect: Sequence[str],
     ) -> None:
         self.options, self.schema = options, schema
         self.ignore = [ignore] if isinstance(ignore, str) else list(ignore)
         self.keep = [keep] if isinstance(keep, str) else list(keep)
-        self.source = source
+        self.source, self.expect = source, [*expect, *(column.name for column in schema or ())]
         with _file_errors():
             self.files = find_files(source) if isinstance(source, str | os.PathLike) else []
 
@@ -169,12 +173,11 @@ class _Source:
     def _request(self, schema: Sequence[Column] | None) -> Request:
         spelt = [column.name for column in schema or () if column.kind == "category"]
         as_text = frozenset(map(name_key, [*spelt, *self.keep, *self.options.categorical]))
-        if schema is None:
-            return Request(self.options, as_text=as_text)
-        needed = frozenset(name_key(column.name) for column in schema if column.kind != "sparse")
-        # Every pass over the batches must find the header as the first did.
-        expected = needed if self.schema is not None else frozenset()
-        return Request(self.options, expected, as_text, needed | set(map(name_key, self.keep)))
+        used = [*self.keep, *(column.name for column in schema or ())]
+        needed = None if schema is None else frozenset(map(name_key, used))
+        # These two come from the caller's schema alone, so that every pass finds the same rows.
+        expected, every_row = frozenset(map(name_key, self.expect)), self.schema is not None
+        return Request(self.options, expected, as_text, needed, every_row)
 
     def _file_blocks(
         self, file: File, request: Request, whole: bool

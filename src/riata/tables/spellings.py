@@ -92,6 +92,13 @@ class Spellings:
         keys = level_key(text)
         return text, None if keys.n_unique() == len(keys) else _encode(keys)[1]
 
+    @cached_property
+    def oddity(self) -> np.ndarray:
+        """How many signs of a slip a text has: capitals, a full stop, unusual letters."""
+        text = self.text
+        signs = [text == text.str.to_uppercase(), text.str.ends_with("."), text != self._folded]
+        return np.count_nonzero([sign.to_numpy() for sign in signs], axis=0)
+
 
 def _encode(texts: pl.Series) -> tuple[pl.Series, np.ndarray]:
     """The distinct texts in order of appearance, and each row's place among them."""

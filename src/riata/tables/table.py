@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -86,7 +87,7 @@ class Table:
 
 
 class NameIndex:
-    """Finds a column by its exact name, else ignoring case and stray spaces."""
+    """Finds a column by its exact name, else ignoring case, spaces and underscores."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self._exact = {name: position for position, name in enumerate(names)}
@@ -131,7 +132,9 @@ def level_key(levels: pl.Series) -> pl.Series:
 
 def name_key(name: str) -> str:
     """What identifies a column, whatever the case and spacing of its name."""
-    return " ".join(unicodedata.normalize("NFKC", str(name)).split()).casefold()
+    folded = unicodedata.normalize("NFKC", str(name)).casefold().strip()
+    # Between digits the marks matter: x_1_2 is not x_12.
+    return re.sub(r"(?<![0-9])[\s_]+|[\s_]+(?![0-9])", "", folded) or folded
 
 
 def _listed(names: list[str]) -> str:

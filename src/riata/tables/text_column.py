@@ -63,7 +63,8 @@ class TextColumn:
             # Nine tenths, since codes such as 10-12-14 may pass for dates by chance.
             others = self.counts[self.present & ~dates].sum()
             return "date" if others <= max(1, dated / 9) and dated > others else "category"
-        return "category" if self._is_labels(numbers, strays) else "number"
+        finite = numbers & np.isfinite(self._either)  # Among words, "Inf" is a word.
+        return "category" if self._is_labels(finite, strays) else "number"
 
     def _is_labels(self, numbers: np.ndarray, strays: np.ndarray) -> bool:
         """Whether a mix of numbers and words is meant so, rather than numbers with slips."""
@@ -131,10 +132,10 @@ class TextColumn:
     def _spread(self, values: np.ndarray) -> np.ndarray:
         """From one value for each distinct text to one for each row."""
         if len(self.spellings.text) > 8 * len(self.codes):
-            return values[np.searchsorted(self.used, self.codes)]
+            return np.take(values, np.searchsorted(self.used, self.codes))
         table = np.empty(len(self.spellings.text), dtype=values.dtype)
         table[self.used] = values
-        return table[self.codes]
+        return np.take(table, self.codes)
 
     def _first(self, mask: np.ndarray) -> tuple[int, str]:
         row = int(self._spread(mask).argmax())
@@ -174,8 +175,8 @@ class TextColumn:
         text, keys = self.spellings.levels
         chosen = self.used
         if keys is not None:
-            # Each level takes its commonest spelling in this column.
-            order = np.lexsort((-self.counts, blank))
+            # Each level takes its commonest spelling in this column; of equals, the plainest.
+            order = np.lexsort((self.spellings.oddity[self.used], -self.counts, blank))
             _, first, group = np.unique(keys[chosen[order]], return_index=True, return_inverse=True)
             chosen = np.empty_like(chosen)
             chosen[order] = self.used[order[first[group]]]
@@ -233,7 +234,7 @@ class TextColumn:
         text = self._first(twofold)[1]
         mark, separator = "," if "," in text else ".", context.block.separator
         if not shown:
-            if known and mark == (column.decimal or "."):
+            if known and mark == column.decimal:
                 return mark
             if known and column.grouped and (mark, separator) != (".", ","):
                 return column.decimal
