@@ -71,9 +71,11 @@ def look(cell: str) -> Look:
         return "empty"
     if text.lower() in GAPS:
         return "gap"
-    if any(map(str.isdigit, text)) and (re.match(NUMBER, text) or re.match(DATE, text.lower())):
-        return "value"
-    return "word"
+    if not any(map(str.isdigit, text)):
+        return "word"
+    spaced_digits = text.replace(" ", "").isdigit()
+    is_value = re.match(NUMBER, text) or (not spaced_digits and re.match(DATE, text.lower()))
+    return "value" if is_value else "word"
 
 
 def is_unit(cell: str) -> bool:

@@ -9,6 +9,7 @@ from itertools import chain, islice
 from riata.support.errors import InputError
 from riata.tables.block import Request
 from riata.tables.layout import SAMPLE_COLUMNS, Row, names_found
+from riata.tables.patterns import look
 
 WHITESPACE = " "
 # The unit separator never occurs, so it leaves each line as one cell.
@@ -87,6 +88,8 @@ def choose_separator(lines: list[str], request: Request) -> str:
     ]
     if len(lines) > 30:
         lines = lines[:15] + lines[-15:] if '"' not in "".join(lines) else lines
+    if len(lines) > 1 and _is_one_column(lines):
+        return _ONE_COLUMN
     text = "".join(lines)
     marks = {mark for mark in _SEPARATORS if mark in text} | ({" "} if "\t" in text else set())
     if (
@@ -97,6 +100,12 @@ def choose_separator(lines: list[str], request: Request) -> str:
         return marks.pop()
     candidates = [mark for mark in _SEPARATORS if mark in marks or mark == _ONE_COLUMN]
     return max(candidates, key=lambda mark: round(_score(lines, mark, request), 6))
+
+
+def _is_one_column(lines: list[str]) -> bool:
+    """Below a single name, the commas of 1,5 and 1,200 are no separators."""
+    numbers = all(len(line) < 30 and " " not in line and "\t" not in line for line in lines[1:])
+    return numbers and "," not in lines[0] and "word" not in map(look, lines[1:])
 
 
 def _score(lines: list[str], separator: str, request: Request) -> float:

@@ -1,0 +1,74 @@
+"""Batches hold the same rows as the whole table."""
+
+import gzip
+
+import numpy as np
+import polars as pl
+import pytest
+
+from riata.support.errors import InputError
+from riata.tables import files, frames, open_batches, read_table
+
+ROWS = 600
+
+
+@pytest.fixture(autouse=True)
+def small_batches(monkeypatch):
+    monkeypatch.setattr(files, "CHUNK_BYTES", 4000)
+    monkeypatch.setattr(files, "_TAIL_BYTES", 200)
+    monkeypatch.setattr(frames, "BATCH_CELLS", 400)
+
+
+@pytest.fixture
+def frame():
+    rng = np.random.default_rng(0)
+    levels = rng.choice(["plain", "two\nlines", "Zürich, CH", 'a "b"'], ROWS)
+    x = pl.Series(rng.normal(size=ROWS)).scatter([5, 400], None)
+    return pl.DataFrame({"x": x, "g": levels, "n": np.arange(ROWS) * 1000.0})
+
+
+@pytest.mark.parametrize("form", ["csv", "gzip", "utf-16", "cr", "european", "parquet", "folder"])
+def test_batches_equal_the_whole(frame, form, write, tmp_path):
+    text = "A title\n\n" + frame.write_csv() + "\nSource: made up\n"
+    if form == "parquet":
+        frame.write_parquet(path := tmp_path / "t.parquet", row_group_size=250)
+    elif form == "folder":
+        write(frame[:300].write_csv(), "d/1.csv"), write(frame[:0].write_csv(), "d/0.csv")
+        frame[300:].select("n", "g", "x").write_parquet(tmp_path / "d/2.parquet")
+        path = tmp_path / "d"
+    else:
+        path = write(
+            {
+                "csv": text,
+                "gzip": gzip.compress(text.encode()),
+                "utf-16": text.replace("\n", "\r\n").encode("utf-16"),
+                "cr": text.replace("\n", "\r"),
+                "european": frame.write_csv(separator=";", decimal_comma=True),
+            }[form]
+        )
+    expected = frame.with_columns(pl.col("g").str.replace("\n", " "))
+    batches = open_batches(path)
+    for _ in range(2):
+        tables = list(batches)
+        assert len(tables) > 2
+        assert all(table.columns == batches.columns for table in tables)
+        assert pl.concat(table.frame for table in tables).equals(expected)
+    assert batches.read().frame.equals(expected)
+    assert read_table(path).frame.equals(expected)
+    if form not in ("gzip", "folder"):
+        assert batches.estimated_rows == pytest.approx(ROWS, rel=0.2)
+
+
+def test_a_late_change_of_type(write):
+    start = "x,y\n" + "1,2\n" * 3000
+    assert list(open_batches(write(start + "1.5,NA\n")))[-1].frame.row(-1) == (1.5, None)
+    path = write(start + "3,oops\n1,2\n")
+    for action in (lambda: list(open_batches(path)), lambda: read_table(path)):
+        with pytest.raises(InputError, match="'oops' on line 3,002"):
+            action()
+    assert sum(table.n_rows for table in open_batches(path, ignore=["y"])) == 3002
+
+
+def test_a_late_change_to_words_keeps_the_spelling(write):
+    path = write("g,y\n" + "1,2\n" * 1500 + "a,2\nb,2\n" * 1500)
+    assert read_table(path).frame["g"].unique().sort().to_list() == ["1", "a", "b"]
