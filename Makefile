@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench bench-peers
 
 demo: .venv/core
 	mkdir -p build
@@ -26,3 +26,25 @@ lint: .venv/test
 .venv/test: .venv/core
 	$(BIN)/pip install -q -e ".[test]"
 	touch $@
+
+# make bench ONLY='lasso/* cv/lasso-tall' OPTIONS='--scale 0.1'
+# Settings that tie OpenBLAS to older kernels would distort every ratio, so they are dropped here.
+bench: bench-peers
+	set -f; env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks run $(ONLY) $(OPTIONS)
+
+bench-peers: .venv/bench .peers/adelie/ready .peers/cluster/ready .peers/R/ready
+
+.venv/bench: | .venv/core
+	$(BIN)/pip install -q celer glum pandas psutil pyarrow skglm
+	touch $@
+
+# These pin other versions of NumPy or Dask. One that fails to install is reported as absent.
+.peers/adelie/ready: PACKAGES = adelie
+.peers/cluster/ready: PACKAGES = dask-ml pyspark
+.peers/adelie/ready .peers/cluster/ready:
+	-$(PYTHON) -m venv $(@D) && $(@D)/bin/pip install -q $(PACKAGES) && touch $@
+
+# Without a conda client, the benchmarks look for Rscript on PATH.
+CONDA := $(shell command -v micromamba || command -v conda)
+.peers/R/ready:
+	-test -n "$(CONDA)" && $(CONDA) create -q -y -p $(CURDIR)/$(@D) -c conda-forge r-glmnet r-doparallel && touch $@

@@ -1,0 +1,131 @@
+"""Synthetic and real inputs, with standardized columns and a target for each loss."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse, special
+
+from benchmarks import ROOT
+
+CLASSES = 4
+
+
+class Absent(Exception):
+    """A data set or a peer is not on this machine."""
+
+
+def reference_table(name):
+    folder = Path(os.environ.get("RIATA_REFERENCE_DATA", ROOT.parent / "shared" / "data"))
+    if not (file := folder / "tables" / name).exists():
+        raise Absent(f"{name} is absent: set RIATA_REFERENCE_DATA")
+    return file.resolve()
+
+
+def standardized(X):
+    """Columns of mean 0 and variance 1; sparse ones are only scaled, to stay sparse."""
+    if sparse.issparse(X):
+        size = np.sqrt(np.asarray(X.power(2).mean(axis=0)).ravel())
+        return sparse.csc_matrix(X @ sparse.diags(1 / np.where(size > 0, size, 1))).sorted_indices()
+    X -= X.mean(axis=0)
+    size = np.sqrt(np.einsum("i...,i...->...", X, X) / len(X))
+    X /= np.where(size > 0, size, 1)
+    return X
+
+
+@dataclass(frozen=True)
+class Synthetic:
+    """Gaussian columns, of which `terms` make the signal."""
+
+    rows: int
+    columns: int
+    terms: int
+    chain: float = 0.0  # columns i and j have correlation chain^|i − j|
+    common: float = 0.0  # every pair of columns has this correlation
+    values: int = 0  # if not 0, X is sparse with this many
+    signal_to_noise: float = 3.0
+    dtype: str = "float64"
+
+    def scaled(self, scale):
+        """A smaller problem of the same kind: the longer side shrinks the more."""
+        shrink = (scale, scale**0.5) if self.rows > self.columns else (scale**0.5, scale)
+        if max(self.rows, self.columns) < 5 * min(self.rows, self.columns):
+            shrink = (scale**0.5, scale**0.5)
+        rows = max(min(self.rows, 100), round(self.rows * shrink[0]))
+        columns = max(min(self.columns, 10), round(self.columns * shrink[1]))
+        terms = min(columns, max(min(self.terms, 3), round(self.terms * scale**0.5)))
+        values = round(self.values * scale**0.5)
+        return replace(self, rows=rows, columns=columns, terms=terms, values=values)
+
+    def matrix(self, random):
+        if self.values:
+            places = [random.integers(size, size=self.values) for size in (self.rows, self.columns)]
+            values = random.standard_normal(self.values)
+            return standardized(sparse.csc_matrix((values, places), (self.rows, self.columns)))
+        X = random.standard_normal((self.columns, self.rows))
+        if self.chain:
+            for j in range(1, self.columns):
+                X[j] = self.chain * X[j - 1] + np.sqrt(1 - self.chain**2) * X[j]
+        if self.common:
+            X += np.sqrt(self.common / (1 - self.common)) * random.standard_normal(self.rows)
+        return standardized(X.T).astype(self.dtype, copy=False)
+
+    def target(self, X, loss, targets, random):
+        truth = np.zeros((self.columns, CLASSES if loss == "multinomial" else targets), X.dtype)
+        for column in truth.T:
+            chosen = random.choice(self.columns, self.terms, replace=False)
+            column[chosen] = random.standard_normal(self.terms)
+        signal = standardized(np.squeeze(X @ truth).astype(float))
+        if loss == "logistic":
+            return random.binomial(1, special.expit(2 * signal))
+        if loss == "poisson":
+            return random.poisson(np.exp(0.5 + 0.7 * signal.clip(-4, 4)))
+        if loss == "multinomial":
+            return (2 * signal + random.gumbel(size=signal.shape)).argmax(axis=1)
+        noise = random.standard_normal(signal.shape) / np.sqrt(self.signal_to_noise)
+        return standardized(signal + noise).astype(self.dtype)
+
+
+@dataclass(frozen=True)
+class Real:
+    """A reference table with its categories one-hot; "diabetes" is scikit-learn's copy."""
+
+    file: str
+    outcome: str = ""
+    ignore: tuple = ()
+    degree: int = 1
+
+    def scaled(self, scale):
+        return self
+
+    def matrix(self, random):
+        from sklearn.preprocessing import PolynomialFeatures
+
+        X, _ = self._read()
+        if self.degree > 1:
+            X = PolynomialFeatures(self.degree, include_bias=False).fit_transform(X)
+        return standardized(X)
+
+    def target(self, X, loss, targets, random):
+        _, y = self._read()
+        if loss == "squared":
+            return standardized(y)
+        return y > y.mean() if loss == "logistic" else y
+
+    def _read(self):
+        import polars as pl
+        from sklearn import datasets
+
+        if self.file == "diabetes":
+            return datasets.load_diabetes(return_X_y=True)
+        file = reference_table(self.file)
+        if ".svmlight" in file.suffixes:
+            return datasets.load_svmlight_file(file)
+        table = pl.read_csv(file, infer_schema_length=None).drop(self.ignore)
+        y, table = table[self.outcome], table.drop(self.outcome)
+        if y.dtype == pl.String:
+            y = y.rank("dense")
+        if text := [name for name, kind in table.schema.items() if kind == pl.String]:
+            table = table.to_dummies(text)
+        return table.to_numpy().astype(float), y.to_numpy().astype(float)

@@ -1,0 +1,96 @@
+"""Riata, through its public calls and at its default tolerance."""
+
+from functools import partial
+
+import numpy as np
+
+import riata
+from benchmarks.peers import SGD_EPOCHS, estimators, repeated
+from benchmarks.problem import Answer
+
+IN_PROCESS = True  # A fork would load every compiled kernel again.
+
+
+def _call(function, problem, **more):
+    bounded = np.isfinite([problem.lower, problem.upper]).any()
+    options = {
+        "loss": problem.loss,
+        "l1_ratio": problem.l1_ratio,
+        "weights": problem.weights,
+        "bounds": (problem.lower, problem.upper) if bounded else None,
+        "intercept": problem.intercept,
+        "standardize": False,
+    }
+    return partial(function, problem.X, problem.y, **options, **more)
+
+
+def _read_path(fits):
+    return Answer.of(fits.coefs, fits.intercepts, violation=np.max(fits.violations))
+
+
+def _read_solution(fit):
+    return Answer.of([fit.coef], [fit.intercept], violation=np.max(fit.violation))
+
+
+def path(problem):
+    return _call(riata.path, problem, lams=problem.lams), _read_path
+
+
+def cv(problem):
+    call = _call(riata.cross_validate, problem, lams=problem.lams, folds=problem.folds)
+    return call, lambda validation: _read_path(validation.path)
+
+
+def loo(problem):
+    call, read = cv(problem)
+    return partial(call, folds="loo"), read
+
+
+def solve(problem):
+    return _call(riata.solve, problem, lam=float(problem.lams[0])), _read_solution
+
+
+def loop(problem):
+    call, read = solve(problem)
+    return repeated(call, problem), read
+
+
+def lars(problem):
+    def read(fits):
+        answer = estimators.between_knots(problem, fits.lams, fits.coefs)
+        answer.violation = np.max(fits.violations)
+        return answer
+
+    return partial(riata.lars, problem.X, problem.y, intercept=False, standardize=False), read
+
+
+def sgd(problem):
+    options = {"lam": problem.lams[0], "epochs": SGD_EPOCHS, "stochastic": True}
+    return partial(riata.descend, problem.X, problem.y, **options), None
+
+
+def descend(problem):
+    """The size of the textbook example: a quartic through six points."""
+    x = np.arange(6.0)
+    options = {"lam": 0.2, "step": 1e-6 / 6, "epochs": 100_000, "shuffle": False}
+    return partial(riata.descend, np.vander(x, 5), x**2, stochastic=True, **options), None
+
+
+def fit(problem):
+    return estimators.fit(riata.sklearn, problem)
+
+
+def predict(problem):
+    return estimators.predict(riata.sklearn, problem)
+
+
+def stream(problem):
+    return partial(riata.fit, problem.file, "y", penalty="lasso"), lambda model: model.violation
+
+
+def mapped(problem):
+    X, random = np.load(problem.file, mmap_mode="r"), np.random.default_rng(0)
+    X.max()  # Makes the mapped pages resident, so that only memory beyond them is counted.
+    signal = X[:, random.choice(X.shape[1], 20)] @ random.standard_normal(20)
+    y = signal + signal.std() / np.sqrt(3) * random.standard_normal(len(X))
+    return partial(riata.path, X, y), lambda fits: np.max(fits.violations)

@@ -1,0 +1,111 @@
+"""Times one peer, in its own environment, on each problem named on standard input.
+
+It speaks lines that start with "@": ready or absent, then for each request started (with the
+process to end at the cap), finished (the first run), timed or failed, and done.
+Each request runs in a fork, so that a cap costs neither a new import nor a new compilation.
+"""
+
+import ctypes
+import gc
+import os
+import resource
+import sys
+import time
+import warnings
+from importlib import import_module
+from math import nan
+from pathlib import Path
+
+from benchmarks.problem import Answer, Problem
+
+# Repeat a run for this many seconds; and up to three times while that takes under a second.
+_REPEAT_SECONDS = 0.1
+
+
+def say(*words):
+    print("\n@" + " ".join(map(str, words)).replace("\n", " "), flush=True)
+
+
+def _resident(field):
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return next(1024 * int(line.split()[1]) for line in lines if line.startswith(field))
+
+
+def _run_once(call):
+    start = time.perf_counter()
+    result = call()
+    return time.perf_counter() - start, result
+
+
+def _run_watched(call):
+    """Seconds, the result, and the peak resident bytes beyond those held before (Linux only)."""
+    if sys.platform != "linux":
+        return *_run_once(call), nan
+    ctypes.CDLL(None).malloc_trim(0)  # Or freed pages, used again, would go uncounted.
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the high-water mark.
+    before = _resident("VmRSS")
+    return *_run_once(call), _resident("VmHWM") - before
+
+
+def measure(peer, problem, tolerance, repeat, warm_up):
+    task = getattr(peer, problem.task)
+    call, read = task(problem, tolerance) if tolerance else task(problem)
+    say("started", os.getpid())
+    if warm_up:
+        call()
+    seconds, result, memory = _run_watched(call)
+    say("finished")
+    times, spent = [seconds], seconds
+    while repeat and (spent < _REPEAT_SECONDS or (len(times) < 3 and spent < 1)):
+        times.append(_run_once(call)[0])
+        spent += times[-1]
+    if problem.task == "command":
+        unit = 1 if sys.platform == "darwin" else 1024
+        memory = unit * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    answer = read(result) if read else nan
+    if isinstance(answer, Answer):
+        answer.write(problem.folder)
+        answer = answer.violation
+    say("timed", min(times), memory, answer)
+
+
+def attempt(function, *arguments):
+    try:
+        function(*arguments)
+    except NotImplementedError:
+        say("unsupported")
+    except Exception as error:
+        say("failed", type(error).__name__, error)
+
+
+def serve(name):
+    try:
+        peer = import_module(f"benchmarks.peers.{name}")
+    except ImportError as error:
+        return say("absent", error)
+    warnings.simplefilter("ignore")  # Convergence is judged by the score.
+    gc.freeze()  # Keeps a fork's collector from copying every page of the imports.
+    say("ready")
+    for line in sys.stdin:
+        folder, contender, tolerance, repeat, warm_up = line.rstrip("\n").split("\t")
+        problem = Problem(folder)
+        problem.contender = contender
+        request = measure, peer, problem, float(tolerance), int(repeat), int(warm_up)
+        if hasattr(peer, "compile_for"):
+            attempt(peer.compile_for, problem)
+        if getattr(peer, "IN_PROCESS", False):
+            attempt(*request)
+        elif child := os.fork():
+            os.waitpid(child, 0)
+        else:
+            try:
+                attempt(*request)
+            finally:
+                os._exit(0)
+        del problem, request
+        say("done")
+    return None
+
+
+if __name__ == "__main__":
+    serve(sys.argv[1])
