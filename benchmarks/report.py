@@ -49,6 +49,7 @@ class Result:
         self.workload, self.row, self.ours = workload, row, row["riata"]
         self.ratio = _fastest(row.get("peers", {}), self.ours["seconds"])
         self.equal = _fastest(row.get("equal", {}), self.ours["seconds"], ACCURACY)
+        self.tightened = _fastest(row.get("equal", {}), self.ours["seconds"]) is not None
 
     def checks(self):
         """Each target in words, and whether it is met; None where it was not measured."""
@@ -58,7 +59,7 @@ class Result:
             if self.ratio and self.ratio.value * ours["seconds"] <= 1.5 * gram:
                 target = workload.near_gram_target
             yield f"{target:.2g}×", self.ratio and self.ratio.value >= target
-        if (target := workload.equal_target) and self.row.get("equal"):
+        if (target := workload.equal_target) and self.tightened:
             yield f"{target:g}× equal", self.equal is None or self.equal.value >= target
         if limit := workload.seconds_limit:
             yield f"< {limit:g} s", ours["seconds"] < limit
@@ -73,7 +74,7 @@ class Result:
         if self.ours["status"] != "timed":
             return f"{self.ours['status']} {self.ours['note']}".strip().replace("|", "/")
         checks = list(self.checks())
-        if missed := [words for words, met in checks if met is False]:
+        if missed := [words for words, met in checks if met is not None and not met]:
             return "missed " + ", ".join(missed)
         if any(met is None for _, met in checks):
             return "not compared"
@@ -95,7 +96,7 @@ class Result:
                 "Extra MB": "" if math.isnan(ours["memory"]) else f"{ours['memory'] / 1e6:,.0f}",
                 "Fastest peer": f"{self.ratio.peer} {_peer(peer)}" if peer else "",
                 "At defaults": str(self.ratio or ""),
-                "At equal accuracy": equal or "none reaches it" * bool(self.row.get("equal")),
+                "At equal accuracy": equal or "none reaches it" * self.tightened,
                 "Target": ", ".join(words for words, _ in self.checks()),
             }
         return cells | {"Verdict": self.verdict()}

@@ -134,12 +134,16 @@ def _other_losses():
     }
     for loss, rivals in peers.items():
         for name, data in (MEDIUM | real[loss]).items():
+            # On large inputs SAGA is far behind, as are glum on wide ones and skglm on tall ones.
+            small = name in ("small", "saheart", "biochemists")
+            behind = () if small else ("scikit-learn", "skglm" if name == "tall" else "glum")
+            near = tuple(peer for peer in rivals if peer not in behind)
             goals = {"loss": loss, "target": 2, "equal_target": 2 if name == "tall" else 4}
-            yield Workload(f"glm/{loss}-path-{name}", "path", data, rivals, **goals)
+            yield Workload(f"glm/{loss}-path-{name}", "path", data, near, **goals)
             if name not in ("chowdary", "imdb"):
                 # glum and skglm are behind on one path already, and a fold is one more path.
-                fast = tuple(peer for peer in rivals if peer not in ("glum", "skglm"))
-                yield Workload(f"glm/{loss}-cv-{name}", "cv", data, fast, target=5, loss=loss)
+                near = tuple(peer for peer in near if peer not in ("glum", "skglm"))
+                yield Workload(f"glm/{loss}-cv-{name}", "cv", data, near, target=5, loss=loss)
 
 
 def _estimators():
