@@ -67,6 +67,7 @@ def _with_marks(column: Column, options: ReadOptions) -> Column:
 def _propose(context: Context, ignored: set[str], forced: set[str]) -> list[_Typed]:
     """Columns with the kind that their type implies. Text is taken for numbers until seen."""
     block, marks, proposed = context.block, tuple(context.options.missing), []
+    comma = bool(block.separator) and (context.options.decimal or block.decimal) == ","
     for name, cells in block.cells.items():
         if name in ignored or (name in block.unnamed and is_empty(cells).all()):
             continue
@@ -83,7 +84,10 @@ def _propose(context: Context, ignored: set[str], forced: set[str]) -> list[_Typ
                 f"Column {name!r} of {block.source} holds {dtype}, not single values. "
                 f"Leave it out with --ignore {name!r}."
             )
-        proposed.append((Column(name, kind, units=block.units.get(name), missing=marks), cells))
+        decimal = "," if comma and isinstance(dtype, pl.Float64) and kind == "number" else None
+        proposed.append(
+            (Column(name, kind, decimal, units=block.units.get(name), missing=marks), cells)
+        )
     return proposed
 
 
@@ -92,6 +96,9 @@ def _read_all(wanted: list[_Typed], context: Context, *, known: bool) -> list[_T
     point_is_decimal = context.block.point_is_decimal(context.options)
     for j, (column, cells) in enumerate(wanted):
         values = _read_directly(column, cells, point_is_decimal)
+        if values is None and column.kind == ("date" if known else "number"):
+            values = None if column.missing else _read_iso_dates(cells)
+            column = column if values is None else replace(column, kind="date")
         if values is None:
             texts.append(j)
         else:
@@ -136,6 +143,20 @@ def _read_directly(column: Column, cells: pl.Series, point_is_decimal: bool) -> 
     elif column.kind == "date" and isinstance(dtype, pl.Date | pl.Datetime):
         return cells.cast(pl.Datetime("us"), strict=False)
     return None
+
+
+def _read_iso_dates(cells: pl.Series) -> pl.Series | None:
+    """A million timestamps all differ, so reading each distinct text once would gain nothing."""
+    first = cells[0] if cells.dtype == pl.String else None
+    if first is None or not re.fullmatch(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d:\d\d)?", first):
+        return None
+    form = f"%Y-%m-%d{first[10]}%H:%M:%S" if first[10:] else "%Y-%m-%d"
+    cells = cells.alias("")
+    times = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+    regular = (
+        times.null_count() == cells.null_count() and (cells.str.len_bytes() == len(first)).all()
+    )
+    return times if regular else None
 
 
 def _count_gaps(cells: pl.Series) -> int:

@@ -9,7 +9,6 @@ from riata.tables.patterns import DATE, MONTHS
 
 NO_DATE = np.iinfo(np.int64).min
 _DAY = 86_400_000_000
-_ISO = {"%Y-%m-%d": 10, "%Y-%m-%d %H:%M:%S": 19, "%Y-%m-%dT%H:%M:%S": 19}
 
 
 @dataclass(frozen=True)
@@ -25,21 +24,12 @@ class Dates:
 
 
 def read_dates(texts: pl.Series) -> Dates:
-    """Read tidy texts. Those in ISO form skip the costly pattern."""
-    times = np.full(len(texts), NO_DATE)
+    """Read tidy texts."""
+    by_order = {order: np.full(len(texts), NO_DATE) for order in ("dmy", "mdy", "ymd")}
+    dates = Dates(by_order, np.zeros(len(texts), dtype=bool))
+    # A cheap look first spares most texts the costly pattern.
     pending = texts.str.contains(r"[0-9][-/. ,]|[-/. ][0-9]").to_numpy(writable=True)
     pending &= texts.cast(pl.Float64, strict=False).is_null().to_numpy()
-    lengths = texts.str.len_bytes().to_numpy()
-    for form, length in _ISO.items():
-        rows = np.flatnonzero(pending & (lengths == length))
-        rows = rows[texts.gather(rows).str.contains("^[0-9]{4}-").to_numpy()] if rows.size else rows
-        if rows.size:
-            parsed = texts.gather(rows).str.to_datetime(
-                form, time_unit="us", strict=False, cache=False
-            )
-            times[rows] = parsed.to_physical().fill_null(NO_DATE).to_numpy()
-            pending &= times == NO_DATE
-    dates = Dates({order: times.copy() for order in ("dmy", "mdy", "ymd")}, np.zeros_like(pending))
     rows = np.flatnonzero(pending)
     if rows.size:
         parts = texts.gather(rows).str.to_lowercase().str.extract_groups(DATE).struct.unnest()

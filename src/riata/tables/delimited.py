@@ -53,19 +53,20 @@ class _Reader:
         marks = set(map(decimal_shown, islice(cells, _SAMPLE_NUMBERS)))
         self.decimal = None if {".", ","} <= marks else max(marks, key=bool, default=None)
         self.text = {f"{j}": pl.String() for j in range(len(self.layout.names))}
-        self.typed = self._guess_types(sample)
+        decimal = request.options.decimal or self.decimal
+        self.comma = decimal == "," and self.separator != ","
+        is_clear = self.comma or point_is_decimal(decimal, self.separator)
+        self.typed = self._guess_types(sample) if is_clear else self.text
 
     def _guess_types(self, sample: list[Row]) -> dict[str, pl.DataType]:
         """Polars is twice as fast if told which columns hold plain numbers."""
         typed: dict[str, pl.DataType] = dict(self.text)
-        if not point_is_decimal(self.request.options.decimal or self.decimal, self.separator):
-            return typed
         rows = [row.cells for row in sample if len(row.cells) == len(typed)]
         number, as_text = pl.Float64(), self.request.as_text
         for j, cells in enumerate(zip(*rows, strict=True)):
             spelt = as_text and name_key(self.layout.names[j]) in as_text
-            if not spelt and any(cells) and not "".join(cells).strip("0123456789.eE+-"):
-                typed[f"{j}"] = number if all(map(_is_float, cells)) else typed[f"{j}"]
+            if not spelt and _are_plain_numbers(cells, "," if self.comma else "."):
+                typed[f"{j}"] = number
         return typed
 
     def block(self, chunk: Chunk) -> Block:
@@ -115,9 +116,16 @@ class _Reader:
         loose_quotes = b'"' in data and mark != b" " and mark + b' "' in data
         if not count or too_short or loose_quotes or (mark == b" " and b"\t" in data):
             return None
-        for schema in (self.typed, self.text):
+        # Told of decimal commas, Polars would still take the point of 1.234 for one.
+        for schema in [self.text] if self.comma and b"." in data else [self.typed, self.text]:
             try:
-                frame = pl.read_csv(data, has_header=False, separator=self.separator, schema=schema)
+                frame = pl.read_csv(
+                    data,
+                    has_header=False,
+                    separator=self.separator,
+                    schema=schema,
+                    decimal_comma=self.comma,
+                )
             except pl.exceptions.PolarsError:
                 continue
             columns = frame.get_columns()
@@ -187,9 +195,12 @@ class _Reader:
         )
 
 
-def _is_float(cell: str) -> bool:
+def _are_plain_numbers(cells: tuple[str, ...], decimal: str) -> bool:
+    if not any(cells) or "".join(cells).strip("0123456789eE+-" + decimal):
+        return False
     try:
-        float(cell or 0)
+        for cell in cells:
+            float(cell.replace(decimal, ".") or 0)
     except ValueError:
         return False
     return True

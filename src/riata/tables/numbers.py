@@ -36,7 +36,7 @@ def read_numbers(texts: pl.Series) -> Numbers:
     has_comma = texts.str.contains(",", literal=True).to_numpy()
     point, comma = plain.copy(), np.where(has_point, np.nan, plain)
     unit, units, is_money = np.zeros(len(texts), dtype=np.int64), [""], np.array([False])
-    numeric = texts.str.contains(r"^[^0-9]{0,6}[0-9][^:]*$").to_numpy()
+    numeric = texts.str.contains(rf"^(?:[-+( .,]|{CURRENCY})*[0-9][^:]*$").to_numpy()
     thousands = texts.str.contains(r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$").to_numpy()
     rows = np.flatnonzero(numeric & (np.isnan(plain) | thousands))
     if rows.size:
