@@ -56,9 +56,6 @@ def _shared(process: int) -> tuple[ThreadPoolExecutor, _SerialBlas]:
     return ThreadPoolExecutor(_core_count(), thread_name_prefix="riata"), _SerialBlas()
 
 
-_shared(os.getpid())  # Starts no thread; it only keeps two first callers from racing.
-
-
 def _core_count() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
@@ -114,3 +111,6 @@ def checkpoint() -> None:
     abandoned = _abandoned.get()
     if abandoned is not None and abandoned.is_set():
         raise CancelledError
+
+
+_shared(os.getpid())  # Starts no thread; it only keeps two first callers from racing.

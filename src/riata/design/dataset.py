@@ -1,0 +1,51 @@
+"""What the engine fits: rows in memory, rows in blocks, or only their moments."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riata.design.blocks import Blocks, LocalBlocks
+from riata.design.moments import Moments, moments_of
+from riata.design.sample import Sample
+
+
+@dataclass(slots=True)
+class Dataset:
+    """At least one of `blocks` and `moments` is present."""
+
+    rows: int  # of positive weight
+    columns: int
+    outputs: int
+    single_output: bool  # Results then have no axis of outputs.
+    blocks: Blocks[Sample] | None = None
+    moments: Moments | None = None
+    classes: NDArray[Any] | None = None
+
+    @classmethod
+    def of(
+        cls, sample: Sample, single_output: bool = True, classes: NDArray[Any] | None = None
+    ) -> "Dataset":
+        """A sample in memory."""
+        rows, columns = sample.matrix.shape
+        if sample.weights is not None:
+            rows = int(np.count_nonzero(sample.weights))
+        outputs = sample.targets.shape[1]
+        return cls(rows, columns, outputs, single_output, LocalBlocks([sample]), None, classes)
+
+    @property
+    def sample(self) -> Sample | None:
+        """All the rows, if they are in memory, as methods that work by column need."""
+        if isinstance(self.blocks, LocalBlocks) and len(self.blocks.blocks) == 1:
+            sample: Sample = self.blocks.blocks[0]
+            return sample
+        return None
+
+    def fold_moments(self, folds: int = 1) -> Moments:
+        """The moments that are held, or else those of one pass over the rows."""
+        if self.moments is not None:
+            return self.moments
+        assert self.blocks is not None
+        return self.blocks.reduce(partial(moments_of, folds=folds), Moments.merge)

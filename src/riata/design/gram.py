@@ -1,0 +1,115 @@
+"""The Gram matrix G = ZᵀWZ of the standardized columns, held outright or only implied."""
+
+from typing import Protocol
+
+import numpy as np
+
+from riata.design.standardized import Standardized
+from riata.support.arrays import Floats, Indices
+from riata.support.compiled import kernel
+
+
+class Hessian(Protocol):
+    """The matrix of a quadratic model, as solvers see it."""
+
+    @property
+    def product_cost(self) -> float:
+        """Roughly the nanoseconds that one vector adds to `product`."""
+
+    def product(self, vectors: Floats) -> Floats:
+        """Hv for each row v of `vectors`."""
+
+    def diagonal(self) -> Floats: ...
+
+    def matrix(self) -> Floats: ...
+
+
+class Gram:
+    """A symmetric matrix held in full."""
+
+    def __init__(self, matrix: Floats) -> None:
+        self._matrix = matrix
+
+    @property
+    def product_cost(self) -> float:
+        return 0.05 * self._matrix.size
+
+    def product(self, vectors: Floats) -> Floats:
+        return vectors @ self._matrix
+
+    def diagonal(self) -> Floats:
+        return self._matrix.diagonal().copy()
+
+    def matrix(self) -> Floats:
+        return self._matrix
+
+
+class ImplicitGram:
+    """ZᵀWZ through products with Z. The matrix itself is built only if it is asked for."""
+
+    def __init__(self, design: Standardized, weights: Floats) -> None:
+        self.design = design
+        self.weights = weights
+        self._matrix: Floats | None = None
+        self._columns = np.empty(0, dtype=np.intp)
+        self._known: tuple[Indices, Floats] | None = None
+
+    @property
+    def product_cost(self) -> float:
+        return 2 * self.design.matrix.product_cost
+
+    def product(self, vectors: Floats) -> Floats:
+        return self.product_with(self, vectors)
+
+    def product_with(self, part: "ImplicitGram", vectors: Floats) -> Floats:
+        """Gv for vectors that are zero outside the columns of `part`, and given on those."""
+        fitted = part.design.times(vectors)
+        fitted *= self.weights
+        return self.design.correlate(fitted)
+
+    def diagonal(self) -> Floats:
+        return (self.design.inverse > 0).astype(np.float64)
+
+    def matrix(self) -> Floats:
+        if self._matrix is None:
+            self._matrix = self._build()
+            self._known = None
+        return self._matrix
+
+    def restrict(self, columns: Indices, previous: "ImplicitGram | None") -> "ImplicitGram":
+        """The Gram matrix of some columns, in ascending order, which reuses an earlier one's."""
+        part = ImplicitGram(self.design.take_columns(columns), self.weights)
+        part._columns = columns
+        if previous is not None and previous._matrix is not None:
+            part._known = previous._columns, previous._matrix
+        return part
+
+    def _build(self) -> Floats:
+        if self._known is not None:
+            columns, known = self._known
+            places = np.searchsorted(columns, self._columns).clip(max=len(columns) - 1)
+            new = np.flatnonzero(columns[places] != self._columns)
+            # A symmetric product takes half the operations, so reuse pays below half new.
+            if 2 * len(new) < len(places):
+                places[new] = -1 - np.arange(len(new))
+                fresh = np.empty((0, len(places)))
+                if len(new):
+                    fresh = self.design.take_columns(new).cross(self.design, self.weights)
+                return _assemble(known, fresh, places)
+        return self.design.cross(self.design, self.weights)
+
+
+@kernel
+def _assemble(known: Floats, fresh: Floats, places: Indices) -> Floats:
+    """Column j is column places[j] of `known` or, if that is negative, row ~places[j] of `fresh`."""
+    gram = np.empty((len(places), len(places)))
+    for i in range(len(places)):
+        line = gram[i]
+        if places[i] < 0:
+            for j in range(len(places)):
+                line[j] = fresh[~places[i], j]
+        else:
+            source = known[places[i]]
+            for j in range(len(places)):
+                line[j] = source[places[j]] if places[j] >= 0 else fresh[~places[j], i]
+    return gram

@@ -1,0 +1,179 @@
+"""A SciPy sparse matrix as a `Matrix`. Products serve eight vectors for each stored value."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from riata.support.arrays import Floats, Indices
+from riata.support.compiled import kernel
+from riata.support.native import LANES, add_multiple, load_lanes, store_lanes
+
+# With fewer vectors than this, SciPy's product of one vector at a time is quicker.
+_FEWEST_FOR_LANES = 3
+
+
+class SparseMatrix:
+    """Holds float64 values by column, each position at most once."""
+
+    def __init__(self, by_column: Any) -> None:
+        self._by_column = by_column
+
+    @classmethod
+    def of(cls, matrix: Any) -> "SparseMatrix":
+        """From any sparse format, which is left untouched."""
+        by_column = sparse.csc_array(matrix.astype(np.float64, copy=False))
+        if not by_column.has_canonical_format:
+            by_column = by_column.copy()
+            by_column.sum_duplicates()
+        return cls(by_column)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        rows, columns = self._by_column.shape
+        return rows, columns
+
+    @property
+    def stored(self) -> int:
+        return len(self._by_column.data)
+
+    @property
+    def product_cost(self) -> float:
+        return 0.15 * self.stored + 1.0 * sum(self.shape)
+
+    @cached_property
+    def _by_row(self) -> Any:
+        return self._by_column.tocsr()
+
+    @cached_property
+    def _arrays(self) -> tuple[NDArray[Any], NDArray[Any], Floats]:
+        # Unsigned indices spare the kernels a test for negative ones.
+        starts, rows = self._by_column.indptr, self._by_column.indices
+        unsigned = f"u{rows.itemsize}"
+        return starts.view(unsigned), rows.view(unsigned), self._by_column.data
+
+    def dense_rows(self, rows: slice) -> Floats:
+        part = self._by_row[rows].tocoo()
+        dense = np.zeros(part.shape)
+        dense[part.row, part.col] = part.data
+        return dense
+
+    def take_rows(self, rows: slice | Indices) -> "SparseMatrix":
+        return SparseMatrix(self._by_row[rows].tocsc())
+
+    def take_columns(self, columns: Indices) -> "SparseMatrix":
+        return SparseMatrix(self._by_column[:, columns])
+
+    def shifted(self, shift: Floats) -> "SparseMatrix":
+        # Only columns whose mean dwarfs their spread are shifted, and those are nearly full.
+        ones = sparse.csc_array(np.ones((self.shape[0], 1)))
+        return SparseMatrix.of(self._by_column - ones @ sparse.csc_array(shift[None]))
+
+    def power_sums(self, weights: Floats) -> Floats:
+        by_column = self._by_column
+        with np.errstate(over="ignore"):
+            squares = (by_column.data**2, by_column.indices, by_column.indptr)
+        return np.array([weights @ by_column, weights @ sparse.csc_array(squares, self.shape)])
+
+    def times(self, coefs: Floats) -> Floats:
+        if len(coefs) < _FEWEST_FOR_LANES:
+            return np.array([self._by_column @ coef for coef in coefs])
+        parts = []
+        for start in range(0, len(coefs), LANES):
+            group = np.ascontiguousarray(coefs[start : start + LANES])
+            lanes = _zero_lanes(self.shape[0])
+            _scatter(*self._arrays, group, lanes)
+            parts.append(lanes[:, : len(group)])
+        return (parts[0] if len(parts) == 1 else np.hstack(parts)).T
+
+    def correlate(self, vectors: Floats) -> Floats:
+        if len(vectors) < _FEWEST_FOR_LANES:
+            return np.array([self._by_column.T @ vector for vector in vectors])
+        result = np.empty((len(vectors), self.shape[1]))
+        for start in range(0, len(vectors), LANES):
+            lanes = group = vectors[start : start + LANES].T
+            if group.shape[1] < LANES or not group.flags.c_contiguous:
+                lanes = _zero_lanes(self.shape[0])
+                lanes[:, : group.shape[1]] = group
+            _gather(*self._arrays, lanes, result[start : start + LANES])
+        return result
+
+    def cross(self, other: "SparseMatrix", weights: Floats) -> Floats:
+        starts, rows, values = self._arrays
+        by_row = other._by_row
+        result = np.zeros((self.shape[1], other.shape[1]))
+        _add_cross(
+            starts, rows, values, weights, by_row.indptr, by_row.indices, by_row.data, result
+        )
+        return result
+
+    def row_gram(self, weights: Floats) -> Floats:
+        transposed = SparseMatrix(self._by_row.T)
+        return transposed.cross(transposed, weights)
+
+    def find_not_finite(self) -> tuple[int, int, float] | None:
+        if np.isfinite(self._by_column.data).all():
+            return None
+        entries = self._by_row.tocoo()
+        first = np.argmin(np.isfinite(entries.data))
+        return int(entries.row[first]), int(entries.col[first]), float(entries.data[first])
+
+
+def _zero_lanes(rows: int) -> Floats:
+    """Zeros whose every row is exactly one cache line."""
+    buffer = np.zeros((rows + 1) * LANES)
+    skip = -buffer.ctypes.data % (8 * LANES) // 8
+    return buffer[skip : skip + rows * LANES].reshape(rows, LANES)
+
+
+@kernel
+def _scatter(starts: Indices, rows: Indices, values: Floats, coefs: Floats, out: Floats) -> None:
+    """out[i, k] += Σⱼ xᵢⱼ · coefs[k, j]."""
+    buffer = np.zeros((1, LANES))
+    for j in range(coefs.shape[1]):
+        used = False
+        for k in range(len(coefs)):
+            buffer[0, k] = coefs[k, j]
+            used |= coefs[k, j] != 0
+        if used:
+            coef = load_lanes(buffer, 0)
+            for entry in range(starts[j], starts[j + 1]):
+                i = rows[entry]
+                store_lanes(out, i, add_multiple(load_lanes(out, i), values[entry], coef))
+
+
+@kernel
+def _gather(starts: Indices, rows: Indices, values: Floats, vectors: Floats, out: Floats) -> None:
+    """out[k, j] = Σᵢ xᵢⱼ · vectors[i, k]."""
+    buffer = np.zeros((1, LANES))
+    zero = load_lanes(buffer, 0)
+    for j in range(out.shape[1]):
+        total = zero
+        for entry in range(starts[j], starts[j + 1]):
+            total = add_multiple(total, values[entry], load_lanes(vectors, rows[entry]))
+        store_lanes(buffer, 0, total)
+        for k in range(len(out)):
+            out[k, j] = buffer[0, k]
+
+
+@kernel
+def _add_cross(
+    starts: Indices,
+    rows: Indices,
+    values: Floats,
+    weights: Floats,
+    other_starts: Indices,
+    other_columns: Indices,
+    other_values: Floats,
+    out: Floats,
+) -> None:
+    """out[j, k] += Σᵢ wᵢ xᵢⱼ zᵢₖ, with X stored by column and Z by row."""
+    for j in range(len(out)):
+        line = out[j]
+        for entry in range(starts[j], starts[j + 1]):
+            i = np.intp(rows[entry])
+            factor = weights[i] * values[entry]
+            for other in range(np.uintp(other_starts[i]), np.uintp(other_starts[i + 1])):
+                line[np.uintp(other_columns[other])] += factor * other_values[other]

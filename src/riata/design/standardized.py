@@ -1,0 +1,158 @@
+"""X with centred columns of unit spread, as a view. Solvers work in these units only."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from riata.design.matrix import Matrix
+from riata.design.sample import refuse_values
+from riata.support.arrays import Floats, Indices
+from riata.support.compiled import kernel
+from riata.support.errors import InputError
+
+# Centring after a product, rather than before, loses (mean/spread)² in relative precision.
+# Columns that would lose more than this factor are shifted first.
+_TOLERATED_LOSS = 1e3
+
+
+class Scaling(NamedTuple):
+    """Column j is standardized as (x − shift − mean) / spread; a constant column becomes zeros.
+
+    Without an intercept nothing is centred, and the spread is the root mean square.
+    """
+
+    shift: Floats
+    mean: Floats
+    spread: Floats
+    inverse: Floats  # 1 / spread, or 0
+
+    @classmethod
+    def of(cls, shift: Floats, mean: Floats, variance: Floats) -> "Scaling":
+        spread, inverse = np.empty(len(mean)), np.empty(len(mean))
+        if not _fill_spreads(mean, variance, spread, inverse):
+            raise InputError(
+                "A column of X or y varies by less than 1e-145, so that its squares vanish. "
+                "Use smaller units."
+            )
+        return cls(shift, mean, spread, inverse)
+
+    @property
+    def centre(self) -> Floats:
+        return self.shift + self.mean
+
+    def take(self, columns: slice | Indices) -> "Scaling":
+        shift, mean, spread, inverse = self
+        return Scaling(shift[columns], mean[columns], spread[columns], inverse[columns])
+
+    def apply(self, matrix: Matrix) -> "Standardized":
+        """The standardized view of some rows, which need not be those that gave the scaling."""
+        centre = self.centre
+        offset = (centre**2 > _TOLERATED_LOSS * self.spread**2) & (self.spread > 0)
+        if not offset.any():
+            return Standardized(matrix, centre, self.inverse)
+        shifted = matrix.shifted(np.where(offset, self.shift, 0))
+        return Standardized(shifted, np.where(offset, self.mean, centre), self.inverse)
+
+    def apply_centring(self, rows: Floats) -> Floats:
+        """A centred copy of a few dense rows."""
+        centred = np.subtract(rows, self.shift, dtype=np.float64)
+        centred -= self.mean
+        return centred
+
+
+@kernel
+def _fill_spreads(mean: Floats, variance: Floats, spread: Floats, inverse: Floats) -> bool:
+    representable = True
+    for j in range(len(mean)):
+        spread[j] = np.sqrt(variance[j])
+        inverse[j] = 1 / spread[j] if spread[j] > 0 else 0.0
+        representable &= variance[j] > 1e-290 or (variance[j] == 0 and mean[j] == 0)
+    return representable
+
+
+def scaling_of(matrix: Matrix, weights: Floats, intercept: bool) -> Scaling:
+    """The scaling under weights that sum to 1, in one pass plus a look at offset columns."""
+    mean, square = matrix.power_sums(weights)
+    if not np.isfinite(square).all():
+        refuse_values(matrix)
+    shift = np.zeros(len(mean))
+    if not intercept:
+        return Scaling.of(shift, shift, square)
+
+    # Shift first by an actual row, which leaves a constant column exactly zero; then, should that
+    # row be an outlier, by the mean.
+    for attempt in range(2):
+        offset = np.flatnonzero(mean**2 > _TOLERATED_LOSS * (square - mean**2))
+        if len(offset) == 0:
+            break
+        part = matrix.take_columns(offset)
+        heaviest = int(np.argmax(weights))
+        shift[offset] += (
+            mean[offset] if attempt else part.dense_rows(slice(heaviest, heaviest + 1))[0]
+        )
+        mean[offset], square[offset] = part.shifted(shift[offset]).power_sums(weights)
+    return Scaling.of(shift, mean, np.maximum(square - mean**2, 0))
+
+
+@dataclass(slots=True)
+class Standardized:
+    """Z = (matrix − mean) · inverse, applied around each product so that zeros stay unstored."""
+
+    matrix: Matrix
+    mean: Floats
+    inverse: Floats
+
+    def take_rows(self, rows: slice | Indices) -> "Standardized":
+        return Standardized(self.matrix.take_rows(rows), self.mean, self.inverse)
+
+    def take_columns(self, columns: Indices) -> "Standardized":
+        matrix = self.matrix.take_columns(columns)
+        return Standardized(matrix, self.mean[columns], self.inverse[columns])
+
+    def times(self, coefs: Floats, intercepts: Floats | float = 0.0) -> Floats:
+        """b + Zβ for each row β of `coefs`."""
+        scaled = coefs * self.inverse
+        result = self.matrix.times(scaled)
+        result += (intercepts - scaled @ self.mean)[:, None]
+        return result
+
+    def correlate(self, vectors: Floats, totals: Floats | None = None) -> Floats:
+        """Zᵀr for each row r of `vectors`, whose sums are `totals` if the caller has them."""
+        result = self.matrix.correlate(vectors)
+        _standardize_lines(
+            result, row_sums(vectors) if totals is None else totals, self.mean, self.inverse
+        )
+        return result
+
+    def cross(self, other: "Standardized", weights: Floats) -> Floats:
+        """Zᵀ diag(w) Z_other."""
+        result = self.matrix.cross(other.matrix, weights)
+        own_sums = self.matrix.correlate(weights[None])[0]
+        _standardize_lines(result, own_sums, other.mean, other.inverse)
+        result -= np.outer(self.mean, other.correlate(weights[None]))
+        result *= self.inverse[:, None]
+        return result
+
+    def row_gram(self, weights: Floats) -> Floats:
+        """Z diag(w) Zᵀ."""
+        weights = weights * self.inverse**2
+        result = self.matrix.row_gram(weights)
+        overlap = self.matrix.times((weights * self.mean)[None])[0] - weights @ self.mean**2 / 2
+        result -= overlap
+        result -= overlap[:, None]
+        return result
+
+
+def row_sums(vectors: Floats) -> Floats:
+    """As a product, which unlike `sum` is quick in either memory order."""
+    return vectors @ np.ones(vectors.shape[1])
+
+
+@kernel
+def _standardize_lines(products: Floats, totals: Floats, mean: Floats, inverse: Floats) -> None:
+    """Zᵀr = (Xᵀr − mean · Σr) · inverse, in place."""
+    for k in range(len(products)):
+        line, total = products[k], totals[k]
+        for j in range(len(line)):
+            line[j] = (line[j] - mean[j] * total) * inverse[j]

@@ -1,0 +1,169 @@
+"""Which rows train and which are held out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riata.design import Dataset, LocalBlocks, Sample
+from riata.design.sample import check_length
+from riata.support.arrays import Floats, Indices
+from riata.support.errors import InputError
+
+# Runs of rows drawn from one generator. It bounds the work wasted by starting in mid-stream.
+_RUNS_PER_STREAM = 4096
+
+
+def shuffled_folds(rows: int, count: int, seed: int, first_row: int = 0) -> Indices:
+    """Each run of `count` consecutive rows is dealt to the folds in an order of its own.
+
+    So the folds are balanced, and a row's fold depends only on its position: not on how many rows
+    follow, nor on how they are divided into blocks.
+    """
+    length, stop = _RUNS_PER_STREAM * count, first_row + rows
+    folds = np.empty(rows, dtype=np.intp)
+    for start in range(first_row - first_row % length, stop, length):
+        runs = min(-((start - stop) // count), _RUNS_PER_STREAM)
+        ordered = np.arange(count)[None].repeat(runs, axis=0)
+        dealt = np.random.default_rng([seed, start // length]).permuted(
+            ordered, axis=1, out=ordered
+        )
+        low, high = max(start, first_row), min(start + length, stop)
+        folds[low - first_row : high - first_row] = dealt.ravel()[low - start : high - start]
+    return folds
+
+
+def stratified_folds(labels: NDArray[Any], count: int, seed: int) -> Indices:
+    """Shuffled folds that share out every class evenly, as well as the rows."""
+    rng = np.random.default_rng(seed)
+    shuffled = rng.permutation(len(labels))
+    folds = np.empty(len(labels), dtype=np.intp)
+    folds[shuffled[np.argsort(labels[shuffled], kind="stable")]] = np.arange(len(labels)) % count
+    return folds
+
+
+class Split(NamedTuple):
+    """Views of a block in which only the training rows, or only the held-out ones, have weight."""
+
+    train: Callable[[Sample], Sample]
+    test: Callable[[Sample], Sample]
+
+
+@dataclass
+class Folds:
+    """Splits of a dataset. In a partition, split k holds out the rows whose fold is k."""
+
+    data: Dataset
+    splits: list[Split]
+    is_partition: bool
+
+    @classmethod
+    def numbered(cls, data: Dataset, count: int) -> "Folds":
+        """For data whose rows, or moments, are already assigned to folds."""
+        splits = [
+            Split(partial(_by_fold, k, False), partial(_by_fold, k, True)) for k in range(count)
+        ]
+        return cls(data, splits, True)
+
+
+def as_folds(folds: Any, data: Dataset, seed: int, X: Any, y: Any) -> Folds:
+    """From a count, "loo", an id for each row, a scikit-learn splitter, or a list of its splits."""
+    sample = data.sample
+    if sample is None or sample.folds is not None:
+        if not isinstance(folds, Integral):
+            raise InputError("These rows already have their folds. Give only the number of folds.")
+        return Folds.numbered(data, int(folds))
+    rows = len(sample.targets)
+    if isinstance(folds, str):
+        if folds != "loo":
+            raise InputError(
+                f'folds is {folds!r}. Use a count, "loo", an id for each row or a splitter.'
+            )
+        ids = np.arange(rows)
+    elif isinstance(folds, Integral):
+        ids = _dealt(sample, data.classes is not None, check_fold_count(int(folds), seed), seed)
+    elif hasattr(folds, "split"):
+        return _from_pairs(data, sample, list(folds.split(X, y)))
+    elif not hasattr(folds, "__iter__"):
+        raise InputError(f"folds is {folds!r}. Use a whole number, such as 10.")
+    else:
+        listed = folds if hasattr(folds, "shape") else list(folds)
+        if isinstance(listed, list) and listed and isinstance(listed[0], (tuple, list)):
+            return _from_pairs(data, sample, listed)
+        ids = _from_ids(np.asarray(listed), rows)
+    return _partition(data, sample, ids)
+
+
+def check_fold_count(count: int, seed: int) -> int:
+    if count < 2:
+        raise InputError(f"folds is {count}. Use at least 2.")
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError(f"seed is {seed!r}. Use a whole number, 0 or more.")
+    return count
+
+
+def _dealt(sample: Sample, stratify: bool, count: int, seed: int) -> Indices:
+    rows, outputs = sample.targets.shape
+    if not stratify:
+        return shuffled_folds(rows, min(count, rows), seed)
+    labels = sample.targets.argmax(axis=1) if outputs > 1 else sample.targets[:, 0]
+    # Rows without weight form a class of their own, so that they displace no others.
+    return stratified_folds(np.where(sample.row_weights() > 0, labels, -1), min(count, rows), seed)
+
+
+def _from_ids(ids: NDArray[Any], rows: int) -> Indices:
+    if ids.ndim != 1:
+        raise InputError(f"folds has shape {ids.shape}. Give one fold id for each row.")
+    check_length(ids, "folds", rows)
+    missing = [row for row, value in enumerate(ids) if value is None] if ids.dtype == object else []
+    if missing := missing or np.flatnonzero(ids != ids).tolist():
+        raise InputError(f"folds has no id at row {missing[0]} (counting from 0). Give it one.")
+    return np.unique(ids, return_inverse=True)[1]
+
+
+def _partition(data: Dataset, sample: Sample, ids: Indices) -> Folds:
+    assigned = replace(data, blocks=LocalBlocks([replace(sample, folds=ids)]))
+    return Folds.numbered(assigned, int(ids.max()) + 1)
+
+
+def _from_pairs(data: Dataset, sample: Sample, pairs: list[Any]) -> Folds:
+    rows = np.arange(len(sample.targets))
+    try:
+        pairs = [(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in pairs]
+    except (IndexError, ValueError) as error:
+        raise InputError(
+            f"Each split must be a pair of training and held-out rows: {error}."
+        ) from None
+    if not pairs:
+        raise InputError("folds has no splits. Give at least one.")
+    ids = np.full(len(rows), -1)
+    for k, (_, test) in enumerate(pairs):
+        ids[test] = k
+    if ids.min() >= 0 and sum(len(test) for _, test in pairs) == len(rows):
+        if all(
+            np.array_equal(np.bincount(train, minlength=len(rows)), ids != k)
+            for k, (train, _) in enumerate(pairs)
+        ):
+            return _partition(data, sample, ids)
+    return Folds(
+        data,
+        [Split(partial(_by_rows, train), partial(_by_rows, test)) for train, test in pairs],
+        False,
+    )
+
+
+def _by_fold(fold: int, held_out: bool, sample: Sample) -> Sample:
+    return _weighted(sample, (sample.folds == fold) == held_out)
+
+
+def _by_rows(rows: Indices, sample: Sample) -> Sample:
+    return _weighted(sample, np.bincount(rows, minlength=len(sample.targets)))
+
+
+def _weighted(sample: Sample, counts: Any) -> Sample:
+    weights: Floats = sample.row_weights() * counts
+    return replace(sample, weights=weights, folds=None)

@@ -1,0 +1,259 @@
+"""Any loss over row blocks: its pulls, deviance and Hessian, for many lams in each pass.
+
+The coefficients are laid out output by output: that output's columns, then its intercept.
+"""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from riata.design import Blocks, LocalBlocks, Sample, Scaling, Standardized
+from riata.design.standardized import row_sums
+from riata.objective.losses import Loss
+from riata.support.arrays import Floats, Indices
+
+# Rows in a block of dense data: enough that Python's share of a pass is small, and few enough
+# that the block is still in cache for its second product and the scores stay small.
+_BLOCK_VALUES = 2**20
+_BLOCK_ROWS = 2048, 8192
+
+_NOTHING = np.zeros(0)
+
+
+class Rows(NamedTuple):
+    whole: Standardized
+    designs: list[Standardized]  # the columns in use, for each output
+    targets: Floats  # (outputs, rows)
+    weights: Floats  # summing to 1 over all blocks
+    offset: Floats | None
+
+
+class Evaluation(NamedTuple):
+    """What a pass found. A part that was not asked for is empty."""
+
+    pulls: Floats
+    losses: Floats  # half the mean deviance
+    hessian: Floats
+
+    def merge(self, other: "Evaluation") -> "Evaluation":
+        return Evaluation(*map(operator.add, self, other))
+
+
+@dataclass
+class Likelihood:
+    blocks: Blocks[Rows]
+    loss: Loss
+    columns: int
+    parts: list[slice]  # each output's coefficients
+    product_cost: float  # of a Hessian product, in nanoseconds
+
+    @classmethod
+    def of(
+        cls, samples: Blocks[Sample], loss: Loss, scaling: Scaling, outputs: int, weight: float
+    ) -> "Likelihood":
+        blocks = samples.map(partial(_standardize, scaling, weight))
+        if isinstance(blocks, LocalBlocks):
+            blocks = LocalBlocks([part for rows in blocks.blocks for part in _split(rows)])
+        width = len(scaling.spread) + 1
+        parts = [slice(k * width, (k + 1) * width) for k in range(outputs)]
+        return cls(blocks, loss, width - 1, parts, _product_cost(blocks))
+
+    def restrict(self, variables: Indices) -> "Likelihood":
+        """On some coefficients, in ascending order, among which are all the intercepts."""
+        if len(variables) == self.parts[-1].stop:
+            return self
+        ends = np.searchsorted(variables, [part.stop for part in self.parts])
+        parts = [slice(start, stop) for start, stop in pairwise([0, *ends.tolist()])]
+        columns = [variables[part][:-1] % (self.columns + 1) for part in parts]
+        blocks = self.blocks.map(partial(_take_columns, columns))
+        return Likelihood(blocks, self.loss, self.columns, parts, _product_cost(blocks))
+
+    def evaluate(
+        self,
+        coefs: Floats,
+        *,
+        losses: bool = False,
+        hessian_at: int | None = None,
+        whole: bool = False,
+    ) -> Evaluation:
+        """One pass for all rows of `coefs`. With `whole`, pulls cover the unused columns too."""
+        task = partial(_evaluate, self.loss, self.parts, coefs, losses, hessian_at, whole)
+        return self.blocks.reduce(task, Evaluation.merge)
+
+    def curvature(self, coefs: Floats) -> "Curvature":
+        blocks = self.blocks.map(partial(_bend_at, self.loss, self.parts, coefs))
+        return Curvature(self, coefs, blocks)
+
+    def largest_change(self, step: Floats) -> float:
+        """The most that a step in the coefficients moves the score of any row with weight."""
+        return self.blocks.reduce(partial(_largest_change, self.parts, step), max)
+
+
+class _Bent(NamedTuple):
+    rows: Rows
+    bend: Callable[[Floats], Floats]
+    typical: Floats  # weights·curvature at the middle lam
+
+
+@dataclass
+class Curvature:
+    """The Hessians at several rows of coefficients, each to be multiplied by a vector of its own."""
+
+    likelihood: Likelihood
+    coefs: Floats
+    blocks: Blocks[_Bent]
+
+    @property
+    def product_cost(self) -> float:
+        return self.likelihood.product_cost
+
+    def product(self, vectors: Floats) -> Floats:
+        return self.blocks.reduce(partial(_product, self.likelihood.parts, vectors), operator.add)
+
+    def diagonal(self) -> Floats:
+        """That of the middle lam, which is near enough to precondition them all."""
+        return self.blocks.reduce(_diagonal, operator.add)
+
+    def matrix(self) -> Floats:
+        return self.likelihood.evaluate(
+            self.coefs[len(self.coefs) // 2, None], hessian_at=0
+        ).hessian
+
+
+def _standardize(scaling: Scaling, weight: float, sample: Sample) -> Rows:
+    design = scaling.apply(sample.matrix)
+    targets = np.ascontiguousarray(sample.targets.T)
+    offset = None if sample.offset is None else np.ascontiguousarray(sample.offset.T)
+    return Rows(design, [design] * len(targets), targets, sample.row_weights() / weight, offset)
+
+
+def _split(rows: Rows) -> list[Rows]:
+    count, columns = rows.whole.matrix.shape
+    step = min(max(_BLOCK_VALUES // (columns + 1), _BLOCK_ROWS[0]), _BLOCK_ROWS[1])
+    if count < 2 * step or rows.whole.matrix.stored < count * columns:
+        return [rows]
+    blocks = []
+    for start in range(0, count, step):
+        part = slice(start, start + step)
+        design, offset = (
+            rows.whole.take_rows(part),
+            None if rows.offset is None else rows.offset[:, part],
+        )
+        blocks.append(
+            Rows(
+                design,
+                [design] * len(rows.designs),
+                rows.targets[:, part],
+                rows.weights[part],
+                offset,
+            )
+        )
+    return blocks
+
+
+def _product_cost(blocks: Blocks[Rows]) -> float:
+    if not isinstance(blocks, LocalBlocks):
+        return 1e12  # Each product would be a pass over a file or a cluster.
+    return float(
+        sum(2 * design.matrix.product_cost for rows in blocks.blocks for design in rows.designs)
+    )
+
+
+def _take_columns(columns: list[Indices], rows: Rows) -> Rows:
+    return rows._replace(designs=[rows.whole.take_columns(used) for used in columns])
+
+
+def _linear_scores(rows: Rows, parts: list[slice], coefs: Floats) -> Floats:
+    """b + Zβ, with the axes (lams, outputs, rows)."""
+    scores = [
+        design.times(coefs[:, part.start : part.stop - 1], coefs[:, part.stop - 1])
+        for design, part in zip(rows.designs, parts, strict=True)
+    ]
+    return scores[0][:, None] if len(scores) == 1 else np.stack(scores).swapaxes(0, 1)
+
+
+def _scores(rows: Rows, parts: list[slice], coefs: Floats) -> Floats:
+    scores = _linear_scores(rows, parts, coefs)
+    if rows.offset is not None:
+        scores += rows.offset
+    return scores
+
+
+def _correlate(designs: list[Standardized], vectors: Floats) -> Floats:
+    """[Z 1]ᵀr, for vectors with the axes (lams, outputs, rows)."""
+    pieces = []
+    for output, design in enumerate(designs):
+        totals = row_sums(vectors[:, output])
+        pieces += [design.correlate(vectors[:, output], totals), totals[:, None]]
+    return np.concatenate(pieces, axis=1)
+
+
+def _evaluate(
+    loss: Loss,
+    parts: list[slice],
+    coefs: Floats,
+    with_losses: bool,
+    hessian_at: int | None,
+    whole: bool,
+    rows: Rows,
+) -> Evaluation:
+    scores = _scores(rows, parts, coefs)
+    losses = loss.deviance(rows.targets, scores) @ rows.weights / 2 if with_losses else _NOTHING
+    mean = loss.mean(scores)
+    hessian = _NOTHING if hessian_at is None else _hessian(loss, parts, mean[hessian_at], rows)
+    residuals = np.subtract(rows.targets, mean, out=mean)
+    residuals *= rows.weights
+    designs = [rows.whole] * len(parts) if whole else rows.designs
+    return Evaluation(_correlate(designs, residuals), losses, hessian)
+
+
+def _hessian(loss: Loss, parts: list[slice], mean: Floats, rows: Rows) -> Floats:
+    """The block for outputs k and l is [Zₖ 1]ᵀ diag(w·∂μₖ/∂fₗ) [Zₗ 1]."""
+    hessian = np.empty((parts[-1].stop, parts[-1].stop))
+    own = loss.curvature(mean)
+    for k, (left, design) in enumerate(zip(parts, rows.designs, strict=True)):
+        for m, (right, other) in enumerate(zip(parts[: k + 1], rows.designs, strict=False)):
+            # Curvature across outputs is negative, and a symmetric product needs positive weights.
+            weights = rows.weights * (own[k] if m == k else -loss.cross_curvature(mean, k, m))
+            block = hessian[left, right]
+            block[:-1, :-1] = design.cross(other, weights)
+            block[:-1, -1] = design.correlate(weights[None])[0]
+            block[-1, :-1] = (
+                block[:-1, -1] if other is design else other.correlate(weights[None])[0]
+            )
+            block[-1, -1] = weights.sum()
+            if m < k:
+                block *= -1
+                hessian[right, left] = block.T
+    return hessian
+
+
+def _bend_at(loss: Loss, parts: list[slice], coefs: Floats, rows: Rows) -> _Bent:
+    mean = loss.mean(_scores(rows, parts, coefs))
+    typical = loss.curvature(mean[len(mean) // 2]) * rows.weights
+    return _Bent(rows, loss.bending(mean, rows.weights), np.ascontiguousarray(typical))
+
+
+def _product(parts: list[slice], vectors: Floats, bent: _Bent) -> Floats:
+    return _correlate(bent.rows.designs, bent.bend(_linear_scores(bent.rows, parts, vectors)))
+
+
+def _diagonal(bent: _Bent) -> Floats:
+    pieces = []
+    for design, weights in zip(bent.rows.designs, bent.typical, strict=True):
+        (first, second), total = design.matrix.power_sums(weights), weights.sum()
+        centred = second - design.mean * (2 * first - design.mean * total)
+        pieces += [np.maximum(centred, 0) * design.inverse**2, [total]]
+    return np.concatenate(pieces)
+
+
+def _largest_change(parts: list[slice], step: Floats, rows: Rows) -> float:
+    change = _linear_scores(rows, parts, step[None])[0][:, rows.weights > 0]
+    if len(parts) > 1:  # Adding the same to every class's score changes nothing.
+        change -= change.mean(axis=0)
+    return float(np.abs(change).max(initial=0))

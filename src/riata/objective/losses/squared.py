@@ -1,0 +1,31 @@
+"""L = (y − f)²/2."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riata.design.sample import per_row
+from riata.objective.losses.loss import Loss
+from riata.support.arrays import Floats
+
+
+class Squared(Loss):
+    name = "squared"
+
+    def encode(self, y: NDArray[Any], classes: NDArray[Any] | None) -> Floats:
+        targets = per_row(y, "y", len(y), most_dimensions=2)
+        return targets if targets.ndim == 2 else targets[:, None]
+
+    def mean(self, scores: Floats) -> Floats:
+        return scores
+
+    def link(self, mean: Floats) -> Floats:
+        return mean
+
+    def curvature(self, mean: Floats) -> Floats:
+        return np.ones_like(mean)
+
+    def deviance(self, targets: Floats, scores: Floats) -> Floats:
+        deviance: Floats = ((targets - scores) ** 2).sum(axis=-2)
+        return deviance

@@ -1,0 +1,79 @@
+"""Squared loss in standardized units: σ_y²/2 − cᵀβ + βᵀGβ/2 for each target."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from riata.design import Dataset, Moments, Scaling, scaling_of
+from riata.design.dense import DenseMatrix
+from riata.design.gram import Gram, ImplicitGram
+from riata.support.arrays import Floats
+from riata.support.compiled import kernel
+
+
+@dataclass(slots=True)
+class NormalEquations:
+    data: Dataset
+    intercept: bool
+    scaling: Scaling
+    target_scaling: Scaling
+    gram: Gram | ImplicitGram
+    linear: Floats  # c, one row for each target
+
+    @classmethod
+    def from_moments(cls, data: Dataset, intercept: bool) -> "NormalEquations":
+        """With the Gram matrix held outright: one pass over the rows, or none."""
+        moments = data.fold_moments().pool()
+        both = scaling_from(moments, intercept)
+        uncentred = both.mean if intercept else moments.anchor[0] + moments.remainder[0]
+        table = _standardize(moments.covariance[0], both.inverse, uncentred, intercept)
+        p = data.columns
+        columns, targets = both.take(slice(p)), both.take(slice(p, None))
+        return cls(data, intercept, columns, targets, Gram(table[:p]), table[p:])
+
+    @classmethod
+    def from_columns(cls, data: Dataset, intercept: bool) -> "NormalEquations":
+        """With the Gram matrix implied, for rows in memory with too many columns for it."""
+        sample = data.sample
+        assert sample is not None
+        weights = sample.row_weights() / sample.row_weights().sum()
+        scaling = scaling_of(sample.matrix, weights, intercept)
+        target_scaling = scaling_of(DenseMatrix(sample.targets), weights, intercept)
+        design = scaling.apply(sample.matrix)
+        linear = design.correlate(target_scaling.apply_centring(sample.targets).T * weights)
+        return cls(data, intercept, scaling, target_scaling, ImplicitGram(design, weights), linear)
+
+    @property
+    def row_rank(self) -> int:
+        """The largest rank that the rows allow G."""
+        return self.data.rows - self.intercept
+
+    def pulls(self, coefs: Floats) -> Floats:
+        """c − Gβ, for coefficients with the axes (lams, targets, columns)."""
+        product = self.gram.product(coefs.reshape(-1, coefs.shape[-1])).reshape(coefs.shape)
+        return np.subtract(self.linear, product, out=product)
+
+
+def scaling_from(moments: Moments, intercept: bool) -> Scaling:
+    """The scaling of X's columns and then the targets, from the moments of a single fold."""
+    if intercept:
+        return Scaling.of(moments.anchor[0], moments.remainder[0], moments.variance[0])
+    square = moments.variance[0] + (moments.anchor[0] + moments.remainder[0]) ** 2
+    return Scaling.of(np.zeros(len(square)), np.zeros(len(square)), square)
+
+
+@kernel
+def _standardize(covariance: Floats, inverse: Floats, mean: Floats, centred: bool) -> Floats:
+    """G above c. The targets keep their units."""
+    variables, p = covariance.shape
+    table = np.empty((variables, p))
+    for i in range(variables):
+        scale, own_mean = inverse[i] if i < p else 1.0, 0.0 if centred else mean[i]
+        for j in range(min(i + 1, p)):
+            table[i, j] = (covariance[i, j] + own_mean * mean[j]) * scale * inverse[j]
+    # Mirror the lower triangle in strips, which read whole cache lines.
+    for start in range(0, p, 8):
+        for j in range(start + 1, p):
+            for i in range(start, min(start + 8, j)):
+                table[i, j] = table[j, i]
+    return table

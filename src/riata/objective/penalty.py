@@ -1,0 +1,49 @@
+"""The elastic-net penalty and the bounds, in standardized units βⱼ = σⱼθⱼ."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from riata.support.arrays import Floats, Indices, Mask
+from riata.support.compiled import kernel
+
+
+class Penalty(NamedTuple):
+    """lam · Σⱼ (l1ⱼ·|βⱼ| + l2ⱼ·βⱼ²/2), subject to lowerⱼ ≤ βⱼ ≤ upperⱼ."""
+
+    l1: Floats
+    l2: Floats
+    lower: Floats
+    upper: Floats
+
+    @classmethod
+    def build(cls, spread: Floats, l1_ratio: float, standardize: bool, limits: Floats) -> "Penalty":
+        """`limits` has three rows: penalty weights, and lower and upper bounds in caller's units."""
+        table = _tabulate(spread, l1_ratio, standardize, limits)
+        return cls(table[0], table[1], table[2], table[3])
+
+    def take(self, variables: Indices) -> "Penalty":
+        return Penalty(*(field[variables] for field in self))
+
+    def unpenalized(self) -> Mask:
+        free: Mask = (self.l1 == 0) & (self.l2 == 0)
+        return free
+
+    def value(self, lams: Floats, coefs: Floats) -> Floats:
+        """The penalty of each row of `coefs`."""
+        return lams * (np.abs(coefs) @ self.l1 + (coefs * self.l2 * coefs).sum(axis=-1) / 2)
+
+
+@kernel
+def _tabulate(spread: Floats, l1_ratio: float, standardize: bool, limits: Floats) -> Floats:
+    table = np.empty((4, len(spread)))
+    for j in range(len(spread)):
+        # A constant column has no gradient, so any positive penalty keeps it at zero.
+        unit = spread[j] if spread[j] > 0 else 1.0
+        size = 1.0 if standardize else 1 / unit
+        weight = limits[0, j] if spread[j] > 0 else 1.0
+        table[0, j] = weight * l1_ratio * size
+        table[1, j] = weight * (1 - l1_ratio) * size * size
+        table[2, j] = limits[1, j] * unit
+        table[3, j] = limits[2, j] * unit
+    return table

@@ -1,0 +1,20 @@
+"""The fitting calls and their results."""
+
+from riata.regression.calls import path, solve
+from riata.regression.descent import Descent, descend, weight_decay
+from riata.regression.inference import Inference
+from riata.regression.polynomials import PolynomialFit, polyfit
+from riata.regression.results import Path, Solution
+
+__all__ = [
+    "Descent",
+    "Inference",
+    "Path",
+    "PolynomialFit",
+    "Solution",
+    "descend",
+    "path",
+    "polyfit",
+    "solve",
+    "weight_decay",
+]

@@ -1,0 +1,90 @@
+"""`solve` and `path`."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from riata.regression.engine import fit_path, warn_unless_converged
+from riata.regression.inputs import as_dataset
+from riata.regression.options import Bounds, Options, as_lams, as_number, loss_named
+from riata.regression.results import Path, Solution
+from riata.support.errors import InputError
+
+
+def solve(
+    X: Any,
+    y: ArrayLike | None = None,
+    lam: float | None = None,
+    *,
+    l1_ratio: float = 1.0,
+    loss: str = "squared",
+    weights: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
+    penalty_weights: ArrayLike | None = None,
+    bounds: Bounds | None = None,
+    intercept: bool = True,
+    standardize: bool = True,
+    tol: float = 1e-6,
+    solver: str = "auto",
+) -> Solution:
+    """Minimize Σᵢ wᵢ L(yᵢ, b + θᵀxᵢ) + lam · Σⱼ vⱼ (l1_ratio·|sⱼθⱼ| + (1 − l1_ratio)/2 · (sⱼθⱼ)²).
+
+    Args:
+        X: An array, a sparse matrix or a numeric frame. It is never modified.
+        y: One value for each row, or a column of values for each of several targets.
+        lam: The strength of the penalty. 0 gives least squares, or maximum likelihood.
+        l1_ratio: 1 for the lasso, 0 for ridge, between for the elastic net.
+        loss: "squared", "logistic", "multinomial" or "poisson".
+        weights: Row weights w, which are scaled to sum to 1.
+        offset: A known part of each row's score, such as the log of an exposure.
+        penalty_weights: v, one for each column; 0 leaves a column unpenalized.
+        bounds: (lower, upper) for the coefficients, in X's units. They must contain 0.
+        intercept: Whether to fit b, which is never penalized.
+        standardize: Whether sⱼ is column j's standard deviation, rather than 1.
+        tol: The largest `violation` that counts as converged. Above it, the call warns.
+        solver: "auto" is exact and the quickest; the others are there to be compared.
+    """
+    if lam is None:
+        raise InputError(
+            "solve needs lam: 0 for least squares, or a positive penalty. "
+            "riata.cross_validate chooses one."
+        )
+    if as_number(lam, "lam") < 0:
+        raise InputError(f"lam is negative ({lam:g}). Use 0 for no penalty, or a positive value.")
+    data = as_dataset(X, y, loss_named(loss), weights, offset)
+    options = Options.checked(
+        data.columns, loss, l1_ratio, penalty_weights, bounds, intercept, standardize, tol, solver
+    )
+    result = fit_path(data, options, np.array([float(lam)]))
+    warn_unless_converged(result.lams, result.violations, options)
+    return result[0]
+
+
+def path(
+    X: Any,
+    y: ArrayLike | None = None,
+    lams: ArrayLike | None = None,
+    *,
+    l1_ratio: float = 1.0,
+    loss: str = "squared",
+    weights: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
+    penalty_weights: ArrayLike | None = None,
+    bounds: Bounds | None = None,
+    intercept: bool = True,
+    standardize: bool = True,
+    tol: float = 1e-6,
+    solver: str = "auto",
+) -> Path:
+    """`solve` at each of `lams`, which keep their order, for little more than the price of one.
+
+    The default is 100 values, from the least that zeroes every penalized coefficient downward.
+    """
+    data = as_dataset(X, y, loss_named(loss), weights, offset)
+    options = Options.checked(
+        data.columns, loss, l1_ratio, penalty_weights, bounds, intercept, standardize, tol, solver
+    )
+    result = fit_path(data, options, None if lams is None else as_lams(lams))
+    warn_unless_converged(result.lams, result.violations, options)
+    return result

@@ -1,0 +1,101 @@
+"""From a caller's X, y, weights and offset to a checked `Dataset`."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from riata.design import Dataset, Sample, as_matrix
+from riata.design.sample import as_weights, check_finite, check_length, per_row
+from riata.objective import Loss
+from riata.support.arrays import as_floats
+from riata.support.errors import InputError
+
+
+def as_dataset(
+    X: Any, y: ArrayLike | None, loss: Loss, weights: ArrayLike | None, offset: ArrayLike | None
+) -> Dataset:
+    """A `Dataset` given as X is used as it is."""
+    if isinstance(X, Dataset):
+        return X
+    labels = _as_labels(y, loss)
+    classes = classes_of(labels) if loss.classifies else None
+    sample = as_sample(X, labels, loss, classes, weights, offset)
+    rows, columns = sample.matrix.shape
+    if not rows or not columns:
+        raise InputError(
+            f"X is empty: it has {rows} rows and {columns} columns. Give it some data."
+        )
+    if classes is not None:
+        check_classes(classes)
+    single_output = sample.targets.shape[1] == 1 and labels.ndim == 1
+    data = Dataset.of(sample, single_output, classes)
+    if data.rows == 0:
+        raise InputError("All weights are zero. Give at least one row a positive weight.")
+    return data
+
+
+def as_sample(
+    X: Any,
+    y: NDArray[Any],
+    loss: Loss,
+    classes: NDArray[Any] | None,
+    weights: ArrayLike | None,
+    offset: ArrayLike | None,
+) -> Sample:
+    """Checked rows, which may be one block of many, and so may be empty or lack some classes."""
+    matrix = as_matrix(X)
+    rows = matrix.shape[0]
+    check_length(y, "y", rows)
+    sample = Sample(matrix, loss.encode(y, classes), as_weights(weights, rows))
+    # Other rows are checked by the first pass, which skips those without weight.
+    if sample.weights is not None and not sample.weights.all():
+        check_finite(matrix)
+    if offset is not None:
+        shifts = per_row(offset, "offset", rows, most_dimensions=2)
+        shifts = shifts if shifts.ndim == 2 else shifts[:, None]
+        if shifts.shape[1] not in (1, sample.targets.shape[1]):
+            raise InputError(
+                f"offset has {shifts.shape[1]} columns. Give it one, or {sample.targets.shape[1]}."
+            )
+        if loss.name == "squared":
+            sample.targets = sample.targets - shifts
+        else:
+            sample.offset = np.broadcast_to(shifts, sample.targets.shape)
+    return sample
+
+
+def _as_labels(y: ArrayLike | None, loss: Loss) -> NDArray[Any]:
+    labels = (
+        np.asarray(y) if loss.classifies else as_floats(y, "y") if type(y) is not np.ndarray else y
+    )
+    if labels.ndim == 2 and labels.shape[1] == 1 and loss.name != "squared":
+        labels = labels[:, 0]
+    if labels.ndim == 0 or (labels.ndim > 1 and loss.classifies):
+        raise InputError(f"y has shape {labels.shape}. Give one value for each row of X.")
+    return labels
+
+
+def classes_of(labels: NDArray[Any]) -> NDArray[Any]:
+    """The distinct labels, sorted."""
+    if labels.dtype.kind == "f":
+        as_floats(labels, "y")
+    elif labels.dtype.kind == "O":
+        kinds = (
+            (str,) if any(isinstance(label, str) for label in labels) else (int, float, np.generic)
+        )
+        for row, label in enumerate(labels):
+            if not isinstance(label, kinds) or label != label:
+                raise InputError(
+                    f"y has {label!r} at row {row} (counting from 0), which is not a label like "
+                    "the others. Drop that row or fill in its class."
+                )
+    return np.unique(labels)
+
+
+def check_classes(classes: NDArray[Any]) -> None:
+    if len(classes) < 2:
+        raise InputError(
+            f"y has a single class, {classes.tolist()[0]!r}, so there is nothing to tell apart. "
+            "Add rows of another class."
+        )

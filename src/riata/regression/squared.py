@@ -1,0 +1,245 @@
+"""Squared loss, from a dataset to its fits: which equations to form, and who solves each lam."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from riata.design import Dataset
+from riata.design.gram import ImplicitGram
+from riata.objective import Penalty
+from riata.objective.normal_equations import NormalEquations
+from riata.regression.fits import Fits
+from riata.regression.grid import largest_lam, lasso_grid, ridge_grid
+from riata.regression.inference import Inference
+from riata.regression.options import Options
+from riata.solvers.choice import MOST_FACTORED, QuadraticSolver
+from riata.solvers.direct import LeastSquares, Ridge, is_affordable, least_squares, worst_violations
+from riata.solvers.quadratic import Quadratic
+from riata.solvers.refinement import refine
+from riata.solvers.screening import PathFollower, Points, join
+from riata.solvers.squared_path import SquaredProblem, squared_loss
+from riata.support.arrays import Floats, Indices
+from riata.support.threads import parallel_map
+
+# A Gram matrix of fewer operations than this (about 0.5 ms) beats any screening.
+_TRIVIAL_GRAM = 2e7
+# A few lams take about six passes over X, which is the price of a Gram matrix this wide.
+_GRAM_COLUMNS_FOR_FEW_LAMS = 400
+# Least squares is refined where it is ill-conditioned or has so few values that it costs little.
+_REFINED_CONDITION = 1e5
+_REFINED_VALUES = 2e4
+# A loss below this share of the target's variance has lost ten of its digits to cancellation.
+CANCELLED = 1e-6
+
+
+class _Solved(NamedTuple):
+    """Standardized solutions at consecutive lams."""
+
+    support: Indices | None
+    coefs: Floats  # (lams, targets, support)
+    violations: Floats
+    losses: Floats  # (lams, targets)
+
+
+def prefers_moments(data: Dataset, options: Options, lams: int) -> bool:
+    """Whether to form the whole Gram matrix, rather than work with X's columns."""
+    sample, rows, columns = data.sample, data.rows, data.columns
+    if sample is None or data.moments is not None:
+        return True
+    smooth = options.l1_ratio == 0
+    if (rows + 30) * columns**2 <= _TRIVIAL_GRAM:
+        return columns <= rows or (not smooth and (lams > 1 or columns <= 100))
+    if sample.matrix.stored < rows * columns / 4 or columns > MOST_FACTORED:
+        return False
+    if lams * data.outputs > 10 or smooth:
+        return columns < rows or (not smooth and 40 * data.outputs > columns)
+    return columns < min(rows, _GRAM_COLUMNS_FOR_FEW_LAMS)
+
+
+@dataclass
+class SquaredFitter:
+    """Holds the equations and their decompositions, so that further lams are cheap."""
+
+    equations: NormalEquations
+    options: Options
+    penalty: Penalty
+    _ridge: Ridge | None = field(default=None, init=False)
+
+    @classmethod
+    def of(cls, data: Dataset, options: Options, lams: int) -> "SquaredFitter":
+        """For about `lams` values of lam."""
+        if prefers_moments(data, options, lams):
+            equations = NormalEquations.from_moments(data, options.intercept)
+        else:
+            equations = NormalEquations.from_columns(data, options.intercept)
+        return cls(equations, options, options.penalty(equations.scaling.spread))
+
+    def ridge(self, lams: int) -> Ridge | None:
+        """The direct ridge solver, unless the problem is too large for it."""
+        if self._ridge is None and is_affordable(self.equations, lams):
+            self._ridge = Ridge(self.equations, self.penalty)
+        return self._ridge
+
+    def ridge_at_any_price(self) -> Ridge | None:
+        """The direct ridge solver even where iterating is quicker, unless it cannot fit in memory."""
+        if self._ridge is None and is_affordable(self.equations, 1, penalized=False):
+            self._ridge = Ridge(self.equations, self.penalty)
+        return self._ridge
+
+    def default_lams(self) -> Floats:
+        data, penalty = self.equations.data, self.penalty
+        if self.options.l1_ratio == 0:
+            return ridge_grid(self.ridge(100), self.equations, penalty)
+        pulls = self.equations.linear
+        if (free := penalty.unpenalized()).any():
+            held = Penalty(
+                penalty.l1, penalty.l2, *(np.where(free, limit, 0) for limit in penalty[2:])
+            )
+            null = _spread_out(self._by_quadratics(np.ones(1), held), np.arange(data.columns))
+            pulls = self.equations.pulls(null)[0]
+        return lasso_grid(largest_lam(pulls, penalty), data.rows, data.columns)
+
+    def fit(self, lams: Floats) -> Fits:
+        """At descending lams."""
+        options, equations = self.options, self.equations
+        direct = options.solver == "auto" and not options.bounded
+        penalized = len(lams)
+        if direct and (lams[-1] == 0 or not options.limits[0].any()):
+            if is_affordable(equations, 1, penalized=False):
+                penalized = np.count_nonzero(lams) if options.limits[0].any() else 0
+
+        parts, plain = [], None
+        if penalized:
+            ridge = (
+                self.ridge(penalized)
+                if direct and options.l1_ratio == 0 and lams[penalized - 1] > 0
+                else None
+            )
+            if ridge is not None:
+                parts.append(
+                    self._certified(lams[:penalized], *ridge.solve(lams[:penalized]), self.penalty)
+                )
+            else:
+                parts.append(self._by_quadratics(lams[:penalized], self.penalty))
+        if penalized < len(lams):
+            plain = least_squares(equations, options.norm(equations.scaling.spread))
+            coefs = plain.coefs[None].repeat(len(lams) - penalized, axis=0)
+            parts.append(
+                self._certified(lams[penalized:], coefs, equations.pulls(coefs), self.penalty)
+            )
+        return self._in_callers_units(
+            lams, parts[0] if len(parts) == 1 else self._joined(parts), plain, penalized
+        )
+
+    def _certified(self, lams: Floats, coefs: Floats, pulls: Floats, penalty: Penalty) -> _Solved:
+        equations = self.equations
+        losses = squared_loss(equations.linear, pulls, coefs, equations.target_scaling.spread)
+        return _Solved(
+            None, coefs, worst_violations(equations, penalty, lams, coefs, pulls), losses
+        )
+
+    def _by_quadratics(self, lams: Floats, penalty: Penalty) -> _Solved:
+        equations, data = self.equations, self.equations.data
+        gram, spreads = equations.gram, equations.target_scaling.spread
+        # Without a threshold the certificate is measured against σ_y, a far coarser yardstick.
+        tolerance = self.options.tol * (0.5 if lams[-1] * self.options.l1_ratio > 0 else 1e-3)
+        work = 1e3 * data.outputs * len(lams) * data.columns
+
+        if not isinstance(gram, ImplicitGram):
+
+            def minimize(target: int) -> Floats:
+                problem = Quadratic(gram, equations.linear[target, None], penalty, spreads[target])
+                start = np.zeros((1, data.columns))
+                return QuadraticSolver(self.options.solver).minimize(
+                    problem, lams, start, tolerance
+                )
+
+            paths = parallel_map(minimize, range(data.outputs), work)
+            coefs = paths[0][:, None] if len(paths) == 1 else np.stack(paths, axis=1)
+            return self._certified(lams, coefs, equations.pulls(coefs), penalty)
+
+        def follow(target: int) -> Points:
+            linear, solver = equations.linear[target], QuadraticSolver(self.options.solver)
+            problem = SquaredProblem(gram, linear, penalty, spreads[target], solver)
+            origin = Points(
+                lams[:1], np.empty(0, np.intp), np.empty((1, 0)), np.zeros(1), np.zeros(1)
+            )
+            rank = data.columns if penalty.l2.any() else data.rows
+            return join(PathFollower(problem, tolerance, rank).follow(lams, origin, linear))
+
+        tracks = parallel_map(follow, range(data.outputs), work)
+        support = np.unique(np.concatenate([track.variables for track in tracks]))
+        return _Solved(
+            support,
+            np.stack([track.on(support) for track in tracks], axis=1),
+            np.max([track.violations for track in tracks], axis=0),
+            np.stack([track.losses for track in tracks], axis=1),
+        )
+
+    def _joined(self, parts: list[_Solved]) -> _Solved:
+        columns = np.arange(self.equations.data.columns)
+        return _Solved(
+            None,
+            np.concatenate([_spread_out(part, columns) for part in parts]),
+            np.concatenate([part.violations for part in parts]),
+            np.concatenate([part.losses for part in parts]),
+        )
+
+    def _in_callers_units(
+        self, lams: Floats, solved: _Solved, plain: LeastSquares | None, penalized: int
+    ) -> Fits:
+        equations, data, options = self.equations, self.equations.data, self.options
+        support, coefs, violations, losses = solved
+        penalty = self.penalty if support is None else self.penalty.take(support)
+        penalties = penalty.value(lams[:, None], coefs)
+        levels = equations.target_scaling.centre[None].repeat(len(lams), axis=0)
+        bounds = options.limits[1:] if options.bounded else None
+        fits = Fits.from_standardized(
+            lams, support, coefs, levels, equations.scaling, bounds, violations, lams
+        )
+
+        variances = equations.target_scaling.spread**2
+        exact = len(lams)
+        if plain is not None and plain.whitening is not None and data.blocks is not None:
+            if (
+                plain.condition > _REFINED_CONDITION
+                or data.rows * data.columns * data.outputs < _REFINED_VALUES
+            ):
+                losses[penalized:] = refine(
+                    equations, plain.whitening, plain.condition, fits.coefs[-1], fits.intercepts[-1]
+                )
+                fits.coefs[penalized:], fits.intercepts[penalized:] = (
+                    fits.coefs[-1],
+                    fits.intercepts[-1],
+                )
+                exact = penalized
+        if exact and (losses[exact - 1] < CANCELLED * variances).any():
+            np.maximum(losses, 0, out=losses)
+            if data.blocks is not None:
+                losses[:exact] = fits.mean_deviance(data.blocks, options.loss)[:exact] / 2
+        fits.objectives = (losses + penalties).sum(axis=1)
+
+        if plain is not None:
+            fits.unique, fits.never_penalized = plain.whitening is not None, not penalized
+            if plain.whitening is not None:
+                own = 0 if data.single_output else slice(None)
+                fits.inference = Inference.of_least_squares(
+                    plain.whitening,
+                    equations.scaling,
+                    options.intercept,
+                    data.rows,
+                    2 * losses[-1, own],
+                    variances[own],
+                )
+        elif lams[-1] == 0:
+            fits.unique = np.count_nonzero(equations.scaling.spread) <= equations.row_rank
+        return fits
+
+
+def _spread_out(solved: _Solved, columns: Indices) -> Floats:
+    if solved.support is None:
+        return solved.coefs
+    coefs = np.zeros((*solved.coefs.shape[:2], len(columns)))
+    coefs[..., solved.support] = solved.coefs
+    return coefs

@@ -1,0 +1,160 @@
+"""Any loss as a sequence of quadratic problems: proximal Newton steps, many lams to a pass."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from riata.design import LocalBlocks
+from riata.design.gram import Gram, Hessian
+from riata.objective import Penalty, violations
+from riata.objective.likelihood import Likelihood
+from riata.solvers.anderson import Anderson
+from riata.solvers.choice import QuadraticSolver
+from riata.solvers.quadratic import Quadratic
+from riata.support.arrays import Floats
+from riata.support.native import LANES
+from riata.support.threads import checkpoint, parallel_map
+
+# Steps that lams take together before those still unsolved are split in two.
+_SHARED_STEPS = 12
+# A lam whose violation grows by this factor has left the region where full steps are safe.
+_DIVERGED = 10.0
+# A separable fit gains a factor of e a step, so this is far more than any real problem takes.
+_DAMPED_STEPS = 200
+# An inner iteration stops at this share of the outer violation; the model is no better than that.
+_FORCING = 0.03
+# A single lam keeps its Hessian while each step cuts the violation by this much.
+_GOOD_STEP = 0.05
+
+
+@dataclass
+class Newton:
+    """The path engine's `Restriction` for a likelihood."""
+
+    likelihood: Likelihood
+    penalty: Penalty
+    target_spread: float
+    solver: QuadraticSolver
+    loss_noise: float  # the rounding error in a loss
+
+    def is_iterative(self, active: int) -> bool:
+        return True
+
+    def measure(self, coefs: Floats) -> tuple[Floats, Floats]:
+        pulls, losses, _ = self.likelihood.evaluate(coefs, losses=True, whole=True)
+        return pulls, losses
+
+    def minimize(self, lams: Floats, starts: Floats, tolerance: float) -> Floats:
+        cost, blocks = self.likelihood.product_cost, self.likelihood.blocks
+        factored = self.solver.will_factor(cost, self.penalty, np.count_nonzero(starts[-1]))
+        # Many blocks keep the threads busy by themselves; a single one is shared out by lam.
+        by_lam = isinstance(blocks, LocalBlocks) and len(blocks.blocks) == 1 and cost > 2e3
+        step = LANES if by_lam or not factored else len(lams)
+        coefs = starts.copy()
+
+        def run(first: int) -> None:
+            group = slice(first, first + step)
+            coefs[group] = self._solve(lams[group], coefs[group], tolerance, factored)
+
+        parallel_map(run, range(0, len(lams), step)[::-1], work=np.inf if by_lam else 0)
+        return coefs
+
+    def step_from(self, lam: float, coef: Floats) -> Floats:
+        """The full Newton step."""
+        lams, coefs = np.array([lam]), coef[None]
+        factored = self.solver.will_factor(self.likelihood.product_cost, self.penalty, len(coef))
+        pulls, _, matrix = self.likelihood.evaluate(coefs, hessian_at=0 if factored else None)
+        errors = self._violations(pulls, coefs, lams)
+        step: Floats = (
+            self._propose(self._hessian(matrix, coefs), lams, coefs, pulls, errors)[0] - coef
+        )
+        return step
+
+    def _solve(self, lams: Floats, coefs: Floats, tolerance: float, factored: bool) -> Floats:
+        """Full steps while they work; then smaller groups, and at last damped steps for one."""
+        if len(lams) == 1:
+            return self._damped(lams, coefs, tolerance, factored)
+        best, errors = self._together(lams, coefs, tolerance, factored)
+        for half in (
+            np.array_split(np.flatnonzero(errors > tolerance), 2)
+            if errors.max() > tolerance
+            else []
+        ):
+            if len(half):
+                best[half] = self._solve(lams[half], best[half], tolerance, factored)
+        return best
+
+    def _together(
+        self, lams: Floats, coefs: Floats, tolerance: float, factored: bool
+    ) -> tuple[Floats, Floats]:
+        """The best point found for each lam, and its violation."""
+        best, least = coefs.copy(), np.full(len(lams), np.inf)
+        live = np.arange(len(lams))
+        anderson, shared = Anderson(lams, self.penalty, _SHARED_STEPS if factored else 0), None
+        for _ in range(_SHARED_STEPS):
+            checkpoint()
+            middle = len(lams) // 2 if factored and shared is None else None
+            pulls, _, matrix = self.likelihood.evaluate(coefs, hessian_at=middle)
+            errors = self._violations(pulls, coefs, lams[live])
+            earlier = least[live]
+            better = errors < earlier
+            best[live[better]], least[live[better]] = coefs[better], errors[better]
+            going = (errors > tolerance) & (errors < _DIVERGED * earlier)
+            if not going.all():
+                live, coefs, pulls, errors = live[going], coefs[going], pulls[going], errors[going]
+                if not len(live):
+                    break
+            if factored:
+                shared = shared or Gram(matrix)
+                linear = anderson.next_linear(live, coefs, pulls, shared.product(coefs))
+                problem = Quadratic(shared, linear, self.penalty, self.target_spread)
+                coefs = self.solver.minimize(problem, lams[live], coefs, tolerance / 10)
+            else:
+                goals = np.maximum(errors, tolerance / _FORCING / 2)
+                coefs = self._propose(self._hessian(matrix, coefs), lams[live], coefs, pulls, goals)
+        return best, least
+
+    def _damped(self, lams: Floats, coefs: Floats, tolerance: float, factored: bool) -> Floats:
+        """Newton steps for one lam, halved until the objective falls."""
+        trial, objective, error, stalls = coefs, np.inf, np.inf, 0
+        hessian: Hessian | None = None
+        refresh = True
+        for _ in range(_DAMPED_STEPS):
+            checkpoint()
+            wanted = 0 if factored and refresh else None
+            pulls, losses, matrix = self.likelihood.evaluate(trial, losses=True, hessian_at=wanted)
+            value = (losses + self.penalty.value(lams, trial))[0]
+            noise = self.loss_noise + 1e-14 * value
+            if hessian is not None and not value <= objective + noise:
+                trial, refresh = (coefs + trial) / 2, True
+                continue
+            errors = self._violations(pulls, trial, lams)
+            stalls = stalls + 1 if value > objective - noise and errors[0] > error / 2 else 0
+            if errors[0] <= tolerance or stalls > 3:
+                return trial
+            if hessian is None or refresh or not factored:
+                hessian = self._hessian(matrix, trial)
+            refresh = not errors[0] < _GOOD_STEP * error < np.inf
+            coefs, objective, error = trial, value, errors[0]
+            goals = np.maximum(errors, tolerance / _FORCING / 2)
+            trial = self._propose(hessian, lams, coefs, pulls, goals)
+        return coefs
+
+    def _hessian(self, matrix: Floats, coefs: Floats) -> Hessian:
+        return Gram(matrix) if matrix.size else self.likelihood.curvature(coefs)
+
+    def _propose(
+        self, hessian: Hessian, lams: Floats, coefs: Floats, pulls: Floats, errors: Floats
+    ) -> Floats:
+        """The minimum of the quadratic model around `coefs`."""
+        problem = Quadratic(
+            hessian, hessian.product(coefs) + pulls, self.penalty, self.target_spread
+        )
+        if isinstance(hessian, Gram):
+            return self.solver.minimize(problem, lams, coefs, _FORCING * errors.min())
+        proposal = coefs.copy()
+        self.solver.iterate(problem, lams, _FORCING * errors, proposal)
+        return proposal
+
+    def _violations(self, pulls: Floats, coefs: Floats, lams: Floats) -> Floats:
+        return violations(pulls, coefs, lams, self.penalty, self.target_spread)

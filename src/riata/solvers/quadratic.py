@@ -1,0 +1,41 @@
+"""The one problem that every solver of this folder is given."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from riata.design.gram import Hessian
+from riata.objective import Penalty
+from riata.support.arrays import Floats
+
+# Extrapolate at most this many of the last step's lengths; further out, the trend says little.
+_FURTHEST_REACH = 16.0
+
+
+class Quadratic(NamedTuple):
+    """Minimize βᵀHβ/2 − cᵀβ + penalty, at each of several descending lams."""
+
+    hessian: Hessian
+    linear: Floats  # c: one row for all lams, or a row for each
+    penalty: Penalty
+    target_spread: float  # σ_y, by which the certificate measures
+
+    def for_lams(self, lams: slice) -> "Quadratic":
+        return self if len(self.linear) == 1 else self._replace(linear=self.linear[lams])
+
+
+def extrapolate(known_lams: Floats, known: Floats, lams: Floats) -> Floats:
+    """Continue the straight line through the last two rows of `known`, one row for each lam."""
+    if len(known) < 2 or known_lams[-2] == known_lams[-1]:
+        return np.repeat(known[-1:], len(lams), axis=0)
+    reach = np.minimum((known_lams[-1] - lams) / (known_lams[-2] - known_lams[-1]), _FURTHEST_REACH)
+    line: Floats = known[-1] + reach[:, None] * (known[-1] - known[-2])
+    return line
+
+
+def predict_coefs(known_lams: Floats, known: Floats, lams: Floats, penalty: Penalty) -> Floats:
+    """Starts for the next lams: the path continued, but stopped at zero and at the bounds."""
+    kinked = penalty.l1 > 0
+    lower = np.where(kinked & (known[-1] >= 0), 0, penalty.lower)
+    upper = np.where(kinked & (known[-1] <= 0), 0, penalty.upper)
+    return np.minimum(np.maximum(extrapolate(known_lams, known, lams), lower), upper)

@@ -1,0 +1,176 @@
+"""Ridge without bounds: (A + lam·I)u = r, on whichever side of X is smaller.
+
+With D = diag(l2), A is D^-½ G D^-½ if there are fewer columns than rows, else √W Z D⁻¹ Zᵀ √W.
+Unpenalized columns are projected out first. One eigendecomposition serves every lam and target.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from riata.design.gram import ImplicitGram
+from riata.objective.normal_equations import NormalEquations
+from riata.support.arrays import EPSILON, Floats
+
+# A Gram matrix squares the condition number. Past this, half the digits would be lost, and the
+# rows are factored instead.
+WORST_CONDITION = 1e8
+
+
+@dataclass
+class Spectrum:
+    """Orthonormal combinations uⱼ of the weighted columns, each shrunk by eⱼ / (eⱼ + lam)."""
+
+    eigenvalues: Floats  # eⱼ > 0; infinite for an unpenalized combination
+    projections: Floats  # uⱼᵀ√W y, one row for each target
+    combine: Callable[[Floats], Floats]  # rows of weights on the uⱼ → rows of coefficients
+    trusted_from: float = 0.0  # the least lam at which it is accurate
+    vectors: Floats | None = None  # the uⱼ as rows, where they are at hand
+
+    def coefs(self, lams: Floats) -> Floats:
+        """With the axes (lams, targets, columns)."""
+        kept = 1 / (1 + lams[:, None, None] / self.eigenvalues)
+        targets, rank = self.projections.shape
+        flat = self.combine((kept * self.projections).reshape(len(lams) * targets, rank))
+        return flat.reshape(len(lams), targets, -1)
+
+
+def cholesky(matrix: Floats) -> tuple[Floats, float]:
+    """The lower factor of a matrix with unit diagonal, and an estimate of its condition number."""
+    factor, failed = lapack.dpotrf(matrix.T, lower=True)
+    if failed or not len(matrix):
+        return factor, np.inf if failed else 1.0
+    reciprocal, _ = lapack.dpocon(factor, lapack.dlange("1", matrix.T), uplo="L")
+    return factor, 1 / reciprocal if reciprocal > 0 else np.inf
+
+
+def significant_eigenpairs(matrix: Floats) -> tuple[Floats, Floats]:
+    """The eigenvalues that stand above rounding error, ascending, and their vectors as rows."""
+    values, vectors = np.linalg.eigh(matrix)
+    kept = values > (10 + len(values)) * EPSILON * values.max(initial=0)
+    return values[kept], vectors.T[kept]
+
+
+class SmallSide:
+    """The system (A + lam·I)u = r, and the way from u back to coefficients."""
+
+    def __init__(self, equations: NormalEquations, l2: Floats) -> None:
+        self._equations = equations
+        self._penalized = np.flatnonzero((l2 > 0) & (equations.scaling.spread > 0))
+        self._scale = 1 / np.sqrt(l2[self._penalized])
+        self._project_out(np.flatnonzero(l2 == 0))
+        gram = equations.gram
+        by_rows = isinstance(gram, ImplicitGram) and equations.data.rows < len(self._penalized)
+        self._rows = gram if by_rows and isinstance(gram, ImplicitGram) else None
+        self._matrix, self._right = (
+            self._by_columns() if self._rows is None else self._by_rows(self._rows)
+        )
+
+    def solve(self, lam: float) -> Floats | None:
+        """Coefficients for each target by a Cholesky factor, or None if that is inaccurate."""
+        matrix = self._matrix.copy()
+        if self._rows is not None:
+            matrix += self._known_null.T @ self._known_null * (matrix.trace() / len(matrix))
+        matrix.flat[:: len(matrix) + 1] += lam
+        if not (len(matrix) and matrix.diagonal().min() > 0):
+            return None
+        scale = 1 / np.sqrt(matrix.diagonal())
+        matrix *= scale
+        matrix *= scale[:, None]
+        factor, condition = cholesky(matrix)
+        if max(condition, self._free_condition) > WORST_CONDITION:
+            return None
+        solution, _ = lapack.dpotrs(factor, (self._right * scale).T, lower=True)
+        return self._coefs(solution.T * scale, self._free_projections)
+
+    def spectrum(self) -> Spectrum:
+        values, vectors = significant_eigenpairs(self._matrix)
+        free, largest = len(self._free_basis), values.max(initial=0)
+        # For the columns' side an eigenvector v gives u = √W Z D^-½ v / √e.
+        lengths = np.sqrt(values) if self._rows is None else np.ones(len(values))
+        to_solution = vectors * (lengths / values)[:, None]
+
+        nullity = len(self._matrix) - len(values)
+        if self._rows is not None:
+            nullity -= len(self._known_null)
+        trusted_from = max(largest / WORST_CONDITION - values.min(initial=np.inf), 0.0)
+        if nullity > 0:  # An eigenvalue cut as noise may be real, which matters for lams near it.
+            trusted_from = max(trusted_from, largest * 1e-12)
+        return Spectrum(
+            np.concatenate([np.full(free, np.inf), values]),
+            np.hstack([self._free_projections, self._right @ vectors.T / lengths]),
+            lambda weights: self._coefs(weights[:, free:] @ to_solution, weights[:, :free]),
+            trusted_from if self._free_condition <= WORST_CONDITION else np.inf,
+            None if self._rows is None else np.vstack([self._known_null[:free], vectors]),
+        )
+
+    def _project_out(self, free: np.ndarray) -> None:
+        """Find coefficients that make the unpenalized columns orthonormal, and their overlaps."""
+        gram, columns = self._equations.gram, self._equations.data.columns
+        self._free_basis = self._overlap = np.zeros((0, columns))
+        self._free_condition = 1.0
+        if len(free):
+            if isinstance(gram, ImplicitGram):
+                block = gram.restrict(free, None).matrix()
+            else:
+                block = gram.matrix()[np.ix_(free, free)]
+            values, vectors = significant_eigenpairs(block)
+            self._free_condition = values[-1] / values[0] if len(values) == len(free) else np.inf
+            self._free_basis = np.zeros((len(values), columns))
+            self._free_basis[:, free] = vectors / np.sqrt(values)[:, None]
+            self._overlap = gram.product(self._free_basis)
+        self._free_projections = self._equations.linear @ self._free_basis.T
+
+    def _by_columns(self) -> tuple[Floats, Floats]:
+        matrix, right = self._equations.gram.matrix(), self._equations.linear
+        if len(self._overlap):
+            matrix = matrix - self._overlap.T @ self._overlap
+            right = right - self._free_projections @ self._overlap
+        if len(self._penalized) < len(matrix):
+            matrix = matrix[np.ix_(self._penalized, self._penalized)]
+            right = right[:, self._penalized]
+        matrix = matrix * self._scale
+        matrix *= self._scale[:, None]
+        return matrix, right * self._scale
+
+    def _by_rows(self, gram: ImplicitGram) -> tuple[Floats, Floats]:
+        equations, sample = self._equations, self._equations.data.sample
+        assert sample is not None
+        self._used = used = np.flatnonzero(gram.weights)
+        self._roots = roots = np.sqrt(gram.weights[used])
+        inverse_l2 = np.zeros(equations.data.columns)
+        inverse_l2[self._penalized] = self._scale**2
+        matrix = gram.design.row_gram(inverse_l2)
+        if len(used) < len(matrix):
+            matrix = matrix[np.ix_(used, used)]
+        matrix *= roots
+        matrix *= roots[:, None]
+        right = equations.target_scaling.apply_centring(sample.targets[used]).T * roots
+
+        null = np.zeros((0, len(used)))
+        if len(self._free_basis):
+            null = gram.design.times(self._free_basis)[:, used] * roots
+        if equations.intercept:
+            null = np.vstack([null, roots])
+        self._known_null = null
+        matrix -= null.T @ (null @ matrix)
+        matrix -= (matrix @ null.T) @ null
+        return matrix, right - right @ null.T @ null
+
+    def _coefs(self, solutions: Floats, free_weights: Floats) -> Floats:
+        columns = self._equations.data.columns
+        if self._rows is None:
+            coefs = np.zeros((len(solutions), columns))
+            coefs[:, self._penalized] = solutions * self._scale
+        else:
+            vectors = np.zeros((len(solutions), len(self._rows.weights)))
+            vectors[:, self._used] = solutions * self._roots
+            inverse_l2 = np.zeros(columns)
+            inverse_l2[self._penalized] = self._scale**2
+            coefs = self._rows.design.correlate(vectors)
+            coefs *= inverse_l2
+        if len(self._free_basis):
+            coefs += (free_weights - coefs @ self._overlap.T) @ self._free_basis
+        return coefs

@@ -1,0 +1,198 @@
+"""The path engine: solve a few lams on a small working set, then check every column in one pass."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from riata.objective import Penalty, entry_ratios, violations
+from riata.solvers.quadratic import extrapolate, predict_coefs
+from riata.support.arrays import Floats, Indices
+from riata.support.progress import report
+from riata.support.threads import checkpoint
+
+# A coefficient joins the working set if its pull is within this share of its threshold: as
+# extrapolated, or as measured at a nearly right answer. Missing one costs a pass over all columns.
+_PREDICTED_MARGIN = 0.9
+_MEASURED_MARGIN = 0.95
+# An iterative solver first goes only this far, which is enough to tell the right working set.
+_ROUGH_TOLERANCE = 1e-2
+# A breach outside the working set below this is a tie with a column inside it.
+_TIE = 1e-11
+
+
+class Restriction(Protocol):
+    """A problem on a working set, with every other coefficient held at zero."""
+
+    def is_iterative(self, active: int) -> bool:
+        """Whether a looser tolerance would make `minimize` cheaper."""
+
+    def minimize(self, lams: Floats, starts: Floats, tolerance: float) -> Floats: ...
+
+    def measure(self, coefs: Floats) -> tuple[Floats, Floats]:
+        """The pull on all the problem's coefficients, and the loss, for each row of `coefs`."""
+
+
+class Problem(Protocol):
+    penalty: Penalty
+    target_spread: float
+
+    def batch_size(self) -> int:
+        """How many lams should share the next pass."""
+
+    def working_set(self, wanted: Indices) -> Indices:
+        """The coefficients to work on, in ascending order: those wanted, or more if that is cheaper."""
+
+    def restrict(self, variables: Indices, penalty: Penalty) -> Restriction: ...
+
+
+class Points(NamedTuple):
+    """Solutions at consecutive lams, given on a common set of coefficients."""
+
+    lams: Floats
+    variables: Indices
+    coefs: Floats
+    violations: Floats
+    losses: Floats
+
+    def on(self, variables: Indices) -> Floats:
+        """The coefficients on another ascending set."""
+        if np.array_equal(variables, self.variables):
+            return self.coefs.copy()
+        coefs = np.zeros((len(self.lams), len(variables)))
+        if len(variables):
+            places = np.searchsorted(variables, self.variables).clip(max=len(variables) - 1)
+            shared = variables[places] == self.variables
+            coefs[:, places[shared]] = self.coefs[:, shared]
+        return coefs
+
+    def support(self) -> Indices:
+        return self.variables[self.coefs.any(axis=0)]
+
+    def take(self, lams: slice | Indices) -> "Points":
+        return Points(
+            self.lams[lams],
+            self.variables,
+            self.coefs[lams],
+            self.violations[lams],
+            self.losses[lams],
+        )
+
+
+def join(parts: list[Points]) -> Points:
+    """Consecutive points as one, on the union of their supports."""
+    variables = np.unique(np.concatenate([part.support() for part in parts]))
+    return Points(
+        np.concatenate([part.lams for part in parts]),
+        variables,
+        np.concatenate([part.on(variables) for part in parts]),
+        np.concatenate([part.violations for part in parts]),
+        np.concatenate([part.losses for part in parts]),
+    )
+
+
+@dataclass
+class PathFollower:
+    problem: Problem
+    tolerance: float
+    most_added: int  # to the working set at once; the rank, where that limits the active set
+    _smooth: Indices = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._smooth = np.flatnonzero(self.problem.penalty.l1 == 0)
+
+    def follow(
+        self,
+        lams: Floats,
+        top: Points,
+        top_pull: Floats,
+        enough: Callable[[Floats], bool] = lambda losses: False,
+    ) -> list[Points]:
+        """Solve descending positive lams from a known solution, until the losses are `enough`."""
+        parts: list[Points] = []
+        last, last_pulls, done = top, top_pull[None], 0
+        while done < len(lams):
+            batch = lams[done : done + self.problem.batch_size()]
+            predicted = extrapolate(last.lams, last_pulls, batch[-1:])
+            ratios = entry_ratios(predicted, batch[-1:], self.problem.penalty)
+            variables = self._grow(last.take(slice(-1, None)).support(), ratios, _PREDICTED_MARGIN)
+            known = last.on(variables)
+            starts = predict_coefs(last.lams, known, batch, self.problem.penalty.take(variables))
+            solved, pulls = self._settle(batch, variables, starts)
+            parts += solved
+            done += len(batch)
+            report("Path", done, len(lams))
+            if enough(solved[-1].losses):
+                break
+            tail = [part.take(slice(-2, None)) for part in [last, *solved][-2:]]
+            last = (tail[1] if len(tail[1].lams) == 2 else join(tail)).take(slice(-2, None))
+            last_pulls = pulls if len(pulls) == 2 else np.concatenate([last_pulls[-1:], pulls])
+        return parts
+
+    def _settle(
+        self, lams: Floats, variables: Indices, starts: Floats
+    ) -> tuple[list[Points], Floats]:
+        """Certify each lam, regrowing the working set as needed. Also returns the last two pulls."""
+        solved: list[Points] = []
+        size = len(self.problem.penalty.l1)
+        last_pulls = np.empty((0, size))
+        for attempt in range(size + 2):
+            checkpoint()
+            penalty = self.problem.penalty.take(variables)
+            restriction = self.problem.restrict(variables, penalty)
+            # The first guess at a working set may be far off, and precision on it wasted.
+            rough = (
+                attempt == 0
+                and len(variables) < size
+                and restriction.is_iterative(np.count_nonzero(starts[-1]))
+            )
+            coefs = restriction.minimize(
+                lams, starts, _ROUGH_TOLERANCE if rough else self.tolerance
+            )
+            pulls, losses = restriction.measure(coefs)
+            inside, outside = self._violations(pulls, coefs, lams, variables, penalty)
+            points = Points(lams, variables, coefs, np.maximum(inside, outside), losses)
+            last_pulls = np.concatenate([last_pulls[: -len(lams)], pulls[-2:]])
+
+            failed = outside > np.maximum(inside, _TIE)
+            failed |= rough & (inside > self.tolerance)
+            if not failed.any():
+                return [*solved, points], last_pulls
+            first = int(np.argmax(failed))
+            if first:
+                solved.append(points.take(slice(first)))
+            points, lams = points.take(slice(first, None)), lams[first:]
+            ratios = entry_ratios(pulls[first:], lams, self.problem.penalty)
+            del pulls
+            # Never shrinking after the first tries guarantees an end.
+            kept = points.support() if attempt < 4 else variables
+            variables = self._grow(kept, ratios, _MEASURED_MARGIN)
+            starts = points.on(variables)
+        return [*solved, points], last_pulls
+
+    def _violations(
+        self, pulls: Floats, coefs: Floats, lams: Floats, variables: Indices, penalty: Penalty
+    ) -> tuple[Floats, Floats]:
+        """The certificate inside the working set, and outside it."""
+        spread, size = self.problem.target_spread, pulls.shape[1]
+        if len(variables) == size:
+            return violations(pulls, coefs, lams, penalty, spread), np.zeros(len(lams))
+        own = pulls.take(variables, axis=1)
+        pulls[:, variables] = 0
+        outside = violations(pulls, np.zeros((1, size)), lams, self.problem.penalty, spread)
+        pulls[:, variables] = own
+        return violations(own, coefs, lams, penalty, spread), outside
+
+    def _grow(self, kept: Indices, ratios: Floats, margin: float) -> Indices:
+        """The kept coefficients, those with no threshold, and the likeliest of the others."""
+        ratios[kept] = 0
+        likely = np.flatnonzero(ratios > margin)
+        # Among correlated columns most candidates fall away once a few are in.
+        room = min(100 + 3 * len(kept), self.most_added)
+        if len(likely) > room:
+            likely = likely[np.argpartition(ratios[likely], -room)[-room:]]
+        chosen = np.zeros(len(ratios), dtype=np.bool_)
+        chosen[kept] = chosen[likely] = chosen[self._smooth] = True
+        chosen[0] |= not chosen.any()
+        return self.problem.working_set(np.flatnonzero(chosen))
