@@ -72,3 +72,24 @@ def test_a_late_change_of_type(write):
 def test_a_late_change_to_words_keeps_the_spelling(write):
     path = write("g,y\n" + "1,2\n" * 1500 + "a,2\nb,2\n" * 1500)
     assert read_table(path).frame["g"].unique().sort().to_list() == ["1", "a", "b"]
+
+
+def test_a_late_gap_among_decimal_commas(write):
+    path = write("x;y\n" + "1,234;0,5\n" * 1500 + "NA;1.000,5\n2,345;1\n")
+    for frame in (read_table(path).frame, pl.concat(table.frame for table in open_batches(path))):
+        assert frame.unique(maintain_order=True).rows() == [
+            (1.234, 0.5),
+            (None, 1000.5),
+            (2.345, 1),
+        ]
+
+
+def test_files_read_together_keep_their_own_decimal_marks(write):
+    write("x,y\n$1.5,0.5\n", "d/a.csv")
+    folder = write("x;y\n$1,234;0,5\n", "d/b.csv").parent
+    assert read_table(folder).frame["x"].to_list() == [1.5, 1.234]
+
+
+def test_no_rows_are_lost_when_gzip_has_read_ahead_to_the_end(write):
+    path = write(gzip.compress(b"x,y\n" + b"1,2\n" * 1200))
+    assert sum(table.n_rows for table in open_batches(path)) == 1200

@@ -137,7 +137,7 @@ def test_directories_and_globs(tmp_path, write):
     write("", "d/_SUCCESS"), write("About these files", "d/README.txt")
     table = read_table(tmp_path / "d")
     assert table.frame.rows() == [(1, "x", 2023), (2.5, "y", 2023), (3, "z", 2024)]
-    assert table.row_name(1).startswith("line 2 of") and table.row_name(1).endswith("part10.csv")
+    assert table.row_name(1) == f"line 2 of {tmp_path / 'd/year=2023/part10.csv'}"
     assert read_table(tmp_path / "d/*/part*.csv").n_rows == 2
     write("a\n1\n", "d/year=2024/q.csv")
     with pytest.raises(InputError, match=r"q\.csv has no column 'b'"):
@@ -177,3 +177,11 @@ def test_limits(read, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "ALWAYS_EXPANDED_BYTES", 1 << 20)
     with pytest.raises(InputError, match="expands"):
         read(gzip.compress(b"1,2\n" * (1 << 20)))
+
+
+def test_the_decimal_option_leaves_a_sheets_true_numbers_alone(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", {"One": [["a", "b"], [1.234, "1.234"], ["2,5", "2.000"]]})
+    assert contents(path, options=ReadOptions(decimal=",")) == {
+        "a": [1.234, 2.5],
+        "b": [1234, 2000],
+    }

@@ -10,6 +10,7 @@ import polars as pl
 
 from riata.support.errors import InputError
 from riata.tables.options import ReadOptions
+from riata.tables.patterns import NUMBER
 from riata.tables.table import NameIndex, name_key
 
 
@@ -45,7 +46,7 @@ class Block:
         units: From a units row, by column name.
         unnamed: The columns that had no header.
         separator: Of a text file.
-        decimal: The decimal mark that the first rows show, if they agree.
+        decimal: The decimal mark that was given, or that the first rows agree on.
         share: About what part of its file the block is.
     """
 
@@ -97,12 +98,13 @@ def some(items: Sequence[str]) -> str:
 def filler_rows(
     columns: Sequence[pl.Series], headers: Sequence[str], *, keep_empty: bool = False
 ) -> np.ndarray:
-    """A mask of the rows that are empty, a comment, or the header again."""
+    """A mask of the rows that are empty, a comment, a subtotal, or the header again."""
     first = columns[0].alias("")
     empty = is_empty(first) & (not keep_empty)
-    repeated = comment = np.zeros_like(empty)
+    repeated = comment = subtotal = np.zeros_like(empty)
     if first.dtype == pl.String and len(columns) > 1:
         comment = first.str.starts_with("# ").fill_null(False).to_numpy()
+        subtotal = first.is_in(["Subtotal", "SUBTOTAL", "Sub-total"]).fill_null(False).to_numpy()
         repeated = first.eq_missing(headers[0]).to_numpy() & (len(set(headers)) > 1)
     rows = np.flatnonzero(empty | comment)
     for column in columns[1:]:
@@ -112,8 +114,10 @@ def filler_rows(
     for column, header in zip(columns[1:], headers[1:], strict=True):
         if not repeated.any():
             break
-        repeated &= column.dtype == pl.String and column.eq_missing(header or None).to_numpy()
-    filler = repeated.copy()
+        repeated = repeated & (
+            column.dtype == pl.String and column.eq_missing(header or None).to_numpy()
+        )
+    filler: np.ndarray = repeated | subtotal
     filler[rows] = True
     return filler
 
@@ -122,7 +126,7 @@ def is_empty(column: pl.Series) -> np.ndarray:
     """A mask of the cells that hold nothing but spaces."""
     if column.dtype != pl.String:
         return column.is_null().to_numpy()
-    return (column.alias("").str.strip_chars().fill_null("") == "").to_numpy()
+    return column.alias("").str.strip_chars().fill_null("").eq("").to_numpy()
 
 
 def join_blocks(blocks: Sequence[Block]) -> Block:
@@ -139,7 +143,7 @@ def join_blocks(blocks: Sequence[Block]) -> Block:
 
     indexes = [(NameIndex(block.cells), list(block.cells.values()), block) for block in blocks]
     cells = {
-        name: _join_cells([_cells_of(name, first, *index) for index in indexes])
+        name: _join_cells([_cells_of(name, first, *index) for index in indexes], blocks)
         for name in first.cells
     }
     known = {name_key(name) for name in first.cells}
@@ -170,14 +174,27 @@ def _cells_of(
     )
 
 
-def _join_cells(parts: list[pl.Series]) -> pl.Series:
+def _join_cells(parts: list[pl.Series], blocks: Sequence[Block]) -> pl.Series:
     dtypes = {part.dtype for part in parts}
-    if len(dtypes) > 1:
-        if all(dtype.is_numeric() for dtype in dtypes):
-            parts = [part.cast(pl.Float64) for part in parts]
-        else:
-            parts = [as_text(part) for part in parts]
+    if len(dtypes) > 1 and all(dtype.is_numeric() for dtype in dtypes):
+        parts = [part.cast(pl.Float64) for part in parts]
+    elif len(dtypes) > 1 or pl.String in dtypes:
+        decimal = blocks[0].decimal or "."
+        marks = [
+            b.decimal if p.dtype == pl.String else "." for p, b in zip(parts, blocks, strict=True)
+        ]
+        parts = [
+            as_text(part) if mark in (None, decimal) else swap_marks(as_text(part))
+            for part, mark in zip(parts, marks, strict=True)
+        ]
     return pl.concat(parts, rechunk=False)
+
+
+def swap_marks(texts: pl.Series) -> pl.Series:
+    """The numbers among the texts, rewritten for the other decimal mark."""
+    texts = texts.alias("")
+    numbers = texts.str.contains(NUMBER).fill_null(False)
+    return texts.str.replace_many([".", ","], [",", "."]).zip_with(numbers, texts)
 
 
 def as_text(cells: pl.Series) -> pl.Series:

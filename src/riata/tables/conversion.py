@@ -67,7 +67,7 @@ def _with_marks(column: Column, options: ReadOptions) -> Column:
 def _propose(context: Context, ignored: set[str], forced: set[str]) -> list[_Typed]:
     """Columns with the kind that their type implies. Text is taken for numbers until seen."""
     block, marks, proposed = context.block, tuple(context.options.missing), []
-    comma = bool(block.separator) and (context.options.decimal or block.decimal) == ","
+    comma = bool(block.separator) and block.decimal == ","
     for name, cells in block.cells.items():
         if name in ignored or (name in block.unnamed and is_empty(cells).all()):
             continue

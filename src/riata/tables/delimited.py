@@ -12,7 +12,13 @@ from riata.tables.files import Chunk
 from riata.tables.layout import HEAD_ROWS, SAMPLE_COLUMNS, Row, find_footer, find_layout
 from riata.tables.limits import MAX_COLUMNS, MAX_IMPLIED_CELLS, check_columns
 from riata.tables.patterns import decimal_shown, look
-from riata.tables.records import WHITESPACE, choose_separator, sample_rows, split_records
+from riata.tables.records import (
+    WHITESPACE,
+    choose_separator,
+    rejoin_names,
+    sample_rows,
+    split_records,
+)
 from riata.tables.table import name_key
 
 # Of very long lines, fewer make up the sample.
@@ -47,16 +53,26 @@ class _Reader:
         rows = sample_rows(lines, 1, self.separator)
         if not rows:
             list(split_records(lines, 1, self.separator, source))  # Raises, naming the line.
+        if self.separator == WHITESPACE:
+            rows = rejoin_names(rows, lines)
         self.layout = find_layout(rows, request, source, aligned=self.separator == WHITESPACE)
         sample = self.layout.body.rows
         cells = (cell for row in sample for cell in row.cells if "." in cell or "," in cell)
         marks = set(map(decimal_shown, islice(cells, _SAMPLE_NUMBERS)))
-        self.decimal = None if {".", ","} <= marks else max(marks, key=bool, default=None)
+        shown = None if {".", ","} <= marks else max(marks, key=bool, default=None)
+        self.decimal = request.options.decimal or shown
         self.text = {f"{j}": pl.String() for j in range(len(self.layout.names))}
-        decimal = request.options.decimal or self.decimal
-        self.comma = decimal == "," and self.separator != ","
-        is_clear = self.comma or point_is_decimal(decimal, self.separator)
+        self.comma = self.decimal == "," and self.separator != ","
+        is_clear = self.comma or point_is_decimal(self.decimal, self.separator)
         self.typed = self._guess_types(sample) if is_clear else self.text
+        # R quotes its row labels. Without quotes, the extra cell is more likely half of 1,5.
+        if (
+            self.layout.row_labels
+            and self.separator == ","
+            and lines[sample[0].number - 1][0].isdigit()
+        ):
+            self.text.popitem()
+            raise self._ragged(sample[0])
 
     def _guess_types(self, sample: list[Row]) -> dict[str, pl.DataType]:
         """Polars is twice as fast if told which columns hold plain numbers."""
@@ -94,7 +110,9 @@ class _Reader:
         if filler.any():
             kept = pl.Series(~filler)
             columns, lines = [column.filter(kept) for column in columns], lines[~filler]
-            notes.append("Skipped rows that are empty, comments or repeats of the header.")
+            notes.append(
+                "Skipped rows that are empty, comments, subtotals or repeats of the header."
+            )
         source = self.source
         return Block(
             source,

@@ -19,8 +19,12 @@ from riata.tables.table import name_key
 if TYPE_CHECKING:
     import pandas as pd
 
-# 64 MB of numbers: enough to hide the cost of starting a read, little enough to hold a few.
-BATCH_CELLS = 8 << 20
+# 32 MB of numbers, so that a caller can afford several copies of a batch.
+BATCH_CELLS = 4 << 20
+# A read decodes whole pages, so reads much smaller than a row group would repeat work.
+_BATCHES_PER_READ = 4
+# A read maps its columns' whole row groups; this many reads side by side divide that memory.
+_COLUMN_GROUPS = 5
 
 
 def parquet_blocks(file: File, request: Request, *, whole: bool) -> Iterator[Block]:
@@ -37,13 +41,23 @@ def parquet_blocks(file: File, request: Request, *, whole: bool) -> Iterator[Blo
                 scan, headers = scan.select(pl.nth(wanted)), [headers[j] for j in wanted]
         total = scan.select(pl.len()).collect().item()
         step = max(total if whole else BATCH_CELLS // max(len(headers), 1), 1)
-        for start in range(0, max(total, 1), step):
-            frame = scan.slice(start, step).collect()
-            block = _block(headers, frame.get_columns(), file.name, start + 1)
-            yield replace(block, share=frame.height / max(total, 1))
+        window = step * _BATCHES_PER_READ
+        for start in range(0, total, window):
+            columns = _collect(scan.slice(start, window), headers, total > window)
+            for offset in range(0, min(window, total - start), step):
+                batch = [column.slice(offset, step) for column in columns]
+                block = _block(headers, batch, file.name, start + offset + 1)
+                yield replace(block, share=block.height / total)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         reason = str(error).partition("\n")[0]
         raise InputError(f"{file.name} is not a readable Parquet file: {reason}") from None
+
+
+def _collect(scan: pl.LazyFrame, headers: list[str], in_groups: bool) -> list[pl.Series]:
+    if not in_groups:
+        return scan.collect().get_columns()
+    groups = [group for group in np.array_split(range(len(headers)), _COLUMN_GROUPS) if group.size]
+    return [column for group in groups for column in scan.select(pl.nth(group.tolist())).collect()]
 
 
 def frame_block(source: object) -> Block:

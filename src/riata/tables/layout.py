@@ -18,7 +18,7 @@ HEAD_ROWS = 200
 SAMPLE_COLUMNS = 40
 
 _TOTAL = r"(grand |sub)?totals?|sum|summe|gesamt|totale|totaal|suma|razem|итого|合计|合計"
-_AVERAGE = r"average|avg|mean|median|min|max|count|std|sd|st\.? ?dev"
+_AVERAGE = r"average|avg|mean|median|st\.? ?dev"
 _REMARK = r"(?i)(sources?|notes?)\s*:|[*©†]|# |```|\(?\d+ rows?\b|(generated|exported) "
 
 
@@ -109,6 +109,7 @@ class Layout:
     first_row: int
     body: Body
     notes: tuple[str, ...]
+    row_labels: bool
 
     @property
     def unnamed(self) -> frozenset[str]:
@@ -152,7 +153,8 @@ def find_layout(rows: Sequence[Row], request: Request, source: str, *, aligned: 
         if not aligned or len(below.cells) == len(names):
             written = zip(names, below.cells, strict=False)
             units = {name: cell.strip(" ()[]") for name, cell in written if cell.strip(" ()[]-")}
-    return Layout(headers, names, units, first_row, body, (*notes, *renamed))
+    row_labels = header is not None and len(headers) > len(header.cells)
+    return Layout(headers, names, units, first_row, body, (*notes, *renamed), row_labels)
 
 
 def _is_rule(row: Row) -> bool:
@@ -243,6 +245,7 @@ def _after_preamble(rows: Sequence[Row], body: Body) -> Sequence[Row]:
             before = sum(map(body.is_data, rows[:i]))
             named = all(row.at(j) == "word" for j in body.used) and not body.is_units(row)
             # With one column of values, a stray word in it makes a data row look like this.
+            named = named and all(row.cells != earlier.cells for earlier in rows[:i])
             if named and (before == 0 or (len(body.values) > 1 and before < 3)):
                 return _after_preamble(rows[i:], body)
             if before >= 3:
@@ -290,11 +293,14 @@ def _is_footer(rows: Sequence[Row], layout: Layout) -> bool:
     if look(label) != "word" and not re.match(_REMARK, label):
         return False
     others = [o.cells[column] for o in rows[:-1] if column < len(o.cells) and not o.is_empty]
-    if label in others:
+    earlier = [o for o in body.rows if o.cells != row.cells and column < len(o.cells)]
+    if label in others or any(other.cells[column] == label for other in earlier):
         return False
     word = label.lower().rstrip(":")
     if len(others) >= 2 and (len(filled) > 1 or len(layout.names) == 1):
         # "Average" is also a grade, so it needs a column in which no word repeats.
+        if column in body.values and word in ("min", "max", "count", "sd", "std"):
+            return True
         distinct = column in body.values or len(set(others)) == len(others) > 8
         if re.fullmatch(_TOTAL, word) or (distinct and re.fullmatch(_AVERAGE, word)):
             return True

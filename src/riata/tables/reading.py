@@ -70,28 +70,29 @@ class Batches:
         blocks = source.blocks(source.schema, whole=False)
         block = next(blocks)
         if isinstance(block, SparseRows):
-            self._first, share = source.sparse_table(block), 1.0
+            first, share = source.sparse_table(block), 1.0
         else:
-            self._first, share = source.table(block, source.schema), block.share
-        self._is_whole = share >= 1 - 1e-9
-        self.columns, self.notes = self._first.columns, self._first.notes
-        self.estimated_rows = round(self._first.n_rows / share)
-        sparse = self._first.sparse
-        held = self._first.frame.estimated_size() + (0 if sparse is None else 12 * sparse.nnz)
+            first, share = source.table(block, source.schema), block.share
+        self._whole = first if next(blocks, None) is None else None
+        self._ignored, share = first.ignored, 1.0 if self._whole else min(share, 1.0)
+        self.columns, self.notes = first.columns, first.notes
+        self.estimated_rows = round(first.n_rows / share)
+        sparse = first.sparse
+        held = first.frame.estimated_size() + (0 if sparse is None else 12 * sparse.nnz)
         self.estimated_bytes = round(held / share)
 
     def __iter__(self) -> Iterator[Table]:
-        if self._is_whole:
-            yield self._first
+        if self._whole:
+            yield self._whole
             return
         for block in self._source.blocks(self.columns, whole=False):
             if isinstance(block, SparseRows):
                 raise InputError("svmlight files cannot be read together with other tables.")
-            yield replace(self._source.table(block, self.columns), ignored=self._first.ignored)
+            yield replace(self._source.table(block, self.columns), ignored=self._ignored)
 
     def read(self) -> Table:
         """The whole table, as `read_table` gives it, without opening the source again."""
-        return self._first if self._is_whole else self._source.read()
+        return self._whole or self._source.read()
 
 
 class _Source:

@@ -8,7 +8,7 @@ from itertools import chain, islice
 
 from riata.support.errors import InputError
 from riata.tables.block import Request
-from riata.tables.layout import SAMPLE_COLUMNS, Row, names_found
+from riata.tables.layout import SAMPLE_COLUMNS, Body, Row, names_found
 from riata.tables.patterns import look
 
 WHITESPACE = " "
@@ -76,6 +76,22 @@ def sample_rows(lines: list[str], first_line: int, separator: str) -> list[Row]:
     except InputError:
         pass  # Reading the data reports a quote that is really unclosed.
     return rows
+
+
+def rejoin_names(rows: list[Row], lines: list[str]) -> list[Row]:
+    """In an aligned table, names such as "Time (s)" hold one space and have more between them."""
+    width = Body(rows).width
+
+    def rejoined(row: Row) -> Row:
+        if len(row.cells) <= width or "value" in row.looks or width == 1:
+            return row
+        for gap in (r"\s{2,}|\t", r"\s+(?![\s(\[])"):
+            names = re.split(gap, lines[row.number - 1].strip())
+            if len(names) == width:
+                return Row(row.number, names)
+        return row
+
+    return [rejoined(row) for row in rows]
 
 
 def choose_separator(lines: list[str], request: Request) -> str:

@@ -97,7 +97,7 @@ class Spellings:
         """How many signs of a slip a text has: capitals, a full stop, unusual letters."""
         text = self.text
         signs = [text == text.str.to_uppercase(), text.str.ends_with("."), text != self._folded]
-        return np.count_nonzero([sign.to_numpy() for sign in signs], axis=0)
+        return pl.DataFrame(dict(zip("abc", signs, strict=True))).sum_horizontal().to_numpy()
 
 
 def _encode(texts: pl.Series) -> tuple[pl.Series, np.ndarray]:

@@ -39,12 +39,15 @@ class TextColumn:
     def __init__(self, spellings: Spellings, position: int, column: Column, context: Context):
         self.spellings, self.column, self.context = spellings, column, context
         self.codes = spellings.codes[position]
+        # Counting beats sorting, unless most of the texts belong to other columns.
         if len(spellings.text) <= 8 * len(self.codes):
             counts = np.bincount(self.codes)
             self.used = np.flatnonzero(counts)
-            self.counts = counts[self.used]
+            self.counts, self.places = counts[self.used], (np.cumsum(counts > 0) - 1)[self.codes]
         else:
-            self.used, self.counts = np.unique(self.codes, return_counts=True)
+            self.used, self.places, self.counts = np.unique(
+                self.codes, return_inverse=True, return_counts=True
+            )
         marked = spellings.marked(column.missing)[self.used]
         self.blank = spellings.blank[self.used] | marked
         self.present = ~(spellings.gap[self.used] | marked)
@@ -131,11 +134,8 @@ class TextColumn:
 
     def _spread(self, values: np.ndarray) -> np.ndarray:
         """From one value for each distinct text to one for each row."""
-        if len(self.spellings.text) > 8 * len(self.codes):
-            return np.take(values, np.searchsorted(self.used, self.codes))
-        table = np.empty(len(self.spellings.text), dtype=values.dtype)
-        table[self.used] = values
-        return np.take(table, self.codes)
+        spread: np.ndarray = values[self.places]
+        return spread
 
     def _first(self, mask: np.ndarray) -> tuple[int, str]:
         row = int(self._spread(mask).argmax())

@@ -9,14 +9,14 @@ import numpy as np
 import polars as pl
 
 from riata.support.errors import InputError
-from riata.tables.block import Block, Request, filler_rows, some
+from riata.tables.block import Block, Request, filler_rows, some, swap_marks
 from riata.tables.files import File
 from riata.tables.layout import HEAD_ROWS, Row, find_footer, find_layout, names_found
 from riata.tables.limits import MAX_IMPLIED_CELLS, check_expansion
 from riata.tables.table import NameIndex
 
 if TYPE_CHECKING:
-    from fastexcel import ExcelReader
+    from fastexcel import DType, ExcelReader
 
 
 def workbook_block(file: File, request: Request) -> Block:
@@ -89,8 +89,10 @@ def _choose_sheet(
         if position is None:
             listed = some([repr(name) for name in names])
             raise InputError(f"{source} has no sheet {given!r}. --sheet may be {listed}.")
-        return names[position], _load(book, position), []
-    sheets = {name: _load(book, position) for position, name in enumerate(names)}
+        return names[position], _load(book, position, request.options.decimal), []
+    sheets = {
+        name: _load(book, position, request.options.decimal) for position, name in enumerate(names)
+    }
     filled = [name for name, cells in sheets.items() if cells.width]
     if not filled:
         raise InputError(f"{source} is empty.")
@@ -108,17 +110,24 @@ def _choose_sheet(
     return chosen, sheets[chosen], notes
 
 
-def _load(book: ExcelReader, position: int) -> pl.DataFrame:
+def _load(book: ExcelReader, position: int, decimal: str | None) -> pl.DataFrame:
     """A sheet's cells as text, from its first row."""
     sheet = book.load_sheet(position, header_row=None, skip_rows=0, dtypes="string")
     if not sheet.width:
         return pl.DataFrame()
+
+    def stacked(dtype: DType) -> pl.Series:
+        typed = book.load_sheet(position, header_row=None, skip_rows=0, dtypes=dtype)
+        return pl.concat(pl.DataFrame(typed).get_columns())
+
     text = pl.DataFrame(sheet)
-    numbers = pl.DataFrame(book.load_sheet(position, header_row=None, skip_rows=0, dtypes="float"))
-    written, exact = pl.concat(text.get_columns()), pl.concat(numbers.get_columns())
+    written, exact = pl.concat(text.get_columns()), stacked("float")
     # The library rounds a number's text to nine decimals, so write those again in full.
     rounded = written.cast(pl.Float64, strict=False) != exact
     cells = exact.cast(pl.String).zip_with(rounded.fill_null(False), written)
+    if decimal == ",":
+        # The option is about text. Only true numbers, not text like them, convert to booleans.
+        cells = swap_marks(cells).zip_with(stacked("boolean").is_not_null(), cells)
     height = text.height
     return pl.DataFrame({f"{j}": cells.slice(j * height, height) for j in range(text.width)})
 
