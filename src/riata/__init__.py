@@ -10,15 +10,23 @@ if TYPE_CHECKING:
     from riata.features import polynomial_features as polynomial_features
     from riata.generalization import Accuracy as Accuracy
     from riata.generalization import CrossValidation as CrossValidation
+    from riata.generalization import Distribution as Distribution
     from riata.generalization import accuracy as accuracy
+    from riata.generalization import bias_variance as bias_variance
     from riata.generalization import cross_validate as cross_validate
     from riata.generalization import failure_bound as failure_bound
+    from riata.generalization import learning_curve as learning_curve
     from riata.generalization import sample_size as sample_size
     from riata.generalization import simulate_bound as simulate_bound
+    from riata.regression import Descent as Descent
     from riata.regression import Path as Path
+    from riata.regression import PolynomialFit as PolynomialFit
     from riata.regression import Solution as Solution
+    from riata.regression import descend as descend
     from riata.regression import path as path
+    from riata.regression import polyfit as polyfit
     from riata.regression import solve as solve
+    from riata.regression import weight_decay as weight_decay
     from riata.support.errors import ConvergenceWarning as ConvergenceWarning
     from riata.support.errors import InputError as InputError
 
@@ -28,17 +36,25 @@ _HOMES = {
     "Accuracy": "generalization",
     "ConvergenceWarning": "support.errors",
     "CrossValidation": "generalization",
+    "Descent": "regression",
+    "Distribution": "generalization",
     "InputError": "support.errors",
     "Path": "regression",
+    "PolynomialFit": "regression",
     "Solution": "regression",
     "accuracy": "generalization",
+    "bias_variance": "generalization",
     "cross_validate": "generalization",
+    "descend": "regression",
     "failure_bound": "generalization",
+    "learning_curve": "generalization",
     "path": "regression",
+    "polyfit": "regression",
     "polynomial_features": "features",
     "sample_size": "generalization",
     "simulate_bound": "generalization",
     "solve": "regression",
+    "weight_decay": "regression",
 }
 _SUBPACKAGES = ("plots", "sklearn")
 

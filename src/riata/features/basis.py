@@ -1,5 +1,6 @@
 """What every basis offers, and the checks that they share."""
 
+import math
 import os
 from collections.abc import Sequence
 from numbers import Integral
@@ -26,14 +27,17 @@ class Basis(msgspec.Struct, frozen=True, tag_field="kind"):
 
 
 def as_columns(X: object, expected: int | None = None) -> Floats:
-    """X as a finite float64 matrix, with the `expected` number of columns if that is given."""
+    """X as a dense, finite float64 matrix, with `expected` columns if that is given."""
+    if hasattr(X, "toarray") and hasattr(X, "shape"):
+        check_size(X.shape[0], math.prod(X.shape[1:]))
+        X = X.toarray()
     matrix = as_floats(X, "X")
     if matrix.ndim > 2:
         raise InputError(f"X has {matrix.ndim} dimensions. Give one column, or rows by columns.")
     if matrix.ndim < 2:
         matrix = matrix.reshape(-1, 1)
     if expected is not None and matrix.shape[1] != expected:
-        raise InputError(f"X has {matrix.shape[1]} columns, but this basis takes {expected}.")
+        raise InputError(f"X has {matrix.shape[1]} columns, but should have {expected}.")
     return matrix
 
 

@@ -145,15 +145,12 @@ class OrthogonalPolynomial(Basis, frozen=True, tag="orthogonal"):
 
 def weighted_points(x: Floats, weights: object) -> tuple[Floats, Floats | None]:
     """The points of positive weight, and their weights."""
+    from riata.design.sample import as_weights  # Here, so that naming terms loads no kernels.
+
     if len(x) == 0:
         raise InputError("There are no points. Give at least one.")
-    if weights is None:
+    if (w := as_weights(weights, len(x))) is None:
         return x, None
-    w = as_floats(weights, "weights")
-    if w.shape != (len(x),):
-        raise InputError(f"weights has shape {w.shape}. Give one for each of the {len(x)} rows.")
-    if w.min() < 0:
-        raise InputError(f"weights has {w.min():g} at row {w.argmin()}. None may be negative.")
     if w.max() == 0:
         raise InputError("Every weight is zero. Give at least one row a positive weight.")
     return x[w > 0], np.ldexp(w[w > 0], -math.frexp(w.max())[1])

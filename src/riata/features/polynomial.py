@@ -104,8 +104,8 @@ def polynomial_features(
     `powers=False` keeps interactions only. A 1-D X is one column. The result is dense.
     """
     degree = whole_number(degree, "degree", 1)
-    if hasattr(X, "toarray") and hasattr(X, "shape"):
-        check_size(X.shape[0], Polynomial(X.shape[-1], degree, interactions, powers).size)
-        X = X.toarray()
+    shape: tuple[int, ...] = getattr(X, "shape", ())
+    if len(shape) == 2:  # Before a sparse or lazy X is made dense.
+        check_size(shape[0], Polynomial(shape[1], degree, interactions, powers).size)
     X = as_columns(X)
     return Polynomial(X.shape[1], degree, interactions, powers).expand(X)
