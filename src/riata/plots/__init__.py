@@ -1,0 +1,29 @@
+"""Pictures of fits and of the theory behind them.
+
+Each function draws on `ax` and returns it. Only when no `ax` is given is pyplot used, to make one.
+"""
+
+from riata.plots.curves import bias_variance, bound, fits, learning_curve, samples
+from riata.plots.diagnostics import calibration, coefficients, predicted_vs_actual, residuals, roc
+from riata.plots.geometry import contours, descent, error_surface, penalties, weight_decay
+from riata.plots.paths import cross_validation, path
+
+__all__ = [
+    "bias_variance",
+    "bound",
+    "calibration",
+    "coefficients",
+    "contours",
+    "cross_validation",
+    "descent",
+    "error_surface",
+    "fits",
+    "learning_curve",
+    "path",
+    "penalties",
+    "predicted_vs_actual",
+    "residuals",
+    "roc",
+    "samples",
+    "weight_decay",
+]

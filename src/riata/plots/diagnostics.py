@@ -1,0 +1,149 @@
+"""How predictions compare with what happened, from plain arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from riata.plots import canvas
+from riata.plots.canvas import AS_TEXT, BLUE, GREY, INK, ORANGE
+from riata.support.arrays import Floats, as_floats
+from riata.support.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MAX_POINTS = 3000  # More add ink and file size, but no information.
+_EXTREMES = 25  # Kept at each end of each axis, so that thinning hides no outlier.
+
+
+def predicted_vs_actual(
+    y: object, prediction: object, *, name: str = "", ax: Axes | None = None
+) -> Axes:
+    """Each row's actual value against its prediction; perfect ones lie on the diagonal."""
+    actual, predicted = _pair(y, prediction)
+    ax = canvas.prepare(ax, f"predicted {name}".strip(), f"actual {name}".strip())
+    ends = [min(actual.min(), predicted.min()), max(actual.max(), predicted.max())]
+    ax.plot(ends, ends, color=INK, linewidth=0.8)
+    _scatter(ax, predicted, actual, actual - predicted)
+    return ax
+
+
+def residuals(y: object, prediction: object, *, name: str = "", ax: Axes | None = None) -> Axes:
+    """Residuals against predictions, with their local mean, in which missed curvature shows."""
+    actual, predicted = _pair(y, prediction)
+    ax = canvas.prepare(ax, f"predicted {name}".strip(), "actual − predicted")
+    errors = actual - predicted
+    ax.axhline(0, color=INK, linewidth=0.8)
+    _scatter(ax, predicted, errors, errors)
+    centres, means, _ = _binned(predicted, errors, min(12, len(errors) // 10))
+    if len(centres) > 2:
+        canvas.legend(ax, [(ax.plot(centres, means, color=ORANGE)[0], "local mean")])
+    return ax
+
+
+def roc(y: object, probability: object, *, ax: Axes | None = None) -> Axes:
+    """The ROC curve and its area. y is 1 or True for the class whose probability is given."""
+    events, scores = _events(y, probability)
+    if events.min() == events.max():
+        raise InputError("y has only one class, and a ROC curve needs both.")
+    _, ties = np.unique(-scores, return_inverse=True)
+    hits, alarms = (np.r_[0, np.bincount(ties, w).cumsum() / w.sum()] for w in (events, 1 - events))
+    area = np.trapezoid(hits, alarms)
+    # Points closer than a thousandth along the curve cannot be told apart.
+    kept = np.unique(np.ceil(1000 * (hits + alarms)), return_index=True)[1]
+    kept = np.unique(np.r_[kept, kept[1:] - 1, len(hits) - 1])
+    ax = canvas.prepare(ax, "false positive rate", "true positive rate")
+    chance = ax.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=0.8)[0]
+    curve = ax.plot(alarms[kept], hits[kept], color=BLUE)[0]
+    canvas.legend(ax, [(curve, f"area {area:.3f}"), (chance, "chance")], "lower right")
+    return ax
+
+
+def calibration(y: object, probability: object, *, bins: int = 10, ax: Axes | None = None) -> Axes:
+    """How often the event happened against the probability given, in bins of equal count.
+
+    The bars are 95% Wilson intervals.
+    """
+    events, chances = _events(y, probability)
+    if chances.min() < 0 or chances.max() > 1:
+        raise InputError("probability has values outside 0 to 1. Give probabilities, not scores.")
+    centres, shares, counts = _binned(chances, events, min(bins, len(events) // 5))
+    z = 1.96
+    middle = (counts * shares + z**2 / 2) / (counts + z**2)
+    half = z * np.sqrt(counts * shares * (1 - shares) + z**2 / 4) / (counts + z**2)
+    ax = canvas.prepare(ax, "predicted probability", "observed frequency")
+    ideal = ax.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=0.8)[0]
+    ax.vlines(centres, middle - half, middle + half, color=BLUE, linewidth=0.8)
+    curve = ax.plot(centres, shares, "o-", color=BLUE, markersize=4)[0]
+    canvas.legend(
+        ax, [(curve, "observed, with 95% intervals"), (ideal, "calibrated")], "upper left"
+    )
+    return ax
+
+
+def coefficients(
+    coef: object,
+    names: Sequence[object] | None = None,
+    *,
+    top: int = 20,
+    xlabel: str = "coefficient",
+    ax: Axes | None = None,
+) -> Axes:
+    """Bars for the `top` largest coefficients. Zeros are counted, not drawn."""
+    series, labels = canvas.as_series(np.atleast_1d(as_floats(coef, "coef"))[None], names)
+    values = series[0]
+    shown = canvas.largest(np.abs(values), top)
+    ax = canvas.prepare(ax, xlabel, "")
+    places = np.arange(len(shown))
+    ax.barh(places, values[shown], 0.7, color=[BLUE if v > 0 else ORANGE for v in values[shown]])
+    ax.axvline(0, color=INK, linewidth=0.8)
+    ax.set_yticks(places, [canvas.plain(labels[j]) for j in shown], fontsize="small", **AS_TEXT)
+    padding = 0.6 + max(0, 5 - len(shown)) / 2  # Or a lone bar would fill the picture.
+    ax.set_ylim(len(shown) - 1 + padding, -padding)
+    nonzero = int(np.count_nonzero(values))
+    remarks = [f"the {len(shown)} largest of {nonzero:,}"] if len(shown) < nonzero else []
+    if nonzero < len(values):
+        remarks.append(f"{len(values) - nonzero:,} at zero")
+    canvas.note(ax, "; ".join(remarks))
+    return ax
+
+
+def _pair(y: object, prediction: object) -> tuple[Floats, Floats]:
+    actual, predicted = as_floats(y, "y").ravel(), as_floats(prediction, "prediction").ravel()
+    if len(actual) != len(predicted) or len(actual) == 0:
+        raise InputError(
+            f"y has {len(actual)} values and the predictions {len(predicted)}. "
+            "Give one of each for every row."
+        )
+    return actual, predicted
+
+
+def _events(y: object, probability: object) -> tuple[Floats, Floats]:
+    events, chances = _pair(y, probability)
+    if not np.isin(events, (0, 1)).all():
+        raise InputError("y must be 0 or 1. Pass y == label, for the label that was predicted.")
+    return events, chances
+
+
+def _binned(x: Floats, y: Floats, bins: int) -> tuple[Floats, Floats, Floats]:
+    """Means of x and y, and counts, in quantile bins of x. Equal x always share a bin."""
+    edges = np.quantile(x, np.linspace(0, 1, max(bins, 1) + 1)[1:-1])
+    sides = np.searchsorted(edges, x, "left") + np.searchsorted(edges, x, "right")
+    _, index = np.unique(sides, return_inverse=True)
+    counts = np.bincount(index).astype(np.float64)
+    return np.bincount(index, x) / counts, np.bincount(index, y) / counts, counts
+
+
+def _scatter(ax: Axes, x: Floats, y: Floats, errors: Floats) -> None:
+    rows = np.arange(len(x))
+    if len(x) > _MAX_POINTS:
+        ends = np.r_[:_EXTREMES, -_EXTREMES:0]
+        extremes = [np.argpartition(v, (_EXTREMES, -_EXTREMES))[ends] for v in (x, y, errors)]
+        sample = np.random.default_rng(0).choice(len(x), _MAX_POINTS, replace=False)
+        rows = np.unique(np.concatenate([sample, *extremes]))
+        canvas.note(ax, f"{len(rows):,} of {len(x):,} rows, with the extremes")
+    size, opacity = (16, 0.7) if len(rows) < 500 else (7, 0.35)
+    ax.scatter(x[rows], y[rows], size, color=BLUE, alpha=opacity, linewidths=0)
