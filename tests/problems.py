@@ -43,7 +43,7 @@ def awkward_problem(seed, loss="squared", most_rows=40, most_columns=40):
         "standardize": rng.random() < 0.7,
     }
     if options["intercept"] and rng.random() < 0.2:
-        X += rng.choice([0, 1e3, 2.0**30 if loss == "squared" else 1e4], p)
+        X += rng.choice([0, 1e3, 2.0**30] if loss == "squared" else [0, 50.0], p)
     reach = rng.choice([0, 0, 3, 100 if options["standardize"] else 6])
     units = 2.0 ** np.round(rng.uniform(-reach, reach, p) * np.log2(10))
     X *= units

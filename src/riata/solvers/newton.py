@@ -25,6 +25,12 @@ _DAMPED_STEPS = 200
 _FORCING = 0.03
 # A single lam keeps its Hessian while each step cuts the violation by this much.
 _GOOD_STEP = 0.05
+# Raising the Hessian's diagonal by this share keeps every model bounded, even where rounding has
+# made it indefinite. Only the steps depend on it, never the answer.
+_LIFT = 1e-12
+# A step moves no standardized coefficient further than this plus the largest one. Where
+# the curvature has all but vanished, the full step would take dozens of halvings.
+_LONGEST_STEP = 5.0
 
 
 @dataclass
@@ -89,7 +95,7 @@ class Newton:
     ) -> tuple[Floats, Floats]:
         """The best point found for each lam, and its violation."""
         best, least = coefs.copy(), np.full(len(lams), np.inf)
-        live = np.arange(len(lams))
+        live, limit = np.arange(len(lams)), _LONGEST_STEP + 2 * np.abs(coefs).max()
         anderson, shared = Anderson(lams, self.penalty, _SHARED_STEPS if factored else 0), None
         for _ in range(_SHARED_STEPS):
             checkpoint()
@@ -105,13 +111,18 @@ class Newton:
                 if not len(live):
                     break
             if factored:
-                shared = shared or Gram(matrix)
+                shared = shared or self._hessian(matrix, coefs)
                 linear = anderson.next_linear(live, coefs, pulls, shared.product(coefs))
                 problem = Quadratic(shared, linear, self.penalty, self.target_spread)
                 coefs = self.solver.minimize(problem, lams[live], coefs, tolerance / 10)
             else:
                 goals = np.maximum(errors, tolerance / _FORCING / 2)
                 coefs = self._propose(self._hessian(matrix, coefs), lams[live], coefs, pulls, goals)
+            if not np.abs(coefs).max() <= limit:
+                tame = np.abs(coefs).max(axis=1) <= limit
+                if not tame.any():
+                    break
+                live, coefs = live[tame], coefs[tame]
         return best, least
 
     def _damped(self, lams: Floats, coefs: Floats, tolerance: float, factored: bool) -> Floats:
@@ -124,7 +135,7 @@ class Newton:
             wanted = 0 if factored and refresh else None
             pulls, losses, matrix = self.likelihood.evaluate(trial, losses=True, hessian_at=wanted)
             value = (losses + self.penalty.value(lams, trial))[0]
-            noise = self.loss_noise + 1e-14 * value
+            noise = self.loss_noise + 1e-14 * value * (1 + np.abs(trial).sum())
             if hessian is not None and not value <= objective + noise:
                 trial, refresh = (coefs + trial) / 2, True
                 continue
@@ -138,10 +149,19 @@ class Newton:
             coefs, objective, error = trial, value, errors[0]
             goals = np.maximum(errors, tolerance / _FORCING / 2)
             trial = self._propose(hessian, lams, coefs, pulls, goals)
+            length, limit = np.abs(trial - coefs).max(), _LONGEST_STEP + np.abs(coefs).max()
+            if not np.isfinite(length):
+                break
+            if length > limit:
+                trial = coefs + (trial - coefs) * (limit / length)
         return coefs
 
     def _hessian(self, matrix: Floats, coefs: Floats) -> Hessian:
-        return Gram(matrix) if matrix.size else self.likelihood.curvature(coefs)
+        if not matrix.size:
+            return self.likelihood.curvature(coefs)
+        diagonal = matrix.reshape(-1)[:: len(matrix) + 1]
+        diagonal += _LIFT * (diagonal + self.target_spread / 100)
+        return Gram(matrix)
 
     def _propose(
         self, hessian: Hessian, lams: Floats, coefs: Floats, pulls: Floats, errors: Floats
