@@ -60,6 +60,7 @@ def test_untidy_files_read_as_the_clean_one(read, text):
         ("*,^a$\n1,u\n2,v\n", ["*", "^a$"], 2),
         ("# of rooms,y\n1,2\n", ["# of rooms", "y"], 1),
         ("#id,y\n1,2\n", ["#id", "y"], 1),
+        ("y\tkind\n4,15\tred\n7,05\tblue\n9,35\tred\n", ["y", "kind"], 3),
         ("x,y\n1,2\n\nx,y\n3,4\n", ["x", "y"], 2),
         ("g,y\na,1\nSubtotal,1\nb,2\nSubtotal,2\nTotal,3\n", ["g", "y"], 2),
         ("Time (s) Load (N)\n0.0 1.5\n0.1 2.5\n", ["Time (s)", "Load (N)"], 2),

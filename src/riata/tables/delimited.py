@@ -9,7 +9,8 @@ import polars as pl
 from riata.support.errors import InputError
 from riata.tables.block import Block, Request, filler_rows, point_is_decimal
 from riata.tables.files import Chunk
-from riata.tables.layout import HEAD_ROWS, SAMPLE_COLUMNS, Row, find_footer, find_layout
+from riata.tables.footer import FOOTER_ROWS, find_footer
+from riata.tables.layout import HEAD_ROWS, SAMPLE_COLUMNS, Row, find_layout
 from riata.tables.limits import MAX_COLUMNS, MAX_IMPLIED_CELLS, check_columns
 from riata.tables.patterns import decimal_shown, look
 from riata.tables.records import (
@@ -24,7 +25,6 @@ from riata.tables.table import name_key
 # Of very long lines, fewer make up the sample.
 _SAMPLE_BYTES = 1 << 18
 _SAMPLE_NUMBERS = 500
-_FOOTER_ROWS = 40
 
 
 def delimited_blocks(
@@ -237,7 +237,7 @@ def _head(data: bytes, header_row: int) -> list[str]:
 def _tail(data: bytes, start: int) -> list[str]:
     """The last lines that are each surely a whole record."""
     lines, end = list[str](), len(data)
-    while end > start and len(lines) < _FOOTER_ROWS:
+    while end > start and len(lines) < FOOTER_ROWS:
         begin = max(data.rfind(b"\n", 0, end - 1) + 1, start)
         if data.count(b'"', begin, end) % 2 or (len(data) - end > _SAMPLE_BYTES and lines[3:]):
             break

@@ -1,4 +1,4 @@
-"""Where the table is among the rows of a file or sheet: header, units and footer."""
+"""Where the table is among the rows of a file or sheet: its header and units."""
 
 import re
 from collections import Counter
@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from riata.support.errors import InputError
-from riata.tables.block import Request, some, unique_names
+from riata.tables.block import Request, unique_names
 from riata.tables.limits import check_columns
 from riata.tables.patterns import Look, is_unit, look
 from riata.tables.table import name_key
@@ -16,10 +16,6 @@ from riata.tables.table import name_key
 # Enough rows to get past an instrument's preamble, and enough columns to tell names from data.
 HEAD_ROWS = 200
 SAMPLE_COLUMNS = 40
-
-_TOTAL = r"(grand |sub)?totals?|sum|summe|gesamt|totale|totaal|suma|razem|итого|合计|合計"
-_AVERAGE = r"average|avg|mean|median|st\.? ?dev"
-_REMARK = r"(?i)(sources?|notes?)\s*:|[*©†]|# |```|\(?\d+ rows?\b|(generated|exported) "
 
 
 @dataclass(frozen=True)
@@ -274,52 +270,3 @@ def _is_scale(row: Row, body: Body) -> bool:
     counted = marks == list(range(len(marks))) and len(marks) > 1
     # Eight values fall in order by chance once in 20,000 times.
     return bool(marks) and ordered and (years or counted or len(marks) >= 8)
-
-
-def find_footer(rows: Sequence[Row], layout: Layout) -> tuple[int, list[str]]:
-    """How many of a table's last rows are totals, remarks or empty, and a note on them."""
-    end = len(rows)
-    while end and (rows[end - 1].is_empty or _is_footer(rows[:end], layout)):
-        end -= 1
-    texts = [" ".join(" ".join(row.cells).split()) for row in rows[end:] if not row.is_empty]
-    shown = some([repr(text[:40]) for text in texts])
-    return len(rows) - end, [f"Skipped below the table: {shown}."] if texts else []
-
-
-def _is_footer(rows: Sequence[Row], layout: Layout) -> bool:
-    row, body = rows[-1], layout.body
-    filled = [j for j, cell in enumerate(row.cells) if cell.strip()]
-    column, label = filled[0], row.cells[filled[0]].strip()
-    if look(label) != "word" and not re.match(_REMARK, label):
-        return False
-    others = [o.cells[column] for o in rows[:-1] if column < len(o.cells) and not o.is_empty]
-    earlier = [o for o in body.rows if o.cells != row.cells and column < len(o.cells)]
-    if label in others or any(other.cells[column] == label for other in earlier):
-        return False
-    word = label.lower().rstrip(":")
-    if len(others) >= 2 and (len(filled) > 1 or len(layout.names) == 1):
-        # "Average" is also a grade, so it needs a column in which no word repeats.
-        if column in body.values and word in ("min", "max", "count", "sd", "std"):
-            return True
-        distinct = column in body.values or len(set(others)) == len(others) > 8
-        if re.fullmatch(_TOTAL, word) or (distinct and re.fullmatch(_AVERAGE, word)):
-            return True
-    if len(rows) == 1:
-        return False
-    apart = _is_set_apart(rows, body)
-    short = len(row.cells) < min(len(layout.names), body.width)
-    if re.match(_REMARK, label) and (short or len(filled) == 1 or not body.count(row, "value")):
-        return True
-    if len(layout.names) == 1:
-        return apart and bool(body.values)
-    if len(filled) == 1 or (short and not body.count(row, "value")):
-        return short or (column in body.values and " " in label) or (apart and " " in label)
-    return apart and (short or column in body.values) and not body.is_data(row)
-
-
-def _is_set_apart(rows: Sequence[Row], body: Body) -> bool:
-    """Whether an empty row lies between the last row and the data."""
-    for row in reversed(rows[:-1]):
-        if row.is_empty or body.is_data(row):
-            return row.is_empty
-    return False

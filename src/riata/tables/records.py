@@ -135,6 +135,7 @@ def _score(lines: list[str], separator: str, request: Request) -> float:
         return -1.0
     fitting = (zip(row.cells, row.looks, strict=False) for row in rows if len(row.cells) == width)
     cells = list(chain.from_iterable(islice(pairs, SAMPLE_COLUMNS) for pairs in fitting))
+    cells = [(cell, "word" if "\t" in cell.strip() else seen) for cell, seen in cells]
     values = sum(seen != "word" for _, seen in cells)
     suspects = sum(
         seen == "word" and any(mark in cell for mark in _SEPARATORS[separator])

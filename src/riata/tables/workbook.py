@@ -11,7 +11,8 @@ import polars as pl
 from riata.support.errors import InputError
 from riata.tables.block import Block, Request, filler_rows, some, swap_marks
 from riata.tables.files import File
-from riata.tables.layout import HEAD_ROWS, Row, find_footer, find_layout, names_found
+from riata.tables.footer import FOOTER_ROWS, find_footer
+from riata.tables.layout import HEAD_ROWS, Row, find_layout, names_found
 from riata.tables.limits import MAX_IMPLIED_CELLS, check_expansion
 from riata.tables.table import NameIndex
 
@@ -40,7 +41,8 @@ def workbook_block(file: File, request: Request) -> Block:
     head = _rows(cells, 0, HEAD_ROWS + (request.options.header_row or 0))
     layout = find_layout(head, request, source, aligned=False)
     start = min(layout.first_row - 1, cells.height)
-    dropped, footer_notes = find_footer(_rows(cells, max(start, cells.height - 40), 40), layout)
+    tail = _rows(cells, max(start, cells.height - FOOTER_ROWS), FOOTER_ROWS)
+    dropped, footer_notes = find_footer(tail, layout)
     cells = cells[start : cells.height - dropped]
     filler = filler_rows(cells.get_columns(), layout.headers)
     numbers = np.flatnonzero(~filler) + start + 1
