@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from riata.generalization import sample_size as sample_size
     from riata.generalization import simulate_bound as simulate_bound
     from riata.regression import Descent as Descent
+    from riata.model import Model as Model
+    from riata.model import fit as fit
+    from riata.model import load as load
     from riata.regression import Path as Path
     from riata.regression import PolynomialFit as PolynomialFit
     from riata.regression import Solution as Solution
@@ -39,6 +42,7 @@ _HOMES = {
     "Descent": "regression",
     "Distribution": "generalization",
     "InputError": "support.errors",
+    "Model": "model",
     "Path": "regression",
     "PolynomialFit": "regression",
     "Solution": "regression",
@@ -48,6 +52,8 @@ _HOMES = {
     "descend": "regression",
     "failure_bound": "generalization",
     "learning_curve": "generalization",
+    "fit": "model",
+    "load": "model",
     "path": "regression",
     "polyfit": "regression",
     "polynomial_features": "features",

@@ -1,0 +1,5 @@
+"""`python -m riata`."""
+
+from riata.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,5 @@
+"""The `riata` command: a thin face on `riata.fit` and the model."""
+
+from riata.cli.running import main
+
+__all__ = ["main"]

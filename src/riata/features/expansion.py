@@ -1,0 +1,154 @@
+"""The universal design: every column that any fold's encoding could need.
+
+Its columns are, in order: the numbers (or their basis functions), an indicator for each number
+that has gaps, an indicator for each slot of each category, and the sparse features. What a fold
+learns from its own rows is a linear map of these (see `encoding`), so one pass over the data
+serves all folds.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from riata.features.basis import Basis, check_size
+from riata.support.arrays import Floats, Indices, Mask
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+# Past this many indicator columns, a design is mostly zeros and is held as a sparse matrix.
+_DENSE_SLOTS = 1500
+
+
+@dataclass(frozen=True)
+class Predictors:
+    """Rows before encoding: numbers with NaN for a gap, and each category's slot."""
+
+    numbers: Floats
+    slots: Indices
+    sparse: csr_array | None = None
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, rows: slice | Indices | Mask) -> Predictors:
+        sparse = None if self.sparse is None else self.sparse[rows]
+        return Predictors(self.numbers[rows], self.slots[rows], sparse)
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A basis of `size` functions applied to (x − origin)/scale."""
+
+    basis: Basis
+    size: int
+    origin: float = 0.0
+    scale: float = 1.0
+
+    def expand(self, x: Floats) -> Floats:
+        return self.basis.expand((x - self.origin) / self.scale)
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """How predictors become the universal design.
+
+    Attributes:
+        fills: What stands in for each number's gaps.
+        curves: For each number, its basis, or None to use it as it is.
+        gappy: The numbers that get an indicator of their gaps.
+        slot_counts: For each category, its number of slots. The last is for unseen levels.
+        sparse_width: The number of sparse features.
+    """
+
+    fills: Floats
+    curves: Sequence[Curve | None]
+    gappy: Indices
+    slot_counts: Indices
+    sparse_width: int = 0
+
+    @cached_property
+    def number_starts(self) -> Indices:
+        """Number j has the columns from `number_starts[j]` up to `number_starts[j + 1]`."""
+        return np.cumsum([0] + [1 if curve is None else curve.size for curve in self.curves])
+
+    @cached_property
+    def gap_columns(self) -> Indices:
+        """The column of each indicator in `gappy`."""
+        return np.arange(len(self.gappy)) + int(self.number_starts[-1])
+
+    @cached_property
+    def slot_starts(self) -> Indices:
+        """Like `number_starts`, for the categories. The sparse features start at its end."""
+        first = int(self.number_starts[-1]) + len(self.gappy)
+        return np.cumsum([first, *self.slot_counts])
+
+    @property
+    def width(self) -> int:
+        return int(self.slot_starts[-1]) + self.sparse_width
+
+    @cached_property
+    def owners(self) -> Indices:
+        """For each column that comes from a number's values, which number."""
+        return np.repeat(np.arange(len(self.curves)), np.diff(self.number_starts))
+
+    @cached_property
+    def filled_row(self) -> Floats:
+        """What those columns hold in a row where every number is missing."""
+        row: Floats = self._number_terms(self.fills[None])[0]
+        return row
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.sparse_width > 0 or int(self.slot_counts.sum()) > _DENSE_SLOTS
+
+    def matrix(self, predictors: Predictors) -> Floats | csr_array:
+        """The universal design of these rows."""
+        rows, first = len(predictors), int(self.slot_starts[0])
+        check_size(rows, first if self.is_sparse else self.width)
+        dense = self._dense_part(predictors.numbers)
+        if self.width == first:
+            return dense
+        ones = predictors.slots + self.slot_starts[:-1]
+        if not self.is_sparse:
+            matrix = np.zeros((rows, self.width))
+            matrix[:, :first] = dense
+            np.put_along_axis(matrix, ones, 1.0, axis=1)
+            return matrix
+
+        from scipy import sparse
+
+        one_hot = sparse.csr_array(
+            (np.ones(ones.size), ones.ravel() - first, np.arange(rows + 1) * ones.shape[1]),
+            shape=(rows, int(self.slot_counts.sum())),
+        )
+        features = [] if predictors.sparse is None else [predictors.sparse]
+        return sparse.hstack([sparse.csr_array(dense), one_hot, *features], format="csr")
+
+    def product(self, predictors: Predictors, coefs: Floats) -> Floats:
+        """`matrix(predictors) @ coefs`, with look-ups in place of the indicators."""
+        total: Floats = self._dense_part(predictors.numbers) @ coefs[: self.slot_starts[0]]
+        for slots, start in zip(predictors.slots.T, self.slot_starts, strict=False):
+            total += coefs[start:].take(slots, axis=0)
+        if self.sparse_width:
+            total += predictors.sparse @ coefs[self.slot_starts[-1] :]
+        return total
+
+    def _dense_part(self, numbers: Floats) -> Floats:
+        gaps = np.isnan(numbers)
+        terms = self._number_terms(np.where(gaps, self.fills, numbers) if gaps.any() else numbers)
+        return np.hstack([terms, gaps[:, self.gappy]]) if len(self.gappy) else terms
+
+    def _number_terms(self, numbers: Floats) -> Floats:
+        if not any(self.curves):
+            return numbers
+        terms = np.empty((len(numbers), self.number_starts[-1]), order="F")
+        starts = self.number_starts.tolist()
+        for x, curve, start, stop in zip(numbers.T, self.curves, starts, starts[1:], strict=False):
+            terms[:, start:stop] = x[:, None] if curve is None else curve.expand(x)
+        return terms

@@ -1,0 +1,239 @@
+"""`fit`: from a table to a model, with its held-out error and verdict."""
+
+import os
+import warnings
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from riata.features import OrthogonalPolynomial
+from riata.generalization.splits import Folds
+from riata.generalization.stability import selection_frequency
+from riata.model import evidence
+from riata.model.assessment import Assessment, Predictor
+from riata.model.constraints import Constraints
+from riata.model.data import Data, prepare, read_source
+from riata.model.diagnosis import Challenger, challengers, diagnose
+from riata.model.formula import Formula
+from riata.model.learner import Candidate, Fit
+from riata.model.model import Model
+from riata.model.options import Options
+from riata.model.record import Coefficient, Diagnostics, Estimate, Record
+from riata.model.search import Search, is_tuned
+from riata.model.terms import Shown, term_names
+from riata.model.text import listed
+from riata.support.arrays import Mask
+from riata.support.errors import ConvergenceWarning, InputError
+from riata.support.files import check_output
+from riata.support.threads import parallel_map, serial_blas
+from riata.tables import Table
+
+
+def fit(
+    data: object, target: str, penalty: str = "auto", lam: float | None = None, **options: Any
+) -> Model:
+    """Fit a model to a table, measure its error on rows that it never saw, and judge it.
+
+    Args:
+        data: A file, folder or glob, or a pandas, Polars or Arrow frame.
+        target: The name of the column to predict.
+        penalty: "lasso", "ridge", "elastic-net", "none", or "auto" for the better of the first two.
+        lam: The penalty's strength. By default cross-validation chooses it.
+
+    Keyword Args:
+        l1_ratio: The elastic net's share of L1 penalty.
+        radius: A bound on the norm of the standardized coefficients, in place of `lam`.
+        rule: "min" for the lam of least error, "1se" for the largest that is about as good.
+        degree: Of each number's polynomial, or "auto", the default for a single predictor.
+        basis: "polynomial"; "gaussian" or "spline", with `degree` functions of each number; or a
+            function from an array of one number's values to a (rows, terms) array.
+        loss: "squared", "logistic", "multinomial", "poisson", or "auto" to go by the target.
+        log_target: Model the target's logarithm.
+        ignore, categorical, unpenalized: Columns to leave out, to treat as categories, and never
+            to shrink.
+        positive: Columns whose coefficients may not be negative, or True for every number.
+        weights, groups, time: The column of row weights; of groups that a fold must keep whole; of
+            times, so that only earlier rows predict later ones.
+        holdout: A share of the rows, or a second table, to test on in place of the folds.
+        folds, seed: How many folds there are, and how they are shuffled.
+        tolerance: Report the share of held-out predictions that are this close.
+        stability: Report how often the lasso selects each term, over this many subsamples.
+        save, report: Where to write the model and its HTML report.
+        separator, decimal, encoding, header_row, sheet, date_order, missing: How to read a file,
+            where that cannot be worked out.
+
+    Raises:
+        InputError: With the place and the remedy, for a table or an option that cannot be used.
+    """
+    chosen = Options(penalty=penalty, lam=lam, **options)
+    inputs = [data, chosen.holdout_table]
+    outputs = [path for path in (chosen.save, chosen.report) if path is not None]
+    for path in outputs:
+        check_output(path, inputs)
+    if len({os.path.realpath(path) for path in outputs}) < len(outputs):
+        raise InputError("--save and --report name the same file. Give each its own.")
+
+    table = read_source(data, str(target), chosen)
+    with serial_blas():
+        record = _record(data, table, prepare(table, str(target), chosen), chosen)
+    model = Model(record, chosen.basis if callable(chosen.basis) else None, inputs)
+    if not record.estimate.converged:
+        message = (
+            f"The fit did not converge: its violation is {model.violation:.2g}. The terms are too "
+            "nearly dependent at this penalty; use a larger one, or a lower degree."
+        )
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    if chosen.save is not None:
+        model.save(chosen.save)
+    if chosen.report is not None:
+        model.report(chosen.report)
+    return model
+
+
+def _record(source: object, table: Table, data: Data, options: Options) -> Record:
+    variables, plan = data.survey.variables, data.plan
+    search = Search(data, Constraints.of(table, variables, data.target.name, options))
+    learner = search.learner
+    if not is_tuned(options):  # If there is no such fit, say so before any other work.
+        learner.fit(search.candidates(options, "")[0], plan.final)
+    candidates, validation = search.validate(options, plan, "Cross-validating")
+
+    chosen = search.trimmed(validation.final.candidate.at(validation.final.rung), options)
+    final = learner.fit(chosen, plan.final)
+    predictor, lam = Predictor.of(final), float(final.lams[0])
+    outer = parallel_map(
+        lambda pair: Predictor.of(learner.fit(pair[0].candidate.at(pair[0].rung), pair[1].train)),
+        zip(validation.choices, plan.outer, strict=True),
+        learner.work(chosen) * len(plan.outer),
+    )
+    assessment = Assessment.of(data, predictor, outer, options.tolerance)
+    rivals = challengers(search, options, chosen, lam)
+
+    estimate = _estimate(data, chosen, final, options)
+    if options.stability is not None:
+        shares = _stability(search, candidates, chosen, options)
+        shares = {name: share for name, share in shares.items() if name in estimate.coefficients}
+        estimate = msgspec.structs.replace(estimate, stability=shares)
+    formula = Formula.of(variables, chosen.expansion, predictor.coefs, predictor.intercept)
+    needed, classes = set(formula.variables.columns), assessment.class_results()
+    ladders = _ladders(candidates, rivals, options) if plan.tuning else []
+    alike = [c for c in ladders if (c.penalty, c.degree) == (chosen.penalty, chosen.degree)]
+    return Record(
+        target=data.target,
+        diagnosis=diagnose(assessment, rivals, source, options),
+        performance=assessment.performance(classes),
+        notes=data.notes + _notes(data, chosen, final, options),
+        estimate=estimate,
+        columns=[column for column in data.columns if column.name in needed],
+        formula=formula,
+        residuals=assessment.residuals(),
+        reading=evidence.reading(source, table, data, options),
+        diagnostics=Diagnostics(
+            tuning=evidence.tuning_curves(search, ladders, chosen.degree),
+            degree_errors=evidence.degree_errors(search, candidates) if plan.tuning else {},
+            paths=evidence.term_paths(search, alike[0], lam) if alike else None,
+            heldout=assessment.sample(),
+            curve=evidence.fitted_curve(data, final, predictor),
+            classes=classes,
+        ),
+    )
+
+
+def _ladders(
+    candidates: list[Candidate], rivals: list[Challenger], options: Options
+) -> list[Candidate]:
+    """The candidates with a grid of lams: the model's own, or else its tuned rival's."""
+    if is_tuned(options):
+        return candidates
+    return [c for rival in rivals if "degree" not in rival.changes for c in rival.candidates]
+
+
+def _estimate(data: Data, chosen: Candidate, final: Fit, options: Options) -> Estimate:
+    target, names = data.target, term_names(data.survey.variables, final.encoding)
+    fitted = np.zeros((len(names) + 1, target.outputs))
+    fitted[final.terms], fitted[-1] = final.coefs[:, 0], final.intercepts[0]
+    shown = Shown.of(final.encoding)
+
+    def coefficient(row: list[float]) -> Coefficient:
+        return row[0] if len(row) == 1 else dict(zip(target.labels, row, strict=True))
+
+    values = list(map(coefficient, (shown.apply(fitted) + 0.0).tolist()))
+    effects = evidence.largest_effects(final)[:, 0]
+    order = np.argsort(-np.abs(effects), kind="stable")[: np.count_nonzero(effects)]
+    errors = shown.standard_errors(final, target.objective) if chosen.penalty == "none" else None
+    known = {} if errors is None else dict(zip([*names, None], errors.tolist(), strict=True))
+    known = {name: error for name, error in known.items() if np.isfinite(error)}
+    intercept_error = known.pop(None, None)
+    function = options.basis if callable(options.basis) else None
+    sizes = (curve.size for curve in chosen.expansion.curves if curve is not None)
+    return msgspec.convert(
+        {
+            "penalty": chosen.penalty,
+            "lam": float(final.lams[0]),
+            "l1_ratio": chosen.l1_ratio,
+            "radius": chosen.radius,
+            "tuned": is_tuned(options),
+            "basis": "function" if function else options.basis,
+            "degree": max(sizes, default=1) if function else chosen.degree,
+            "violation": 0.0 if final.solution is None else min(final.solution.violation, 1e300),
+            "converged": final.solution is None or bool(final.solution.converged),
+            "intercept": values[-1],
+            "coefficients": dict(zip(names, values, strict=False)),
+            "effects": {names[final.terms[t]]: float(effects[t]) for t in order.tolist()},
+            "intercept_standard_error": intercept_error,
+            "standard_errors": known or None,
+        },
+        Estimate,
+    )
+
+
+def _stability(
+    search: Search, candidates: list[Candidate], chosen: Candidate, options: Options
+) -> dict[str, float]:
+    """At the lam that was chosen, or that the lasso would have chosen if ridge won."""
+    data = search.data
+    if chosen.l1_ratio == 0:
+        lassos = [c for c in candidates if c.l1_ratio and c.degree == chosen.degree] or [chosen]
+        choice = search.board.choose(lassos, data.plan.tuning, options.rule)
+        chosen = search.trimmed(choice.candidate.at(choice.rung), options)
+
+    def selected(folds: Folds) -> Mask:
+        half = search.learner.fit(chosen, folds)
+        mask = np.zeros(chosen.expansion.width, dtype=bool)
+        mask[half.encoding.sources[half.terms[half.coefs.any(axis=(1, 2))]]] = True
+        return mask
+
+    shares = selection_frequency(selected, data.plan.final, options.stability or 0, options.seed)
+    encoding = search.learner.fit(chosen, data.plan.final).encoding
+    names = term_names(data.survey.variables, encoding)
+    pairs = zip(names, shares[encoding.sources].tolist(), strict=True)
+    return {name: share for name, share in pairs if share > 0}
+
+
+def _notes(data: Data, chosen: Candidate, final: Fit, options: Options) -> list[str]:
+    target, notes = data.target, []
+    if target.classes and options.loss == "auto":
+        notes.append(
+            f"{target.name} has {len(target.classes)} classes ({listed(target.labels)}), so the "
+            f"loss is {target.loss}. --loss overrides this."
+        )
+    if not chosen.expansion.width:
+        notes.append("No column can serve as a predictor, so the model is the target's mean.")
+    numbers = zip(data.survey.variables.numbers, chosen.expansion.curves, strict=True)
+    short = [
+        number.name
+        for number, curve in numbers
+        if curve and isinstance(curve.basis, OrthogonalPolynomial) and curve.size < chosen.degree
+    ]
+    if short:
+        notes.append(
+            f"Degree {chosen.degree} is not unique in {listed(short)}, which has too few distinct "
+            "values. This is the polynomial of lowest degree that fits as well."
+        )
+    if final.solution is not None and not final.solution.unique:
+        notes.append(
+            "Some terms are combinations of others, so the coefficients are not unique and have "
+            "no standard errors. These are the ones of least norm."
+        )
+    return notes

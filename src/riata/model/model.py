@@ -1,0 +1,226 @@
+"""The fitted model: its figures, its predictions, its file and its report."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from riata.features.bases import BasisFunction
+from riata.model.options import Names, as_names
+from riata.model.prediction import MissingFunctionError, Scorer
+from riata.model.record import FORMAT, VERSION, Coefficient, Record, as_builtins
+from riata.model.summary import summary_lines
+from riata.model.text import as_cells
+from riata.support import progress
+from riata.support.errors import InputError
+from riata.support.files import PathName, atomic_write, check_output
+from riata.support.terminal import printable
+from riata.tables import ReadOptions, open_batches
+
+# A ridge model of a million columns takes about a third of this.
+MAX_FILE_BYTES = 1 << 30
+
+
+class Model:
+    """What `riata.fit` and `riata.load` return. `record` holds everything that it knows."""
+
+    def __init__(
+        self, record: Record, basis: BasisFunction | None = None, inputs: Sequence[object] = ()
+    ) -> None:
+        """`inputs` are the files that it was fitted on, which it will not overwrite."""
+        self.record = record
+        self._scorer = Scorer(record, basis)
+        paths = (each for each in inputs if isinstance(each, str | os.PathLike) and each != "-")
+        self._inputs = [os.path.abspath(os.path.expanduser(path)) for path in paths]
+
+    @property
+    def coefficients(self) -> dict[str, Coefficient]:
+        """Each term's coefficient in the original units; with several classes, one for each."""
+        return dict(self.record.estimate.coefficients)
+
+    @property
+    def intercept(self) -> Coefficient:
+        return self.record.estimate.intercept
+
+    @property
+    def standard_errors(self) -> dict[str, float] | None:
+        """Only an unpenalized fit has them: after selection or shrinkage they would mislead."""
+        return self.record.estimate.standard_errors
+
+    @property
+    def stability(self) -> dict[str, float] | None:
+        """With `stability=N`, the share of subsamples in which the lasso selected each term."""
+        shares, terms = self.record.estimate.stability, self.record.estimate.coefficients
+        return None if shares is None else dict.fromkeys(terms, 0.0) | shares
+
+    @property
+    def penalty(self) -> str:
+        return self.record.estimate.penalty
+
+    @property
+    def lam(self) -> float:
+        return self.record.estimate.lam
+
+    @property
+    def degree(self) -> int:
+        return self.record.estimate.degree
+
+    @property
+    def violation(self) -> float:
+        """The certificate of the final fit: the largest breach of the optimality conditions."""
+        return self.record.estimate.violation
+
+    @property
+    def loss(self) -> str:
+        return self.record.target.loss
+
+    @property
+    def train_error(self) -> float:
+        return self.record.performance.train_error
+
+    @property
+    def heldout_error(self) -> float | None:
+        """The MSE, or mean deviance, of the whole procedure on rows that it never saw."""
+        return self.record.performance.heldout_error
+
+    @property
+    def verdict(self) -> str:
+        """One of "underfit", "good", "overfit" and "no signal"."""
+        return self.record.diagnosis.verdict
+
+    @property
+    def notes(self) -> list[str]:
+        """What was skipped, assumed, set aside or filled in."""
+        return list(self.record.notes)
+
+    def predict(
+        self, data: object, interval: float | None = None, *, keep: Names = (), **reading: Any
+    ) -> Any:
+        """A frame with a row for each row of `data`, a path or a frame.
+
+        Its columns are those in `keep`, `prediction`, then `lower` and `upper` if an `interval`
+        such as 0.9 is given (or each class's probability), and `flags`. It is a pandas frame with
+        the same index if `data` is one, and a Polars frame otherwise. Further keywords say how to
+        read a file, as in `riata.fit`.
+        """
+        scored = pl.concat(self._scored(data, interval, keep, ReadOptions(**reading)))
+        pandas = sys.modules.get("pandas")
+        if pandas is None or not isinstance(data, pandas.DataFrame):
+            return scored
+        return pandas.DataFrame({c.name: c.to_numpy() for c in scored}, index=data.index)
+
+    def predict_csv(
+        self, data: object, interval: float | None = None, *, keep: Names = (), **reading: Any
+    ) -> Iterator[bytes]:
+        """`predict`'s table as CSV, in pieces, so that a file of any size takes little memory.
+
+        Text that a spreadsheet would run as a formula gets a leading apostrophe.
+        """
+        for place, scored in enumerate(self._scored(data, interval, keep, ReadOptions(**reading))):
+            if place == 0:
+                names = pl.DataFrame([as_cells(pl.Series(scored.columns))])
+                yield names.transpose().write_csv(include_header=False).encode()
+            texts = (as_cells(c).replace("", None) for c in scored if c.dtype == pl.String)
+            yield scored.with_columns(texts).write_csv(include_header=False).encode()
+
+    def _scored(
+        self, data: object, interval: float | None, keep: Names, options: ReadOptions
+    ) -> Iterator[pl.DataFrame]:
+        half_width, done = self._scorer.half_width(interval), 0
+        batches = open_batches(data, options, schema=self.record.columns, keep=as_names(keep))
+        for table in batches:
+            yield self._scorer.score(table, half_width)
+            done += table.n_rows
+            progress.report("Predicting", done, max(done, batches.estimated_rows))
+
+    def save(self, path: PathName) -> None:
+        """Write the model as readable JSON, which `riata.load` reads."""
+        check_output(path, self._inputs)
+        with atomic_write(path) as file:
+            file.write(_readable(self.record) + b"\n")
+
+    def report(self, path: PathName) -> None:
+        """Write the report, one self-contained HTML page."""
+        check_output(path, self._inputs)
+        import_module("riata.model.report").write_report(self, path)
+
+    def to_dict(self) -> dict[str, object]:
+        """The figures that `riata fit --json` prints."""
+        record = self.record
+        estimate = as_builtins(record.estimate)
+        return {
+            "target": record.target.name,
+            "loss": record.target.loss,
+            "classes": list(record.target.classes) or None,
+            "log_target": record.target.log,
+            **as_builtins(record.diagnosis),
+            **as_builtins(record.performance),
+            "lambda": estimate.pop("lam"),
+            **estimate,
+            "stability": self.stability,
+            "notes": self.notes,
+        }
+
+    def summary(self, notes: bool = True) -> str:
+        """The verdict, the errors and the leading terms, on one screen."""
+        lines = summary_lines(self.record)
+        if notes and self.notes:
+            lines += ["", *(f"Note: {note}" for note in self.notes)]
+        return "\n".join(map(printable, lines))
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return str(import_module("riata.model.report").notebook_html(self))
+
+
+def _readable(record: Record) -> bytes:
+    """Indented JSON in which each list of numbers takes one line."""
+    text = msgspec.json.format(msgspec.json.encode(record), indent=1)
+    # A line break is never inside a JSON string, so this cannot touch anyone's text.
+    return re.sub(rb"\[\n[-+0-9.e,\n ]+\]", lambda found: b"".join(found[0].split()), text)
+
+
+class _Header(msgspec.Struct):
+    format: str = ""
+    version: int = 0
+
+
+def load(path: PathName, basis: BasisFunction | None = None) -> Model:
+    """Read a model that `Model.save` wrote. No code in the file is ever run.
+
+    A model fitted with a Python function as its `basis` needs that function again.
+    """
+    name = os.fspath(path)
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            text = file.read(MAX_FILE_BYTES + 1).removeprefix(b"\xef\xbb\xbf")
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror}.") from None
+    if len(text) > MAX_FILE_BYTES:
+        raise InputError(f"{name} is over {MAX_FILE_BYTES >> 30} GB, the limit for a model file.")
+    if FORMAT.encode() not in text:
+        raise InputError(f"{name} is not a Riata model. Make one with: riata fit --save FILE.")
+    try:
+        header = msgspec.json.decode(text, type=_Header)
+        if header.format != FORMAT or header.version < 1:
+            raise ValueError("its format or version is not stated")
+        if header.version <= VERSION:
+            return Model(msgspec.json.decode(text, type=Record), basis)
+    except MissingFunctionError:
+        raise
+    except (msgspec.MsgspecError, ValueError, IndexError, RecursionError) as error:
+        raise InputError(
+            f"{name} is damaged: {str(error)[:200].rstrip('.')}. Fit the model again."
+        ) from None
+    raise InputError(
+        f"{name} has format version {header.version}, but this Riata reads up to version "
+        f"{VERSION}. Upgrade Riata."
+    )

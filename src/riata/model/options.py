@@ -1,0 +1,149 @@
+"""Everything that a user can say about a fit, checked before any data is read."""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
+
+from riata.support.arrays import Floats
+from riata.support.errors import InputError
+from riata.support.files import PathName
+from riata.tables import ReadOptions
+
+MAX_DEGREE = 100
+MAX_FOLDS = 30  # Nested validation fits about folds²/2 paths.
+MAX_DRAWS = 10_000
+
+Names = str | Sequence[str]
+
+_CHOICES = {
+    "penalty": ("auto", "lasso", "ridge", "elastic-net", "none"),
+    "loss": ("auto", "squared", "logistic", "multinomial", "poisson"),
+    "rule": ("min", "1se"),
+}
+_BASES = ("polynomial", "gaussian", "spline")
+
+
+@dataclass(frozen=True)
+class Options(ReadOptions):
+    """The keywords of `riata.fit`, which describes them."""
+
+    penalty: str = "auto"
+    lam: float | None = None
+    l1_ratio: float | None = None
+    radius: float | None = None
+    rule: str = "min"
+    degree: int | str | None = None
+    basis: str | Callable[[Floats], object] = "polynomial"
+    loss: str = "auto"
+    log_target: bool = False
+    ignore: Names = ()
+    unpenalized: Names = ()
+    positive: bool | Names = False
+    weights: str | None = None
+    groups: str | None = None
+    time: str | None = None
+    holdout: object = None
+    folds: int = 10
+    seed: int = 0
+    tolerance: float | None = None
+    stability: int | None = None
+    save: PathName | None = None
+    report: PathName | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, choices in _CHOICES.items():
+            _check_choice(name, getattr(self, name), choices)
+        if not callable(self.basis):
+            _check_choice("basis", self.basis, _BASES)
+        for name in ("lam", "radius", "tolerance"):
+            self._check_number(name, 0, math.inf)
+        self._check_number("l1_ratio", 0, 1)
+        self._check_number("folds", 2, MAX_FOLDS, whole=True)
+        self._check_number("seed", 0, 2**63 - 1, whole=True)
+        self._check_number("stability", 1, MAX_DRAWS, whole=True)
+        if self.degree != "auto":
+            self._check_number("degree", 1, MAX_DEGREE, whole=True)
+        if isinstance(self.holdout, Real) and not 0 < float(self.holdout) < 1:
+            raise InputError(
+                f"--holdout is {self.holdout}. Give a share between 0 and 1, such as 0.2, "
+                "or a file."
+            )
+        self._check_combinations()
+
+    def _check_number(self, name: str, least: int, most: float, whole: bool = False) -> None:
+        value = getattr(self, name)
+        if value is None and name not in ("folds", "seed"):
+            return
+        fits = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+        if not (fits and least <= value <= most and value < math.inf):
+            span = f"of at least {least}" if most > 1e9 else f"from {least} to {most:,}"
+            kind = "a whole number" if whole else "a number"
+            raise InputError(f"{flag(name)} is {value!r}. Give {kind} {span}.")
+        object.__setattr__(self, name, int(value) if whole else float(value))
+
+    def _check_combinations(self) -> None:
+        conflicts = {
+            "Give --lambda or --radius, not both: each sets the strength of the penalty.": (
+                self.lam is not None and self.radius is not None
+            ),
+            "--penalty none takes no --lambda or --radius. Choose lasso or ridge to use one.": (
+                self.penalty == "none" and (bool(self.lam) or self.radius is not None)
+            ),
+            "--radius bounds a lasso or ridge fit, so it cannot go with --penalty elastic-net.": (
+                self.penalty == "elastic-net" and self.radius is not None
+            ),
+            "--l1-ratio goes with --penalty elastic-net.": (
+                self.l1_ratio is not None and self.penalty != "elastic-net"
+            ),
+            "--stability counts the terms that a lasso selects. Use --penalty lasso.": (
+                self.stability is not None and (self.penalty in ("ridge", "none") or self.lam == 0)
+            ),
+            "Give --groups or --time, not both: each decides how the rows are split.": (
+                self.groups is not None and self.time is not None
+            ),
+            "A basis function sets its own number of terms, so leave out degree.": (
+                callable(self.basis) and self.degree is not None
+            ),
+        }
+        for message, broken in conflicts.items():
+            if broken:
+                raise InputError(message)
+
+    @property
+    def holdout_share(self) -> float | None:
+        return float(self.holdout) if isinstance(self.holdout, Real) else None
+
+    @property
+    def holdout_table(self) -> object:
+        return None if isinstance(self.holdout, Real) else self.holdout
+
+    def given(self) -> dict[str, object]:
+        """The options that differ from their defaults."""
+        pairs = ((f.name, getattr(self, f.name), f.default) for f in fields(self))
+        return {
+            name: os.fspath(value) if isinstance(value, os.PathLike) else value
+            for name, value, default in pairs
+            if not (value == [] if isinstance(value, list) else _same(value, default))
+        }
+
+
+def _same(value: object, default: object) -> bool:
+    return type(value) is type(default) and value == default
+
+
+def _check_choice(name: str, value: object, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise InputError(f"{flag(name)} is {value!r}. Choose from {', '.join(choices)}.")
+
+
+def flag(keyword: str) -> str:
+    """The command line's spelling of a keyword."""
+    return "--lambda" if keyword == "lam" else "--" + keyword.replace("_", "-")
+
+
+def as_names(given: Names | None) -> list[str]:
+    """One name or several, as a list."""
+    return [given] if isinstance(given, str) else [str(name) for name in given or ()]

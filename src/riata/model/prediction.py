@@ -1,0 +1,148 @@
+"""Scoring new rows: one output row for each, with an interval and flags."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from riata.features import FunctionBasis, Polynomial
+from riata.features.bases import BasisFunction
+from riata.features.expansion import Curve, Expansion, Predictors
+from riata.model.formula import NamedFunction, NumberEffect
+from riata.model.record import Record
+from riata.support.arrays import Floats, Mask
+from riata.support.errors import InputError
+from riata.tables import Table
+
+
+class Scorer:
+    """A record's formula as arrays. A fresh model and a reloaded one both predict through it."""
+
+    def __init__(self, record: Record, function: BasisFunction | None) -> None:
+        formula = record.formula
+        self._record, self._variables = record, formula.variables
+        self._coefs, self._intercept = formula.coefs(), np.array(formula.intercept)
+        self._range = np.array([(n.low, n.high) for n in self._variables.numbers]).reshape(-1, 2)
+        self._expansion = Expansion(
+            fills=np.array([number.mean for number in self._variables.numbers]),
+            curves=[_curve(effect, function) for effect in formula.numbers],
+            gappy=np.flatnonzero([effect.if_missing is not None for effect in formula.numbers]),
+            slot_counts=np.array([c.slot_count for c in self._variables.categories], dtype=np.intp),
+            sparse_width=len(formula.sparse),
+        )
+
+    def half_width(self, interval: float | None) -> float | None:
+        """The interval's half width, in units of `noise_scale`."""
+        if interval is None:
+            return None
+        if self._record.residuals is None:
+            raise InputError(
+                "--interval is for numbers. For classes, the probabilities give the uncertainty."
+            )
+        return self._record.residuals.half_width(interval)
+
+    def score(self, table: Table, half_width: float | None) -> pl.DataFrame:
+        """The kept columns, then the prediction, its interval or probabilities, and the flags."""
+        target, predictors = self._record.target, self._variables.read(table)
+        with np.errstate(over="ignore", invalid="ignore"):
+            scores = self._expansion.product(predictors, self._coefs) + self._intercept
+            means = target.means(scores)
+        if not np.isfinite(means).all():
+            row = int(np.isfinite(means).all(axis=1).argmin())
+            raise InputError(
+                f"The prediction for {table.row_name(row)} overflows. Check its cells."
+            )
+        columns: dict[str, pl.Series | Floats]
+        if target.classes:
+            columns = {"prediction": pl.Series(target.classes).gather(means.argmax(axis=1))}
+            columns |= {f"probability_{c}": p for c, p in zip(target.labels, means.T, strict=True)}
+        else:
+            mean = means[:, 0]
+            columns = {"prediction": target.in_own_units(mean)}
+            if half_width is not None:
+                reach = half_width * noise_scale(target.loss, mean)
+                lower = np.maximum(mean - reach, 0) if target.loss == "poisson" else mean - reach
+                columns["lower"] = target.in_own_units(lower)
+                columns["upper"] = target.in_own_units(mean + reach)
+        scored = pl.DataFrame(columns | {"flags": self._flags(table, predictors)})
+        if clash := [name for name in table.kept.columns if name in scored.columns]:
+            raise InputError(
+                f"--keep cannot carry {clash[0]!r}, as the output has a column of that name."
+            )
+        return table.kept.hstack(scored) if table.kept.width else scored
+
+    def _flags(self, table: Table, predictors: Predictors) -> pl.Series:
+        numbers, categories = self._variables.numbers, self._variables.categories
+        values = predictors.numbers
+        unseen = predictors.slots == self._expansion.slot_counts - 1
+        blank = np.zeros_like(unseen)
+        for place in np.flatnonzero(unseen.any(axis=0)):
+            blank[:, place] = table.frame.get_column(categories[place].column).is_null().to_numpy()
+        number_names, category_names = [n.name for n in numbers], [c.name for c in categories]
+        outside = (values < self._range[:, 0]) | (values > self._range[:, 1])
+        parts = [
+            _flag("unseen", unseen & ~blank, category_names),
+            _flag("filled", np.isnan(values), number_names),
+            _flag("filled", unseen & blank, category_names),
+            _flag("extrapolated", outside, number_names),
+        ]
+        raised = [part for part in parts if part is not None]
+        if not raised:
+            return pl.repeat("", len(predictors), eager=True)
+        joined = pl.concat_str(raised, separator="; ", ignore_nulls=True)
+        return pl.select(joined).to_series()
+
+
+def noise_scale(loss: str, means: Floats) -> Floats | float:
+    """What a residual is measured against: counts scatter as the root of their mean."""
+    return np.sqrt(np.maximum(means, 1e-12)) if loss == "poisson" else 1.0
+
+
+def _flag(word: str, raised: Mask, names: Sequence[str]) -> pl.Series | None:
+    """For each row, null or text such as "filled: age, bmi and 3 more"."""
+    rows = np.flatnonzero(raised.any(axis=1))
+    if not len(rows):
+        return None
+    marks, width = raised[rows], len(names)
+    count, first = marks.sum(axis=1), marks.argmax(axis=1)
+    marks[np.arange(len(rows)), first] = False
+    codes, which = np.unique(
+        (count * width + first) * width + marks.argmax(axis=1), return_inverse=True
+    )
+    texts: list[str | None] = [None]
+    for code in codes.tolist():
+        total, shown = code // width**2, [names[code // width % width], names[code % width]]
+        more = f" and {total - 2} more" if total > 2 else ""
+        texts.append(f"{word}: {', '.join(shown[:total])}{more}")
+    places = np.zeros(len(raised), dtype=np.uint32)
+    places[rows] = which + 1
+    return pl.Series(texts, dtype=pl.String).gather(places)
+
+
+def _curve(effect: NumberEffect, function: BasisFunction | None) -> Curve | None:
+    saved, size = effect.basis, len(effect.coefs)
+    if saved is None:
+        return None
+    if not isinstance(saved, NamedFunction):
+        curve = Curve(saved, size, effect.origin, effect.scale)
+        several = isinstance(saved, Polynomial) and saved.columns != 1
+        if several or curve.expand(np.array([effect.number.mean])).shape != (1, size):
+            raise ValueError("a number's coefficients do not match its basis")
+        return curve
+    if function is None:
+        raise MissingFunctionError(
+            f"This model was fitted with the Python basis function {saved.name}, and a model file "
+            "holds no code. Load it in Python with riata.load(path, basis=function)."
+        )
+    basis = FunctionBasis.learn([effect.number.mean], function)
+    values, expected = NamedFunction.probe(basis, effect.number), np.array(saved.fingerprint)
+    if basis.size != size or not np.allclose(values, expected, 1e-9, 1e-12 * abs(expected).max()):
+        raise MissingFunctionError(
+            f"That basis function gives other values than {saved.name} did when the model was "
+            "fitted. Pass the same function; it must treat each value on its own."
+        )
+    return Curve(basis, size)
+
+
+class MissingFunctionError(InputError):
+    """The model needs a basis function that was not given."""
