@@ -16,6 +16,10 @@ class Ratio:
     bound: bool
     peer: str = ""
 
+    def meets(self, target):
+        """None if the peer was stopped too soon to tell."""
+        return self.value >= target or (None if self.bound else False)
+
     def __str__(self):
         return f"{'≥ ' * self.bound}{_figure(self.value)}×"
 
@@ -58,9 +62,9 @@ class Result:
             gram = self.row.get("gram_seconds", 0)
             if self.ratio and self.ratio.value * ours["seconds"] <= 1.5 * gram:
                 target = workload.near_gram_target
-            yield f"{target:.2g}×", self.ratio and self.ratio.value >= target
+            yield f"{target:.2g}×", self.ratio and self.ratio.meets(target)
         if (target := workload.equal_target) and self.tightened:
-            yield f"{target:g}× equal", self.equal is None or self.equal.value >= target
+            yield f"{target:g}× equal", self.equal is None or self.equal.meets(target)
         if limit := workload.seconds_limit:
             yield f"< {limit:g} s", ours["seconds"] < limit
         if limit := workload.memory_limit:
@@ -77,7 +81,7 @@ class Result:
         if missed := [words for words, met in checks if met is not None and not met]:
             return "missed " + ", ".join(missed)
         if any(met is None for _, met in checks):
-            return "not compared"
+            return "unsettled"
         runs = self.row["peers"]
         heard = {name for name, run in runs.items() if run["status"] not in ("absent", "failed")}
         lacking = ", ".join(name for name in self.workload.peers if name not in heard)
@@ -104,7 +108,9 @@ class Result:
     def lines(self):
         cells = self.cells()
         shown = ("Excess", "Certificate", "Extra MB", "At defaults", "At equal accuracy")
-        figures = "  ".join(f"{name.lower()} {cells[name]}" for name in shown if cells.get(name))
+        figures = "  ".join(
+            f"{name[0].lower()}{name[1:]} {cells[name]}" for name in shown if cells.get(name)
+        )
         yield f"{cells['Workload']:<36}{cells.get('Riata', ''):>9}  {figures}  [{cells['Verdict']}]"
         for title, key in (("defaults", "peers"), ("equal accuracy", "equal")):
             if runs := self.row.get(key):
@@ -142,7 +148,7 @@ def summary(rows):
                 "Work": f"{title} ({len(ratios)} of {total} workloads)",
                 "Result": f"geometric mean {mean}",
                 "Target": f"{target}×",
-                "Verdict": "met" if mean.value >= target else "missed",
+                "Verdict": {True: "met", False: "missed", None: "unsettled"}[mean.meets(target)],
             }
     pair = [rows.get(name, {}).get("riata", {}) for name in ("big/parquet", "big/parquet-tenth")]
     if all(run.get("status") == "timed" for run in pair):

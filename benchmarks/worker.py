@@ -20,6 +20,8 @@ from benchmarks.problem import Answer, Problem
 
 # Repeat a run for this many seconds; and up to three times while that takes under a second.
 _REPEAT_SECONDS = 0.1
+# Past this, loading cached kernels is a small part of a first run.
+_LONG_SECONDS = 3
 
 
 def say(*words):
@@ -47,13 +49,24 @@ def _run_watched(call):
     return *_run_once(call), _resident("VmHWM") - before
 
 
+def _run_warm(peer, call):
+    """A second run, unless the first was long and is known to have compiled nothing."""
+    if hasattr(peer, "announce_compilation"):
+        compilations = []
+        with peer.announce_compilation(lambda: compilations.append(True)):
+            first = _run_watched(call)
+        if first[0] > _LONG_SECONDS and not compilations:
+            return first
+    else:
+        call()
+    return _run_watched(call)
+
+
 def measure(peer, problem, tolerance, repeat, warm_up):
     task = getattr(peer, problem.task)
     call, read = task(problem, tolerance) if tolerance else task(problem)
     say("started", os.getpid())
-    if warm_up:
-        call()
-    seconds, result, memory = _run_watched(call)
+    seconds, result, memory = _run_warm(peer, call) if warm_up else _run_watched(call)
     say("finished")
     times, spent = [seconds], seconds
     while repeat and (spent < _REPEAT_SECONDS or (len(times) < 3 and spent < 1)):

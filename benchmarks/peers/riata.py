@@ -7,6 +7,7 @@ import numpy as np
 import riata
 from benchmarks.peers import SGD_EPOCHS, estimators, repeated
 from benchmarks.problem import Answer
+from riata.support.compiled import announce_compilation as announce_compilation
 
 IN_PROCESS = True  # A fork would load every compiled kernel again.
 
