@@ -138,6 +138,17 @@ def test_calibration_keeps_distinct_probabilities_apart():
     assert_allclose(ax.lines[1].get_xydata(), [[0.2, 0.2], [0.9, 0.8]])
 
 
+def test_local_means_come_from_bins_of_equal_size():
+    x = np.arange(1001.0)
+    centres = plots.residuals(x, x, ax=axes()).lines[1].get_xdata()
+    assert_allclose(np.diff(centres), 91)
+
+
+def test_a_tied_edge_is_marked_at_its_least_norm_point():
+    ax = plots.contours([[1, 1]], [7], 3, ax=axes())
+    assert_allclose(ax.lines[-1].get_xydata()[0], [1.5, 1.5], rtol=2e-3)
+
+
 def test_thinning_keeps_outliers():
     prediction = np.linspace(0, 100, 200_000)
     y = prediction + 20 * (np.arange(200_000) == 77_777)

@@ -47,11 +47,14 @@ def plain(name: object, length: int = _NAME_LENGTH) -> str:
     return text if len(text) <= length else f"{text[:half]}…{text[1 - half :]}"
 
 
-def legend(ax: Axes, entries: Iterable[tuple[Any, object]], loc: Any = "best") -> None:
-    """A legend of (artist, label) pairs."""
+def legend(ax: Axes, entries: Iterable[tuple[Any, object]], loc: str = "best") -> None:
+    """A legend of (artist, label) pairs, at a Matplotlib location or "above" the axes."""
+    place: dict[str, Any] = {"loc": loc}
+    if loc == "above":
+        place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
     artists, labels = zip(*entries, strict=True)
     # The labels go in afterwards, or those that start with an underscore would be dropped.
-    box = ax.legend(artists, ["-"] * len(labels), loc=loc, fontsize="small", edgecolor="none")
+    box = ax.legend(artists, ["-"] * len(labels), fontsize="small", edgecolor="none", **place)
     for text, label in zip(box.get_texts(), labels, strict=True):
         text.set(text=plain(label, 60), **AS_TEXT)
 

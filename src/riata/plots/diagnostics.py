@@ -38,7 +38,9 @@ def residuals(y: object, prediction: object, *, name: str = "", ax: Axes | None 
     errors = actual - predicted
     ax.axhline(0, color=INK, linewidth=0.8)
     _scatter(ax, predicted, errors, errors)
-    centres, means, _ = _binned(predicted, errors, min(12, len(errors) // 10))
+    centres, means, _ = _binned(
+        predicted, errors, min(30, len(errors) // 10, round(len(errors) ** (1 / 3)) + 1)
+    )
     if len(centres) > 2:
         canvas.legend(ax, [(ax.plot(centres, means, color=ORANGE)[0], "local mean")])
     return ax
@@ -76,11 +78,9 @@ def calibration(y: object, probability: object, *, bins: int = 10, ax: Axes | No
     half = z * np.sqrt(counts * shares * (1 - shares) + z**2 / 4) / (counts + z**2)
     ax = canvas.prepare(ax, "predicted probability", "observed frequency")
     ideal = ax.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=0.8)[0]
-    ax.vlines(centres, middle - half, middle + half, color=BLUE, linewidth=0.8)
-    curve = ax.plot(centres, shares, "o-", color=BLUE, markersize=4)[0]
-    canvas.legend(
-        ax, [(curve, "observed, with 95% intervals"), (ideal, "calibrated")], "upper left"
-    )
+    bars = ax.vlines(centres, middle - half, middle + half, color=BLUE, linewidth=0.8)
+    ax.plot(centres, shares, "o-", color=BLUE, markersize=4)
+    canvas.legend(ax, [(ideal, "calibrated"), (bars, "95% interval")], "upper left")
     return ax
 
 
@@ -130,9 +130,9 @@ def _events(y: object, probability: object) -> tuple[Floats, Floats]:
 
 def _binned(x: Floats, y: Floats, bins: int) -> tuple[Floats, Floats, Floats]:
     """Means of x and y, and counts, in quantile bins of x. Equal x always share a bin."""
-    edges = np.quantile(x, np.linspace(0, 1, max(bins, 1) + 1)[1:-1])
-    sides = np.searchsorted(edges, x, "left") + np.searchsorted(edges, x, "right")
-    _, index = np.unique(sides, return_inverse=True)
+    _, value, ties = np.unique(x, return_inverse=True, return_counts=True)
+    mid_ranks = ties.cumsum() - ties / 2
+    index = np.unique(mid_ranks * bins // len(x), return_inverse=True)[1][value]
     counts = np.bincount(index).astype(np.float64)
     return np.bincount(index, x) / counts, np.bincount(index, y) / counts, counts
 

@@ -37,9 +37,12 @@ def error_surface(
     space.computed_zorder = False  # Or the surface would hide the marker.
     space.plot_surface(*grid.T, loss(grid).T, cmap="viridis", alpha=0.85, linewidth=0)
     marker = space.scatter(*best, loss(best), color=ORANGE, s=30, depthshade=False)
-    space.set_zlabel("loss")
+    space.set_zlabel("loss", labelpad=12, rotation=90)
+    space.zaxis.set_rotate_label(False)
+    space.locator_params(nbins=4)
+    space.tick_params(labelsize="small")
     space.view_init(elev=28, azim=-58)
-    space.set_box_aspect(None, zoom=0.88)
+    space.set_box_aspect(None, zoom=0.8)
     canvas.legend(space, [(marker, f"least squares {_coordinates(best)}")], "upper left")
     return cast("Axes", space)
 
@@ -91,7 +94,7 @@ def contours(
         entries.append((dot, f"L{q:g} norm ≤ {size:g}: {_coordinates(point)}".replace("inf", "∞")))
     if descent is not None:
         entries.append((ax.plot(*track.T, ".-", color=GREEN, ms=4, lw=0.8)[0], "descent"))
-    canvas.legend(ax, entries, "lower left" if best[1] >= 0 else "upper left")
+    canvas.legend(ax, entries, "above")
     return ax
 
 
@@ -133,7 +136,8 @@ def _best_on_outline(loss: Loss, radius: float, q: float) -> Floats:
     for _ in range(3):
         angles = centre + np.linspace(-reach, reach, _OUTLINE_POINTS)
         points = radius * _unit_ball(angles, q)
-        best = loss(points).argmin()
+        # Where a whole edge ties, the small factor picks its point nearest zero.
+        best = (loss(points) * (1 + 1e-9 * ((points / radius) ** 2).sum(axis=1))).argmin()
         centre, reach = angles[best], angles[1] - angles[0]
     return np.asarray(points[best])
 
@@ -185,7 +189,7 @@ def descent(
 
 def penalties(qs: Iterable[float] = (0.5, 1, 2), *, ax: Axes | None = None) -> Axes:
     """The penalty |θ|^q on one weight. A corner at 0, for q ≤ 1, is what makes exact zeros."""
-    ax = canvas.prepare(ax, "θ", "penalty")
+    ax = canvas.prepare(ax, "θ", "penalty |θ|^q")
     theta = np.linspace(-1.5, 1.5, 601)
     entries = [
         (ax.plot(theta, np.abs(theta) ** q, color=canvas.color(index))[0], f"q = {q:g}")

@@ -83,17 +83,18 @@ def draw_series(ax: Axes, x: Floats, series: Floats, labels: list[str], labelled
     from matplotlib.collections import LineCollection
 
     sizes = np.abs(series).max(axis=0)
-    shown = canvas.largest(sizes, labelled + _BACKGROUND_LINES)
-    named, others = shown[:labelled], shown[labelled:]
+    ranked = canvas.largest(sizes, len(sizes))
+    named, others = ranked[:labelled], ranked[labelled:]
+    others = others[:: len(others) // _BACKGROUND_LINES + 1]
     ax.axhline(0, color=GREY, linewidth=0.6)
     lines = [np.column_stack([x, series[:, j]]) for j in others]
     ax.add_collection(LineCollection(lines, colors="#cccccc", linewidths=0.6, zorder=1))
     for rank, j in enumerate(named):
         ax.plot(x, series[:, j], color=canvas.color(rank), marker="o" if len(x) == 1 else "")
     ax.margins(x=0.01)
-    if len(shown) < np.count_nonzero(sizes):
-        canvas.note(ax, f"the {len(shown)} largest of {np.count_nonzero(sizes):,}")
-    elif len(shown) == 0:
+    if len(named) + len(others) < len(ranked):
+        canvas.note(ax, f"{len(named) + len(others)} of {len(ranked):,} lines drawn")
+    elif len(ranked) == 0:
         canvas.note(ax, "every coefficient is zero")
 
     low, high = ax.get_ylim()
@@ -152,5 +153,5 @@ def cross_validation(
         (least, f"least error: lam = {result.lam_min:.3g}"),
         (simplest, f"within one standard error: lam = {result.lam_1se:.3g}"),
     ]
-    canvas.legend(ax, entries)
+    canvas.legend(ax, entries, "above")
     return ax

@@ -113,7 +113,7 @@ class PowerSystem:
         where a coefficient reaches zero; then the one that is pulled hardest is let in.
         """
         target = self.seen.T @ products
-        coef: Decimals = start.copy()
+        coef = start.copy()
         kinked = (self.thresholds > 0).astype(bool)
         signs = np.array([int(value.compare(0)) for value in coef])
         while True:
@@ -130,12 +130,12 @@ class PowerSystem:
                 continue
             coef = coef + step
             if free.all():
-                return coef
+                return np.asarray(coef)
             pull = target - self._hessian @ coef
             hardest = max(np.flatnonzero(~free), key=lambda j: abs(pull[j]) / self.thresholds[j])
             # The margin is above all rounding, so the objective falls strictly and cannot cycle.
             if abs(pull[hardest]) <= self.thresholds[hardest] * (1 + Decimal("1e-20")):
-                return coef
+                return np.asarray(coef)
             signs[hardest] = int(pull[hardest].compare(0))
 
     def variances(self) -> Decimals:
