@@ -143,3 +143,8 @@ def test_none_is_a_level_in_ames():
     frame = read_table(reference_file("tables/ames.csv")).frame
     assert "None" in frame["Mas_Vnr_Type"]
     assert sum(frame.null_count().row(0)) == 0
+
+
+def test_a_binary_file_is_refused(read):
+    with pytest.raises(InputError, match="not CSV or other text"):
+        read(b"\x89PNG\r\n" + bytes(range(256)) * 9)

@@ -206,7 +206,7 @@ class _Decoder:
         # equally clean readings the Western European one is by far the likeliest.
         matches = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=math.inf)
         match = min(matches, key=_rank, default=None)
-        if match is None:
+        if match is None or (b"\0" in raw and not match.encoding.startswith("utf")):
             raise InputError(
                 f"{self._source} is not CSV or other text, gzip, Parquet or xlsx. "
                 "If it is text, give its --encoding."
