@@ -22,10 +22,12 @@ if TYPE_CHECKING:
     from riata.model import Model as Model
     from riata.model import fit as fit
     from riata.model import load as load
+    from riata.regression import LarsPath as LarsPath
     from riata.regression import Path as Path
     from riata.regression import PolynomialFit as PolynomialFit
     from riata.regression import Solution as Solution
     from riata.regression import descend as descend
+    from riata.regression import lars as lars
     from riata.regression import path as path
     from riata.regression import polyfit as polyfit
     from riata.regression import solve as solve
@@ -43,6 +45,7 @@ _HOMES = {
     "Distribution": "generalization",
     "InputError": "support.errors",
     "Model": "model",
+    "LarsPath": "regression",
     "Path": "regression",
     "PolynomialFit": "regression",
     "Solution": "regression",
@@ -51,6 +54,7 @@ _HOMES = {
     "cross_validate": "generalization",
     "descend": "regression",
     "failure_bound": "generalization",
+    "lars": "regression",
     "learning_curve": "generalization",
     "fit": "model",
     "load": "model",

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from riata.regression.constraint import fit_within
 from riata.regression.engine import fit_path, warn_unless_converged
 from riata.regression.inputs import as_dataset
 from riata.regression.options import Bounds, Options, as_lams, as_number, loss_named
@@ -17,6 +18,7 @@ def solve(
     y: ArrayLike | None = None,
     lam: float | None = None,
     *,
+    radius: float | None = None,
     l1_ratio: float = 1.0,
     loss: str = "squared",
     weights: ArrayLike | None = None,
@@ -34,6 +36,8 @@ def solve(
         X: An array, a sparse matrix or a numeric frame. It is never modified.
         y: One value for each row, or a column of values for each of several targets.
         lam: The strength of the penalty. 0 gives least squares, or maximum likelihood.
+        radius: In place of lam, minimize the loss alone subject to Σv|sθ| ≤ radius (l1_ratio=1)
+            or √Σv(sθ)² ≤ radius (l1_ratio=0). The solution's `lam` is the equivalent penalty.
         l1_ratio: 1 for the lasso, 0 for ridge, between for the elastic net.
         loss: "squared", "logistic", "multinomial" or "poisson".
         weights: Row weights w, which are scaled to sum to 1.
@@ -45,18 +49,23 @@ def solve(
         tol: The largest `violation` that counts as converged. Above it, the call warns.
         solver: "auto" is exact and the quickest; the others are there to be compared.
     """
-    if lam is None:
+    if lam is not None and radius is not None:
+        raise InputError("Give lam or radius, not both: each sets the strength of the penalty.")
+    if lam is None and radius is None:
         raise InputError(
-            "solve needs lam: 0 for least squares, or a positive penalty. "
+            "solve needs lam or radius. Use lam=0 for least squares, or a positive penalty. "
             "riata.cross_validate chooses one."
         )
-    if as_number(lam, "lam") < 0:
+    if lam is not None and as_number(lam, "lam") < 0:
         raise InputError(f"lam is negative ({lam:g}). Use 0 for no penalty, or a positive value.")
     data = as_dataset(X, y, loss_named(loss), weights, offset)
     options = Options.checked(
         data.columns, loss, l1_ratio, penalty_weights, bounds, intercept, standardize, tol, solver
     )
-    result = fit_path(data, options, np.array([float(lam)]))
+    if radius is None:
+        result = fit_path(data, options, np.array([lam], dtype=np.float64))
+    else:
+        result = fit_within(data, options, radius)
     warn_unless_converged(result.lams, result.violations, options)
     return result[0]
 
