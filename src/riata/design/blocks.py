@@ -1,8 +1,9 @@
 """Row blocks: data that is only ever mapped over and reduced, wherever it lives."""
 
 import functools
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
 
 from riata.support.threads import checkpoint, parallel_map, split_evenly, thread_count
 
@@ -11,19 +12,21 @@ Block_co = TypeVar("Block_co", covariant=True)
 Result = TypeVar("Result")
 
 
-class Blocks(Protocol[Block_co]):
+class Blocks(ABC, Generic[Block_co]):
     """An ordered, non-empty collection. Each `reduce` is one pass over it."""
 
+    @abstractmethod
     def map(self, function: Callable[[Block_co], Result]) -> "Blocks[Result]":
         """The function's value on each block, which may be computed anew in each pass."""
 
+    @abstractmethod
     def reduce(
         self, function: Callable[[Block_co], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
         """The function's values merged, in order. `merge` is associative."""
 
 
-class LocalBlocks(Generic[Block]):
+class LocalBlocks(Blocks[Block]):
     """Blocks in this process's memory, shared among its threads."""
 
     def __init__(self, blocks: Sequence[Block]) -> None:
@@ -49,7 +52,7 @@ class LocalBlocks(Generic[Block]):
         return functools.reduce(merge, parallel_map(reduce_part, parts))
 
 
-class DeferredBlocks(Generic[Block]):
+class DeferredBlocks(Blocks[Block]):
     """`blocks.map(function)`, except that nothing is computed, or kept, outside a pass."""
 
     def __init__(self, blocks: Blocks[Any], function: Callable[[Any], Block]) -> None:

@@ -27,11 +27,11 @@ _ALL = slice(None)
 
 @dataclass(slots=True)
 class DenseMatrix:
-    """`array[:, columns] − shift`, either of which may be absent."""
+    """`array[:, columns]` less each of `shifts` in turn, since their sum would be rounded."""
 
     array: NDArray[Any]
     columns: Indices | None = None
-    shift: Floats | None = None
+    shifts: tuple[Floats, ...] = ()
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -48,23 +48,22 @@ class DenseMatrix:
         return 0.05 * self.stored
 
     def dense_rows(self, rows: slice) -> NDArray[Any]:
-        if self.columns is None and self.shift is None:
+        if self.columns is None and not self.shifts:
             return self.array[rows]
         return self._tile(rows, _ALL)
 
     def take_rows(self, rows: slice | Indices) -> "DenseMatrix":
-        return DenseMatrix(self.array[rows], self.columns, self.shift)
+        return DenseMatrix(self.array[rows], self.columns, self.shifts)
 
     def take_columns(self, columns: Indices) -> "DenseMatrix":
         return DenseMatrix(
             self.array,
             columns if self.columns is None else self.columns[columns],
-            None if self.shift is None else self.shift[columns],
+            tuple(shift[columns] for shift in self.shifts),
         )._copied_if_small()
 
     def shifted(self, shift: Floats) -> "DenseMatrix":
-        total = shift if self.shift is None else self.shift + shift
-        return DenseMatrix(self.array, self.columns, total)._copied_if_small()
+        return DenseMatrix(self.array, self.columns, (*self.shifts, shift))._copied_if_small()
 
     def power_sums(self, weights: Floats) -> Floats:
         sums = np.zeros((2, self.shape[1]))
@@ -85,7 +84,7 @@ class DenseMatrix:
 
     def times(self, coefs: Floats) -> Floats:
         if self._is_one_tile():
-            return coefs @ self.array.T
+            return np.asarray(coefs @ self.array.T)
         result = np.zeros((len(coefs), self.shape[0]))
 
         def add(part: slice) -> None:
@@ -97,7 +96,7 @@ class DenseMatrix:
 
     def correlate(self, vectors: Floats) -> Floats:
         if self._is_one_tile():
-            return vectors @ self.array
+            return np.asarray(vectors @ self.array)
         result = np.zeros((len(vectors), self.shape[1]))
 
         def add(part: slice) -> None:
@@ -132,7 +131,7 @@ class DenseMatrix:
         return min(found, default=None)
 
     def _is_one_tile(self) -> bool:
-        plain = self.columns is None and self.shift is None and self.array.dtype == np.float64
+        plain = self.columns is None and not self.shifts and self.array.dtype == np.float64
         return plain and self.array.size <= 2 * _TILE
 
     def _copied_if_small(self) -> "DenseMatrix":
@@ -142,8 +141,9 @@ class DenseMatrix:
 
     def _tile(self, rows: slice, columns: slice) -> Floats:
         tile = self.array[rows, columns if self.columns is None else self.columns[columns]]
-        if self.shift is not None and self.shift[columns].any():
-            return np.subtract(tile, self.shift[columns], dtype=np.float64)
+        for shift in self.shifts:
+            if shift[columns].any():
+                tile = np.subtract(tile, shift[columns], dtype=np.float64)
         return tile.astype(np.float64, copy=False)
 
     def _tiles(self, rows: slice, columns: slice) -> Iterator[tuple[slice, slice, Floats]]:

@@ -96,12 +96,13 @@ class ImplicitGram:
                 if len(new):
                     fresh = self.design.take_columns(new).cross(self.design, self.weights)
                 return _assemble(known, fresh, places)
-        return self.design.cross(self.design, self.weights)
+        design = self.design.centred()
+        return design.cross(design, self.weights)
 
 
 @kernel
 def _assemble(known: Floats, fresh: Floats, places: Indices) -> Floats:
-    """Column j is column places[j] of `known` or, if that is negative, row ~places[j] of `fresh`."""
+    """Row j comes from row places[j] of `known` or, if negative, row ~places[j] of `fresh`."""
     gram = np.empty((len(places), len(places)))
     for i in range(len(places)):
         line = gram[i]

@@ -151,7 +151,7 @@ def _accumulate(
             )
     finite = True
     for value in variance.flat:
-        finite &= value < np.inf
+        finite &= bool(value < np.inf)
     return finite
 
 

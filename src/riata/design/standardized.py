@@ -11,9 +11,12 @@ from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
 from riata.support.errors import InputError
 
-# Centring after a product, rather than before, loses (mean/spread)² in relative precision.
-# Columns that would lose more than this factor are shifted first.
+# Centring after a sum of squares, rather than before, loses a factor of (mean/spread)² in
+# precision. Columns that would lose more than this are shifted before every product...
 _TOLERATED_LOSS = 1e3
+# ...or this, for a Gram matrix, beside which a shift costs little. A sparse column that passes
+# either limit is nine-tenths full already.
+_TOLERATED_GRAM_LOSS = 10.0
 
 
 class Scaling(NamedTuple):
@@ -108,7 +111,15 @@ class Standardized:
 
     def take_columns(self, columns: Indices) -> "Standardized":
         matrix = self.matrix.take_columns(columns)
-        return Standardized(matrix, self.mean[columns], self.inverse[columns])
+        return Standardized(matrix, self.mean[columns], self.inverse[columns]).centred()
+
+    def centred(self) -> "Standardized":
+        """The same Z, with every sizeable mean subtracted beforehand."""
+        offset = (self.mean * self.inverse) ** 2 > _TOLERATED_GRAM_LOSS
+        if not offset.any():
+            return self
+        shift = self.mean * offset
+        return Standardized(self.matrix.shifted(shift), self.mean - shift, self.inverse)
 
     def times(self, coefs: Floats, intercepts: Floats | float = 0.0) -> Floats:
         """b + Zβ for each row β of `coefs`."""

@@ -36,7 +36,7 @@ class FoldErrors(NamedTuple):
 
     def extended(self, other: "FoldErrors") -> "FoldErrors":
         """Followed by the same folds' errors at further lams."""
-        curves = [np.append(own, further) for own, further in zip(self[:3], other[:3], strict=True)]  # type: ignore[arg-type]
+        curves = [np.append(own, further) for own, further in zip(self[:3], other[:3], strict=True)]
         tables = [
             None if own is None or further is None else np.concatenate([own, further], axis=1)
             for own, further in (
@@ -65,11 +65,10 @@ class FoldFitter:
     ) -> None:
         data, count = folds.data, len(folds.splits)
         small = count <= _MOST_MOMENT_FOLDS and count * data.columns**2 <= _MOST_MOMENT_VALUES
-        if options.loss.name == "squared" and folds.is_partition:
-            if (small or data.sample is None) and prefers_moments(
-                data, options, 100 if lams is None else count * len(lams)
-            ):
-                data = replace(data, moments=data.fold_moments(count))
+        mergeable = options.loss.name == "squared" and folds.is_partition
+        fits = count * (100 if lams is None else len(lams))
+        if mergeable and (small or data.sample is None) and prefers_moments(data, options, fits):
+            data = replace(data, moments=data.fold_moments(count))
         if keep_predictions and data.blocks is None:
             raise InputError("Predictions need the rows, but only moments were kept.")
         self.data, self._splits = data, folds.splits
@@ -99,7 +98,9 @@ class FoldFitter:
         size = data.columns if data.moments is not None else data.rows
         outcomes = np.array(
             parallel_map(
-                run, wanted, 10.0 * len(wanted) * len(lams) * data.columns * size * data.outputs
+                run,
+                wanted.tolist(),
+                10.0 * len(wanted) * len(lams) * data.columns * size * data.outputs,
             )
         )
         scored = weights[wanted] > 0
@@ -112,7 +113,7 @@ class FoldFitter:
         return FoldErrors(error, spread, outcomes[:, 1].max(axis=0), predictions, by_fold, shares)
 
     def _measure_splits(self) -> Floats:
-        """For each split: the training rows, the held-out weight and, by class, the training rows."""
+        """For each split: its training rows, held-out weight, and training rows by class."""
         data = self.data
         if data.moments is not None:
             sizes = np.column_stack([data.rows - data.moments.rows, data.moments.weight])
@@ -133,9 +134,9 @@ class FoldFitter:
             )
             for fold, label in np.argwhere(used[:, None] & (counts == 0))[:1]:
                 raise InputError(
-                    f"Class {data.classes.tolist()[label]!r} has only one row, or all its rows are in "
-                    f"fold {fold}, which leaves none to train on. Add rows, merge it with another "
-                    "class, or remove it."
+                    f"Class {data.classes.tolist()[label]!r} has only one row, or all its rows "
+                    f"are in fold {fold}, which leaves none to train on. Add rows, merge it with "
+                    "another class, or remove it."
                 )
         return sizes
 
@@ -154,7 +155,7 @@ class FoldFitter:
         if data.moments is not None:
             errors, scale = squared_errors(fits, data.moments, fold)
             if data.blocks is None or not (errors < CANCELLED * scale).any():
-                return np.maximum(errors, 0).sum(axis=1) / data.outputs
+                return np.asarray(np.maximum(errors, 0).sum(axis=1) / data.outputs)
         assert data.blocks is not None
         held_out = DeferredBlocks(data.blocks, self._splits[fold].test)
         deviance: Floats = fits.mean_deviance(held_out, self._options.loss).mean(axis=1)

@@ -143,12 +143,12 @@ def _from_pairs(data: Dataset, sample: Sample, pairs: list[Any]) -> Folds:
     ids = np.full(len(rows), -1)
     for k, (_, test) in enumerate(pairs):
         ids[test] = k
-    if ids.min() >= 0 and sum(len(test) for _, test in pairs) == len(rows):
-        if all(
-            np.array_equal(np.bincount(train, minlength=len(rows)), ids != k)
-            for k, (train, _) in enumerate(pairs)
-        ):
-            return _partition(data, sample, ids)
+    each_once = ids.min() >= 0 and sum(len(test) for _, test in pairs) == len(rows)
+    if each_once and all(
+        np.array_equal(np.bincount(train, minlength=len(rows)), ids != k)
+        for k, (train, _) in enumerate(pairs)
+    ):
+        return _partition(data, sample, ids)
     return Folds(
         data,
         [Split(partial(_by_rows, train), partial(_by_rows, test)) for train, test in pairs],

@@ -102,7 +102,7 @@ class _Bent(NamedTuple):
 
 @dataclass
 class Curvature:
-    """The Hessians at several rows of coefficients, each to be multiplied by a vector of its own."""
+    """The Hessians at several rows of coefficients, each multiplied by a vector of its own."""
 
     likelihood: Likelihood
     coefs: Floats

@@ -18,7 +18,7 @@ class Penalty(NamedTuple):
 
     @classmethod
     def build(cls, spread: Floats, l1_ratio: float, standardize: bool, limits: Floats) -> "Penalty":
-        """`limits` has three rows: penalty weights, and lower and upper bounds in caller's units."""
+        """The rows of `limits` are the penalty weights and the caller's lower and upper bounds."""
         table = _tabulate(spread, l1_ratio, standardize, limits)
         return cls(table[0], table[1], table[2], table[3])
 
@@ -31,7 +31,8 @@ class Penalty(NamedTuple):
 
     def value(self, lams: Floats, coefs: Floats) -> Floats:
         """The penalty of each row of `coefs`."""
-        return lams * (np.abs(coefs) @ self.l1 + (coefs * self.l2 * coefs).sum(axis=-1) / 2)
+        value: Floats = lams * (np.abs(coefs) @ self.l1 + np.vecdot(coefs * self.l2, coefs) / 2)
+        return value
 
 
 @kernel

@@ -70,7 +70,7 @@ def warn_unless_converged(lams: Floats, violations: Floats, options: Options) ->
     if violations[worst] <= options.tol:
         return
     remedy = (
-        "The columns are too nearly dependent for float64 at this lam: use a larger lam, or fewer columns."
+        "Nearly dependent columns exhaust float64 here: use a larger lam, or fewer columns."
         if options.solver == "auto"
         else 'Use solver="auto" for the exact answer.'
     )

@@ -16,11 +16,11 @@ from riata.regression.grid import largest_lam, lasso_grid
 from riata.regression.inference import Inference
 from riata.regression.options import Options
 from riata.regression.squared import SquaredFitter
-from riata.solvers.choice import QuadraticSolver
+from riata.solvers.choice import MOST_FACTORED, QuadraticSolver
 from riata.solvers.likelihood_path import LikelihoodProblem
 from riata.solvers.ridge import significant_eigenpairs
 from riata.solvers.screening import PathFollower, Points, join
-from riata.support.arrays import Floats
+from riata.support.arrays import Floats, Indices
 from riata.support.errors import InputError
 
 # A default path ends once this share of the null deviance is left: beyond, the classes are all
@@ -31,6 +31,8 @@ _SINGLE_FIT_MARGIN = 1e-4
 # At a finite optimum the next Newton step is negligible. Toward infinity it moves the scores of
 # the separated rows by about 1, however small the gradient has become.
 _RUNAWAY_STEP = 0.1
+# Further along that way, the curvature falls below this share of that in other directions.
+_VANISHED = 1e-12
 
 
 class GeneralizedFitter:
@@ -95,13 +97,14 @@ class GeneralizedFitter:
 
     @cached_property
     def _null(self) -> tuple[Points, Floats]:
-        """The fit with every penalized coefficient zero, placed at the top of the path; its pull."""
+        """The fit with every penalized coefficient zero, at the top of the path; and its pull."""
         penalty = self._problem.penalty
         points, pull = self._fit_freely(np.flatnonzero(penalty.unpenalized()))
+        self._problem.null_loss = points.losses[0]
         top = largest_lam(pull[None], penalty) if self._options.l1_ratio else 0.0
         return points._replace(lams=np.array([top])), pull
 
-    def _fit_freely(self, variables: np.ndarray) -> tuple[Points, Floats]:
+    def _fit_freely(self, variables: Indices) -> tuple[Points, Floats]:
         """Maximum likelihood on some coefficients, and the pull on all."""
         options, totals, lams = self._options, self._totals, np.zeros(1)
         penalty = self._problem.penalty.take(variables)
@@ -113,7 +116,10 @@ class GeneralizedFitter:
         coefs = newton.minimize(lams, start, min(options.tol, 1e-6) * _SINGLE_FIT_MARGIN)
         if len(variables) > self._data.outputs:
             step = newton.step_from(0.0, coefs[0])
-            if not newton.likelihood.largest_change(step) < _RUNAWAY_STEP:
+            if (
+                not np.abs(step).max() < 1e20
+                or newton.likelihood.largest_change(step) > _RUNAWAY_STEP
+            ):
                 raise _no_finite_fit(options.loss, len(variables) < len(self._problem.penalty.l1))
             coefs += step
         pulls, losses = newton.measure(coefs)
@@ -125,42 +131,36 @@ class GeneralizedFitter:
     def _unpenalized(self) -> tuple[Points, bool, Inference | None]:
         """The fit at lam = 0, whether it is unique, and its standard errors if so."""
         data, options, scaling = self._data, self._options, self._scaling
-        points, _ = self._fit_freely(np.arange(len(self._problem.penalty.l1)))
+        likelihood, penalty = self._problem.likelihood, self._problem.penalty
+        points, _ = self._fit_freely(np.arange(len(penalty.l1)))
         estimated = np.flatnonzero(np.append(scaling.spread > 0, options.intercept))
-        if len(estimated) > min(data.rows, 5000):
+        if options.bounded or len(penalty.l1) > MOST_FACTORED or not len(estimated):
             return points, len(estimated) <= data.rows, None
-        hessian = self._problem.likelihood.evaluate(points.coefs, hessian_at=0).hessian
-        values, vectors = significant_eigenpairs(hessian[np.ix_(estimated, estimated)])
-        unique = len(values) == len(estimated)
-        if options.bounded:
-            return points, unique, None
-        if not unique:
-            return (
-                points._replace(coefs=self._least_norm(points.coefs, estimated, vectors)),
-                False,
-                None,
-            )
+
+        def hessian_at(coefs: Floats) -> Floats:
+            return likelihood.evaluate(coefs, hessian_at=0).hessian[np.ix_(estimated, estimated)]
+
+        # At zero the curvature is alike in all rows, so the Hessian has the rank of X.
+        values, vectors = significant_eigenpairs(hessian_at(np.zeros_like(points.coefs)))
+        whitening = vectors / np.sqrt(values)[:, None]
+        curvatures, directions = np.linalg.eigh(whitening @ hessian_at(points.coefs) @ whitening.T)
+        if curvatures[0] < _VANISHED * curvatures[-1]:
+            raise _no_finite_fit(options.loss, partly_penalized=False)
+        if len(values) < len(estimated):
+            coefs = self._least_norm(points.coefs, estimated, vectors)
+            pulls, spread = likelihood.evaluate(coefs).pulls, self._problem.target_spread
+            errors = violations(pulls, coefs, points.lams, penalty, spread)
+            return points._replace(coefs=coefs, violations=errors), False, None
         if data.outputs > 1:
             return points, True, None
-        # Cov = H⁻¹/Σw, taken to the caller's units.
         basis = np.zeros((len(values), data.columns + 1))
-        basis[:, estimated] = vectors / np.sqrt(values * self._totals.weight)[:, None]
-        basis[:, :-1] *= scaling.inverse
-        basis[:, -1] -= basis[:, :-1] @ scaling.centre
-        errors = np.sqrt(np.vecdot(basis.T, basis.T))
-        slopes = np.where(scaling.spread > 0, errors[:-1], np.nan)
-        return (
-            points,
-            True,
-            Inference(slopes, errors[-1] if options.intercept else None, None, np.inf, None),
-        )
+        basis[:, estimated] = (directions / np.sqrt(curvatures * self._totals.weight)).T @ whitening
+        return points, True, Inference.of_likelihood(basis, scaling, options.intercept)
 
-    def _least_norm(self, coefs: Floats, estimated: np.ndarray, seen: Floats) -> Floats:
+    def _least_norm(self, coefs: Floats, estimated: Indices, seen: Floats) -> Floats:
         """Among coefficients that agree along the directions `seen`, those of least ‖sθ‖."""
-        unseen = significant_eigenpairs(
-            np.eye(len(estimated)) - seen.T @ seen - 0.5 * np.eye(len(estimated))
-        )[1]
-        unseen[np.abs(unseen) < 1e-10] = 0
+        unseen = np.linalg.qr(seen.T, mode="complete")[0].T[len(seen) :]
+        unseen[np.abs(unseen) < 1e-12] = 0  # Rounding error, which unlike scales would magnify.
         roots = np.sqrt(np.append(self._options.norm(self._scaling.spread), 0))[estimated]
         table = coefs.reshape(self._data.outputs, -1).copy()
         steps = np.linalg.lstsq((unseen * roots).T, (table[:, estimated] * roots).T)[0]

@@ -34,7 +34,7 @@ class Inference:
         mean_squared_error: float | Floats,
         target_variance: float | Floats,
     ) -> "Inference":
-        """Cov(β) = G⁻¹ · MSE / (rows − parameters), with G⁻¹ = BᵀB for the rows B of `whitening`."""
+        """Cov(β) = G⁻¹ · MSE / (rows − parameters), with G⁻¹ = BᵀB for B = `whitening`."""
         freedom = rows - len(whitening) - intercept
         noise = np.sqrt(mean_squared_error / freedom) if freedom else mean_squared_error * np.nan
         basis = whitening * scaling.inverse
@@ -48,6 +48,14 @@ class Inference:
             freedom,
             1 - mean_squared_error / np.where(target_variance > 0, target_variance, np.nan),
         )
+
+    @classmethod
+    def of_likelihood(cls, basis: Floats, scaling: Scaling, intercept: bool) -> "Inference":
+        """Cov(β, b) = BᵀB for the rows B of `basis`, whose last column is the intercept's."""
+        slopes = np.linalg.norm(basis[:, :-1], axis=0) * scaling.inverse
+        slopes[scaling.spread == 0] = np.nan
+        level = basis[:, -1] - basis[:, :-1] @ (scaling.centre * scaling.inverse)
+        return cls(slopes, float(np.linalg.norm(level)) if intercept else None, None, np.inf, None)
 
     def margin(self, level: float) -> float:
         """How many standard errors a confidence interval extends to each side."""

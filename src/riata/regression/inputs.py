@@ -20,14 +20,14 @@ def as_dataset(
         return X
     labels = _as_labels(y, loss)
     classes = classes_of(labels) if loss.classifies else None
+    if classes is not None and len(labels):
+        check_classes(classes)
     sample = as_sample(X, labels, loss, classes, weights, offset)
     rows, columns = sample.matrix.shape
     if not rows or not columns:
         raise InputError(
             f"X is empty: it has {rows} rows and {columns} columns. Give it some data."
         )
-    if classes is not None:
-        check_classes(classes)
     single_output = sample.targets.shape[1] == 1 and labels.ndim == 1
     data = Dataset.of(sample, single_output, classes)
     if data.rows == 0:
@@ -66,6 +66,8 @@ def as_sample(
 
 
 def _as_labels(y: ArrayLike | None, loss: Loss) -> NDArray[Any]:
+    if y is None:
+        raise InputError("y is missing. Give one value for each row of X.")
     labels = (
         np.asarray(y) if loss.classifies else as_floats(y, "y") if type(y) is not np.ndarray else y
     )

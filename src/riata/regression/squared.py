@@ -82,7 +82,7 @@ class SquaredFitter:
         return self._ridge
 
     def ridge_at_any_price(self) -> Ridge | None:
-        """The direct ridge solver even where iterating is quicker, unless it cannot fit in memory."""
+        """The direct ridge solver even where iterating is quicker, if it fits in memory."""
         if self._ridge is None and is_affordable(self.equations, 1, penalized=False):
             self._ridge = Ridge(self.equations, self.penalty)
         return self._ridge
@@ -97,7 +97,8 @@ class SquaredFitter:
                 penalty.l1, penalty.l2, *(np.where(free, limit, 0) for limit in penalty[2:])
             )
             null = _spread_out(self._by_quadratics(np.ones(1), held), np.arange(data.columns))
-            pulls = self.equations.pulls(null)[0]
+            # The margin covers these pulls' rounding error, so the first solution has exact zeros.
+            pulls = self.equations.pulls(null)[0] * (1 + 1e-11)
         return lasso_grid(largest_lam(pulls, penalty), data.rows, data.columns)
 
     def fit(self, lams: Floats) -> Fits:
@@ -105,9 +106,8 @@ class SquaredFitter:
         options, equations = self.options, self.equations
         direct = options.solver == "auto" and not options.bounded
         penalized = len(lams)
-        if direct and (lams[-1] == 0 or not options.limits[0].any()):
-            if is_affordable(equations, 1, penalized=False):
-                penalized = np.count_nonzero(lams) if options.limits[0].any() else 0
+        if direct and is_affordable(equations, 1, penalized=False):
+            penalized = int(np.count_nonzero(lams)) if np.count_nonzero(options.limits[0]) else 0
 
         parts, plain = [], None
         if penalized:
@@ -193,28 +193,29 @@ class SquaredFitter:
         support, coefs, violations, losses = solved
         penalty = self.penalty if support is None else self.penalty.take(support)
         penalties = penalty.value(lams[:, None], coefs)
+        variances = equations.target_scaling.spread**2
+        cancelled = losses[-1] < CANCELLED * (variances + np.vecdot(coefs[-1], coefs[-1]))
         levels = equations.target_scaling.centre[None].repeat(len(lams), axis=0)
         bounds = options.limits[1:] if options.bounded else None
         fits = Fits.from_standardized(
             lams, support, coefs, levels, equations.scaling, bounds, violations, lams
         )
 
-        variances = equations.target_scaling.spread**2
         exact = len(lams)
-        if plain is not None and plain.whitening is not None and data.blocks is not None:
-            if (
-                plain.condition > _REFINED_CONDITION
-                or data.rows * data.columns * data.outputs < _REFINED_VALUES
-            ):
-                losses[penalized:] = refine(
-                    equations, plain.whitening, plain.condition, fits.coefs[-1], fits.intercepts[-1]
-                )
-                fits.coefs[penalized:], fits.intercepts[penalized:] = (
-                    fits.coefs[-1],
-                    fits.intercepts[-1],
-                )
-                exact = penalized
-        if exact and (losses[exact - 1] < CANCELLED * variances).any():
+        small = data.rows * data.columns * data.outputs < _REFINED_VALUES
+        if (
+            plain is not None
+            and plain.whitening is not None
+            and data.blocks is not None
+            and (small or plain.condition > _REFINED_CONDITION)
+        ):
+            coef, intercept = fits.coefs[-1], fits.intercepts[-1]
+            losses[penalized:] = refine(
+                equations, plain.whitening, plain.condition, coef, intercept
+            )
+            fits.coefs[penalized:], fits.intercepts[penalized:] = coef, intercept
+            exact = penalized
+        if exact and np.count_nonzero(cancelled):
             np.maximum(losses, 0, out=losses)
             if data.blocks is not None:
                 losses[:exact] = fits.mean_deviance(data.blocks, options.loss)[:exact] / 2
@@ -233,7 +234,7 @@ class SquaredFitter:
                     variances[own],
                 )
         elif lams[-1] == 0:
-            fits.unique = np.count_nonzero(equations.scaling.spread) <= equations.row_rank
+            fits.unique = int(np.count_nonzero(equations.scaling.spread)) <= equations.row_rank
         return fits
 
 

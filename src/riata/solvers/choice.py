@@ -44,12 +44,12 @@ class QuadraticSolver:
         return min(max(break_even, _ALWAYS_FACTORED), MOST_FACTORED)
 
     def will_factor(self, product_cost: float, penalty: Penalty, active: int) -> bool:
-        """Whether to build the Hessian of a working set of which `active` are known to be active."""
+        """Whether to build the Hessian of a working set, given how many are active already."""
         size = len(penalty.l1)
         if self._method == "active_set":
             return True
         # Screening leaves about twice as many columns as turn out active.
-        expected = max(active, size // 2, np.count_nonzero(penalty.l1 == 0))
+        expected = max(active, size // 2, int(np.count_nonzero(penalty.l1 == 0)))
         return size <= MOST_FACTORED and expected <= self._most_active(product_cost, penalty)
 
     def minimize(
@@ -63,7 +63,7 @@ class QuadraticSolver:
         done, start = 0, starts[0]
         while done < len(lams):
             rest = slice(done, None)
-            if most_active := self._room(problem, np.count_nonzero(start)):
+            if most_active := self._room(problem, int(np.count_nonzero(start))):
                 done += active_set(
                     problem.for_lams(rest), lams[rest], start, most_active, coefs[rest]
                 )

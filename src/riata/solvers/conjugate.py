@@ -133,6 +133,6 @@ def _aim(
         direction[j] = gap * fastest if rate > fastest else move
         slope += direction[j] * descent[j]
         # Non-negative floats order as their bits do, and an integer maximum vectorizes.
-        urgency = max(urgency, np.float64(rate).view(np.int64))  # type: ignore[call-overload]
+        urgency = max(urgency, int(np.float64(rate).view(np.int64)))
     state[_SLOPE] = slope
     state[_REACH] = 1 / min(np.int64(urgency).view(np.float64), fastest)

@@ -22,6 +22,7 @@ class LikelihoodProblem:
     target_spread: float
     solver: QuadraticSolver
     loss_noise: float
+    null_loss: float = np.inf
 
     def batch_size(self) -> int:
         return 2 * LANES
@@ -35,4 +36,6 @@ class LikelihoodProblem:
 
     def restrict(self, variables: Indices, penalty: Penalty) -> Newton:
         likelihood = self.likelihood.restrict(variables)
-        return Newton(likelihood, penalty, self.target_spread, self.solver, self.loss_noise)
+        return Newton(
+            likelihood, penalty, self.target_spread, self.solver, self.loss_noise, self.null_loss
+        )

@@ -31,6 +31,9 @@ _LIFT = 1e-12
 # A step moves no standardized coefficient further than this plus the largest one. Where
 # the curvature has all but vanished, the full step would take dozens of halvings.
 _LONGEST_STEP = 5.0
+# A start far worse than no fit at all is halved, up to this often: from high on an exponential,
+# Newton's steps would come down only one unit at a time.
+_MOST_RETREATS = 8
 
 
 @dataclass
@@ -42,6 +45,7 @@ class Newton:
     target_spread: float
     solver: QuadraticSolver
     loss_noise: float  # the rounding error in a loss
+    null_loss: float  # with no penalized coefficient in use
 
     def is_iterative(self, active: int) -> bool:
         return True
@@ -52,7 +56,7 @@ class Newton:
 
     def minimize(self, lams: Floats, starts: Floats, tolerance: float) -> Floats:
         cost, blocks = self.likelihood.product_cost, self.likelihood.blocks
-        factored = self.solver.will_factor(cost, self.penalty, np.count_nonzero(starts[-1]))
+        factored = self.solver.will_factor(cost, self.penalty, int(np.count_nonzero(starts[-1])))
         # Many blocks keep the threads busy by themselves; a single one is shared out by lam.
         by_lam = isinstance(blocks, LocalBlocks) and len(blocks.blocks) == 1 and cost > 2e3
         step = LANES if by_lam or not factored else len(lams)
@@ -81,11 +85,8 @@ class Newton:
         if len(lams) == 1:
             return self._damped(lams, coefs, tolerance, factored)
         best, errors = self._together(lams, coefs, tolerance, factored)
-        for half in (
-            np.array_split(np.flatnonzero(errors > tolerance), 2)
-            if errors.max() > tolerance
-            else []
-        ):
+        unsolved = np.flatnonzero(errors > tolerance)
+        for half in (unsolved[: len(unsolved) // 2], unsolved[len(unsolved) // 2 :]):
             if len(half):
                 best[half] = self._solve(lams[half], best[half], tolerance, factored)
         return best
@@ -130,7 +131,7 @@ class Newton:
         trial, objective, error, stalls = coefs, np.inf, np.inf, 0
         hessian: Hessian | None = None
         refresh = True
-        for _ in range(_DAMPED_STEPS):
+        for attempt in range(_DAMPED_STEPS):
             checkpoint()
             wanted = 0 if factored and refresh else None
             pulls, losses, matrix = self.likelihood.evaluate(trial, losses=True, hessian_at=wanted)
@@ -138,6 +139,9 @@ class Newton:
             noise = self.loss_noise + 1e-14 * value * (1 + np.abs(trial).sum())
             if hessian is not None and not value <= objective + noise:
                 trial, refresh = (coefs + trial) / 2, True
+                continue
+            if hessian is None and value > 2 * self.null_loss + noise and attempt < _MOST_RETREATS:
+                trial = trial / 2
                 continue
             errors = self._violations(pulls, trial, lams)
             stalls = stalls + 1 if value > objective - noise and errors[0] > error / 2 else 0

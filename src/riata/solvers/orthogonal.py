@@ -65,7 +65,7 @@ class RowFactor:
         if not self.rank:
             return Spectrum(np.empty(0), self._projections, lambda weights: weights @ basis)
         expansion, mixing, order = self._least_norm(l2)
-        left, singular, right = _svd(self._triangle[:, order] @ mixing, graded=np.ptp(l2) > 0)
+        left, singular, right = _svd(self._triangle[:, order] @ mixing, graded=bool(np.ptp(l2)))
         basis[:, self._order] = (expansion @ (right / singular)).T
         with np.errstate(over="ignore"):
             eigenvalues = singular**2
@@ -142,4 +142,4 @@ def _stack(
     most_rows: int, first: tuple[Floats, float], second: tuple[Floats, float]
 ) -> tuple[Floats, float]:
     stacked = np.vstack([first[0], second[0]])
-    return np.linalg.qr(stacked, mode="r")[:most_rows], first[1] + second[1]
+    return np.asarray(np.linalg.qr(stacked, mode="r"))[:most_rows], first[1] + second[1]

@@ -44,7 +44,7 @@ def refine(
         change = whitened @ whitening
         size = np.abs(change).max(initial=0)
         if size > last_size / 2:
-            return np.maximum(sums[:, -1], 0) / 2
+            return np.asarray(sums[:, -1] / 2)
         change *= scaling.inverse
         coefs += change
         intercepts += mean_residual - change @ centre

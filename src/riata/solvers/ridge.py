@@ -142,7 +142,7 @@ class SmallSide:
         self._roots = roots = np.sqrt(gram.weights[used])
         inverse_l2 = np.zeros(equations.data.columns)
         inverse_l2[self._penalized] = self._scale**2
-        matrix = gram.design.row_gram(inverse_l2)
+        matrix = gram.design.centred().row_gram(inverse_l2)
         if len(used) < len(matrix):
             matrix = matrix[np.ix_(used, used)]
         matrix *= roots

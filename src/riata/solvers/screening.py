@@ -42,7 +42,7 @@ class Problem(Protocol):
         """How many lams should share the next pass."""
 
     def working_set(self, wanted: Indices) -> Indices:
-        """The coefficients to work on, in ascending order: those wanted, or more if that is cheaper."""
+        """The coefficients to work on, ascending: those wanted, or more if that is cheaper."""
 
     def restrict(self, variables: Indices, penalty: Penalty) -> Restriction: ...
 
@@ -133,7 +133,7 @@ class PathFollower:
     def _settle(
         self, lams: Floats, variables: Indices, starts: Floats
     ) -> tuple[list[Points], Floats]:
-        """Certify each lam, regrowing the working set as needed. Also returns the last two pulls."""
+        """Certify each lam, regrowing the working set as needed; also give the last two pulls."""
         solved: list[Points] = []
         size = len(self.problem.penalty.l1)
         last_pulls = np.empty((0, size))
@@ -145,7 +145,7 @@ class PathFollower:
             rough = (
                 attempt == 0
                 and len(variables) < size
-                and restriction.is_iterative(np.count_nonzero(starts[-1]))
+                and restriction.is_iterative(int(np.count_nonzero(starts[-1])))
             )
             coefs = restriction.minimize(
                 lams, starts, _ROUGH_TOLERANCE if rough else self.tolerance

@@ -43,7 +43,8 @@ class Poisson(Loss):
 
     def perfect_loss(self, targets: Floats) -> Floats:
         counts: Floats = targets[0]
-        return counts * (1 - np.log(np.where(counts > 0, counts, 1)))
+        loss: Floats = counts * (1 - np.log(np.where(counts > 0, counts, 1)))
+        return loss
 
     def check_means(self, mean: Floats, classes: NDArray[Any] | None) -> None:
         if mean[0] <= 0:

@@ -1,0 +1,68 @@
+"""Every storage, against plain NumPy on a dense copy."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+from riata.design import Sample, as_matrix, dense, moments_of, scaling_of
+
+STORAGES = [np.ascontiguousarray, np.asfortranarray, np.float32, np.int16, sparse.csr_array]
+
+
+def counts(rows, columns):
+    rng = np.random.default_rng(rows)
+    X = rng.poisson(0.7, (rows, columns)).astype(float)
+    X[:, 0] += 30_000
+    X[:, 1] = 7
+    return X, rng.random(rows) * (rng.random(rows) < 0.9), rng
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+@pytest.mark.parametrize("shape", [(9, 4), (2500, 70), (70, 2500)])
+@pytest.mark.parametrize("copy_limit", [0, 2**21])
+def test_standardized_products(storage, shape, copy_limit, monkeypatch):
+    monkeypatch.setattr(dense, "_COPY_LIMIT", copy_limit)
+    X, w, rng = counts(*shape)
+    w /= w.sum()
+    matrix = as_matrix(storage(X))
+    design = scaling_of(matrix, w, intercept=True).apply(matrix)
+    Z = X - X[0] - w @ (X - X[0])
+    Z /= np.where(w @ Z**2 > 0, np.sqrt(w @ Z**2), np.inf)
+
+    for vectors in (1, 5, 19):
+        coefs, residuals = (
+            rng.normal(size=(vectors, shape[1])),
+            rng.normal(size=(vectors, shape[0])),
+        )
+        assert_allclose(design.times(coefs), coefs @ Z.T, atol=1e-10)
+        assert_allclose(design.correlate(residuals), residuals @ Z, atol=1e-10)
+    some, other = np.arange(0, min(shape[1], 300), 2), rng.random(shape[0])
+    part = design.take_columns(some)
+    assert_allclose(part.cross(part, w), Z[:, some].T * w @ Z[:, some], atol=1e-12)
+    assert_allclose(part.cross(design, other), Z[:, some].T * other @ Z, atol=1e-9)
+    assert_allclose(
+        design.take_rows(slice(3, 60)).row_gram(np.ones(shape[1])), Z[3:60] @ Z[3:60].T, atol=1e-9
+    )
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+def test_moments_by_fold_merge_and_pool(storage):
+    X, w, rng = counts(9000, 40)
+    Y, folds = rng.normal(size=(9000, 2)) + 1e9, rng.integers(3, size=9000)
+    sample = Sample(as_matrix(storage(X)), Y, w, folds=folds)
+    first, empty, rest = (
+        moments_of(sample.take(rows), 3) for rows in (slice(10), slice(0), slice(10, None))
+    )
+    pooled = first.merge(empty).merge(rest).pool(np.array([0, 2]))
+
+    rows = (folds != 1) & (w > 0)
+    both = np.hstack([X, Y])[rows]
+    covariance = np.cov((both - both[0]).T, aweights=w[rows], ddof=0)
+    assert pooled.rows == rows.sum()
+    assert_allclose(
+        pooled.anchor[0] + pooled.remainder[0], np.average(both, axis=0, weights=w[rows])
+    )
+    assert_allclose(pooled.covariance[0], np.tril(covariance)[:, :40], atol=1e-13)
+    assert_allclose(pooled.variance[0], covariance.diagonal(), atol=1e-13)
+    assert pooled.variance[0, 1] == 0

@@ -1,0 +1,127 @@
+"""Least squares against NIST's certified values, exact fractions and statsmodels."""
+
+import json
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from reference import reference_file
+
+import riata
+
+
+def exact_least_squares(X, y):
+    """The intercept and coefficients, by Gauss–Jordan elimination on fractions."""
+    rows = np.array([[Fraction(1), *map(Fraction, row)] for row in np.column_stack([X, y])])
+    system = rows[:, :-1].T @ rows
+    for i in range(len(system)):
+        system[i] /= system[i, i]
+        for other in set(range(len(system))) - {i}:
+            system[other] -= system[other, i] * system[i]
+    return system[:, -1].astype(float)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["Norris", "Pontius", "NoInt1", "NoInt2", "Longley", *(f"Wampler{k}" for k in range(1, 6))],
+)
+def test_nist_to_thirteen_digits(name):
+    certified = json.loads(reference_file("nist/certified.json").read_text())[name]
+    table = np.loadtxt(reference_file(f"nist/{name}.csv"), delimiter=",", skiprows=1)
+    y, X = table[:, 0], table[:, 1:]
+    if X.shape[1] == 1:
+        X = X ** np.arange(1, certified["degree"] + 1)
+    fit = riata.solve(X, y, 0, intercept=certified["intercept"])
+
+    first = 0 if certified["intercept"] else 1
+    coef = np.append(fit.intercept, fit.coef)[first:]
+    errors = [fit.inference.intercept_standard_error, *fit.standard_errors][first:]
+    assert_allclose(coef, np.array(certified["coef"], dtype=float), rtol=1e-13)
+    assert_allclose(errors, np.array(certified["stderr"], dtype=float), rtol=1e-9, atol=1e-9)
+    assert fit.inference.r_squared == pytest.approx(float(certified["r_squared"]), rel=1e-10)
+
+
+@pytest.mark.parametrize("degree", [2, 5, 8, 11])
+def test_ill_conditioned_columns_reach_the_last_digits(degree):
+    rng = np.random.default_rng(degree)
+    X = rng.random((40, 1)) ** np.arange(1, degree + 1)
+    y = rng.normal(size=40)
+    fit = riata.solve(X, y, 0)
+    assert fit.unique
+    assert_allclose(np.append(fit.intercept, fit.coef), exact_least_squares(X, y), rtol=1e-14)
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize(("rows", "columns", "rank"), [(30, 8, 5), (6, 20, 6), (12, 40, 4)])
+def test_many_minimisers_give_the_least_norm_and_say_so(rows, columns, rank, standardize):
+    rng = np.random.default_rng(rows)
+    X = (
+        rng.integers(-5, 6, (rows, rank))
+        @ rng.integers(-5, 6, (rank, columns))
+        * 2.0 ** rng.integers(-3, 4, columns)
+    )
+    y = rng.normal(size=rows)
+    s = X.std(axis=0) if standardize else 1
+    expected = np.linalg.pinv((X - X.mean(axis=0)) / s, rcond=1e-10) @ (y - y.mean()) / s
+    fit = riata.solve(X, y, 0, standardize=standardize)
+    assert_allclose(fit.coef, expected, atol=1e-11)
+    assert not fit.unique
+    assert fit.standard_errors is None
+    assert "not unique" in repr(fit)
+
+
+def test_a_copy_in_other_units_with_an_offset_counts_as_dependent():
+    rng = np.random.default_rng(0)
+    celsius = rng.normal(20, 1, 50)
+    fit = riata.solve(
+        np.column_stack([celsius, celsius + 273.15]), 2 * celsius + rng.normal(size=50), 0
+    )
+    assert not fit.unique
+    assert fit.coef[0] == pytest.approx(fit.coef[1])
+
+
+@pytest.mark.parametrize("lam", [1e-14, 1e-8, 1.0])
+def test_ridge_on_graded_ill_conditioned_columns(lam):
+    rng = np.random.default_rng(1)
+    X, y = (rng.integers(1, 40, (30, 1)) / 4) ** np.arange(1, 10), rng.normal(size=30)
+    centred = np.array([[Fraction(value) for value in row] for row in np.column_stack([X, y])])
+    centred -= centred.sum(axis=0) / 30
+    system = centred[:, :-1].T @ centred / 30 + np.eye(9, 10, dtype=int) * Fraction(lam)
+    for i in range(9):
+        system[i] /= system[i, i]
+        for other in set(range(9)) - {i}:
+            system[other] -= system[other, i] * system[i]
+    for lams in ([lam], lam * 2.0 ** np.arange(10)):
+        path = riata.path(X, y, lams, l1_ratio=0, standardize=False)
+        assert_allclose(path.coefs[0], system[:, -1].astype(float), rtol=1e-7)
+
+
+def test_inference_matches_statsmodels():
+    import statsmodels.api as sm
+
+    rng = np.random.default_rng(2)
+    X, weights = rng.normal(5, 2, (25, 3)), rng.random(25)
+    Y = X[:, :2] + rng.normal(size=(25, 2))
+    expected = sm.WLS(Y[:, 1], sm.add_constant(X), weights / weights.mean()).fit()
+    fit = riata.solve(X, Y[:, 1], 0, weights=weights)
+    assert_allclose(fit.standard_errors, expected.bse[1:])
+    assert_allclose(fit.confidence_intervals(0.9), expected.conf_int(0.1)[1:])
+    assert fit.inference.residual_sd == pytest.approx(np.sqrt(expected.scale))
+    line = fit.summary(["a", "b", "c"]).splitlines()[1].split()
+    assert line[0] == "(intercept)"
+    truth = expected.params[0], expected.bse[0], expected.tvalues[0], expected.pvalues[0]
+    assert_allclose(np.array(line[1:5], dtype=float), truth, rtol=1e-5)
+
+    both = riata.solve(X, Y, 0, weights=weights)
+    assert_allclose(both.standard_errors[:, 1], fit.standard_errors)
+    assert fit.summary() in both.summary()
+
+
+def test_penalized_fits_offer_no_standard_errors():
+    rng = np.random.default_rng(3)
+    fit = riata.solve(rng.normal(size=(20, 3)), rng.normal(size=20), 0.01)
+    assert fit.standard_errors is None
+    assert "std. error" not in fit.summary()
+    with pytest.raises(riata.InputError, match="no penalty"):
+        fit.confidence_intervals()
