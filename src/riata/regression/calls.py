@@ -29,6 +29,8 @@ def solve(
     standardize: bool = True,
     tol: float = 1e-6,
     solver: str = "auto",
+    epochs: int | None = None,
+    seed: int = 0,
 ) -> Solution:
     """Minimize Σᵢ wᵢ L(yᵢ, b + θᵀxᵢ) + lam · Σⱼ vⱼ (l1_ratio·|sⱼθⱼ| + (1 − l1_ratio)/2 · (sⱼθⱼ)²).
 
@@ -47,7 +49,10 @@ def solve(
         intercept: Whether to fit b, which is never penalized.
         standardize: Whether sⱼ is column j's standard deviation, rather than 1.
         tol: The largest `violation` that counts as converged. Above it, the call warns.
-        solver: "auto" is exact and the quickest; the others are there to be compared.
+        solver: "auto" is exact and the quickest. "active_set", "coordinate", "gradient" and "sgd"
+            are there to be compared.
+        epochs: For "sgd", exactly this many passes, rather than as many as `tol` needs.
+        seed: For "sgd", which draws rows at random.
     """
     if lam is not None and radius is not None:
         raise InputError("Give lam or radius, not both: each sets the strength of the penalty.")
@@ -61,7 +66,7 @@ def solve(
     data = as_dataset(X, y, loss_named(loss), weights, offset)
     options = Options.checked(
         data.columns, loss, l1_ratio, penalty_weights, bounds, intercept, standardize, tol, solver
-    )
+    ).with_epochs(epochs, seed)
     if radius is None:
         result = fit_path(data, options, np.array([lam], dtype=np.float64))
     else:
@@ -85,6 +90,8 @@ def path(
     standardize: bool = True,
     tol: float = 1e-6,
     solver: str = "auto",
+    epochs: int | None = None,
+    seed: int = 0,
 ) -> Path:
     """`solve` at each of `lams`, which keep their order, for little more than the price of one.
 
@@ -93,7 +100,7 @@ def path(
     data = as_dataset(X, y, loss_named(loss), weights, offset)
     options = Options.checked(
         data.columns, loss, l1_ratio, penalty_weights, bounds, intercept, standardize, tol, solver
-    )
+    ).with_epochs(epochs, seed)
     result = fit_path(data, options, None if lams is None else as_lams(lams))
     warn_unless_converged(result.lams, result.violations, options)
     return result

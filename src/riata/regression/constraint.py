@@ -15,6 +15,7 @@ from riata.regression.engine import Fitter, as_path, own_threads
 from riata.regression.fits import Fits
 from riata.regression.options import Options, as_number
 from riata.regression.results import Path
+from riata.regression.stochastic import StochasticFitter
 from riata.support.arrays import Floats
 from riata.support.errors import InputError
 
@@ -35,7 +36,7 @@ class _Point(NamedTuple):
 
 
 def fit_within(data: Dataset, options: Options, radius: float) -> Path:
-    """A path of one solution, whose lam is the equivalent penalty and whose objective is the loss."""
+    """A path of one solution: its lam is the equivalent penalty, and its objective the loss."""
     if (radius := as_number(radius, "radius")) < 0:
         raise InputError(f"radius is negative ({radius:g}). Use 0 or a positive value.")
     if 0 < options.l1_ratio < 1:
@@ -51,8 +52,9 @@ def fit_within(data: Dataset, options: Options, radius: float) -> Path:
     # Both balls of radius 0 are the origin, which only the lasso reaches at a finite lam.
     searched = options if radius else replace(options, l1_ratio=1.0)
     with own_threads(data):
-        assessor = assessor_for(data, searched, _USUAL_FITS)
-        fits = _Search(assessor, assessor, searched, radius).run()
+        sgd = StochasticFitter(data, searched) if options.solver == "sgd" else None
+        assessor = sgd.assessor if sgd else assessor_for(data, searched, _USUAL_FITS)
+        fits = _Search(sgd or assessor, assessor, searched, radius).run()
     if searched.l1_ratio != options.l1_ratio and fits.lams[0] > 0:
         fits.lams = np.array([np.inf])
     return as_path(fits, data, options)
@@ -96,10 +98,12 @@ class _Search:
 
     def _first_inside(self) -> _Point:
         lams = self.fitter.default_lams()
+        weights = self._weights[self._weights > 0]
         if self._power == 1:
-            top = self._solve(lams[0])
-            return top._replace(coefs=np.where(self._weights > 0, 0, top.coefs), norm=0.0)
-        point = self._solve(lams[len(lams) // 4])
+            # Solved well above the top of the path, where rounding lets nothing enter.
+            clear = 2 * lams[0] + self.assessor.target_spread / weights.min(initial=np.inf)
+            return self._solve(clear)._replace(lam=lams[0])
+        point = self._solve(max(lams[len(lams) // 4], 1 / (weights.max(initial=0) or 1)))
         while point.norm > self.radius and point.lam < np.inf:
             point = self._solve(point.lam * 4 * (point.norm / self.radius))
         return point

@@ -13,6 +13,7 @@ from riata.regression.generalized import GeneralizedFitter
 from riata.regression.options import Options
 from riata.regression.results import Path
 from riata.regression.squared import SquaredFitter
+from riata.regression.stochastic import StochasticFitter
 from riata.support.arrays import Floats
 from riata.support.errors import ConvergenceWarning
 from riata.support.threads import serial_blas
@@ -30,6 +31,8 @@ class Fitter(Protocol):
 
 def fitter_for(data: Dataset, options: Options, lams: Floats | None) -> Fitter:
     """`lams` says what will be asked of it; None stands for the default grid."""
+    if options.solver == "sgd":
+        return StochasticFitter(data, options)
     if options.loss.name != "squared":
         return GeneralizedFitter(data, options, until_saturated=lams is None)
     if lams is not None and lams.max() == 0 and options.solver == "auto" and not options.bounded:

@@ -1,12 +1,13 @@
 """The options that `solve`, `path` and `cross_validate` share, checked."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from riata.features.basis import whole_number
 from riata.objective import LOSSES, Loss, Penalty
 from riata.solvers.choice import SOLVERS
 from riata.support.arrays import Floats, as_floats, as_numeric
@@ -27,6 +28,8 @@ class Options:
     standardize: bool
     tol: float
     solver: str
+    epochs: int | None = None  # of SGD; by default, as many as it needs
+    seed: int = 0
 
     @classmethod
     def checked(
@@ -68,6 +71,16 @@ class Options:
             float(tol),
             solver,
         )
+
+    def with_epochs(self, epochs: int | None, seed: int) -> "Options":
+        if self.solver != "sgd":
+            if epochs is not None:
+                raise InputError(
+                    'epochs counts the passes of SGD. Add solver="sgd", or leave it out.'
+                )
+            return self
+        epochs = None if epochs is None else whole_number(epochs, "epochs", 1)
+        return replace(self, epochs=epochs, seed=whole_number(seed, "seed", 0))
 
     def penalty(self, spread: Floats) -> Penalty:
         return Penalty.build(spread, self.l1_ratio, self.standardize, self.limits)

@@ -6,12 +6,16 @@ from riata.design.gram import Gram
 from riata.objective import Penalty
 from riata.solvers.active_set import active_set
 from riata.solvers.conjugate import conjugate_gradients
+from riata.solvers.coordinate import coordinate_descent
+from riata.solvers.gradient import proximal_gradient
 from riata.solvers.quadratic import Quadratic, predict_coefs
 from riata.support.arrays import Floats
 from riata.support.native import LANES
 from riata.support.threads import parallel_map, thread_count
 
-SOLVERS = ("auto", "active_set")
+SOLVERS = ("auto", "active_set", "coordinate", "gradient", "sgd")
+# Asked for by name, these do all the work. SGD needs rows, so it is no solver of quadratics.
+_CLASSIC = {"coordinate": coordinate_descent, "gradient": proximal_gradient}
 
 # A Gram matrix and its factor are built for at most this many columns: 1 GB together.
 MOST_FACTORED = 8000
@@ -48,6 +52,10 @@ class QuadraticSolver:
         size = len(penalty.l1)
         if self._method == "active_set":
             return True
+        if self._method in _CLASSIC:  # The matrix then only serves to make products cheaper.
+            return size <= _ALWAYS_FACTORED or size <= min(
+                MOST_FACTORED, (10 * product_cost) ** 0.5
+            )
         # Screening leaves about twice as many columns as turn out active.
         expected = max(active, size // 2, int(np.count_nonzero(penalty.l1 == 0)))
         return size <= MOST_FACTORED and expected <= self._most_active(product_cost, penalty)
@@ -59,6 +67,10 @@ class QuadraticSolver:
 
         The active-set method is exact. Iterations stop once the violation is within `tolerance`.
         """
+        if self._method in _CLASSIC and self.will_factor(
+            problem.hessian.product_cost, problem.penalty, 0
+        ):
+            problem = problem._replace(hessian=Gram(problem.hessian.matrix()))
         coefs = np.empty((len(lams), starts.shape[1]))
         done, start = 0, starts[0]
         while done < len(lams):
@@ -87,17 +99,17 @@ class QuadraticSolver:
         return coefs
 
     def iterate(self, problem: Quadratic, lams: Floats, tolerances: Floats, coefs: Floats) -> bool:
-        """Conjugate gradients in place, for no longer than factoring would take. True if solved."""
+        """Iterate in place; by default for no longer than factoring would take. True if solved."""
         size = coefs.shape[1]
         cost = _iteration_cost(problem.hessian.product_cost, size)
         budget = _MOST_ITERATIONS
-        if size <= MOST_FACTORED:
+        if size <= MOST_FACTORED and self._method not in _CLASSIC:
             # Starting afresh, the active-set method also has to build its matrix and factor.
             budget = min(int(_cubic_cost(problem.penalty) * size**3 / cost) + 100, budget)
 
         def run(first: int) -> tuple[int, bool]:
             group = slice(first, first + LANES)
-            return conjugate_gradients(
+            return _CLASSIC.get(self._method, conjugate_gradients)(
                 problem.for_lams(group), lams[group], tolerances[group], budget, coefs[group]
             )
 
@@ -111,13 +123,15 @@ class QuadraticSolver:
     def _room(self, problem: Quadratic, active: int) -> int:
         """How many coefficients the active-set method may take on now; 0 if it should not run."""
         cost, penalty = problem.hessian.product_cost, problem.penalty
+        if self._method in _CLASSIC:
+            return 0
         if not isinstance(problem.hessian, Gram):
             return len(penalty.l1) if self.will_factor(cost, penalty, active) else 0
         room = self._most_active(cost, penalty)
         return room if active <= room else 0
 
     def _finish(self, problem: Quadratic, lams: Floats, coefs: Floats) -> None:
-        if coefs.shape[1] <= MOST_FACTORED:
+        if coefs.shape[1] <= MOST_FACTORED and self._method not in _CLASSIC:
             active_set(problem, lams, coefs[0].copy(), coefs.shape[1], coefs)
 
 

@@ -28,8 +28,9 @@ _BATCH = 48
 _CANDIDATES = 400
 # A breach outside the working set below this is a tie with a column inside it.
 _TIE = 1e-11
-# Pulls and coefficients within this many rounding errors of each other count as equal.
-_NOISE = 32 * EPSILON
+# Pulls and coefficients are equal if within these shares of σ_y and of Σ|β|. The first is generous,
+# so that exact ties share a knot; the second is not, as Σ|β| is huge on nearly dependent columns.
+_TARGET_NOISE, _COEF_NOISE = 64 * EPSILON, EPSILON
 # A pivot below this share of its diagonal is rounding error: the column depends on active ones.
 _DEPENDENT = 1e-13
 
@@ -174,17 +175,16 @@ def _trace(
     knot = pivots = 0
     while lams[knot] > least_lam and knot + 1 < len(lams):
         lam, coef, signs = lams[knot], coefs[knot], sign_rows[knot]
-        noise = target_spread
+        noise = _TARGET_NOISE * target_spread
         for i in range(count):
             direction[i] = l1[members[i]] * signs[members[i]]
-            noise += abs(coef[members[i]])
-        noise *= _NOISE
+            noise += _COEF_NOISE * abs(coef[members[i]])
         solve_forward(factor, count, direction)
         solve_backward(factor, count, direction)
         _multiply(gram, members, count, direction, rate)
         for i in range(count):
             column[members[i]] = direction[i]
-        # Rounding could make tied columns take turns for ever; a step then ends their dispute.
+        # Rounding could make tied columns take turns for ever; then no more of them enter.
         stuck = pivots > 100 + 4 * size
         event, chosen = _next_event(
             lam, coef, signs, pull, rate, column, l1, lower, barred, noise,
@@ -265,7 +265,7 @@ def _next_event(
             gap = lam * l1[j] - (pull[j] if final > 0 else -pull[j])
             event = lam * (abs(final) / (abs(final) + gap)) if gap > noise else lam
         if event >= lam:
-            if not skip_ties:
+            if signs[j] != 0 or not skip_ties:
                 return lam, j
         elif event > best:
             best, chosen = event, j

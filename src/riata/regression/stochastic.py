@@ -1,0 +1,100 @@
+"""`solver="sgd"`: epochs of stochastic steps, checked now and then against the certificate."""
+
+from dataclasses import replace
+from typing import NoReturn
+
+import numpy as np
+
+from riata.design import Dataset, Sample
+from riata.objective.normal_equations import NormalEquations
+from riata.regression.assessment import Assessor, GeneralizedAssessor, SquaredAssessor
+from riata.regression.fits import Fits
+from riata.regression.options import Options
+from riata.solvers.sgd import StochasticDescent
+from riata.support.arrays import Floats
+from riata.support.errors import InputError
+from riata.support.progress import report
+
+# Without `epochs`, a fit gives up after this many, or after about a tenth of a second's worth of
+# stored values if that is more. The lams of a path start from each other's answers and get less.
+_MOST_EPOCHS, _MOST_WORK = 1000, 1e8
+# A check costs up to an epoch, and on small data as much as this many stored values.
+_CHECK_COST = 1e5
+_EPOCHS_PER_CHECK = 8
+# A descent that has diverged starts again with a step this much shorter, a few times at most.
+_SHORTENING, _MOST_RESTARTS = 4.0, 12
+
+
+class StochasticFitter:
+    def __init__(self, data: Dataset, options: Options) -> None:
+        self._sample = _rows_in_memory(data)
+        self._options, exact = options, replace(options, solver="auto")
+        data = Dataset.of(self._sample, data.single_output, data.classes)
+        self.assessor: Assessor
+        if options.loss.name == "squared":
+            equations = NormalEquations.from_columns(data, options.intercept)
+            self.assessor = SquaredAssessor(
+                equations, exact, exact.penalty(equations.scaling.spread)
+            )
+        else:
+            self.assessor = GeneralizedAssessor(data, exact, until_saturated=False)
+
+    def default_lams(self) -> Floats:
+        return self.assessor.default_lams()
+
+    def fit(self, lams: Floats) -> Fits:
+        """At descending lams."""
+        options, assessor = self._options, self.assessor
+        descent = StochasticDescent(
+            self._sample, options.loss, assessor.scaling, assessor.penalty, options.intercept,
+            options.seed,
+        )  # fmt: skip
+        budget = max(_MOST_EPOCHS, _MOST_WORK / descent.epoch_cost) / np.sqrt(len(lams))
+        epochs, ceiling = options.epochs or int(budget) + 1, self._ceiling(descent)
+        if len(lams) == 1:
+            return self._descend(descent, lams, epochs, ceiling)
+        solutions = []
+        for done, lam in enumerate(lams):
+            self._descend(descent, np.array([lam]), epochs, ceiling)
+            solutions.append(descent.solution())
+            report("Path", done + 1, len(lams))
+        return assessor.assess(lams, *map(np.array, zip(*solutions, strict=True)))
+
+    def _ceiling(self, descent: StochasticDescent) -> float:
+        """An objective so far above that of the start that it shows divergence."""
+        if isinstance(self.assessor, SquaredAssessor):
+            return float(2 * np.sum(self.assessor.equations.target_scaling.spread**2))
+        start = self._assess(descent, np.zeros(1)).objectives[0]
+        return float(start + abs(start) + 1)
+
+    def _descend(
+        self, descent: StochasticDescent, lams: Floats, epochs: int, ceiling: float
+    ) -> Fits:
+        """Run until the certificate holds, unless the caller fixed the number of epochs."""
+        done = restarts = 0
+        stride = max(_EPOCHS_PER_CHECK, int(_CHECK_COST / descent.epoch_cost))
+        while restarts <= _MOST_RESTARTS:
+            run = self._options.epochs or min(max(stride, done // 4), epochs - done)
+            descent.run(lams[0], run)
+            done += run
+            with np.errstate(over="ignore", invalid="ignore"):
+                fits = self._assess(descent, lams)
+            if not fits.objectives[0] <= ceiling:
+                descent.restart(_SHORTENING)
+                done, restarts = 0, restarts + 1
+            elif done >= epochs or fits.violations[0] <= self._options.tol / 2:
+                return fits
+        return self._assess(descent, lams)
+
+    def _assess(self, descent: StochasticDescent, lams: Floats) -> Fits:
+        coefs, levels = descent.solution()
+        return self.assessor.assess(lams, coefs[None], levels[None])
+
+
+def _rows_in_memory(data: Dataset) -> Sample:
+    def refuse(*_: Sample) -> NoReturn:
+        raise InputError(
+            'solver="sgd" draws rows at random, so it needs them all in memory. Use solver="auto".'
+        )
+
+    return refuse() if data.blocks is None else data.blocks.reduce(lambda rows: rows, refuse)
