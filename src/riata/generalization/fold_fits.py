@@ -88,7 +88,7 @@ class FoldFitter:
 
         def run(fold: int) -> tuple[Floats, Floats]:
             with watch(lambda *_: None):
-                fits = fit_in_order(fitter_for(self._training(fold), self._options, lams), lams)
+                fits = fit_in_order(fitter_for(self.training(fold), self._options, lams), lams)
             if predictions is not None:
                 self._predict(fits, fold, predictions)
             error = self._error(fits, fold) if weights[fold] else np.zeros(len(lams))
@@ -140,7 +140,7 @@ class FoldFitter:
                 )
         return sizes
 
-    def _training(self, fold: int) -> Dataset:
+    def training(self, fold: int) -> Dataset:
         data, view = self.data, self._splits[fold].train
         rows = int(self._sizes[fold, 0])
         if data.moments is None:
