@@ -12,6 +12,7 @@ from riata.regression.fits import Fits
 from riata.regression.generalized import GeneralizedFitter
 from riata.regression.options import Options
 from riata.regression.results import Path
+from riata.regression.row_space import RowSpaceFitter
 from riata.regression.squared import SquaredFitter
 from riata.regression.stochastic import StochasticFitter
 from riata.support.arrays import Floats
@@ -34,7 +35,8 @@ def fitter_for(data: Dataset, options: Options, lams: Floats | None) -> Fitter:
     if options.solver == "sgd":
         return StochasticFitter(data, options)
     if options.loss.name != "squared":
-        return GeneralizedFitter(data, options, until_saturated=lams is None)
+        restated = RowSpaceFitter.if_quicker(data, options, lams)
+        return restated or GeneralizedFitter(data, options, until_saturated=lams is None)
     if lams is not None and lams.max() == 0 and options.solver == "auto" and not options.bounded:
         options = replace(options, l1_ratio=0.0)  # The same problem, on the direct solvers' terms.
     return SquaredFitter.of(data, options, 100 if lams is None else len(lams))

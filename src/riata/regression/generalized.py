@@ -36,14 +36,16 @@ _VANISHED = 1e-12
 
 
 class GeneralizedFitter:
-    def __init__(self, data: Dataset, options: Options, until_saturated: bool) -> None:
+    def __init__(
+        self, data: Dataset, options: Options, until_saturated: bool, scaling: Scaling | None = None
+    ) -> None:
         if data.blocks is None:
             raise InputError(
                 f"{options.loss.name} loss needs the rows, but only moments were kept."
             )
         self._data, self._options = data, options
         self._least_share = _SATURATED if until_saturated and options.loss.classifies else -1.0
-        self._scaling, targets = _scalings(data, options.intercept)
+        self._scaling, targets = _scalings(data, options.intercept, scaling)
         self._totals = totals = _Totals.of(
             data.blocks.reduce(partial(_sums, options.loss), operator.add)
         )
@@ -214,14 +216,15 @@ def _sums(loss: Loss, sample: Sample) -> Floats:
     return np.concatenate([totals, (targets.T * weights).sum(axis=1), offset])
 
 
-def _scalings(data: Dataset, intercept: bool) -> tuple[Scaling, Scaling]:
-    """Of the columns and of the targets."""
+def _scalings(data: Dataset, intercept: bool, known: Scaling | None) -> tuple[Scaling, Scaling]:
+    """Of the columns, unless that is `known`, and of the targets."""
     if (sample := data.sample) is None:
         both = scaling_from(data.fold_moments().pool(), intercept)
         return both.take(slice(data.columns)), both.take(slice(data.columns, None))
     weights = sample.row_weights() / sample.row_weights().sum()
     targets = DenseMatrix(sample.targets)
-    return scaling_of(sample.matrix, weights, intercept), scaling_of(targets, weights, intercept)
+    columns = known or scaling_of(sample.matrix, weights, intercept)
+    return columns, scaling_of(targets, weights, intercept)
 
 
 def _with_intercepts(penalty: Penalty, outputs: int, intercept: bool) -> Penalty:

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
@@ -97,8 +97,9 @@ def parallel_map(
 
     pool, serial = _shared(os.getpid())
     with serial:
-        tasks = [pool.submit(copy_context().run, run, item) for item in items]
+        tasks: list[Future[Result]] = []
         try:
+            tasks.extend(pool.submit(copy_context().run, run, item) for item in items)
             return [task.result() for task in tasks]
         except BaseException:
             abandoned.set()
