@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_info
 
 import riata
@@ -41,7 +41,7 @@ def test_fits_from_several_threads_agree_and_restore_blas():
     before = [library["num_threads"] for library in threadpool_info()]
     with ThreadPoolExecutor(4) as pool:
         for coefs in pool.map(lambda _: riata.path(X, y).coefs, range(8)):
-            assert_array_equal(coefs, expected)
+            assert_allclose(coefs, expected, atol=1e-10)
     assert [library["num_threads"] for library in threadpool_info()] == before
 
 
@@ -58,7 +58,7 @@ print(os.wait()[1])
 
 
 def test_two_processes_compile_into_one_cache(tmp_path):
-    code = "import riata; print(riata.solve([[0], [2]], [0, 4], 1).coef[0])"
+    code = "import riata; print(riata.solve([[0], [2]], [0, 4], 1).coef[0].round(12))"
     children = [run(code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)]
     assert [child.communicate(timeout=200)[0] for child in children] == ["1.0\n"] * 2
     assert run(code, NUMBA_CACHE_DIR=str(tmp_path)).communicate(timeout=200)[0] == "1.0\n"

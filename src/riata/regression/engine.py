@@ -19,8 +19,8 @@ from riata.support.arrays import Floats
 from riata.support.errors import ConvergenceWarning
 from riata.support.threads import serial_blas
 
-# BLAS starts no threads for fewer values than this, so there is nothing to hold back.
-_TINY = 2000
+# BLAS starts no threads for products smaller than this, so there is nothing to hold back.
+_TINY = 3e5
 
 
 class Fitter(Protocol):
@@ -54,7 +54,8 @@ def fit_in_order(fitter: Fitter, lams: Floats | None) -> Fits:
 
 def own_threads(data: Dataset) -> AbstractContextManager[None]:
     """The context in which to fit: the engine's threads then have the cores to themselves."""
-    return nullcontext() if data.rows * data.columns < _TINY else serial_blas()
+    work = data.rows * data.columns * max(data.columns, 16)
+    return nullcontext() if work < _TINY else serial_blas()
 
 
 def fit_path(data: Dataset, options: Options, lams: Floats | None) -> Path:

@@ -2,8 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
@@ -18,42 +19,18 @@ _WORK_PER_THREAD = 4e6
 _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 
 
-class _SerialBlas:
-    """Holds BLAS to one thread while any caller is inside, and restores it after the last."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._callers = 0
-        self._saved: list[int] = []
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if self._callers == 0:
-                self._saved = [library.get_num_threads() for library in _blas_libraries()]
-                for library in _blas_libraries():
-                    library.set_num_threads(1)
-            self._callers += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._callers -= 1
-            if self._callers == 0:
-                for library, threads in zip(_blas_libraries(), self._saved, strict=True):
-                    library.set_num_threads(threads)
-
-
 @cache
-def _blas_libraries() -> list[Any]:
+def _blas() -> Any:
     import scipy.linalg  # noqa: F401  SciPy's own BLAS must be loaded to be found.
     from threadpoolctl import ThreadpoolController
 
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+    return ThreadpoolController().select(user_api="blas")
 
 
 @cache
-def _shared(process: int) -> tuple[ThreadPoolExecutor, _SerialBlas]:
+def _shared(process: int) -> tuple[ThreadPoolExecutor, threading.Lock]:
     # Keyed by process, because neither threads nor a held lock survive a fork.
-    return ThreadPoolExecutor(_core_count(), thread_name_prefix="riata"), _SerialBlas()
+    return ThreadPoolExecutor(_core_count(), thread_name_prefix="riata"), threading.Lock()
 
 
 def _core_count() -> int:
@@ -62,9 +39,22 @@ def _core_count() -> int:
     return os.cpu_count() or 1
 
 
-def serial_blas() -> _SerialBlas:
-    """A context in which BLAS starts no threads of its own to compete with ours."""
-    return _shared(os.getpid())[1]
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """A context in which BLAS starts no threads of its own to compete with ours.
+
+    The limit is process-wide. One caller at a time owns it and restores it, so that concurrent
+    callers never save, and later put back, each other's setting.
+    """
+    ownership = _shared(os.getpid())[1]
+    if not ownership.acquire(blocking=False):
+        yield
+        return
+    try:
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        ownership.release()
 
 
 def thread_count(work: float = float("inf")) -> int:
@@ -95,8 +85,8 @@ def parallel_map(
         checkpoint()
         return function(item)
 
-    pool, serial = _shared(os.getpid())
-    with serial:
+    pool = _shared(os.getpid())[0]
+    with serial_blas():
         tasks: list[Future[Result]] = []
         try:
             tasks.extend(pool.submit(copy_context().run, run, item) for item in items)
