@@ -1,0 +1,301 @@
+"""Logistic and Poisson regression. The first sums its loss, so lam = 1 / (C · total weight)."""
+
+import warnings
+from dataclasses import KW_ONLY, replace
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.metrics import d2_tweedie_score, get_scorer
+from sklearn.utils.class_weight import compute_class_weight
+
+from riata.design import as_matrix
+from riata.regression.engine import own_threads
+from riata.regression.options import Options
+from riata.sklearn.base import Classifier, Regressor, with_parameters
+from riata.sklearn.parameters import OPTIONAL_SHARE, RULES, Rule, one_of
+from riata.sklearn.problem import ConvergenceWarning, Models, Problem, warn_of
+from riata.sklearn.tuning import Scorer, Tuned
+from riata.support.arrays import Floats, Indices
+from riata.support.errors import InputError
+from riata.support.threads import parallel_map
+
+# On standardized columns: too slight to move a finite estimate visibly, yet it holds the others.
+_SLIGHT_RIDGE = 1e-8
+# The intercept of a class without rows tends to −∞. e⁻⁴⁰ is already 0 beside 1 in float64.
+_NEVER = -40.0
+_SOLVERS = one_of("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+_FIXED_RATIOS = {"l1": 1.0, "l2": 0.0}
+
+
+def _solve(problem: Problem, options: Options, lams: Floats) -> Models:
+    """Where lam = 0 has no finite answer, warn and give a finite model, as scikit-learn does."""
+    try:
+        return problem.solve(options, lams)
+    except InputError:
+        if lams.all():
+            raise
+    # Any other fault in the input is raised again here.
+    held = problem.solve(replace(options, l1_ratio=0.0, standardize=True), _SLIGHT_RIDGE)
+    warnings.warn(
+        "The data are separable, so without a penalty the likelihood has no finite maximum. "
+        "A slight ridge penalty was added: the predictions are usable, but the size of the "
+        "coefficients is arbitrary. Use a penalty to choose it.",
+        ConvergenceWarning,
+        stacklevel=2,
+    )
+    models = held.take(np.zeros(len(lams), dtype=np.intp))
+    if lams.any():
+        for field, penalized in zip(models, problem.solve(options, lams[lams > 0]), strict=True):
+            field[lams > 0] = penalized
+    return models
+
+
+def _solve_present_classes(problem: Problem, options: Options, lams: Floats) -> Models:
+    """A fold, or a weight of zero, may leave a class without rows. It is then never predicted."""
+    sample = problem.sample
+    if sample.weights is None or not options.intercept:
+        return _solve(problem, options, lams)
+    present = _class_weights(problem) > 0
+    if present.all():
+        return _solve(problem, options, lams)
+    shape = (len(lams), sample.targets.shape[1])
+    models = Models(np.zeros((*shape, problem.columns)), np.zeros(shape), *np.zeros((2, len(lams))))
+    if problem.loss == "logistic":
+        models.intercepts[:] = _NEVER if present[0] else -_NEVER
+        return models
+    models.intercepts[:, ~present] = _NEVER
+    if present.sum() == 1:
+        return models
+    fewer = replace(sample, targets=sample.targets.compress(present, axis=1))
+    solved = _solve(replace(problem, sample=fewer), options, lams)
+    models.coefs[:, present], models.intercepts[:, present] = solved.coefs, solved.intercepts
+    return solved._replace(coefs=models.coefs, intercepts=models.intercepts)
+
+
+def _class_weights(problem: Problem) -> Floats:
+    """The total weight of each class's rows."""
+    return np.bincount(_labels(problem), problem.sample.row_weights())
+
+
+def _labels(problem: Problem) -> Indices:
+    targets = problem.sample.targets
+    return targets[:, 0].astype(np.intp) if targets.shape[1] == 1 else targets.argmax(axis=1)
+
+
+@with_parameters
+class _Logistic(Classifier):
+    _: KW_ONLY
+    fit_intercept: bool = True
+    class_weight: Any = None
+    tol: float = 1e-4
+    solver: str = "lbfgs"
+    intercept_scaling: float = 1
+    # These only steer scikit-learn's solvers.
+    dual: bool = False
+    max_iter: int = 100
+    random_state: Any = None
+    verbose: int = 0
+    n_jobs: int | None = None
+
+    _rules: ClassVar[dict[str, Rule]] = RULES | {"solver": _SOLVERS, "l1_ratio": OPTIONAL_SHARE}
+
+    def _for_training(self, problem: Problem) -> Problem:
+        """With class weights, and for liblinear a constant column as its penalized intercept."""
+        if self.class_weight is not None:
+            if self.class_weight == "balanced":
+                totals = _class_weights(problem)
+                factors = totals.mean() / np.where(totals > 0, totals, 1)
+            else:
+                classes = self.classes_
+                factors = compute_class_weight(self.class_weight, classes=classes, y=classes)
+            weights = problem.sample.row_weights() * factors[_labels(problem)]
+            problem = Problem.of(problem.X, problem.y, weights, problem.loss, self.classes_)
+        if self.solver != "liblinear":
+            return problem
+        if len(self.classes_) > 2:
+            raise InputError(
+                "The 'liblinear' solver does not support multiclass classification. "
+                "Use another solver, or OneVsRestClassifier."
+            )
+        if not self.fit_intercept:
+            return problem
+        constant = np.full((len(problem.y), 1), self.intercept_scaling, dtype=np.float64)
+        X = (sparse.hstack if sparse.issparse(problem.X) else np.hstack)([problem.X, constant])
+        return replace(problem, sample=replace(problem.sample, matrix=as_matrix(X)))
+
+    def _path(self, training: Problem, Cs: Floats, l1_ratio: float) -> Models:
+        in_column = self.fit_intercept and self.solver == "liblinear"
+        options = training.options(l1_ratio, self.fit_intercept and not in_column, tol=self.tol)
+        models = _solve_present_classes(training, options, 1 / (Cs * training.weight))
+        if not in_column:
+            return models
+        intercepts = models.coefs[..., -1] * self.intercept_scaling
+        return models._replace(coefs=models.coefs[..., :-1], intercepts=intercepts)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = self.solver != "liblinear"
+        return tags
+
+
+@with_parameters
+class LogisticRegression(_Logistic):
+    """Minimizes C·Σ log loss + l1_ratio·‖θ‖₁ + (1 − l1_ratio)/2·‖θ‖², binary or multinomial."""
+
+    penalty: str | None = "deprecated"
+    _: KW_ONLY
+    C: float = 1.0
+    l1_ratio: float | None = 0.0
+    warm_start: bool = False
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        problem = self._problem(X, y, sample_weight)
+        if self.penalty == "elasticnet" and self.l1_ratio is None:
+            raise InputError("l1_ratio must be specified when penalty is elasticnet.")
+        l1_ratio = _FIXED_RATIOS.get(str(self.penalty), self.l1_ratio or 0.0)
+        Cs = np.array([np.inf if self.penalty is None else self.C])
+        model = self._path(self._for_training(problem), Cs, l1_ratio)
+        self._keep(model, problem.dtype, flat_coef=False, flat_intercept=False)
+        self.n_iter_ = np.ones(1, dtype=np.int32)
+        return self
+
+
+@with_parameters
+class LogisticRegressionCV(Tuned, _Logistic):
+    """`LogisticRegression` at the C and l1_ratio that score best on stratified folds."""
+
+    _: KW_ONLY
+    Cs: Any = 10
+    l1_ratios: Any = "warn"
+    cv: Any = None
+    penalty: str = "deprecated"
+    scoring: Any = "warn"
+    refit: bool = True
+    intercept_scaling: float = 1.0
+    use_legacy_attributes: Any = "warn"
+
+    _rules: ClassVar[dict[str, Rule]] = _Logistic._rules | {
+        "penalty": one_of("l1", "l2", "elasticnet")
+    }
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        problem = self._problem(X, y, sample_weight)
+        for_splitter, for_scorer = self._routed(problem, params)
+        training, weights = self._for_training(problem), problem.sample.row_weights()
+        splits = [split for split in self._splits(problem, for_splitter) if weights[split[1]].any()]
+        counted = isinstance(self.Cs, Integral)
+        self.Cs_ = np.logspace(-4, 4, self.Cs) if counted else np.asarray(self.Cs)
+        ratios = self._ratios()
+
+        def fit(task: tuple[Indices, float]) -> Models:
+            counts = np.bincount(task[0], minlength=len(weights))
+            fold = training.weighted(training.sample.row_weights() * counts)
+            if not fold.weight:
+                raise InputError("A fold leaves no row with weight to train on. Use other folds.")
+            return self._path(fold, self.Cs_, task[1])
+
+        tasks = [(train, ratio) for train, _ in splits for ratio in ratios]
+        with own_threads(problem.data):
+            paths = parallel_map(fit, tasks, 1e3 * len(tasks) * problem.sample.matrix.stored)
+            warn_of(max(path.violations.max() for path in paths))
+            scorer = Scorer(problem, self._scoring() or "accuracy", for_scorer)
+            stand_in = LogisticRegression()
+            stand_in.classes_ = self.classes_
+            tests = [test for _, test in splits for _ in ratios]
+            scores = [scorer.of_models(*pair, stand_in) for pair in zip(paths, tests, strict=True)]
+        grid = (len(splits), len(ratios), len(self.Cs_))
+        models = Models(
+            *(np.reshape(f, (*grid, *f[0].shape[1:])) for f in zip(*paths, strict=True))
+        )
+        self._choose(training, models, np.reshape(scores, grid), ratios)
+        self._keep_paths(models, np.reshape(scores, grid))
+        return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """By `scoring`, which is accuracy by default."""
+        weighting = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return get_scorer(self._scoring() or "accuracy")(self, X, y, **weighting)
+
+    def _listed_ratios(self) -> bool:
+        return not (self.l1_ratios is None or isinstance(self.l1_ratios, str))
+
+    def _ratios(self) -> Floats:
+        if self.penalty == "elasticnet" and not self._listed_ratios():
+            raise InputError("l1_ratios must be an array-like of numbers between 0 and 1.")
+        ratios = np.array(self.l1_ratios if self._listed_ratios() else [0.0], dtype=np.float64)
+        return np.full_like(ratios, _FIXED_RATIOS.get(self.penalty, ratios))
+
+    def _choose(self, training: Problem, models: Models, scores: Floats, ratios: Floats) -> None:
+        """Ties go to the first C, then the first ratio. The axes are (folds, ratios, Cs)."""
+        by_fold = scores.swapaxes(1, 2).reshape(len(scores), -1)
+        best = (by_fold.sum(axis=0, keepdims=True) if self.refit else by_fold).argmax(axis=1)
+        at_C, at_ratio = np.divmod(best, len(ratios))
+        self.C_, self.l1_ratio_ = float(self.Cs_[at_C].mean()), float(ratios[at_ratio].mean())
+        if self.refit:
+            model = self._path(training, np.array([self.C_]), self.l1_ratio_)
+        else:
+            winners = models.take((np.arange(len(scores)), at_ratio, at_C))
+            model = Models(*(field.mean(axis=0, keepdims=True) for field in winners))
+        self._keep(model, np.float64, flat_coef=False, flat_intercept=False)
+
+    def _keep_paths(self, models: Models, scores: Floats) -> None:
+        """In either of scikit-learn's layouts. The older has an entry for each class."""
+        paths, listed = models.coefs, self._listed_ratios()
+        if self.fit_intercept:
+            paths = np.concatenate([paths, models.intercepts[..., None]], axis=-1)
+        self.l1_ratios_ = np.asarray(self.l1_ratios if listed else [None])
+        self.scores_: Any = scores
+        self.coefs_paths_: Any = paths
+        self.n_iter_ = np.ones(scores.shape, dtype=np.int32)
+        if not self.use_legacy_attributes:
+            return
+
+        def older(table: NDArray[Any]) -> NDArray[Any]:
+            return table.swapaxes(1, 2) if listed else table[:, 0]
+
+        labels = self.classes_[-paths.shape[3] :]
+        self.scores_ = {label: older(scores).copy() for label in labels}
+        self.coefs_paths_ = {label: older(paths[:, :, :, k]) for k, label in enumerate(labels)}
+        self.n_iter_ = older(self.n_iter_)[None]
+        self.C_ = np.full(len(labels), self.C_)
+        self.l1_ratio_ = np.full(len(labels), self.l1_ratio_ if listed else None)
+
+
+@with_parameters
+class PoissonRegressor(Regressor):
+    """Minimizes half the mean Poisson deviance + alpha/2·‖θ‖², with a log link."""
+
+    _: KW_ONLY
+    alpha: float = 1.0
+    fit_intercept: bool = True
+    solver: str = "lbfgs"
+    max_iter: int = 100
+    tol: float = 1e-4
+    warm_start: bool = False
+    verbose: int = 0
+
+    _rules: ClassVar[dict[str, Rule]] = RULES | {"solver": one_of("lbfgs", "newton-cholesky")}
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        problem = self._problem(X, y, sample_weight, "poisson")
+        options = problem.options(0.0, self.fit_intercept, tol=self.tol)
+        model = _solve(problem, options, np.array([self.alpha], dtype=np.float64))
+        self._keep_regression(problem, model, self.fit_intercept)
+        self.n_iter_ = 1
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        scores = self._scores(X)
+        return np.exp(scores, out=scores)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """D², the share of the deviance that is explained."""
+        return float(d2_tweedie_score(y, self.predict(X), sample_weight=sample_weight, power=1))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = True
+        return tags

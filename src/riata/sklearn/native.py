@@ -1,0 +1,102 @@
+"""A regressor and a classifier with Riata's own options and penalty scale."""
+
+from dataclasses import KW_ONLY
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riata.generalization import cross_validate
+from riata.regression import solve
+from riata.sklearn.base import Classifier, LinearModel, Regressor, with_parameters
+from riata.sklearn.parameters import RULES, Rule, one_of
+from riata.sklearn.problem import Problem
+from riata.sklearn.tuning import Metadata, Tuned
+from riata.support.errors import InputError
+
+
+@with_parameters
+class _Native(Tuned, LinearModel):
+    lam: float | None = None
+    _: KW_ONLY
+    l1_ratio: float = 1.0
+    penalty_weights: Any = None
+    bounds: Any = None
+    intercept: bool = True
+    standardize: bool = True
+    tol: float = 1e-6
+    cv: Any = 10
+    rule: str = "min"
+    lams: Any = None
+    seed: int = 0
+
+    def _solve(self, problem: Problem, params: Metadata) -> None:
+        shared = ("l1_ratio", "penalty_weights", "bounds", "intercept", "standardize", "tol")
+        options = {name: getattr(self, name) for name in shared}
+        options |= {"loss": problem.loss, "weights": problem.sample.weights}
+        for_splitter, X, y = self._routed(problem, params)[0], problem.X, problem.y
+        self.cross_validation_ = None
+        if self.lam is not None:
+            self.solution_ = solve(X, y, self.lam, **options)
+        elif len(y) == 1:
+            raise InputError(
+                "Cross-validation cannot be done with 1 sample. Give lam, or add rows."
+            )
+        else:
+            folds = self.cv
+            if isinstance(folds, (Integral, str)) and for_splitter:
+                raise InputError("groups needs a splitter that uses them, such as cv=GroupKFold().")
+            if not isinstance(folds, (Integral, str)):
+                folds = self._splits(problem, for_splitter)
+            result = cross_validate(X, y, folds, self.lams, self.seed, **options)
+            self.cross_validation_ = result
+            self.solution_ = result.path[getattr(result, f"index_{self.rule}")]
+        self.coef_, self.intercept_ = self.solution_.coef.T, self.solution_.intercept
+        self.lam_, self.violation_ = self.solution_.lam, self.solution_.violation
+
+
+@with_parameters
+class RiataRegressor(Regressor, _Native):
+    """`riata.solve` at `lam`; without one, at the lam that `riata.cross_validate` chooses.
+
+    Each fold standardizes on its own training rows, and coefficients are in X's units.
+
+    Args:
+        cv: A count of shuffled folds, "loo", a scikit-learn splitter or its splits.
+        rule: "min" for the least held-out error; "1se" for the largest lam within one standard
+            error of that.
+        loss: "squared", or "poisson" for counts.
+
+    The other arguments are those of `riata.cross_validate`. Fitting sets `coef_`, `intercept_`,
+    `lam_`, `violation_`, and the engine's results `solution_` and `cross_validation_`.
+    """
+
+    _: KW_ONLY
+    loss: str = "squared"
+
+    _rules: ClassVar[dict[str, Rule]] = RULES | {"loss": one_of("squared", "poisson")}
+    _several_targets = True
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        self._solve(self._problem(X, y, sample_weight, self.loss), params)
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        scores = self._scores(X)
+        return np.exp(scores, out=scores) if self.solution_.loss == "poisson" else scores
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.loss == "poisson"
+        tags.target_tags.multi_output = self.loss == "squared"
+        return tags
+
+
+class RiataClassifier(Classifier, _Native):
+    """As `RiataRegressor`, with logistic or multinomial loss and stratified folds."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        self._solve(self._problem(X, y, sample_weight), params)
+        self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
+        return self

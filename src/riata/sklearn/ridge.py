@@ -1,0 +1,226 @@
+"""Least squares and ridge. These sum their loss, so lam = alpha / the rows' total weight."""
+
+from dataclasses import KW_ONLY, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.metrics import get_scorer
+
+from riata.generalization.fold_fits import FoldFitter
+from riata.generalization.folds import as_folds
+from riata.generalization.leave_one_out import leave_one_out
+from riata.regression.engine import fit_in_order, fitter_for, own_threads
+from riata.regression.squared import SquaredFitter
+from riata.sklearn.base import Regressor, with_parameters
+from riata.sklearn.parameters import RULES, SIZES, Rule, one_of
+from riata.sklearn.problem import Models, Problem
+from riata.sklearn.tuning import Metadata, Scorer, Tuned
+from riata.solvers import direct
+from riata.support.arrays import Floats
+from riata.support.errors import InputError
+from riata.support.threads import parallel_map
+
+# Targets with alphas of their own share a path, which fits each of them at all of its alphas.
+_ALPHAS_PER_PATH = 32
+# Leave-one-out predictions held at once (128 MB).
+_MOST_PREDICTIONS = 2**24
+_SOLVERS = one_of("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
+
+
+@with_parameters
+class LinearRegression(Regressor):
+    """Least squares; where many θ are equally good, the one of least norm."""
+
+    _: KW_ONLY
+    fit_intercept: bool = True
+    copy_X: bool = True
+    tol: float = 1e-6
+    n_jobs: int | None = None
+    positive: bool = False
+
+    _several_targets = True
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        problem = self._problem(X, y, sample_weight)
+        options = problem.options(0.0, self.fit_intercept, self.positive, self.tol)
+        with own_threads(data := problem.data):
+            fitter = SquaredFitter.of(data, options, 1)
+            model = Models.of(fitter.fit(np.zeros(1)), problem.columns)
+            if not (self.positive or sparse.issparse(problem.X)):
+                self._keep_singular_values(problem, fitter)
+        self._keep_regression(problem, model, self.fit_intercept)
+        self.coef_ = self.coef_.reshape(*problem.y.shape[1:], -1)
+        return self
+
+    def _keep_singular_values(self, problem: Problem, fitter: SquaredFitter) -> None:
+        squares = _ridge_of(fitter).spectrum(0.0).eigenvalues * problem.weight
+        self.rank_ = len(squares)
+        self.singular_ = np.zeros(min(problem.X.shape), problem.dtype)
+        self.singular_[: self.rank_] = np.sqrt(np.sort(squares)[::-1])
+
+
+@with_parameters
+class Ridge(Regressor):
+    """Minimizes ‖y − Xθ‖² + alpha·‖θ‖², with one alpha or one for each target."""
+
+    alpha: Any = 1.0
+    _: KW_ONLY
+    fit_intercept: bool = True
+    copy_X: bool = True
+    max_iter: int | None = None
+    tol: float = 1e-4
+    solver: str = "auto"
+    positive: bool = False
+    random_state: Any = None
+
+    _rules: ClassVar[dict[str, Rule]] = RULES | {"alpha": SIZES, "solver": _SOLVERS}
+    _several_targets = True
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        problem = self._problem(X, y, sample_weight)
+        options = problem.options(0.0, self.fit_intercept, self.positive, self.tol)
+        lams, targets = np.ravel(self.alpha) / problem.weight, problem.sample.targets
+        if len(lams) == 1:
+            model = problem.solve(options, lams)
+        elif len(lams) == targets.shape[1]:
+            model = _by_target(problem, options, lams)
+        else:
+            raise InputError(
+                "Number of targets and number of penalties do not correspond: "
+                f"{len(lams)} != {targets.shape[1]}. Give one alpha, or one for each target."
+            )
+        self._keep_regression(problem, model, self.fit_intercept)
+        self.n_iter_, self.solver_ = np.ones(targets.shape[1], dtype=np.int32), "riata"
+        return self
+
+
+def _by_target(problem: Problem, options: Any, lams: Floats) -> Models:
+    """One model, in which each target has its own lam."""
+    sample = problem.sample
+    coefs, intercepts = np.empty((1, len(lams), problem.columns)), np.empty((1, len(lams)))
+    distinct, places = np.unique(lams, return_inverse=True)
+    violation = np.zeros(1)
+    for start in range(0, len(distinct), _ALPHAS_PER_PATH):
+        own = np.flatnonzero(places // _ALPHAS_PER_PATH == start // _ALPHAS_PER_PATH)
+        part = replace(problem, sample=replace(sample, targets=sample.targets.take(own, axis=1)))
+        path = part.solve(options, distinct[start : start + _ALPHAS_PER_PATH])
+        chosen = places[own] - start, np.arange(len(own))
+        coefs[0, own], intercepts[0, own] = path.coefs[chosen], path.intercepts[chosen]
+        violation = np.maximum(violation, path.violations.max())
+    return Models(coefs, intercepts, violation, np.full(1, np.nan))
+
+
+def _ridge_of(fitter: SquaredFitter) -> direct.Ridge:
+    """Even past the size at which the engine would rather iterate."""
+    return fitter.ridge_at_any_price() or direct.Ridge(fitter.equations, fitter.penalty)
+
+
+class _Echo(Regressor):
+    """Carries finished predictions to a scorer, in the place of X."""
+
+    def predict(self, X: Any) -> Any:
+        return X
+
+
+@with_parameters
+class RidgeCV(Tuned, Regressor):
+    """`Ridge` at the best of `alphas`: by leave-one-out in closed form, unless `cv` is given."""
+
+    alphas: Any = (0.1, 1.0, 10.0)
+    _: KW_ONLY
+    fit_intercept: bool = True
+    scoring: Any = None
+    cv: Any = None
+    gcv_mode: str | None = None
+    store_cv_results: bool = False
+    alpha_per_target: bool = False
+
+    _rules: ClassVar[dict[str, Rule]] = RULES | {"alphas": SIZES}
+    _several_targets = True
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        problem = self._problem(X, y, sample_weight)
+        for_splitter, for_scorer = self._routed(problem, params)
+        alphas = np.array(self.alphas, dtype=np.float64, ndmin=1)
+        options = problem.options(0.0, self.fit_intercept)
+        with own_threads(data := problem.data):
+            if self.cv is None:
+                fitter: Any = SquaredFitter.of(data, options, 100)
+                scores = self._leave_one_out(problem, fitter, alphas, for_scorer)
+            else:
+                fitter, scores = self._by_folds(problem, options, alphas, for_splitter, for_scorer)
+            self.alpha_, self.best_score_ = alphas[scores.argmax(axis=0)], scores.max(axis=0)
+            lams = np.atleast_1d(self.alpha_) / problem.weight
+            if scores.ndim == 2:
+                model = _by_target(problem, options, lams)
+            else:
+                model = Models.of(fitter.fit(lams), problem.columns)
+        self._keep_regression(problem, model, self.fit_intercept)
+        return self
+
+    def _leave_one_out(
+        self, problem: Problem, fitter: SquaredFitter, alphas: Floats, params: Metadata
+    ) -> Floats:
+        """The score at each alpha, and for each target if they choose separately."""
+        rows, targets = problem.sample.targets.shape
+        if rows == 1:
+            raise InputError("Leave-one-out cannot be done with 1 sample. Add rows.")
+        lams, separately = alphas / problem.weight, self.alpha_per_target and targets > 1
+        spectrum = _ridge_of(fitter).spectrum(lams.min())
+        if not (separately or self.store_cv_results or self.scoring is not None):
+            return -leave_one_out(fitter, spectrum, lams, False)[0] * problem.weight / rows
+
+        step, scores, kept = max(_MOST_PREDICTIONS // (rows * targets), 1), [], []
+        for start in range(0, len(lams), step):
+            predictions = leave_one_out(fitter, spectrum, lams[start : start + step], True)[2]
+            assert predictions is not None
+            for result in predictions.swapaxes(0, 1):
+                if self.scoring is None:
+                    result = (result - problem.sample.targets) ** 2
+                    result *= problem.sample.row_weights()[:, None]
+                    scores.append(-result.mean(axis=0 if separately else None))
+                else:
+                    scores.append(self._score_predictions(problem, result, separately, params))
+                if self.store_cv_results:
+                    kept.append(result.reshape(problem.y.shape))
+        if self.store_cv_results:
+            self.cv_results_ = np.stack(kept, axis=-1, dtype=problem.dtype)
+        return np.array(scores)
+
+    def _score_predictions(
+        self, problem: Problem, predictions: Floats, separately: bool, params: Metadata
+    ) -> Any:
+        scorer, y = get_scorer(self.scoring), problem.y
+        if not separately:
+            return scorer(_Echo(), predictions.reshape(y.shape), y, **params)
+        return [scorer(_Echo(), *pair, **params) for pair in zip(predictions.T, y.T, strict=True)]
+
+    def _by_folds(
+        self,
+        problem: Problem,
+        options: Any,
+        alphas: Floats,
+        for_splitter: Metadata,
+        for_scorer: Metadata,
+    ) -> tuple[Any, Floats]:
+        """The fitter of all rows, and the mean score at each alpha."""
+        for name in ("store_cv_results", "alpha_per_target"):
+            if getattr(self, name):
+                raise InputError(f"cv!=None and {name}=True are incompatible. Drop one of them.")
+        splits, weights = self._splits(problem, for_splitter), problem.sample.row_weights()
+        folds = FoldFitter(as_folds(splits, problem.data, 0, None, None), options, alphas, False)
+        scorer = Scorer(problem, self.scoring or "r2", for_scorer)
+
+        def fit(fold: int) -> Models:
+            lams = alphas / weights[splits[fold][0]].sum()
+            fits = fit_in_order(fitter_for(folds.training(fold), options, lams), lams)
+            return Models.of(fits, problem.columns)
+
+        scored = [fold for fold, (_, test) in enumerate(splits) if weights[test].any()]
+        paths = parallel_map(fit, scored, len(scored) * problem.columns**3)
+        scores = [
+            scorer.of_models(path, splits[fold][1], Ridge())
+            for fold, path in zip(scored, paths, strict=True)
+        ]
+        return folds.fitter, np.mean(scores, axis=0)

@@ -1,0 +1,174 @@
+"""What the cross-validating classes share: scikit-learn's folds, scorers and metadata routing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import is_classifier
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import check_cv
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+
+from riata.design import Dataset
+from riata.generalization.folds import Folds, as_folds
+from riata.objective import LOSSES
+from riata.sklearn.problem import Models, Problem
+from riata.support.arrays import EPSILON, Floats, Indices
+from riata.support.errors import InputError
+
+Metadata = dict[str, Any]
+
+_DEFAULT_FOLDS = 5
+# Values of X copied at once to predict held-out rows.
+_CHUNK_VALUES = 2**19
+
+
+class Tuned:
+    """For estimators with `cv`, and perhaps `scoring`."""
+
+    cv: Any
+
+    def get_metadata_routing(self) -> Any:
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        to_split = MethodMapping().add(caller="fit", callee="split")
+        router.add(splitter=self.cv if hasattr(self.cv, "split") else None, method_mapping=to_split)
+        if (scoring := self._scoring()) is not None:
+            to_score = MethodMapping().add(caller="fit", callee="score")
+            router.add(scorer=get_scorer(scoring), method_mapping=to_score)
+        return router
+
+    def _scoring(self) -> Any:
+        scoring = getattr(self, "scoring", None)
+        return None if scoring == "warn" else scoring
+
+    def _routed(self, problem: Problem, params: Metadata) -> tuple[Metadata, Metadata]:
+        """The keywords for the splitter, and those for the scorer."""
+        weights = problem.sample.weights
+        weighting = {} if weights is None else {"sample_weight": weights}
+        if get_config()["enable_metadata_routing"]:
+            routed = process_routing(self, "fit", **weighting, **params)
+            scored = weighting if self._scoring() is None else routed.scorer.score
+            return routed.splitter.split, scored
+        if unknown := sorted(params.keys() - {"groups"}):
+            raise InputError(
+                f"Passing {unknown} to {type(self).__name__}.fit is only supported if "
+                "enable_metadata_routing=True, which you can set using sklearn.set_config."
+            )
+        return params, weighting
+
+    def _splits(self, problem: Problem, params: Metadata) -> list[tuple[Indices, Indices]]:
+        cv, stratified = self.cv, is_classifier(self)
+        if cv is None and stratified:
+            # Five stratified folds cannot be made if every class has fewer rows.
+            cv = int(np.clip(np.unique_counts(problem.y).counts.max(), 2, _DEFAULT_FOLDS))
+        splitter = check_cv(cv, problem.y, classifier=stratified)
+        rows = np.arange(len(problem.y))
+        return [
+            (rows[train], rows[test])
+            for train, test in splitter.split(problem.X, problem.y, **params)
+        ]
+
+    def _folds(self, problem: Problem, params: Metadata) -> Folds:
+        """For a regressor. A count means consecutive runs of rows, the longer ones first."""
+        count, rows = _DEFAULT_FOLDS if self.cv is None else self.cv, len(problem.y)
+        if not (isinstance(count, Integral) and 2 <= int(count) <= rows):
+            return as_folds(self._splits(problem, params), problem.data, 0, None, None)
+        folds = np.arange(int(count))
+        ids = folds.repeat(rows // len(folds) + (folds < rows % len(folds)))
+        data = Dataset.of(replace(problem.sample, folds=ids), single_output=False)
+        return Folds.numbered(data, len(folds))
+
+
+@dataclass
+class Scorer:
+    """Scores of many models on some rows. The usual measures take all the models at once."""
+
+    problem: Problem
+    scoring: Any
+    params: Metadata
+
+    def of_models(self, models: Models, rows: Indices, stand_in: Any) -> Floats:
+        """`stand_in` is an estimator to carry each model to a scorer."""
+        if self._is_built_in():
+            targets, scores = self.problem.sample.targets[rows].T, self._predictions(models, rows)
+            weights = np.asarray(self._params_of(rows).get("sample_weight", np.ones(len(rows))))
+            return _MEASURES[self.scoring](targets, scores, weights / weights.sum())
+        X = self.problem.X
+        X, y = (X.tocsr() if hasattr(X, "tocsr") else X)[rows], self.problem.y[rows]
+        if self.problem.loss == "logistic" and isinstance(self.scoring, str):
+            # Named measures such as "f1" take the label 1 to be the positive class.
+            y, stand_in.classes_ = self.problem.sample.targets[rows, 0].astype(int), np.arange(2)
+        flat = self.problem.loss == "squared" and models.coefs.shape[1] == 1
+        scorer, params, scores = get_scorer(self.scoring), self._params_of(rows), []
+        for coef, intercept in zip(models.coefs, models.intercepts, strict=True):
+            stand_in.coef_, stand_in.intercept_ = coef[0] if flat else coef, intercept
+            scores.append(scorer(stand_in, X, y, **params))
+        return np.array(scores, dtype=np.float64)
+
+    def _is_built_in(self) -> bool:
+        suited = ("r2", "neg_mean_squared_error")
+        if self.problem.loss != "squared":
+            suited = ("accuracy", "neg_log_loss")
+        return self.scoring in suited and self.params.keys() <= {"sample_weight"}
+
+    def _params_of(self, rows: Indices) -> Metadata:
+        length = len(self.problem.y)
+        return {
+            name: np.asarray(value)[rows] if np.shape(value)[:1] == (length,) else value
+            for name, value in self.params.items()
+        }
+
+    def _predictions(self, models: Models, rows: Indices) -> Floats:
+        matrix = self.problem.sample.matrix
+        coefs = models.coefs.reshape(-1, matrix.shape[1])
+        step = max(_CHUNK_VALUES * matrix.shape[0] // max(matrix.stored, 1), 1)
+        products = [
+            matrix.take_rows(rows[start : start + step]).times(coefs)
+            for start in range(0, len(rows), step)
+        ]
+        scores = np.hstack(products).reshape(*models.intercepts.shape, len(rows))
+        scores += models.intercepts[..., None]
+        return scores
+
+
+def _r2(targets: Floats, scores: Floats, weights: Floats) -> Floats:
+    if len(weights) < 2:
+        raise InputError(
+            'R² is undefined on a fold of one row. Use scoring="neg_mean_squared_error".'
+        )
+    errors = (scores - targets) ** 2 @ weights
+    spread = (targets - (targets @ weights)[:, None]) ** 2 @ weights
+    # A constant target scores 1 if it is predicted exactly, and otherwise 0.
+    left = np.divide(errors, spread, out=np.sign(errors), where=spread > 0)
+    return np.asarray(1 - left.mean(axis=1))
+
+
+def _negative_squared_error(targets: Floats, scores: Floats, weights: Floats) -> Floats:
+    return np.asarray(-((scores - targets) ** 2 @ weights).mean(axis=1))
+
+
+def _accuracy(targets: Floats, scores: Floats, weights: Floats) -> Floats:
+    if len(targets) == 1:
+        right = (scores[:, 0] > 0) == targets[0]
+    else:
+        right = scores.argmax(axis=1) == targets.argmax(axis=0)
+    # Counting in whole numbers keeps equally accurate models exactly tied.
+    scaled = weights / weights.max()
+    return np.asarray((right * scaled).sum(axis=1) / scaled.sum())
+
+
+def _negative_log_loss(targets: Floats, scores: Floats, weights: Floats) -> Floats:
+    losses = LOSSES["logistic" if len(targets) == 1 else "multinomial"].deviance(targets, scores)
+    # scikit-learn clips probabilities at the machine's precision.
+    return np.asarray(-np.minimum(losses / 2, -np.log(EPSILON)) @ weights)
+
+
+_MEASURES: dict[str, Callable[[Floats, Floats, Floats], Floats]] = {
+    "r2": _r2,
+    "neg_mean_squared_error": _negative_squared_error,
+    "accuracy": _accuracy,
+    "neg_log_loss": _negative_log_loss,
+}
