@@ -106,8 +106,7 @@ def _single_fits():
         for name, options in fits.items():
             yield replace(base, name=f"single/{name}-{shape}", **options)
         yield replace(base, name=f"single/lars-{shape}", task="lars", intercept=False)
-        sgd = {"task": "sgd", "intercept": False, **fits["ridge"]}
-        yield replace(base, name=f"single/sgd-epochs-{shape}", **sgd)
+        yield replace(base, name=f"single/sgd-epochs-{shape}", task="sgd", **fits["ridge"])
     for name, options in fits.items():
         yield Workload(f"single/gram-{name}", "solve", TALL, ("numpy",), target=1, **options)
     yield Workload("single/gram-lasso-path", "path", TALL, ("numpy",), target=1)

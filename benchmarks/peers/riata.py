@@ -66,8 +66,9 @@ def lars(problem):
 
 
 def sgd(problem):
-    options = {"lam": problem.lams[0], "epochs": SGD_EPOCHS, "stochastic": True}
-    return partial(riata.descend, problem.X, problem.y, **options), None
+    """A few epochs reach no optimum, on either side, so they are timed but not scored."""
+    call, _ = solve(problem)
+    return partial(call, solver="sgd", epochs=SGD_EPOCHS), None
 
 
 def descend(problem):

@@ -105,6 +105,6 @@ def lars(problem):
 
 
 def sgd(problem):
-    options = {"max_iter": peers.SGD_EPOCHS, "tol": None, "fit_intercept": False}
+    options = {"max_iter": peers.SGD_EPOCHS, "tol": None}
     model = linear_model.SGDRegressor(alpha=problem.lams[0], **options)
     return partial(model.fit, problem.by_rows, problem.y), None
