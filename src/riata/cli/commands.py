@@ -28,11 +28,11 @@ def predict(*, model: str, data: str, out: str | None = None, **keywords: Any) -
     from riata.model import load
 
     if out is None or out == "-":
-        yield from load(model).predict_csv(data, **keywords)
+        yield from load(model).predict_csv(data, on_note=note, **keywords)
         return
     check_output(out, [model, data])
     with watching(), atomic_write(out) as file:
-        file.writelines(load(model).predict_csv(data, **keywords))
+        file.writelines(load(model).predict_csv(data, on_note=note, **keywords))
 
 
 def inspect(*, data: str, as_json: bool, ignore: Any = (), **keywords: Any) -> Iterator[str]:

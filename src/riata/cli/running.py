@@ -1,6 +1,9 @@
 """Running a command, and ending cleanly however it ends."""
 
+import atexit
+import gc
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
@@ -10,14 +13,20 @@ from riata.cli.arguments import parser
 from riata.support.errors import InputError
 
 _BAD_INPUT, _FAILED = 2, 1
-# What a shell reports for a process ended by SIGINT or SIGPIPE.
-_INTERRUPTED, _PIPE_CLOSED = 130, 141
+# What a shell reports for a process ended by SIGINT, SIGPIPE or SIGTERM.
+_INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run `riata` with these arguments, or the process's own, and return its exit code."""
     from riata.cli.console import note
 
+    if arguments is None:
+        # Importing Numba makes a million objects that live until the end. Searching them for
+        # cycles, again and again and once more on exit, would take a fifth of a small fit.
+        gc.set_threshold(200_000, 50, 100)
+        atexit.register(gc.freeze)
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))  # Drafts get removed.
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")

@@ -8,14 +8,15 @@ serves all folds.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from riata.features.basis import Basis, check_size
+from riata.features.polynomial import Polynomial
 from riata.support.arrays import Floats, Indices, Mask
 
 if TYPE_CHECKING:
@@ -148,7 +149,30 @@ class Expansion:
         if not any(self.curves):
             return numbers
         terms = np.empty((len(numbers), self.number_starts[-1]), order="F")
-        starts = self.number_starts.tolist()
-        for x, curve, start, stop in zip(numbers.T, self.curves, starts, starts[1:], strict=False):
-            terms[:, start:stop] = x[:, None] if curve is None else curve.expand(x)
+        for expand, inputs, outputs in self._groups:
+            terms[:, outputs] = expand(numbers[:, inputs])
         return terms
+
+    @cached_property
+    def _groups(self) -> list[tuple[Callable[[Floats], Floats], Indices, Indices]]:
+        """Functions, with their numbers and columns. Powers of many numbers take one call."""
+        starts, groups = self.number_starts, []
+        alike: dict[int, list[tuple[int, float, float]]] = {}
+        for j, curve in enumerate(self.curves):
+            if curve is None:
+                alike.setdefault(1, []).append((j, 0.0, 1.0))
+            elif isinstance(curve.basis, Polynomial):
+                alike.setdefault(curve.size, []).append((j, curve.origin, curve.scale))
+            else:
+                expand: Callable[[Floats], Floats] = curve.expand
+                groups.append((expand, np.array([j]), np.arange(starts[j], starts[j + 1])))
+        for degree, members in alike.items():
+            inputs, origins, scales = map(np.array, zip(*members, strict=True))
+            outputs = (starts[inputs] + np.arange(degree)[:, None]).ravel()
+            groups.append((partial(_powers, degree, origins, scales), inputs, outputs))
+        return groups
+
+
+def _powers(degree: int, origins: Floats, scales: Floats, numbers: Floats) -> Floats:
+    basis = Polynomial(len(origins), degree, interactions=False)
+    return basis.expand((numbers - origins) / scales)

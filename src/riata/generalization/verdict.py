@@ -14,20 +14,23 @@ from riata.support.arrays import Floats
 
 Label = Literal["underfit", "good", "overfit", "no signal"]
 
-# A rival must be better in this share of the folds, so that one wild fold cannot decide.
+# A rival must be better in this share of the folds.
 _FOLDS_TO_WIN = 0.7
 # Between rivals, the later and more elaborate one is preferred only if it is this much better.
-_WORTH_HAVING = 1.1
+WORTH_HAVING = 1.1
+# On pure noise, n·log(the mean's error / a tuned model's) exceeds this in under 5% of samples.
+_LUCK = 4.0
 # Gains below this share of the mean's error are the last trace of a penalty on noiseless data.
 _NEGLIGIBLE = 1e-7
 
 
 @dataclass(frozen=True)
 class Rival:
-    """Another model's mean loss on each held-out fold."""
+    """Another model's mean loss on each held-out fold. Only an `eligible` one can win."""
 
     fold_errors: Floats
     richer: bool
+    eligible: bool = True
 
 
 @dataclass(frozen=True)
@@ -58,16 +61,21 @@ def judge(
     errors = [float(shares @ rival.fold_errors) for rival in rivals]
     wins = [int(np.count_nonzero(rival.fold_errors < fold_errors)) for rival in rivals]
     margin = 1.1 + 20 / rows  # 10% to matter, and more where few rows make errors noisy.
+
+    def is_clear(rival: Rival) -> bool:
+        # The margin must hold without the fold that favours it most: one can be wild by chance.
+        excess = shares * (fold_errors - margin * rival.fold_errors)
+        steady = excess.sum() - max(excess.max(), 0) if len(excess) > 2 else excess.sum()
+        return bool(steady > _NEGLIGIBLE * errors[0])
+
     winners = [
         i
-        for i, error in enumerate(errors)
-        if ours > margin * error + _NEGLIGIBLE * errors[0]
-        and wins[i] >= _FOLDS_TO_WIN * len(fold_errors) - 1e-9
+        for i, rival in enumerate(rivals)
+        if rival.eligible and is_clear(rival) and wins[i] >= _FOLDS_TO_WIN * len(shares) - 1e-9
     ]
     if winners and errors[0] > 0:
         deciding = [i for i in winners if not rivals[i].richer] or winners
         lowest = min(errors[i] for i in deciding)
-        winner = next(i for i in deciding if errors[i] <= _WORTH_HAVING * lowest)
+        winner = next(i for i in deciding if errors[i] <= WORTH_HAVING * lowest)
         return Judgement("underfit" if rivals[winner].richer else "overfit", winner, wins[winner])
-    # Fitting noise gains about 1/n by luck.
-    return Judgement("good" if ours < (1 - 2 / independent) * errors[0] else "no signal")
+    return Judgement("good" if ours < np.exp(-_LUCK / independent) * errors[0] else "no signal")

@@ -1,6 +1,6 @@
 """`fit`, the fitted model, its file and its report.
 
-Names are imported on first use, so that predicting never loads the solvers.
+Names are imported on first use, so that `riata example` and `riata inspect` never load Numba.
 """
 
 from importlib import import_module

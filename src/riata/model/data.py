@@ -102,6 +102,8 @@ def read_source(source: object, target: str, options: Options) -> Table:
     if NameIndex(as_names(options.ignore)).get(target) is not None:
         raise InputError(f"{target!r} is the target, so it cannot be in --ignore.")
     ignore = [name for name in as_names(options.ignore) if roles.get(name) is None]
+    if options.groups is not None:  # Labels such as 1, 2 and 2b are not misread numbers.
+        options = replace(options, categorical=(*options.categorical, options.groups))
     return read_table(source, options, ignore=ignore)
 
 
@@ -232,10 +234,10 @@ def _weights(table: Table, name: str | None) -> Floats:
 def _groups(table: Table, name: str | None) -> Indices:
     if name is None:
         return np.arange(table.n_rows)
-    values = _complete(table, name, "groups", ["category", "number", "boolean", "date"])
-    groups: Indices = values.rank("dense").to_numpy().astype(np.intp) - 1
-    _check_splittable("groups", name, int(groups.max()) + 1)
-    return groups
+    values = _complete(table, name, "groups", ["category"])
+    labels = values.unique(maintain_order=True)
+    _check_splittable("groups", name, len(labels))
+    return values.replace_strict(labels, range(len(labels))).to_numpy().astype(np.intp)
 
 
 def _times(table: Table, name: str) -> Floats:

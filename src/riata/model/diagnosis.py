@@ -1,22 +1,23 @@
 """The rivals that a model must stand up to, and the verdict in words."""
 
-import os
-import shlex
 from dataclasses import dataclass, replace
 from typing import Any
 
 from riata.generalization.heldout import Validation
-from riata.generalization.verdict import Judgement, Rival, judge
+from riata.generalization.verdict import WORTH_HAVING, Judgement, Rival, judge
 from riata.model.assessment import Assessment
-from riata.model.learner import Candidate
-from riata.model.options import Options, flag
+from riata.model.learner import WIDEST_MOMENTS, Candidate
+from riata.model.options import Options
 from riata.model.record import Diagnosis, RivalError
+from riata.model.remedy import command_for
 from riata.model.search import HIGHEST_AUTO_DEGREE, Search, is_tuned
 from riata.model.text import counted, figure
 from riata.support.errors import InputError
 
 _UNFIXED: dict[str, Any] = {"lam": None, "radius": None}
 _CUBIC = 3
+# A rival that has to be held as rows is not worth more than about a gigabyte.
+_MOST_RIVAL_VALUES = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -28,26 +29,27 @@ class Challenger:
     richer: bool
     candidates: list[Candidate]
     validation: Validation[Candidate]
+    eligible: bool = True
 
 
 def challengers(
-    search: Search, options: Options, chosen: Candidate, lam: float
+    search: Search, options: Options, candidates: list[Candidate], chosen: Candidate, lam: float
 ) -> list[Challenger]:
     """The simpler and the richer rivals of the `chosen` model, the least elaborate first."""
     found: list[Challenger] = []
-    if not search.data.plan.outer or not chosen.expansion.width:
+    plan, degree = search.data.plan.shortened(), chosen.degree
+    if not plan.outer or not chosen.expansion.width:
         return found
 
     def enter(name: str, richer: bool, **changes: Any) -> Challenger | None:
         changes |= {"stability": None, "rule": "min"}
         try:
-            label = f"Comparing with {name}"
-            result = search.validate(replace(options, **changes), plan, label)
+            rival, label = replace(options, **changes), f"Comparing with {name}"
+            result = search.validate(rival, plan, label, rough="degree" in changes)
         except InputError:  # A rival that is too large to hold, or has no finite fit, cannot win.
             return None
         return Challenger(name, changes, richer, *result)
 
-    plan, degree = search.data.plan.shortened(), chosen.degree
     kind = "degree" if options.basis == "polynomial" else f"a {options.basis} basis of"
     if len(search.degrees(options)) == 1:
         for lower in _lower_degrees(degree, options):
@@ -55,13 +57,19 @@ def challengers(
     if not is_tuned(options):
         penalty = "auto" if chosen.penalty == "none" else chosen.penalty
         if tuned := enter("a tuned penalty", False, penalty=penalty, **_UNFIXED):
-            final = tuned.validation.final
+            final, candidates = tuned.validation.final, tuned.candidates
             lighter = final.candidate.lams is not None and final.candidate.lams[final.rung] < lam
             found.append(replace(tuned, richer=bool(lighter)))
+
+    def error(validation: Validation[Candidate]) -> float:
+        return float(search.data.fold_weights[plan.tested] @ validation.fold_errors)
+
+    # A richer rival must owe its gain to its shape, and not to its penalty or a lucky tuning.
+    best = min(error(search.board.validate([each], plan, "min", "")) for each in candidates)
     for name, changes in _richer(search, options, chosen, kind):
         rival = enter(name, True, **changes)
         if rival and rival.validation.final.candidate.degree > degree:
-            found.append(rival)
+            found.append(replace(rival, eligible=WORTH_HAVING * error(rival.validation) < best))
     return found
 
 
@@ -86,6 +94,9 @@ def _richer(
     if not search.one_predictor:
         penalty = "lasso" if options.penalty in ("auto", "none") else options.penalty
         changes = {"degree": _CUBIC, "penalty": penalty, **_UNFIXED}
+        terms = _CUBIC * len(search.data.survey.variables.numbers)
+        if terms > WIDEST_MOMENTS and terms * search.data.rows > _MOST_RIVAL_VALUES:
+            return []
         return [] if automatic or degree >= _CUBIC else [("a cubic in each number", changes)]
     if automatic:  # Lower degrees have had their chance, unless none could follow the curve.
         splines = {"basis": "spline", "degree": 30, "penalty": "ridge", "l1_ratio": None}
@@ -107,7 +118,7 @@ def diagnose(
     if not rows:
         return Diagnosis("no signal", "One row leaves nothing to test the model on.", None, [])
     field = [Rival(assessment.baseline_errors, richer=False)]
-    field += [Rival(rival.validation.fold_errors, rival.richer) for rival in rivals]
+    field += [Rival(r.validation.fold_errors, r.richer, r.eligible) for r in rivals]
     names = ["predicting the mean", *(rival.name for rival in rivals)]
     errors = [
         RivalError(name, assessment.pooled(rival.fold_errors))
@@ -120,7 +131,7 @@ def diagnose(
         changes = rivals[found.winner - 1].changes
     elif found.winner == 0 and not is_tuned(options):
         changes = {"penalty": "auto", "l1_ratio": None, **_UNFIXED}
-    remedy = changes and _command(source, data.target.name, replace(options, **changes))
+    remedy = changes and command_for(source, data.target.name, replace(options, **changes))
     evidence = _evidence(found, assessment.pooled(ours), errors, len(ours), rows)
     return Diagnosis(found.label, evidence, remedy or None, errors)
 
@@ -145,46 +156,3 @@ def _evidence(
     others = ", and no rival that was tried does clearly better" if len(rivals) > 1 else ""
     gain = min(99.9, 100 * (1 - ours / mean))
     return f"The held-out error is {gain:.3g}% below that of predicting the mean{others}."
-
-
-def _command(source: object, target: str, options: Options) -> str:
-    """The command line, or for data that has no path the Python call, with these options."""
-    given = options.given()
-    table = options.holdout_table
-    has_paths = all(
-        isinstance(s, str | os.PathLike) for s in (source, "" if table is None else table)
-    )
-    if not has_paths or callable(options.basis):
-        if table is not None and not isinstance(table, str | os.PathLike):
-            given["holdout"] = _Name("holdout")
-        if callable(options.basis):
-            given["basis"] = _Name("basis")
-        first = repr(os.fspath(source)) if isinstance(source, str | os.PathLike) else "data"
-        keywords = "".join(f", {name}={value!r}" for name, value in given.items())
-        return f"riata.fit({first}, {target!r}{keywords})"
-    assert isinstance(source, str | os.PathLike)
-    path = os.fspath(source)
-    words = ["riata", "fit", f"./{path}" if path.startswith("-") and path != "-" else path]
-    for name, value in {"target": target, **given}.items():
-        text = value if name == "target" else _as_argument(value, name)
-        if value is True:
-            words.append(flag(name))
-        else:
-            words += [f"{flag(name)}={text}"] if str(text).startswith("-") else [flag(name), text]
-    return shlex.join(words)
-
-
-def _as_argument(value: object, name: str) -> str:
-    if name in ("ignore", "unpenalized", "positive") and isinstance(value, str):
-        value = [value]
-    if not isinstance(value, list | tuple):
-        return str(value)
-    quoted = ('"' + v.replace('"', '""') + '"' if "," in v or '"' in v else v for v in value)
-    return ",".join(quoted)
-
-
-class _Name(str):
-    """Appears in a call as a bare name, for the user to supply."""
-
-    def __repr__(self) -> str:
-        return str(self)

@@ -13,6 +13,7 @@ from riata.model.record import FittedCurve, Reading, TermPaths, TuningCurve
 from riata.model.search import Search
 from riata.model.terms import term_names
 from riata.support.arrays import Floats
+from riata.support.terminal import printable
 from riata.tables import Table, describe
 
 _PATHS = 12
@@ -102,5 +103,5 @@ def reading(source: object, table: Table, data: Data, options: Options) -> Readi
         if (name := getattr(options, role)) is not None:
             roles[table.find(name).name] = role
     roles[data.target.name] = "target"
-    name = os.path.basename(source) if isinstance(source, str | os.PathLike) else None
+    name = printable(os.path.basename(source)) if isinstance(source, str | os.PathLike) else None
     return Reading(name, table.n_rows, len(table.columns), describe(first)["columns"], roles)

@@ -108,7 +108,7 @@ def _record(source: object, table: Table, data: Data, options: Options) -> Recor
         learner.work(chosen) * len(plan.outer),
     )
     assessment = Assessment.of(data, predictor, outer, options.tolerance)
-    rivals = challengers(search, options, chosen, lam)
+    rivals = challengers(search, options, candidates, chosen, lam)
 
     estimate = _estimate(data, chosen, final, options)
     if options.stability is not None:
@@ -170,7 +170,7 @@ def _estimate(data: Data, chosen: Candidate, final: Fit, options: Options) -> Es
     return msgspec.convert(
         {
             "penalty": chosen.penalty,
-            "lam": float(final.lams[0]),
+            "lam": min(float(final.lams[0]), 1e300),
             "l1_ratio": chosen.l1_ratio,
             "radius": chosen.radius,
             "tuned": is_tuned(options),

@@ -4,12 +4,20 @@ Every coefficient is a list with one entry for each score: one, or one for each 
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Self
 
 import msgspec
 import numpy as np
 
-from riata.features import FunctionBasis, SavedBasis
+from riata.features import (
+    FunctionBasis,
+    Gaussian,
+    OrthogonalPolynomial,
+    Polynomial,
+    SavedBasis,
+    Spline,
+)
 from riata.features.expansion import Curve, Expansion
 from riata.model.variables import Category, Number, Variables
 from riata.support.arrays import Floats
@@ -59,7 +67,7 @@ class Formula(msgspec.Struct, frozen=True):
             raise ValueError("a coefficient has the wrong number of entries")
         if any(len(each.effects) != each.category.slot_count for each in self.categories):
             raise ValueError("a category's effects do not match its levels")
-        if any(e.scale <= 0 or (e.basis is None and len(e.coefs) != 1) for e in self.numbers):
+        if not all(e.scale > 0 and _has_size(e.basis, len(e.coefs)) for e in self.numbers):
             raise ValueError("a number's coefficients do not match its basis")
 
     @classmethod
@@ -110,6 +118,24 @@ class Formula(msgspec.Struct, frozen=True):
         suited = all(kinds.get(name) in allowed.split() for name, allowed in needs)
         if not suited or len(columns) != len(variables.columns):
             raise ValueError("the columns do not match the formula")
+
+
+def _has_size(basis: SavedBasis | NamedFunction | None, size: int) -> bool:
+    """Whether this is a sound basis of `size` functions of one number."""
+    match basis:
+        case Polynomial(columns, degree):
+            return columns == 1 and degree == basis.size == size
+        case OrthogonalPolynomial(newton, mixing):
+            lengths = {len(newton.nodes), len(newton.steps), newton.rank - 1, len(mixing)}
+            return lengths | {len(row) - 1 for row in mixing} == {size}
+        case Gaussian([centres], [widths]):
+            return len(centres) == len(widths) == size and all(width > 0 for width in widths)
+        case Spline([knots], [degree]):
+            rising = len(knots) > 1 and all(a < b for a, b in pairwise(knots))
+            return rising and 1 <= degree <= 3 and len(knots) + degree - 2 == size
+        case NamedFunction(_, fingerprint):
+            return [len(row) for row in fingerprint] == [size] * 3
+    return basis is None and size == 1
 
 
 def _number_effect(

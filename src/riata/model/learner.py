@@ -13,14 +13,15 @@ from riata.generalization.splits import Folds, Split
 from riata.model.constraints import Constraints
 from riata.model.data import Data
 from riata.model.designs import Design, MomentDesign, RowDesign, Training, Weights
-from riata.regression import Solution, solve
+from riata.regression import Path, Solution
+from riata.regression.constraint import fit_within
 from riata.regression.engine import fit_path
 from riata.regression.options import Options as EngineOptions
 from riata.support.arrays import Floats, Indices
 from riata.support.errors import InputError
 
 # Moments take width² values a fold: at this width, a third of a gigabyte for ten folds twice over.
-_WIDEST_MOMENTS = 1500
+WIDEST_MOMENTS = 1500
 # The ridge that stands in for no penalty on a fold that happens to be separable.
 _SLIGHTEST_RIDGE = 1e-6
 # The score of an outcome that a training fold lacks: a probability of about 1e-9.
@@ -124,7 +125,7 @@ class Learner:
     def _by_moments(self, candidate: Candidate) -> bool:
         # Least squares is fitted few times, and from rows it keeps every digit.
         expansion = candidate.expansion
-        narrow = 0 < expansion.width <= min(_WIDEST_MOMENTS, max(100, self._data.rows))
+        narrow = 0 < expansion.width <= min(WIDEST_MOMENTS, max(100, self._data.rows))
         return self._data.target.loss == "squared" and candidate.penalty != "none" and narrow
 
     def _design(self, candidate: Candidate) -> Design:
@@ -182,27 +183,25 @@ class Learner:
     def _solve(
         self, candidate: Candidate, encoding: Encoding, dataset: Dataset, folds: Folds
     ) -> Fit:
-        loss, ratio = self._data.target.loss, candidate.l1_ratio
         weights, bounds = self._constraints.for_terms(encoding)
-        if candidate.radius is not None:
-            limits = {"penalty_weights": weights, "bounds": bounds}
-            found = solve(dataset, radius=candidate.radius, loss=loss, l1_ratio=ratio, **limits)
-            coefs = found.coef.reshape(encoding.width, 1, -1)
-            intercepts, terms = np.reshape(found.intercept, (1, -1)), np.arange(encoding.width)
-            return Fit(encoding, dataset, np.array([found.lam]), terms, coefs, intercepts, found)
-        try:
+
+        def run(lams: Floats | None, weights: Floats | None) -> Path:
+            loss, ratio = self._data.target.loss, candidate.l1_ratio
             options = EngineOptions.checked(encoding.width, loss, ratio, weights, bounds)
-            path = fit_path(dataset, options, candidate.lams)
+            if candidate.radius is not None:
+                return fit_within(dataset, options, candidate.radius)
+            return fit_path(dataset, options, lams)
+
+        try:
+            path = run(candidate.lams, weights)
         except InputError as error:
             if "separable" not in str(error):
                 raise
             if folds == self._data.plan.final:
                 raise self._separable(candidate) from None
-            floor = _SLIGHTEST_RIDGE if candidate.penalty == "none" else 0.0
-            assert candidate.lams is not None
-            eased = None if weights is None else np.maximum(weights, 1e-3)
-            options = EngineOptions.checked(encoding.width, loss, ratio, eased, bounds)
-            path = fit_path(dataset, options, np.maximum(candidate.lams, floor))
+            # Only this fold is separable: a slight penalty on everything gives it a finite fit.
+            lams = np.full(1, _SLIGHTEST_RIDGE) if candidate.penalty == "none" else candidate.lams
+            path = run(lams, None if weights is None else np.maximum(weights, 1e-3))
         fits = path.fits
         terms = np.arange(encoding.width) if fits.support is None else fits.support
         single = path[0] if len(path) == 1 else None

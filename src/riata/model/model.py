@@ -1,9 +1,10 @@
 """The fitted model: its figures, its predictions, its file and its report."""
 
+import io
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -116,25 +117,44 @@ class Model:
         return pandas.DataFrame({c.name: c.to_numpy() for c in scored}, index=data.index)
 
     def predict_csv(
-        self, data: object, interval: float | None = None, *, keep: Names = (), **reading: Any
+        self,
+        data: object,
+        interval: float | None = None,
+        *,
+        keep: Names = (),
+        on_note: Callable[[str], None] | None = None,
+        **reading: Any,
     ) -> Iterator[bytes]:
         """`predict`'s table as CSV, in pieces, so that a file of any size takes little memory.
 
-        Text that a spreadsheet would run as a formula gets a leading apostrophe.
+        Text that a spreadsheet would run as a formula gets a leading apostrophe. `on_note` hears
+        of anything in the file that was skipped or assumed.
         """
-        for place, scored in enumerate(self._scored(data, interval, keep, ReadOptions(**reading))):
+        pieces = self._scored(data, interval, keep, ReadOptions(**reading), on_note)
+        for place, scored in enumerate(pieces):
             if place == 0:
                 names = pl.DataFrame([as_cells(pl.Series(scored.columns))])
                 yield names.transpose().write_csv(include_header=False).encode()
             texts = (as_cells(c).replace("", None) for c in scored if c.dtype == pl.String)
-            yield scored.with_columns(texts).write_csv(include_header=False).encode()
+            piece = io.BytesIO()
+            scored.with_columns(texts).write_csv(piece, include_header=False)
+            yield piece.getvalue()
 
     def _scored(
-        self, data: object, interval: float | None, keep: Names, options: ReadOptions
+        self,
+        data: object,
+        interval: float | None,
+        keep: Names,
+        options: ReadOptions,
+        on_note: Callable[[str], None] | None = None,
     ) -> Iterator[pl.DataFrame]:
-        half_width, done = self._scorer.half_width(interval), 0
+        half_width, done, noted = self._scorer.half_width(interval), 0, set[str]()
         batches = open_batches(data, options, schema=self.record.columns, keep=as_names(keep))
         for table in batches:
+            for note in table.notes:
+                if on_note is not None and note not in noted:
+                    on_note(note)
+            noted.update(table.notes)
             yield self._scorer.score(table, half_width)
             done += table.n_rows
             progress.report("Predicting", done, max(done, batches.estimated_rows))
@@ -216,7 +236,7 @@ def load(path: PathName, basis: BasisFunction | None = None) -> Model:
             return Model(msgspec.json.decode(text, type=Record), basis)
     except MissingFunctionError:
         raise
-    except (msgspec.MsgspecError, ValueError, IndexError, RecursionError) as error:
+    except (msgspec.MsgspecError, ValueError, RecursionError) as error:
         raise InputError(
             f"{name} is damaged: {str(error)[:200].rstrip('.')}. Fit the model again."
         ) from None

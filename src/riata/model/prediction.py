@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from riata.features import FunctionBasis, Polynomial
+from riata.features import FunctionBasis
 from riata.features.bases import BasisFunction
 from riata.features.expansion import Curve, Expansion, Predictors
 from riata.model.formula import NamedFunction, NumberEffect
@@ -44,7 +44,7 @@ class Scorer:
     def score(self, table: Table, half_width: float | None) -> pl.DataFrame:
         """The kept columns, then the prediction, its interval or probabilities, and the flags."""
         target, predictors = self._record.target, self._variables.read(table)
-        with np.errstate(over="ignore", invalid="ignore"):
+        with np.errstate(all="ignore"):
             scores = self._expansion.product(predictors, self._coefs) + self._intercept
             means = target.means(scores)
         if not np.isfinite(means).all():
@@ -124,11 +124,7 @@ def _curve(effect: NumberEffect, function: BasisFunction | None) -> Curve | None
     if saved is None:
         return None
     if not isinstance(saved, NamedFunction):
-        curve = Curve(saved, size, effect.origin, effect.scale)
-        several = isinstance(saved, Polynomial) and saved.columns != 1
-        if several or curve.expand(np.array([effect.number.mean])).shape != (1, size):
-            raise ValueError("a number's coefficients do not match its basis")
-        return curve
+        return Curve(saved, size, effect.origin, effect.scale)
     if function is None:
         raise MissingFunctionError(
             f"This model was fitted with the Python basis function {saved.name}, and a model file "

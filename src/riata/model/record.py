@@ -35,7 +35,8 @@ class Estimate(Struct, frozen=True):
         degree: Of the polynomials, or the number of functions of another basis.
         coefficients: Every term, including those at zero.
         effects: For the nonzero terms, largest first: the coefficient times the term's standard
-            deviation (under multinomial loss, for the class where that is largest in size).
+            deviation (under multinomial loss, for the class where that is largest in size). For an
+            unpenalized polynomial, that of the orthogonal polynomial of the same degree.
         standard_errors: Only for a unique, unpenalized fit.
         stability: With `stability`, the share of subsamples that selected each term, if any did.
     """
@@ -60,6 +61,9 @@ class Estimate(Struct, frozen=True):
         for table in (self.effects, self.standard_errors, self.stability):
             if table and not table.keys() <= self.coefficients.keys():
                 raise ValueError("a term has no coefficient")
+        every = (self.intercept, *self.coefficients.values())
+        if len({tuple(each) if isinstance(each, dict) else None for each in every}) > 1:
+            raise ValueError("the coefficients are for different classes")
 
 
 class Hits(Struct, frozen=True):
@@ -222,7 +226,10 @@ class Record(Struct, frozen=True, kw_only=True):
     diagnostics: Diagnostics
 
     def __post_init__(self) -> None:
-        if len(self.formula.intercept) != self.target.outputs:
+        shown, outputs = self.estimate.intercept, self.target.outputs
+        classes = list(shown) if isinstance(shown, dict) else None
+        expected = self.target.labels if outputs > 1 else None
+        if len(self.formula.intercept) != outputs or classes != expected:
             raise ValueError("the intercept does not suit the target")
         if (self.residuals is None) != bool(self.target.classes):
             raise ValueError("the residuals do not suit the target")

@@ -1,6 +1,7 @@
 """From options to candidate models, and their nested validation."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -20,6 +21,8 @@ _AUTO_SIZES, _DEFAULT_SIZE = (4, 6, 9, 14, 20, 30), 6
 _STILL_FALLING = 0.995
 _EXTENSION = np.logspace(-0.1, -2, 20)
 _MOST_EXTENSIONS = 2
+# Every third lam finds the least error to well within its noise. Where each lam is dear, it does.
+_ROUGH_STEP, _MOST_VALUES_FOR_FINE_GRID = 3, 50_000
 
 
 class Search:
@@ -49,8 +52,8 @@ class Search:
         tried = range(1, top + 1) if polynomial else _AUTO_SIZES
         return [degree for degree in tried if degree <= most] or [max(1, min(most, tried[0]))]
 
-    def candidates(self, options: Options, label: str) -> list[Candidate]:
-        """Each degree with each penalty, the simplest first, with its lams."""
+    def candidates(self, options: Options, label: str, rough: bool = False) -> list[Candidate]:
+        """Each degree with each penalty, the simplest first. A `rough` grid has fewer lams."""
         degrees = self.degrees(options)
         found = [
             self._candidate(options, degree, degrees[-1], penalty)
@@ -60,7 +63,9 @@ class Search:
         if not is_tuned(options):
             return found
         self.learner.prepare(found)
-        found = parallel_map(self._with_grid, found, sum(map(self.learner.work, found)))
+        found = parallel_map(
+            partial(self._with_grid, rough), found, sum(map(self.learner.work, found))
+        )
         for _ in range(_MOST_EXTENSIONS if self.data.plan.tuning else 0):
             self.board.score(found, self.data.plan.tuning, label)
             best = self.board.choose(found, self.data.plan.tuning, "min").candidate
@@ -68,9 +73,9 @@ class Search:
         return found
 
     def validate(
-        self, options: Options, plan: Plan, label: str
+        self, options: Options, plan: Plan, label: str, rough: bool = False
     ) -> tuple[list[Candidate], Validation[Candidate]]:
-        candidates = self.candidates(options, label)
+        candidates = self.candidates(options, label, rough)
         self.learner.prepare(candidates)
         return candidates, self.board.validate(candidates, plan, options.rule, label)
 
@@ -97,8 +102,12 @@ class Search:
             return 0.5  # Scores have no unit.
         return self.data.target_spread / (1 + self.data.target_spread)
 
-    def _with_grid(self, candidate: Candidate) -> Candidate:
-        return replace(candidate, lams=self.learner.grid(candidate))
+    def _with_grid(self, rough: bool, candidate: Candidate) -> Candidate:
+        lams, expansion = self.learner.grid(candidate), candidate.expansion
+        iterative = self.data.target.loss != "squared" or expansion.is_sparse
+        if rough or (iterative and self.data.rows * expansion.width > _MOST_VALUES_FOR_FINE_GRID):
+            lams = np.append(lams[:-1:_ROUGH_STEP], lams[-1])
+        return replace(candidate, lams=lams)
 
     def _extended(self, candidate: Candidate) -> Candidate:
         assert candidate.lams is not None

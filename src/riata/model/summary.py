@@ -18,7 +18,7 @@ def summary_lines(record: Record) -> list[str]:
     """The verdict, the model, its errors and its leading terms."""
     diagnosis, estimate = record.diagnosis, record.estimate
     verdict = printable(f"Verdict: {diagnosis.verdict}. {diagnosis.evidence}")
-    lines = textwrap.wrap(verdict, _WIDTH)
+    lines = textwrap.wrap(verdict, _WIDTH, break_on_hyphens=False)
     if diagnosis.remedy:
         lines.append(f"Try: {diagnosis.remedy}")
     lines += ["", *textwrap.wrap(printable(_heading(record)), _WIDTH), *_errors(record)]
@@ -68,7 +68,9 @@ def _errors(record: Record) -> list[str]:
 
 
 def _terms(estimate: Estimate) -> list[str]:
-    everything = len(estimate.coefficients) <= _TERMS_SHOWN
+    # Unpenalized powers are fitted in another basis, so they have no effects of their own.
+    powers = estimate.penalty == "none" and estimate.basis == "polynomial" and estimate.degree > 1
+    everything = powers or len(estimate.coefficients) <= _TERMS_SHOWN
     names = list(estimate.coefficients if everything else estimate.effects)[:_TERMS_SHOWN]
     classes = list(estimate.intercept) if isinstance(estimate.intercept, dict) else []
     shown = classes[:_CLASSES_SHOWN]
@@ -85,7 +87,7 @@ def _terms(estimate: Estimate) -> list[str]:
     if (errors := estimate.standard_errors) is not None:
         sizes = [estimate.intercept_standard_error, *map(errors.get, names)]
         extra["Std. error"] = [figure(size) for size in sizes]
-    if not classes:
+    if not classes and not powers:
         extra["Per SD"] = ["", *(figure(estimate.effects.get(name, 0.0), 3) for name in names)]
     if (shares := estimate.stability) is not None:
         extra["Selected"] = ["", *(f"{shares.get(name, 0):.0%}" for name in names)]
@@ -98,13 +100,15 @@ def _terms(estimate: Estimate) -> list[str]:
         "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
         for row in table
     ]
-    return lines + _left_out(estimate, len(names), classes[_CLASSES_SHOWN:])
+    return lines + _left_out(estimate, len(names), everything, classes[_CLASSES_SHOWN:])
 
 
-def _left_out(estimate: Estimate, shown: int, classes: list[str]) -> list[str]:
+def _left_out(estimate: Estimate, shown: int, in_order: bool, classes: list[str]) -> list[str]:
     total, nonzero = len(estimate.coefficients), len(estimate.effects)
     lines = [f"Classes not shown: {listed(classes, 3)}."] if classes else []
-    if total > shown:
+    if total > shown and in_order:
+        lines.append(f"These are the first {shown} of {total:,} terms.")
+    elif total > shown:
         largest = f"; these are the {shown} largest" if nonzero > shown else ""
         lines.append(f"{nonzero:,} of {total:,} terms are nonzero{largest}.")
     return lines

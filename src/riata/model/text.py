@@ -14,7 +14,7 @@ _AMOUNT = r"^\s*[+\-][$€£]?[0-9.,\- ]*([eE][+\-]?[0-9]+)?%?$"
 
 def listed(names: Sequence[str], most: int = 5) -> str:
     """The first few names, and how many are left out."""
-    shown = ", ".join(names[:most])
+    shown = ", ".join(name or "(unnamed)" for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
@@ -26,7 +26,7 @@ def figure(value: float | None, digits: int = 4) -> str:
     """A number to a few significant digits, with no exponent at everyday sizes."""
     if value is None or math.isnan(value):
         return "n/a"
-    if 10 ** (digits - 1) <= abs(value) < 1e12:
+    if 10 ** (digits - 1) <= abs(value) < 1e11:
         return f"{value:,.0f}"
     return f"{value + 0.0:.{digits}g}"
 

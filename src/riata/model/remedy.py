@@ -1,0 +1,37 @@
+"""Options written out again, as something that a user can paste."""
+
+import os
+import shlex
+
+from riata.model.options import Options, flag
+from riata.support.terminal import printable
+
+_LISTS = ("ignore", "categorical", "unpenalized", "positive", "missing")
+
+
+def command_for(source: object, target: str, options: Options) -> str:
+    """The command line, or the Python call if the data or an option is a Python object."""
+    given = options.given()
+    objects = {name for name in ("holdout", "basis") if not _is_plain(given.get(name, ""))}
+    path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+    if path is None or objects:
+        keywords = (f", {k}={k if k in objects else repr(value)}" for k, value in given.items())
+        return f"riata.fit({'data' if path is None else repr(path)}, {target!r}{''.join(keywords)})"
+
+    words = ["riata", "fit", f"./{path}" if path.startswith("-") and path != "-" else path]
+    for name, value in {"target": target, **given}.items():
+        if value is True:
+            words.append(flag(name))
+            continue
+        text = _as_list(value) if name in _LISTS else str(value)
+        words += [f"{flag(name)}={text}"] if text.startswith("-") else [flag(name), text]
+    return printable(shlex.join(words))
+
+
+def _is_plain(value: object) -> bool:
+    return isinstance(value, str | float)
+
+
+def _as_list(value: object) -> str:
+    names = map(str, value if isinstance(value, list | tuple) else [value])
+    return ",".join('"' + n.replace('"', '""') + '"' if "," in n or '"' in n else n for n in names)
