@@ -190,7 +190,7 @@ class _TunedNet(Tuned, _Net):
     def _tune(self, X: Any, y: Any, sample_weight: Any, params: Any, ratios: NDArray[Any]) -> Any:
         """Fit, and return the best of the l1 `ratios`. Folds count equally, whatever their size."""
         problem = self._problem(X, y, sample_weight)
-        folds = self._folds(problem, self._routed(problem, params)[0])
+        folds = self._folds(problem, self._routed(problem.sample.weights, params)[0])
         grids, errors, least = [], [], np.inf
         with own_threads(folds.data):
             for ratio in ratios:

@@ -14,6 +14,7 @@ from riata.sklearn.elastic_net import path_problem
 from riata.sklearn.parameters import RULES, check_parameters
 from riata.sklearn.problem import Models, Problem
 from riata.support.arrays import EPSILON, Floats
+from riata.support.errors import InputError
 
 
 def lars_path(
@@ -35,6 +36,10 @@ def lars_path(
 ) -> tuple[Any, ...]:
     """As scikit-learn's, without an intercept: the knots, the active columns and the coefs."""
     check_parameters("lars_path", {"max_iter": max_iter, "method": method}, RULES)
+    if X is None:
+        raise InputError(
+            "X cannot be None. lars_path works from X and y; Gram and Xy are not read."
+        )
     problem = path_problem(X, y)
     limits = {"max_steps": max_iter, "min_lam": alpha_min, "positive": positive}
     path = lars(replace(problem.data, single_output=True), None, method, False, False, **limits)

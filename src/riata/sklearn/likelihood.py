@@ -77,12 +77,7 @@ def _solve_present_classes(problem: Problem, options: Options, lams: Floats) -> 
 
 def _class_weights(problem: Problem) -> Floats:
     """The total weight of each class's rows."""
-    return np.bincount(_labels(problem), problem.sample.row_weights())
-
-
-def _labels(problem: Problem) -> Indices:
-    targets = problem.sample.targets
-    return targets[:, 0].astype(np.intp) if targets.shape[1] == 1 else targets.argmax(axis=1)
+    return np.bincount(problem.labels(), problem.sample.row_weights())
 
 
 @with_parameters
@@ -111,7 +106,7 @@ class _Logistic(Classifier):
             else:
                 classes = self.classes_
                 factors = compute_class_weight(self.class_weight, classes=classes, y=classes)
-            weights = problem.sample.row_weights() * factors[_labels(problem)]
+            weights = problem.sample.row_weights() * factors[problem.labels()]
             problem = Problem.of(problem.X, problem.y, weights, problem.loss, self.classes_)
         if self.solver != "liblinear":
             return problem
@@ -183,12 +178,12 @@ class LogisticRegressionCV(Tuned, _Logistic):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         problem = self._problem(X, y, sample_weight)
-        for_splitter, for_scorer = self._routed(problem, params)
+        ratios = self._ratios()
+        for_splitter, for_scorer = self._routed(problem.sample.weights, params)
         training, weights = self._for_training(problem), problem.sample.row_weights()
         splits = [split for split in self._splits(problem, for_splitter) if weights[split[1]].any()]
         counted = isinstance(self.Cs, Integral)
         self.Cs_ = np.logspace(-4, 4, self.Cs) if counted else np.asarray(self.Cs)
-        ratios = self._ratios()
 
         def fit(task: tuple[Indices, float]) -> Models:
             counts = np.bincount(task[0], minlength=len(weights))
@@ -214,10 +209,10 @@ class LogisticRegressionCV(Tuned, _Logistic):
         self._keep_paths(models, np.reshape(scores, grid))
         return self
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Any:
         """By `scoring`, which is accuracy by default."""
-        weighting = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return get_scorer(self._scoring() or "accuracy")(self, X, y, **weighting)
+        params = self._routed(sample_weight, params, "score")[1]
+        return get_scorer(self._scoring() or "accuracy")(self, X, y, **params)
 
     def _listed_ratios(self) -> bool:
         return not (self.l1_ratios is None or isinstance(self.l1_ratios, str))

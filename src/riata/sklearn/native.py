@@ -35,7 +35,7 @@ class _Native(Tuned, LinearModel):
         shared = ("l1_ratio", "penalty_weights", "bounds", "intercept", "standardize", "tol")
         options = {name: getattr(self, name) for name in shared}
         options |= {"loss": problem.loss, "weights": problem.sample.weights}
-        for_splitter, X, y = self._routed(problem, params)[0], problem.X, problem.y
+        for_splitter, X, y = self._routed(problem.sample.weights, params)[0], problem.X, problem.y
         self.cross_validation_ = None
         if self.lam is not None:
             self.solution_ = solve(X, y, self.lam, **options)

@@ -16,7 +16,7 @@ from riata.regression.fits import Fits
 from riata.regression.inputs import as_sample
 from riata.regression.options import Options
 from riata.support import errors
-from riata.support.arrays import Floats
+from riata.support.arrays import Floats, Indices
 
 # scikit-learn's `tol` can tighten the engine's own, as far as float64 reliably allows.
 _LOOSEST_TOL, _TIGHTEST_TOL = 1e-6, 1e-10
@@ -97,6 +97,11 @@ class Problem:
     def dtype(self) -> type[np.floating[Any]]:
         """Of the fitted coefficients."""
         return np.float32 if self.X.dtype == np.float32 else np.float64
+
+    def labels(self) -> Indices:
+        """Each row's class, numbered from 0."""
+        targets = self.sample.targets
+        return targets[:, 0].astype(np.intp) if targets.shape[1] == 1 else targets.argmax(axis=1)
 
     def weighted(self, weights: Floats) -> "Problem":
         return replace(self, sample=replace(self.sample, weights=weights))

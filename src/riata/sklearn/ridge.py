@@ -1,10 +1,12 @@
 """Least squares and ridge. These sum their loss, so lam = alpha / the rows' total weight."""
 
+import warnings
 from dataclasses import KW_ONLY, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.metrics import get_scorer
 
 from riata.generalization.fold_fits import FoldFitter
@@ -91,7 +93,7 @@ class Ridge(Regressor):
                 f"{len(lams)} != {targets.shape[1]}. Give one alpha, or one for each target."
             )
         self._keep_regression(problem, model, self.fit_intercept)
-        self.n_iter_, self.solver_ = np.ones(targets.shape[1], dtype=np.int32), "riata"
+        self.n_iter_, self.solver_ = np.ones(targets.shape[1], dtype=np.int32), self.solver
         return self
 
 
@@ -141,7 +143,7 @@ class RidgeCV(Tuned, Regressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         problem = self._problem(X, y, sample_weight)
-        for_splitter, for_scorer = self._routed(problem, params)
+        for_splitter, for_scorer = self._routed(problem.sample.weights, params)
         alphas = np.array(self.alphas, dtype=np.float64, ndmin=1)
         options = problem.options(0.0, self.fit_intercept)
         with own_threads(data := problem.data):
@@ -211,6 +213,10 @@ class RidgeCV(Tuned, Regressor):
         splits, weights = self._splits(problem, for_splitter), problem.sample.row_weights()
         folds = FoldFitter(as_folds(splits, problem.data, 0, None, None), options, alphas, False)
         scorer = Scorer(problem, self.scoring or "r2", for_scorer)
+        if scorer.scoring == "r2" and min(len(test) for _, test in splits) < 2:
+            scorer.scoring = "neg_mean_squared_error"
+            message = "R² is undefined on a fold of one row, so mean squared error is used instead."
+            warnings.warn(message, UndefinedMetricWarning, stacklevel=3)
 
         def fit(fold: int) -> Models:
             lams = alphas / weights[splits[fold][0]].sum()

@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn import get_config
+from sklearn import config_context, get_config
 from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
@@ -24,6 +24,8 @@ Metadata = dict[str, Any]
 _DEFAULT_FOLDS = 5
 # Values of X copied at once to predict held-out rows.
 _CHUNK_VALUES = 2**19
+# Measures that must be told of the classes which a fold happens to lack.
+_TAKE_LABELS = ("f1", "precision", "recall", "jaccard", "neg_brier", "d2_", "top_k", "neg_log_loss")
 
 
 class Tuned:
@@ -37,6 +39,8 @@ class Tuned:
         router.add(splitter=self.cv if hasattr(self.cv, "split") else None, method_mapping=to_split)
         if (scoring := self._scoring()) is not None:
             to_score = MethodMapping().add(caller="fit", callee="score")
+            if is_classifier(self):
+                to_score.add(caller="score", callee="score")
             router.add(scorer=get_scorer(scoring), method_mapping=to_score)
         return router
 
@@ -44,20 +48,23 @@ class Tuned:
         scoring = getattr(self, "scoring", None)
         return None if scoring == "warn" else scoring
 
-    def _routed(self, problem: Problem, params: Metadata) -> tuple[Metadata, Metadata]:
+    def _routed(
+        self, weights: Any, params: Metadata, method: str = "fit"
+    ) -> tuple[Metadata, Metadata]:
         """The keywords for the splitter, and those for the scorer."""
-        weights = problem.sample.weights
         weighting = {} if weights is None else {"sample_weight": weights}
-        if get_config()["enable_metadata_routing"]:
-            routed = process_routing(self, "fit", **weighting, **params)
-            scored = weighting if self._scoring() is None else routed.scorer.score
-            return routed.splitter.split, scored
-        if unknown := sorted(params.keys() - {"groups"}):
-            raise InputError(
-                f"Passing {unknown} to {type(self).__name__}.fit is only supported if "
-                "enable_metadata_routing=True, which you can set using sklearn.set_config."
-            )
-        return params, weighting
+        if not get_config()["enable_metadata_routing"]:
+            if params:
+                raise InputError(
+                    f"Passing {sorted(params)} to {type(self).__name__}.{method} is only supported "
+                    "if enable_metadata_routing=True, which you can set using sklearn.set_config."
+                )
+            return {}, weighting
+        routed = process_routing(self, method, **weighting, **params)
+        return (
+            routed.splitter.split if method == "fit" else {},
+            weighting if self._scoring() is None else routed.scorer.score,
+        )
 
     def _splits(self, problem: Problem, params: Metadata) -> list[tuple[Indices, Indices]]:
         cv, stratified = self.cv, is_classifier(self)
@@ -96,16 +103,20 @@ class Scorer:
             targets, scores = self.problem.sample.targets[rows].T, self._predictions(models, rows)
             weights = np.asarray(self._params_of(rows).get("sample_weight", np.ones(len(rows))))
             return _MEASURES[self.scoring](targets, scores, weights / weights.sum())
-        X = self.problem.X
-        X, y = (X.tocsr() if hasattr(X, "tocsr") else X)[rows], self.problem.y[rows]
-        if self.problem.loss == "logistic" and isinstance(self.scoring, str):
-            # Named measures such as "f1" take the label 1 to be the positive class.
-            y, stand_in.classes_ = self.problem.sample.targets[rows, 0].astype(int), np.arange(2)
-        flat = self.problem.loss == "squared" and models.coefs.shape[1] == 1
-        scorer, params, scores = get_scorer(self.scoring), self._params_of(rows), []
-        for coef, intercept in zip(models.coefs, models.intercepts, strict=True):
-            stand_in.coef_, stand_in.intercept_ = coef[0] if flat else coef, intercept
-            scores.append(scorer(stand_in, X, y, **params))
+        problem, params, scores = self.problem, self._params_of(rows), []
+        X = (problem.X.tocsr() if hasattr(problem.X, "tocsr") else problem.X)[rows]
+        y, routing = problem.y[rows], None
+        if problem.loss != "squared" and isinstance(self.scoring, str):
+            # Measures such as "f1" take the label 1 to be the positive class.
+            y, stand_in.classes_ = problem.labels()[rows], np.arange(len(stand_in.classes_))
+            if self.scoring.startswith(_TAKE_LABELS):
+                params["labels"], routing = stand_in.classes_, True
+        flat = problem.loss == "squared" and models.coefs.shape[1] == 1
+        scorer = get_scorer(self.scoring)
+        with config_context(enable_metadata_routing=routing):  # Only then are keywords passed on.
+            for coef, intercept in zip(models.coefs, models.intercepts, strict=True):
+                stand_in.coef_, stand_in.intercept_ = coef[0] if flat else coef, intercept
+                scores.append(scorer(stand_in, X, y, **params))
         return np.array(scores, dtype=np.float64)
 
     def _is_built_in(self) -> bool:
@@ -135,10 +146,6 @@ class Scorer:
 
 
 def _r2(targets: Floats, scores: Floats, weights: Floats) -> Floats:
-    if len(weights) < 2:
-        raise InputError(
-            'R² is undefined on a fold of one row. Use scoring="neg_mean_squared_error".'
-        )
     errors = (scores - targets) ** 2 @ weights
     spread = (targets - (targets @ weights)[:, None]) ** 2 @ weights
     # A constant target scores 1 if it is predicted exactly, and otherwise 0.
