@@ -14,6 +14,7 @@ from riata.support.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from numpy.typing import ArrayLike
 
 _MAX_POINTS = 3000  # More add ink and file size, but no information.
 _EXTREMES = 25  # Kept at each end of each axis, so that thinning hides no outlier.
@@ -57,10 +58,18 @@ def roc(y: object, probability: object, *, ax: Axes | None = None) -> Axes:
     # Points closer than a thousandth along the curve cannot be told apart.
     kept = np.unique(np.ceil(1000 * (hits + alarms)), return_index=True)[1]
     kept = np.unique(np.r_[kept, kept[1:] - 1, len(hits) - 1])
+    return draw_rocs(ax, [(f"area {area:.3f}", alarms[kept], hits[kept])])
+
+
+def draw_rocs(ax: Axes | None, curves: Sequence[tuple[str, ArrayLike, ArrayLike]]) -> Axes:
+    """Curves given as (label, false positive rates, true positive rates). Labels may be empty."""
     ax = canvas.prepare(ax, "false positive rate", "true positive rate")
     chance = ax.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=0.8)[0]
-    curve = ax.plot(alarms[kept], hits[kept], color=BLUE)[0]
-    canvas.legend(ax, [(curve, f"area {area:.3f}"), (chance, "chance")], "lower right")
+    entries = [
+        (ax.plot(alarms, hits, color=canvas.color(index))[0], label)
+        for index, (label, alarms, hits) in enumerate(curves)
+    ]
+    canvas.legend(ax, [*(e for e in entries if e[1]), (chance, "chance")], "lower right")
     return ax
 
 
@@ -72,7 +81,11 @@ def calibration(y: object, probability: object, *, bins: int = 10, ax: Axes | No
     events, chances = _events(y, probability)
     if chances.min() < 0 or chances.max() > 1:
         raise InputError("probability has values outside 0 to 1. Give probabilities, not scores.")
-    centres, shares, counts = _binned(chances, events, min(bins, len(events) // 5))
+    return draw_calibration(ax, *_binned(chances, events, min(bins, len(events) // 5)))
+
+
+def draw_calibration(ax: Axes | None, centres: Floats, shares: Floats, counts: Floats) -> Axes:
+    """Bins given by their mean probability, their share of events and their number of rows."""
     z = 1.96
     middle = (counts * shares + z**2 / 2) / (counts + z**2)
     half = z * np.sqrt(counts * shares * (1 - shares) + z**2 / 4) / (counts + z**2)

@@ -14,6 +14,7 @@ from riata.support.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from numpy.typing import ArrayLike
 
 _BACKGROUND_LINES = 300  # More only darken the same band, and swell a vector file.
 _LABEL_GAP = 0.055  # Of the axes' height: a line of small type, on axes 2.3 inches high.
@@ -21,18 +22,18 @@ _LABEL_GAP = 0.055  # Of the axes' height: a line of small type, on axes 2.3 inc
 
 class PathLike(Protocol):
     @property
-    def lams(self) -> Floats: ...
+    def lams(self) -> ArrayLike: ...
     @property
     def coefs(self) -> Floats: ...
 
 
 class CurveLike(Protocol):
     @property
-    def lams(self) -> Floats: ...
+    def lams(self) -> ArrayLike: ...
     @property
-    def error(self) -> Floats: ...
+    def error(self) -> ArrayLike: ...
     @property
-    def standard_error(self) -> Floats: ...
+    def standard_error(self) -> ArrayLike: ...
     @property
     def lam_min(self) -> float: ...
     @property
@@ -129,10 +130,14 @@ def _spread(heights: Floats) -> Floats:
 
 
 def cross_validation(
-    result: CurveLike, *, ylabel: str = "held-out error", ax: Axes | None = None
+    result: CurveLike,
+    *,
+    xlabel: str = "lam",
+    ylabel: str = "held-out error",
+    ax: Axes | None = None,
 ) -> Axes:
     """Cross-validated error ± one standard error, with the lam that each rule picks."""
-    ax = canvas.prepare(ax, "lam", ylabel)
+    ax = canvas.prepare(ax, xlabel, ylabel)
     lams, error = np.asarray(result.lams), np.asarray(result.error)
     spread = np.asarray(result.standard_error)
     finite = np.isfinite(error) & np.isfinite(spread)
@@ -150,8 +155,8 @@ def cross_validation(
     least = ax.axvline(result.lam_min, color=ORANGE, linewidth=1.2)
     simplest = ax.axvline(result.lam_1se, color=GREEN, linestyle="--", linewidth=1.2)
     entries = [
-        (least, f"least error: lam = {result.lam_min:.3g}"),
-        (simplest, f"within one standard error: lam = {result.lam_1se:.3g}"),
+        (least, f"least error: {xlabel} = {result.lam_min:.3g}"),
+        (simplest, f"within one standard error: {xlabel} = {result.lam_1se:.3g}"),
     ]
     canvas.legend(ax, entries, "above")
     return ax
