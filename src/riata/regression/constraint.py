@@ -23,6 +23,8 @@ from riata.support.errors import InputError
 _ROUNDING = 1e-14
 # The search usually takes about ten fits. It gives up, and reports its violation, after this many.
 _USUAL_FITS, _MOST_FITS = 12, 80
+# A ridge term beyond this would overflow. The origin then stands in for its solution.
+_LARGEST_RIDGE = 1e280
 # Tenfold steps down the path before the fit at lam = 0 is tried, which on wide data is costly.
 _STEPS_BEFORE_ZERO = 3
 
@@ -104,8 +106,11 @@ class _Search:
             clear = 2 * lams[0] + self.assessor.target_spread / weights.min(initial=np.inf)
             return self._solve(clear)._replace(lam=lams[0])
         point = self._solve(max(lams[len(lams) // 4], 1 / (weights.max(initial=0) or 1)))
-        while point.norm > self.radius and point.lam < np.inf:
-            point = self._solve(point.lam * 4 * (point.norm / self.radius))
+        while point.norm > self.radius:
+            lam = float(point.lam) * 4 * (point.norm / self.radius)
+            if lam * float(weights.max()) > _LARGEST_RIDGE:
+                return point._replace(coefs=np.where(self._weights > 0, 0, point.coefs), norm=0.0)
+            point = self._solve(lam)
         return point
 
     def _is_negligible(self, point: _Point) -> bool:

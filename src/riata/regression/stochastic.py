@@ -1,13 +1,15 @@
 """`solver="sgd"`: epochs of stochastic steps, checked now and then against the certificate."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import NoReturn
 
 import numpy as np
 
-from riata.design import Dataset, Sample
-from riata.objective.normal_equations import NormalEquations
-from riata.regression.assessment import Assessor, GeneralizedAssessor, SquaredAssessor
+from riata.design import Dataset, Sample, scaling_of
+from riata.design.dense import DenseMatrix
+from riata.objective import violations
+from riata.regression.assessment import Assessor, assessor_for
 from riata.regression.fits import Fits
 from riata.regression.options import Options
 from riata.solvers.sgd import StochasticDescent
@@ -27,29 +29,38 @@ _SHORTENING, _MOST_RESTARTS = 4.0, 12
 
 class StochasticFitter:
     def __init__(self, data: Dataset, options: Options) -> None:
-        self._sample = _rows_in_memory(data)
-        self._options, exact = options, replace(options, solver="auto")
-        data = Dataset.of(self._sample, data.single_output, data.classes)
-        self.assessor: Assessor
-        if options.loss.name == "squared":
-            equations = NormalEquations.from_columns(data, options.intercept)
-            self.assessor = SquaredAssessor(
-                equations, exact, exact.penalty(equations.scaling.spread)
-            )
+        self._data, self._options = data, options
+        self._sample = sample = _rows_in_memory(data)
+        self._squared = options.loss.name == "squared"
+        if self._squared:  # Without an assessor, whose passes would cost as much as a few epochs.
+            weights = sample.row_weights()
+            weights = weights / weights.sum()
+            self._scaling = scaling_of(sample.matrix, weights, options.intercept)
+            self._targets = scaling_of(DenseMatrix(sample.targets), weights, options.intercept)
         else:
-            self.assessor = GeneralizedAssessor(data, exact, until_saturated=False)
+            self._scaling = self.assessor.scaling
+        self._penalty = options.penalty(self._scaling.spread)
+
+    @cached_property
+    def assessor(self) -> Assessor:
+        data = Dataset.of(self._sample, self._data.single_output, self._data.classes)
+        return assessor_for(data, replace(self._options, solver="auto"), 100)
 
     def default_lams(self) -> Floats:
         return self.assessor.default_lams()
 
     def fit(self, lams: Floats) -> Fits:
         """At descending lams."""
-        options, assessor = self._options, self.assessor
+        options = self._options
         descent = StochasticDescent(
-            self._sample, options.loss, assessor.scaling, assessor.penalty, options.intercept,
+            self._sample,
+            options.loss,
+            self._scaling,
+            self._penalty,
+            options.intercept,
             options.seed,
-        )  # fmt: skip
-        budget = max(_MOST_EPOCHS, _MOST_WORK / descent.epoch_cost) / np.sqrt(len(lams))
+        )
+        budget = max(_MOST_EPOCHS, _MOST_WORK / descent.epoch_cost) / len(lams) ** 0.5
         epochs, ceiling = options.epochs or int(budget) + 1, self._ceiling(descent)
         if len(lams) == 1:
             return self._descend(descent, lams, epochs, ceiling)
@@ -58,12 +69,12 @@ class StochasticFitter:
             self._descend(descent, np.array([lam]), epochs, ceiling)
             solutions.append(descent.solution())
             report("Path", done + 1, len(lams))
-        return assessor.assess(lams, *map(np.array, zip(*solutions, strict=True)))
+        return self.assessor.assess(lams, *map(np.array, zip(*solutions, strict=True)))
 
     def _ceiling(self, descent: StochasticDescent) -> float:
         """An objective so far above that of the start that it shows divergence."""
-        if isinstance(self.assessor, SquaredAssessor):
-            return float(2 * np.sum(self.assessor.equations.target_scaling.spread**2))
+        if self._squared:
+            return float(2 * self._targets.spread @ self._targets.spread)
         start = self._assess(descent, np.zeros(1)).objectives[0]
         return float(start + abs(start) + 1)
 
@@ -88,7 +99,22 @@ class StochasticFitter:
 
     def _assess(self, descent: StochasticDescent, lams: Floats) -> Fits:
         coefs, levels = descent.solution()
-        return self.assessor.assess(lams, coefs[None], levels[None])
+        if not self._squared:
+            return self.assessor.assess(lams, coefs[None], levels[None])
+        pulls, losses = descent.measure_squared()
+        worst = max(
+            violations(pulls[k][None], coefs[k][None], lams, self._penalty, spread)[0]
+            for k, spread in enumerate(self._targets.spread)
+        )
+        objective = (losses + self._penalty.value(lams, coefs)).sum(keepdims=True)
+        bounds = self._options.limits[1:] if self._options.bounded else None
+        fits = Fits.from_standardized(
+            lams, None, coefs[None], self._targets.centre[None], self._scaling, bounds,
+            np.array([worst]), objective,
+        )  # fmt: skip
+        varying = np.count_nonzero(self._scaling.spread)
+        fits.unique = bool(varying <= self._data.rows - self._options.intercept)
+        return fits
 
 
 def _rows_in_memory(data: Dataset) -> Sample:

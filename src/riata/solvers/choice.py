@@ -23,6 +23,8 @@ MOST_FACTORED = 8000
 _ALWAYS_FACTORED = 200
 # Conjugate gradients give up here even when nothing else is possible.
 _MOST_ITERATIONS = 20_000
+# On small problems a solver asked for by name may go on for about this many nanoseconds.
+_CLASSIC_PATIENCE = 5e8
 
 # Nanoseconds for one lam. The active-set method takes this times (active columns)³: for its
 # updates alone, or for a new factor as well when a ridge term changes the diagonal.
@@ -37,6 +39,7 @@ class QuadraticSolver:
     def __init__(self, method: str = "auto") -> None:
         self._method = method
         self._expected_iterations = 40.0
+        self._failures = 0
 
     def _most_active(self, product_cost: float, penalty: Penalty) -> int:
         """The size of active set up to which factoring beats iterating."""
@@ -103,7 +106,10 @@ class QuadraticSolver:
         size = coefs.shape[1]
         cost = _iteration_cost(problem.hessian.product_cost, size)
         budget = _MOST_ITERATIONS
-        if size <= MOST_FACTORED and self._method not in _CLASSIC:
+        if self._method in _CLASSIC:
+            # Each failure cuts the budget, so that a hopeless fit fails in bounded time.
+            budget = max(max(budget, int(_CLASSIC_PATIENCE / cost)) >> self._failures, 100)
+        elif size <= MOST_FACTORED:
             # Starting afresh, the active-set method also has to build its matrix and factor.
             budget = min(int(_cubic_cost(problem.penalty) * size**3 / cost) + 100, budget)
 
@@ -118,6 +124,7 @@ class QuadraticSolver:
         solved = all(solved for _, solved in outcomes)
         used = max(iterations for iterations, _ in outcomes)
         self._expected_iterations = max(self._expected_iterations, used if solved else 4 * used)
+        self._failures += not solved
         return solved
 
     def _room(self, problem: Quadratic, active: int) -> int:

@@ -1,4 +1,4 @@
-"""Cyclic coordinate descent: βⱼ ← soft(Hⱼⱼβⱼ + pullⱼ, lam·l1ⱼ) / (Hⱼⱼ + lam·l2ⱼ), for each j in turn.
+"""Cyclic coordinate descent: in turn, βⱼ ← soft(Hⱼⱼβⱼ + pullⱼ, lam·l1ⱼ) / (Hⱼⱼ + lam·l2ⱼ).
 
 Sweeps soon find which coefficients are nonzero, but crawl along the valleys that correlated
 columns make. So they alternate with ever longer runs of conjugate gradients.
@@ -47,7 +47,7 @@ def coordinate_descent(
     problem: Quadratic, lams: Floats, tolerances: Floats, most_iterations: int, coefs: Floats
 ) -> tuple[int, bool]:
     """Improve `coefs` in place. Returns the iterations used, and whether all met the tolerance."""
-    hessian = problem.hessian
+    hessian, (l1, l2, lower, upper) = problem.hessian, problem.penalty
     blocks, used, run = _blocks(hessian), 0, _FIRST_RUN
     while used < most_iterations:
         for part, lines, weights, mean, inverse in blocks:
@@ -59,7 +59,7 @@ def coordinate_descent(
                 checkpoint()
                 _sweep(
                     *lines, None if weights is None else weights[k % len(weights)], mean, inverse,
-                    pulls[k, part], lams[k], *(field[part] for field in problem.penalty),
+                    pulls[k, part], lams[k], l1[part], l2[part], lower[part], upper[part],
                     coefs[k, part],
                 )  # fmt: skip
         iterations, _ = conjugate_gradients(problem, lams, tolerances, run, coefs)

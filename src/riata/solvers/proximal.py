@@ -36,6 +36,8 @@ def _unsolved(
     result = np.zeros(len(lams), dtype=np.bool_)
     for k in range(len(lams)):
         coef, lam, noise = coefs[k], lams[k], 4 * EPSILON * target_spread
+        for value in coef:
+            noise = max(noise, 4 * EPSILON * abs(value))
         for j in range(len(coef)):
             threshold, net = lam * l1[j], pulls[k, j] - lam * l2[j] * coef[j]
             size = abs(breach(net, coef[j], threshold, lower[j], upper[j]))
