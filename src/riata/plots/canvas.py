@@ -12,6 +12,7 @@ from riata.support.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from numpy.typing import ArrayLike
 
 # The first six are Okabe and Ito's, which readers with any common colour blindness tell apart.
 BLUE, ORANGE, GREEN = "#0072B2", "#D55E00", "#009E73"
@@ -38,6 +39,13 @@ def prepare(ax: Axes | None, xlabel: str, ylabel: str, projection: str | None = 
 
 def color(index: int) -> str:
     return COLORS[index % len(COLORS)]
+
+
+def dots(ax: Axes, x: ArrayLike, y: ArrayLike) -> None:
+    """A scatter plot, finer and fainter when it is crowded."""
+    count = np.size(x)
+    size, opacity = (24, 0.85) if count < 100 else (14, 0.55) if count < 500 else (8, 0.4)
+    ax.scatter(x, y, size, color=BLUE, alpha=opacity, linewidths=0)
 
 
 def plain(name: object, length: int = _NAME_LENGTH) -> str:

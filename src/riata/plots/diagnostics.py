@@ -158,5 +158,4 @@ def _scatter(ax: Axes, x: Floats, y: Floats, errors: Floats) -> None:
         sample = np.random.default_rng(0).choice(len(x), _MAX_POINTS, replace=False)
         rows = np.unique(np.concatenate([sample, *extremes]))
         canvas.note(ax, f"{len(rows):,} of {len(x):,} rows, with the extremes")
-    size, opacity = (16, 0.7) if len(rows) < 500 else (7, 0.35)
-    ax.scatter(x[rows], y[rows], size, color=BLUE, alpha=opacity, linewidths=0)
+    canvas.dots(ax, x[rows], y[rows])

@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from riata import plots
-from riata.model.record import ClassResults, FittedCurve, Record, TermPaths
+from riata.model.record import ClassResults, Estimate, FittedCurve, Record, TermPaths, TuningCurve
 from riata.model.report.svg import image
 from riata.plots import canvas
 from riata.plots.diagnostics import draw_calibration, draw_rocs
@@ -39,16 +39,11 @@ def draw_charts(record: Record) -> dict[str, Chart]:
     evidence, charts = record.diagnostics, {}
     error = f"cross-validated {'MSE' if record.target.loss == 'squared' else 'deviance'}"
     for curve in evidence.tuning:
-
-        def tuning(ax: Axes) -> None:
-            plots.cross_validation(curve, xlabel="lambda", ylabel=error, ax=ax)  # noqa: B023
-            ax.set_xlabel(_LAMBDA)
-
-        charts[curve.penalty] = Chart(image(tuning))
+        charts[curve.penalty] = Chart(image(partial(_tuning, curve, record.estimate, error)))
     if evidence.degree_errors:
         charts["degree"] = Chart(image(partial(_degrees, record, error)))
     if evidence.paths and evidence.paths.effects:
-        charts["path"] = _path(evidence.paths, record.estimate.lam)
+        charts["path"] = _path(evidence.paths, record.estimate.lam, record.target.outputs == 1)
     if evidence.classes is not None:
         charts |= _class_charts(evidence.classes)
     elif evidence.heldout.actual:
@@ -59,6 +54,12 @@ def draw_charts(record: Record) -> dict[str, Chart]:
     if evidence.curve is not None and evidence.curve.x:
         charts["curve"] = Chart(image(partial(_fitted_curve, evidence.curve)))
     return charts
+
+
+def _tuning(curve: TuningCurve, estimate: Estimate, label: str, ax: Axes) -> None:
+    plots.cross_validation(curve, xlabel="lambda", ylabel=label, ax=ax).set_xlabel(_LAMBDA)
+    if not estimate.tuned and estimate.penalty == curve.penalty and estimate.lam:
+        ax.axvline(estimate.lam, color=canvas.INK, linestyle=":", linewidth=1)
 
 
 def _degrees(record: Record, label: str, ax: Axes) -> None:
@@ -72,11 +73,13 @@ def _degrees(record: Record, label: str, ax: Axes) -> None:
     canvas.legend(ax, [(chosen, f"chosen: {record.estimate.degree}")], "above")
 
 
-def _path(paths: TermPaths, lam: float) -> Chart:
+def _path(paths: TermPaths, lam: float, signed: bool) -> Chart:
+    """Unless `signed`, sizes: with several classes, the one that a term moves most can change."""
     # In the order in which the plot hands out its colours: the largest first.
     sizes = {name: max(map(abs, values), default=0.0) for name, values in paths.effects.items()}
     names = sorted(list(sizes)[: len(canvas.COLORS)], key=lambda name: -sizes[name])
-    path = _Path(np.array(paths.lams), np.array([paths.effects[name] for name in names]).T)
+    effects = np.array([paths.effects[name] for name in names]).T
+    path = _Path(np.array(paths.lams), effects if signed else np.abs(effects))
 
     def draw(ax: Axes) -> None:
         plots.path(path, range(1, len(names) + 1), chosen=lam or None, labelled=len(names), ax=ax)
@@ -100,7 +103,7 @@ def _class_charts(results: ClassResults) -> dict[str, Chart]:
 
 def _fitted_curve(curve: FittedCurve, ax: Axes) -> None:
     canvas.prepare(ax, "", "")
-    ax.scatter(curve.x, curve.y, 16, color=canvas.BLUE, alpha=0.45, linewidths=0)
+    canvas.dots(ax, curve.x, curve.y)
     ax.plot(curve.grid, curve.fitted, color=canvas.ORANGE, linewidth=1.8)
     # A wild fit leaves the picture, where otherwise it would flatten the data to a line.
     low, high = min(curve.y), max(curve.y)

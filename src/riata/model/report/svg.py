@@ -59,4 +59,12 @@ def _compact(svg: bytes) -> bytes:
         svg[svg.index(b"<svg") :],
     )
     svg = re.sub(rb'( [xy]="-?\d+\.\d)\d+', rb"\1", svg)
-    return re.sub(rb"\s+", b" ", svg)
+    # Each of a thousand dots repeats one style, which a class says once.
+    styles: dict[bytes, int] = {}
+    svg = re.sub(
+        rb'style="([^"]*)"',
+        lambda found: b'class="s%d"' % styles.setdefault(found[1], len(styles)),
+        svg,
+    )
+    sheet = b"".join(b".s%d{%s}" % (number, style) for style, number in styles.items())
+    return re.sub(rb"\s+", b" ", svg.replace(b"</style>", sheet + b"</style>", 1))

@@ -119,6 +119,7 @@ def terms(record: Record, most: int) -> Terms:
     rows = [Term("(intercept)", values(estimate.intercept), estimate.intercept_standard_error)]
     for name in islice(names, most):
         effect = estimate.effects.get(name, 0.0)
+        effect = abs(effect) if classes else effect  # A sign means nothing without its class.
         selected = None if shares is None else shares.get(name, 0.0)
         cells = values(estimate.coefficients[name])
         rows.append(Term(name, cells, errors.get(name), effect, effect / largest, selected))
