@@ -70,7 +70,9 @@ def assert_same_model(ours, theirs, X, y, tolerance=1e-6):
                 assert_same(getattr(ours, name), value, name, tolerance)
     for method in ("predict", "predict_proba", "predict_log_proba", "decision_function"):
         if hasattr(theirs, method):
-            assert_same(getattr(ours, method)(X), getattr(theirs, method)(X), method, 10 * tolerance)
+            assert_same(
+                getattr(ours, method)(X), getattr(theirs, method)(X), method, 10 * tolerance
+            )
     assert ours.score(X, y) == pytest.approx(theirs.score(X, y), abs=10 * tolerance)
 
 
@@ -108,6 +110,7 @@ CASES = [
     ("LogisticRegression", "binary", {"solver": "liblinear", "intercept_scaling": 0.5, "C": 0.1}),
     ("LogisticRegression", "binary", {"solver": "liblinear", "penalty": "l1", "C": 0.2}),
     ("LogisticRegression", "classes", {"class_weight": "balanced", "C": 0.3}),
+    ("LogisticRegression", "classes", {"solver": "saga", "l1_ratio": 0.5, "C": 0.3}),
     ("LogisticRegressionCV", "binary", FEW),
     ("LogisticRegressionCV", "binary", FEW | {"scoring": "f1", "class_weight": "balanced"}),
     ("LogisticRegressionCV", "classes", FEW | {"refit": False, "l1_ratios": (0.0,)}),

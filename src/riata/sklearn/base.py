@@ -38,11 +38,15 @@ def is_plain(X: Any) -> bool:
 
 class LinearModel(BaseEstimator):
     _rules: ClassVar[dict[str, Rule]] = RULES
-    _several_targets: ClassVar[bool] = False
+
+    @property
+    def _several_targets(self) -> bool:
+        return False
 
     def _checked(self, X: Any, y: Any, numeric: bool) -> tuple[Any, NDArray[Any]]:
         """The engine finds any NaN in X during its own pass."""
-        kind, state = type(self), vars(self)
+        kind, state = type(self), self.__dict__
+        # Parameters still at their defaults need no check.
         changed = {name: v for name, v in state.items() if v is not getattr(kind, name, v)}
         check_parameters(kind.__name__, changed, self._rules)
         if (
@@ -52,7 +56,8 @@ class LinearModel(BaseEstimator):
             and (y.ndim == 1 or (y.ndim == 2 and self._several_targets))
             and len(y) == X.shape[0]
         ):
-            state.pop("feature_names_in_", None)
+            if "feature_names_in_" in state:
+                del self.feature_names_in_
             self.n_features_in_ = X.shape[1]
             return X, y
         X, y = validate_data(

@@ -41,7 +41,7 @@ def lars_path(
             "X cannot be None. lars_path works from X and y; Gram and Xy are not read."
         )
     problem = path_problem(X, y)
-    limits = {"max_steps": max_iter, "min_lam": alpha_min, "positive": positive}
+    limits: dict[str, Any] = {"max_steps": max_iter, "min_lam": alpha_min, "positive": positive}
     path = lars(replace(problem.data, single_output=True), None, method, False, False, **limits)
     alphas, coefs = _knots(path, problem.dtype)
     if not return_path:

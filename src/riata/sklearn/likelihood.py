@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.metrics import d2_tweedie_score, get_scorer
 from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.metadata_routing import UNUSED
 
 from riata.design import as_matrix
 from riata.regression.engine import own_threads
@@ -77,7 +78,7 @@ def _solve_present_classes(problem: Problem, options: Options, lams: Floats) -> 
 
 def _class_weights(problem: Problem) -> Floats:
     """The total weight of each class's rows."""
-    return np.bincount(problem.labels(), problem.sample.row_weights())
+    return np.asarray(np.bincount(problem.labels(), problem.sample.row_weights()), np.float64)
 
 
 @with_parameters
@@ -125,6 +126,8 @@ class _Logistic(Classifier):
         in_column = self.fit_intercept and self.solver == "liblinear"
         options = training.options(l1_ratio, self.fit_intercept and not in_column, tol=self.tol)
         models = _solve_present_classes(training, options, 1 / (Cs * training.weight))
+        if training.loss == "multinomial":  # Only their differences matter; they sum to 0.
+            models.intercepts[:] -= models.intercepts.mean(axis=1, keepdims=True)
         if not in_column:
             return models
         intercepts = models.coefs[..., -1] * self.intercept_scaling
@@ -153,7 +156,8 @@ class LogisticRegression(_Logistic):
         l1_ratio = _FIXED_RATIOS.get(str(self.penalty), self.l1_ratio or 0.0)
         Cs = np.array([np.inf if self.penalty is None else self.C])
         model = self._path(self._for_training(problem), Cs, l1_ratio)
-        self._keep(model, problem.dtype, flat_coef=False, flat_intercept=False)
+        dtype = np.float64 if self.solver == "liblinear" else problem.dtype
+        self._keep(model, dtype, flat_coef=False, flat_intercept=False)
         self.n_iter_ = np.ones(1, dtype=np.int32)
         return self
 
@@ -172,8 +176,10 @@ class LogisticRegressionCV(Tuned, _Logistic):
     intercept_scaling: float = 1.0
     use_legacy_attributes: Any = "warn"
 
+    # A scorer, not this class, says whether `score` takes weights.
+    __metadata_request__score: ClassVar[dict[str, str]] = {"sample_weight": UNUSED}
     _rules: ClassVar[dict[str, Rule]] = _Logistic._rules | {
-        "penalty": one_of("l1", "l2", "elasticnet")
+        "penalty": one_of("l1", "l2", "elasticnet", "deprecated")
     }
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
@@ -228,7 +234,8 @@ class LogisticRegressionCV(Tuned, _Logistic):
         by_fold = scores.swapaxes(1, 2).reshape(len(scores), -1)
         best = (by_fold.sum(axis=0, keepdims=True) if self.refit else by_fold).argmax(axis=1)
         at_C, at_ratio = np.divmod(best, len(ratios))
-        self.C_, self.l1_ratio_ = float(self.Cs_[at_C].mean()), float(ratios[at_ratio].mean())
+        self.C_: Any = float(self.Cs_[at_C].mean())
+        self.l1_ratio_: Any = float(ratios[at_ratio].mean())
         if self.refit:
             model = self._path(training, np.array([self.C_]), self.l1_ratio_)
         else:
@@ -284,7 +291,8 @@ class PoissonRegressor(Regressor):
 
     def predict(self, X: Any) -> NDArray[Any]:
         scores = self._scores(X)
-        return np.exp(scores, out=scores)
+        np.exp(scores, out=scores)
+        return scores
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """D², the share of the deviance that is explained."""

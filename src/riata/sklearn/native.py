@@ -76,7 +76,10 @@ class RiataRegressor(Regressor, _Native):
     loss: str = "squared"
 
     _rules: ClassVar[dict[str, Rule]] = RULES | {"loss": one_of("squared", "poisson")}
-    _several_targets = True
+
+    @property
+    def _several_targets(self) -> bool:
+        return self.loss == "squared"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         self._solve(self._problem(X, y, sample_weight, self.loss), params)
@@ -89,7 +92,6 @@ class RiataRegressor(Regressor, _Native):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = self.loss == "poisson"
-        tags.target_tags.multi_output = self.loss == "squared"
         return tags
 
 

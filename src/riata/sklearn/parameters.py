@@ -64,14 +64,16 @@ RULES = {
     "intercept_scaling": _POSITIVE,
     "jitter": _SIZE | _NONE,
     "l1_ratio": _SHARE,
-    "l1_ratios": Rule("a list of numbers from 0 to 1", _several(_SHARE).allows) | _NONE,
+    "l1_ratios": Rule("a list of numbers from 0 to 1", _several(_SHARE).allows)
+    | one_of(None, "warn"),
     "max_iter": _STEPS | _NONE,
     "method": one_of("lar", "lasso"),
     "n_nonzero_coefs": _COUNT,
-    "penalty": one_of("l1", "l2", "elasticnet", None),
+    "penalty": one_of("l1", "l2", "elasticnet", None, "deprecated"),
     "rule": one_of("min", "1se"),
     "selection": one_of("cyclic", "random"),
     "tol": _SIZE,
+    "use_legacy_attributes": _FLAG | one_of("warn"),
     **dict.fromkeys(
         (
             "alpha_per_target",
@@ -80,7 +82,6 @@ RULES = {
             "positive",
             "refit",
             "store_cv_results",
-            "use_legacy_attributes",
         ),
         _FLAG,
     ),

@@ -171,7 +171,8 @@ class RidgeCV(Tuned, Regressor):
         lams, separately = alphas / problem.weight, self.alpha_per_target and targets > 1
         spectrum = _ridge_of(fitter).spectrum(lams.min())
         if not (separately or self.store_cv_results or self.scoring is not None):
-            return -leave_one_out(fitter, spectrum, lams, False)[0] * problem.weight / rows
+            errors: Floats = leave_one_out(fitter, spectrum, lams, False)[0]
+            return errors * (-problem.weight / rows)
 
         step, scores, kept = max(_MOST_PREDICTIONS // (rows * targets), 1), [], []
         for start in range(0, len(lams), step):

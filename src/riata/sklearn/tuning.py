@@ -37,10 +37,11 @@ class Tuned:
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         to_split = MethodMapping().add(caller="fit", callee="split")
         router.add(splitter=self.cv if hasattr(self.cv, "split") else None, method_mapping=to_split)
-        if (scoring := self._scoring()) is not None:
-            to_score = MethodMapping().add(caller="fit", callee="score")
-            if is_classifier(self):
-                to_score.add(caller="score", callee="score")
+        scoring, to_score = self._scoring(), MethodMapping().add(caller="fit", callee="score")
+        if is_classifier(self) and hasattr(self, "scoring"):
+            to_score.add(caller="score", callee="score")
+            scoring = scoring or get_scorer("accuracy").set_score_request(sample_weight=True)
+        if scoring is not None:
             router.add(scorer=get_scorer(scoring), method_mapping=to_score)
         return router
 
@@ -100,9 +101,9 @@ class Scorer:
     def of_models(self, models: Models, rows: Indices, stand_in: Any) -> Floats:
         """`stand_in` is an estimator to carry each model to a scorer."""
         if self._is_built_in():
-            targets, scores = self.problem.sample.targets[rows].T, self._predictions(models, rows)
+            targets, linear = self.problem.sample.targets[rows].T, self._predictions(models, rows)
             weights = np.asarray(self._params_of(rows).get("sample_weight", np.ones(len(rows))))
-            return _MEASURES[self.scoring](targets, scores, weights / weights.sum())
+            return _MEASURES[self.scoring](targets, linear, weights / weights.sum())
         problem, params, scores = self.problem, self._params_of(rows), []
         X = (problem.X.tocsr() if hasattr(problem.X, "tocsr") else problem.X)[rows]
         y, routing = problem.y[rows], None
