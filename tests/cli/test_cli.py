@@ -47,12 +47,13 @@ def test_the_examples_are_the_published_tables(run):
     ).all()
     path = Path(__file__).parents[1] / "data" / "worked_examples.json"
     worked = json.loads(path.read_text())
-    assert pytest.approx(
-        np.array([worked["samples"]["0"][k] for k in "xy"])
-    ) == read("cosine.csv").T
-    assert pytest.approx(
-        np.array([worked["examples"]["falling_ball"][k] for k in "ts"])
-    ) == read("falling-ball.csv").T
+    assert (
+        pytest.approx(np.array([worked["samples"]["0"][k] for k in "xy"])) == read("cosine.csv").T
+    )
+    assert (
+        pytest.approx(np.array([worked["examples"]["falling_ball"][k] for k in "ts"]))
+        == read("falling-ball.csv").T
+    )
 
 
 def test_from_a_file_to_predictions(run):

@@ -48,7 +48,8 @@ def test_version_1_still_loads():
 
 def test_every_row_is_scored_in_order_with_its_flags(model, tmp_path):
     (path := tmp_path / "new.csv").write_text(
-        "ID,Town ,extra,AGE,size\n007,oak,x,10,100\n008,Yew,x,10,100\n009,,x,,100\n010,Ash,x,99,999\n"
+        "ID,Town ,extra,AGE,size\n"
+        "007,oak,x,10,100\n008,Yew,x,10,100\n009,,x,,100\n010,Ash,x,99,999\n"
     )
     scored = model.predict(path, keep="ID")
     assert scored.columns == ["ID", "prediction", "flags"]
@@ -169,11 +170,11 @@ def damage(document, rng):
         {"target": "town", "penalty": "ridge", "lam": 0.1},
     ],
 )
-def test_a_damaged_file_works_or_gets_an_input_error(options, tmp_path, trials=120):
+def test_a_damaged_file_works_or_gets_an_input_error(options, tmp_path):
     path, rng, frame = tmp_path / "m.json", np.random.default_rng(2), houses()
     riata.fit(frame, folds=3, save=path, **options)
     document, refused = json.loads(path.read_text()), 0
-    for _ in range(trials):
+    for _ in range(120):
         path.write_text(json.dumps(damage(document, rng)))
         try:
             model = riata.load(path)
@@ -182,4 +183,4 @@ def test_a_damaged_file_works_or_gets_an_input_error(options, tmp_path, trials=1
             assert len(model.predict(frame, 0.5 if options["target"] == "price" else None)) == 60
         except riata.InputError:
             refused += 1
-    assert refused > trials / 2
+    assert refused > 60

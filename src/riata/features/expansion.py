@@ -136,7 +136,7 @@ class Expansion:
         total: Floats = self._dense_part(predictors.numbers) @ coefs[: self.slot_starts[0]]
         for slots, start in zip(predictors.slots.T, self.slot_starts, strict=False):
             total += coefs[start:].take(slots, axis=0)
-        if self.sparse_width:
+        if predictors.sparse is not None:
             total += predictors.sparse @ coefs[self.slot_starts[-1] :]
         return total
 

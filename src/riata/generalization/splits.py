@@ -52,9 +52,14 @@ class Plan:
         return cls(outer, tuple(_each_from_its_past(split.train) for split in outer), outer, folds)
 
     @classmethod
-    def single(cls, train: Folds, test: Folds, *, in_time: bool, refit: bool) -> Self:
-        """One split. With `refit`, the final model also learns from the test folds."""
-        inner = _each_from_its_past(train) if in_time else _each_in_turn(train)
+    def single(
+        cls, train: Folds, test: Folds, *, in_time: bool, refit: bool, together: int = 1
+    ) -> Self:
+        """One split. With `refit`, the final model also learns from the test folds.
+
+        Tuning leaves out `together` shuffled folds at a time.
+        """
+        inner = _each_from_its_past(train) if in_time else _each_in_turn(train, together)
         outer = Split(train, tuple(sorted(test)))
         return cls((outer,), (inner,), inner, train | test if refit else train)
 
@@ -74,8 +79,10 @@ class Plan:
         return replace(self, inner=others)
 
 
-def _each_in_turn(folds: Folds) -> tuple[Split, ...]:
-    return tuple(Split(folds - {fold}, (fold,)) for fold in sorted(folds) if len(folds) > 1)
+def _each_in_turn(folds: Folds, together: int = 1) -> tuple[Split, ...]:
+    order = tuple(sorted(folds))
+    tests = (order[i : i + together] for i in range(0, len(order), together))
+    return tuple(Split(folds.difference(test), test) for test in tests if len(test) < len(order))
 
 
 def _each_from_its_past(folds: Folds) -> tuple[Split, ...]:

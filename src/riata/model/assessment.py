@@ -167,7 +167,7 @@ def _tally(
         scores[1, members], scores[2, members] = predictor.scores(rows[members]), constant
         tested[members] = True
     deviances = target.deviance(rows.y, scores.transpose(0, 2, 1)) * rows.weights
-    losses = np.array([np.bincount(rows.folds, each, folds) for each in deviances])
+    losses = np.array([np.bincount(rows.folds, each, folds) for each in deviances], np.float64)
 
     y, weights, means = rows.y[tested], rows.weights[tested], target.means(scores[1, tested])
     own_scale_loss, misses, confusion = np.zeros(()), 0, np.zeros((0, 0), dtype=np.intp)

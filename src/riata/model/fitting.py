@@ -13,12 +13,13 @@ from riata.generalization.stability import selection_frequency
 from riata.model import evidence
 from riata.model.assessment import Assessment, Predictor
 from riata.model.constraints import Constraints
-from riata.model.data import Data, prepare, read_source
+from riata.model.data import Data
 from riata.model.diagnosis import Challenger, challengers, diagnose
 from riata.model.formula import Formula
 from riata.model.learner import Candidate, Fit
 from riata.model.model import Model
 from riata.model.options import Options
+from riata.model.preparation import prepare, read_source
 from riata.model.record import Coefficient, Diagnostics, Estimate, Record
 from riata.model.search import Search, is_tuned
 from riata.model.terms import Shown, term_names

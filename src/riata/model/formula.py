@@ -75,7 +75,8 @@ class Formula(msgspec.Struct, frozen=True):
         cls, variables: Variables, expansion: Expansion, coefs: Floats, intercept: Floats
     ) -> Self:
         """From the (width, outputs) coefs of a universal design, without the unused columns."""
-        rows, live = coefs.tolist(), coefs.any(axis=1).tolist()
+        rows = coefs.tolist()
+        live = [*map(any, rows)]
         gap_column = dict(zip(expansion.gappy.tolist(), expansion.gap_columns, strict=True))
         starts, numbers = expansion.number_starts.tolist(), []
         for j, (number, curve) in enumerate(zip(variables.numbers, expansion.curves, strict=True)):

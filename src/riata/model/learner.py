@@ -15,7 +15,7 @@ from riata.model.data import Data
 from riata.model.designs import Design, MomentDesign, RowDesign, Training, Weights
 from riata.regression import Path, Solution
 from riata.regression.constraint import fit_within
-from riata.regression.engine import fit_path
+from riata.regression.engine import fit_path, fitter_for
 from riata.regression.options import Options as EngineOptions
 from riata.support.arrays import Floats, Indices
 from riata.support.errors import InputError
@@ -103,7 +103,16 @@ class Learner:
 
     def grid(self, candidate: Candidate) -> Floats:
         """The default lams, placed by all the training rows."""
-        return self.fit(candidate, self._data.plan.final).lams
+        final = self._data.plan.final
+        if self._data.target.loss != "squared":  # Only fitting shows where a path saturates.
+            return self.fit(candidate, final).lams
+        training = self._design(candidate).training(final)
+        encoding = self._encoding(candidate, training)
+        if not encoding.width:
+            return np.ones(1)
+        limits = self._constraints.for_terms(encoding)
+        options = EngineOptions.checked(encoding.width, "squared", candidate.l1_ratio, *limits)
+        return fitter_for(training.encoded(encoding), options, None).default_lams()
 
     def fit(self, candidate: Candidate, folds: Folds) -> Fit:
         """The fit on these folds. Only on the final ones is it an error that none exists."""

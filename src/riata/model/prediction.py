@@ -76,7 +76,7 @@ class Scorer:
         values = predictors.numbers
         unseen = predictors.slots == self._expansion.slot_counts - 1
         blank = np.zeros_like(unseen)
-        for place in np.flatnonzero(unseen.any(axis=0)):
+        for place in np.flatnonzero(unseen.any(axis=0)).tolist():
             blank[:, place] = table.frame.get_column(categories[place].column).is_null().to_numpy()
         number_names, category_names = [n.name for n in numbers], [c.name for c in categories]
         outside = (values < self._range[:, 0]) | (values > self._range[:, 1])

@@ -33,7 +33,7 @@ def _heading(record: Record) -> str:
     if target.loss == "logistic":
         name += f" = {target.labels[1]}"
     method = "no penalty" if estimate.penalty == "none" else estimate.penalty
-    parts = [method] if target.loss == "squared" else [target.loss, method]
+    parts: list[str] = [method] if target.loss == "squared" else [target.loss, method]
     if estimate.radius is not None:
         parts.append(f"radius {figure(estimate.radius)}")
     if estimate.penalty != "none":

@@ -45,7 +45,8 @@ class Survey:
             by_reason.setdefault(reason, []).append(name)
         notes = [f"Set aside ({reason}): {listed(names)}." for reason, names in by_reason.items()]
         numbers, categories = self.variables.numbers, self.variables.categories
-        if gappy := [f"{numbers[j].name} ({self.gaps[j]:,})" for j in np.flatnonzero(self.gaps)]:
+        gaps = zip(numbers, self.gaps.tolist(), strict=True)
+        if gappy := [f"{number.name} ({count:,})" for number, count in gaps if count]:
             notes.append(f"Gaps filled with the mean, and given an indicator: {listed(gappy)}.")
         if blank := [c.name for c in categories if None in c.levels + c.rare and not c.cycle]:
             notes.append(f"Missing cells are a level of their own in: {listed(blank)}.")
@@ -91,17 +92,17 @@ def _numbers(
     missing = np.isnan(values)
     gaps = missing.sum(axis=0)
     low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
-    for j in np.flatnonzero(np.maximum(-low, high) > MAX_MAGNITUDE):
+    for j in np.flatnonzero(np.maximum(-low, high) > MAX_MAGNITUDE).tolist():
         check_magnitude(table, wanted[j][0], values[:, j])
     means = low + np.sum(values - low, axis=0, where=~missing) / np.maximum(1, len(values) - gaps)
     useful = (low < high) | ((gaps > 0) & (gaps < len(values)))
-    for j in np.flatnonzero(~useful):
+    for j in np.flatnonzero(~useful).tolist():
         set_aside[wanted[j][0]] = "empty" if gaps[j] else "constant"
     ordered = np.sort(values[:: -(-len(values) // _DISTINCT_SAMPLE)], axis=0)
     sampled = 1 + np.count_nonzero(ordered[1:] > ordered[:-1], axis=0)
     exact = 1 + (low < high) + ((values > low) & (values < high)).any(axis=0)
     stats = zip(wanted, useful, low.tolist(), high.tolist(), means.tolist(), strict=True)
-    numbers = [Number(name, *rest, unit=unit) for (name, unit), keep, *rest in stats if keep]
+    numbers = [Number(name, a, b, mean, unit) for (name, unit), keep, a, b, mean in stats if keep]
     return numbers, gaps[useful], np.maximum(sampled, exact)[useful]
 
 

@@ -77,11 +77,11 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
         values = table.frame.get_column(self.name)
         if self.classes:
             return self._class_numbers(table, values)
-        y = values.cast(pl.Float64).to_numpy()
+        y: Floats = values.cast(pl.Float64).to_numpy()
         check_magnitude(table, self.name, y)
         if self.log:
             self._refuse(table, y <= 0, "which has no logarithm. Leave out --log-target")
-            return np.log(y)
+            y = np.log(y)
         if self.loss == "poisson":
             self._refuse(table, y < 0, "but counts cannot be negative. Use --loss squared")
         return y

@@ -82,7 +82,7 @@ class Shown:
         errors = np.append(inference.standard_errors, inference.intercept_standard_error)
         if not self.blocks or not np.isfinite(errors).all():
             return None if self.blocks else errors
-        # The covariance is proportional to (XᵀWX)⁻¹ = R⁻¹R⁻ᵀ, and the engine's errors give its size.
+        # The covariance is proportional to (XᵀWX)⁻¹ = R⁻¹R⁻ᵀ, and the engine's errors scale it.
         sample = fit.dataset.sample
         assert sample is not None and fit.solution is not None  # noqa: PT018
         X = sample.matrix.dense_rows(slice(0, fit.dataset.rows))
@@ -114,4 +114,5 @@ def _orthogonal_in_powers(basis: OrthogonalPolynomial) -> Floats:
     with localcontext(Context(prec=60, Emax=10**9, Emin=-(10**9))):
         mixing = np.array([[Decimal(value) for value in row] for row in basis.mixing], dtype=object)
         powers = basis.newton.in_powers(Decimal) @ mixing.T
-    return np.clip(np.roll(powers.astype(np.float64), -1, axis=0), -_LARGEST, _LARGEST)
+    matrix: Floats = np.roll(powers.astype(np.float64), -1, axis=0)
+    return matrix.clip(-_LARGEST, _LARGEST)
