@@ -11,8 +11,8 @@ from riata.support.compiled import kernel
 from riata.support.threads import checkpoint, parallel_map, split_evenly, thread_count
 
 # The step as a share of 1 / (the largest curvature of one draw): SAGA is proved to converge at
-# 1/3. A half is quicker, and the caller restarts with less should it diverge.
-_STEP = 1 / 2
+# 1/3; a half makes the first few epochs noisier.
+_STEP = 1 / 3
 # A sparse column is centred if mean² exceeds this share of its variance. Rows with a fifth of the
 # weight then hold a value, so filling in the rest costs little. Others are nearly centred already.
 _CENTRED = 0.25
