@@ -125,3 +125,13 @@ def test_penalized_fits_offer_no_standard_errors():
     assert "std. error" not in fit.summary()
     with pytest.raises(riata.InputError, match="no penalty"):
         fit.confidence_intervals()
+
+
+@pytest.mark.parametrize("columns", [12, 3000])
+def test_ridge_leaves_nothing_to_penalized_columns_when_free_ones_fit_exactly(columns):
+    rng = np.random.default_rng(4)
+    X, y, free = rng.normal(size=(6, columns)), rng.normal(size=6), np.arange(columns) < 5
+    path = riata.path(X, y, l1_ratio=0, penalty_weights=~free)
+    assert path.lams[-1] > 1e-6
+    assert_allclose(path.coefs[:, ~free], 0, atol=1e-10)
+    assert_allclose(path[-1].predict(X), y)

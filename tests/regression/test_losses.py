@@ -196,3 +196,9 @@ def test_cross_validation_refuses_a_class_with_one_row():
     y[7] = "fir"
     with pytest.raises(riata.InputError, match="'fir' has only one row"):
         riata.cross_validate(X, y, loss="multinomial")
+
+
+def test_one_class_with_nearly_all_the_weight():
+    X, y = drawn("multinomial")
+    options = {"loss": "multinomial", "l1_ratio": 0, "weights": np.where(y == "ash", 1e3, 1e-4)}
+    assert violation(X, y, riata.solve(X, y, 1e-5, **options), **options) < 1e-8

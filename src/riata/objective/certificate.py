@@ -57,7 +57,7 @@ def _violations(
             coef, threshold = row[j], lam * l1[j]
             if coef == 0 and abs(pulls[k, j]) <= threshold:
                 continue
-            pull = pulls[k, j] - lam * l2[j] * coef
+            pull = pulls[k, j] - (lam * l2[j] * coef if coef != 0 else 0.0)
             size = abs(breach(pull, coef, threshold, lower[j], upper[j]))
             if not abs(pull) < np.inf:
                 worst = np.inf

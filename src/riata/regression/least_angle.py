@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from riata.features.basis import whole_number
-from riata.regression.assessment import SquaredAssessor, assessor_for
 from riata.regression.engine import own_threads, warn_unless_converged
 from riata.regression.inputs import as_dataset
 from riata.regression.options import Options, as_number, loss_named
 from riata.regression.results import Path
+from riata.regression.squared import SquaredFitter
 from riata.solvers.direct import least_squares
 from riata.solvers.lars import Limits, lars_knots
 from riata.support.errors import InputError
@@ -96,10 +96,9 @@ def lars(
         tol=tol,
     )
     with own_threads(data):
-        assessor = assessor_for(data, options, 100)
-        assert isinstance(assessor, SquaredAssessor)
-        equations, spread = assessor.equations, assessor.scaling.spread
-        fits = assessor.fits_of(lars_knots(equations, assessor.penalty, method == "lasso", limits))
+        fitter = SquaredFitter.of(data, options, 100)
+        equations, spread = fitter.equations, fitter.scaling.spread
+        fits = fitter.fits_of(lars_knots(equations, fitter.penalty, method == "lasso", limits))
         # A column that never entered may depend on the others, or merely have nothing to add.
         idle = np.count_nonzero(fits.coefs[-1]) < np.count_nonzero(spread)
         if fits.lams[-1] == 0 and fits.unique and idle and not positive:

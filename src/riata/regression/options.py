@@ -82,6 +82,10 @@ class Options:
         epochs = None if epochs is None else whole_number(epochs, "epochs", 1)
         return replace(self, epochs=epochs, seed=whole_number(seed, "seed", 0))
 
+    @property
+    def bounds(self) -> Floats | None:
+        return self.limits[1:] if self.bounded else None
+
     def penalty(self, spread: Floats) -> Penalty:
         return Penalty.build(spread, self.l1_ratio, self.standardize, self.limits)
 

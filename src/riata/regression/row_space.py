@@ -9,7 +9,6 @@ from dataclasses import replace
 import numpy as np
 
 from riata.design import Dataset, as_matrix
-from riata.regression.assessment import GeneralizedAssessor
 from riata.regression.fits import Fits
 from riata.regression.generalized import GeneralizedFitter
 from riata.regression.options import Options
@@ -47,9 +46,7 @@ class RowSpaceFitter:
 
     def fit(self, lams: Floats) -> Fits:
         data, options, spectrum = self._data, self._options, self._ridge.spectrum()
-        whole = GeneralizedAssessor(
-            data, options, self._until_saturated, self._squared.equations.scaling
-        )
+        whole = GeneralizedFitter(data, options, self._until_saturated, self._squared.scaling)
         assert data.sample is not None
         if lams[-1] == 0 or spectrum.vectors is None or not len(spectrum.eigenvalues):
             return whole.fit(lams)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riata.design import Dataset
+from riata.design import Dataset, Scaling
 from riata.design.gram import ImplicitGram
 from riata.objective import Penalty
 from riata.objective.normal_equations import NormalEquations
@@ -75,6 +75,14 @@ class SquaredFitter:
             equations = NormalEquations.from_columns(data, options.intercept)
         return cls(equations, options, options.penalty(equations.scaling.spread))
 
+    @property
+    def scaling(self) -> Scaling:
+        return self.equations.scaling
+
+    @property
+    def target_spread(self) -> float:
+        return float(self.equations.target_scaling.spread.min())
+
     def ridge(self, lams: int) -> Ridge | None:
         """The direct ridge solver, unless the problem is too large for it."""
         if self._ridge is None and is_affordable(self.equations, lams):
@@ -131,6 +139,18 @@ class SquaredFitter:
         return self._in_callers_units(
             lams, parts[0] if len(parts) == 1 else self._joined(parts), plain, penalized
         )
+
+    def assess(self, lams: Floats, coefs: Floats, levels: Floats) -> Fits:
+        """Certify standardized (lams, targets, columns). The best levels are known, and used."""
+        solved = self._certified(lams, coefs.copy(), self.equations.pulls(coefs), self.penalty)
+        return self._in_callers_units(lams, solved, None, len(lams))
+
+    def fits_of(self, points: Points) -> Fits:
+        """For one target's solutions, which are already certified."""
+        solved = _Solved(
+            points.variables, points.coefs[:, None], points.violations, points.losses[:, None]
+        )
+        return self._in_callers_units(points.lams, solved, None, len(points.lams))
 
     def _certified(self, lams: Floats, coefs: Floats, pulls: Floats, penalty: Penalty) -> _Solved:
         equations = self.equations
@@ -196,9 +216,8 @@ class SquaredFitter:
         variances = equations.target_scaling.spread**2
         cancelled = losses[-1] < CANCELLED * (variances + np.vecdot(coefs[-1], coefs[-1]))
         levels = equations.target_scaling.centre[None].repeat(len(lams), axis=0)
-        bounds = options.limits[1:] if options.bounded else None
         fits = Fits.from_standardized(
-            lams, support, coefs, levels, equations.scaling, bounds, violations, lams
+            lams, support, coefs, levels, equations.scaling, options.bounds, violations, lams
         )
 
         exact = len(lams)

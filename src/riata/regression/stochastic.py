@@ -107,11 +107,10 @@ class StochasticFitter:
             for k, spread in enumerate(self._targets.spread)
         )
         objective = (losses + self._penalty.value(lams, coefs)).sum(keepdims=True)
-        bounds = self._options.limits[1:] if self._options.bounded else None
+        levels, bounds = self._targets.centre[None], self._options.bounds
         fits = Fits.from_standardized(
-            lams, None, coefs[None], self._targets.centre[None], self._scaling, bounds,
-            np.array([worst]), objective,
-        )  # fmt: skip
+            lams, None, coefs[None], levels, self._scaling, bounds, np.array([worst]), objective
+        )
         varying = np.count_nonzero(self._scaling.spread)
         fits.unique = bool(varying <= self._data.rows - self._options.intercept)
         return fits

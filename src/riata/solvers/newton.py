@@ -163,6 +163,10 @@ class Newton:
     def _hessian(self, matrix: Floats, coefs: Floats) -> Hessian:
         if not matrix.size:
             return self.likelihood.curvature(coefs)
+        if len(parts := self.likelihood.parts) > 1:
+            # Moving all intercepts together changes nothing, so noise would drive them far.
+            intercepts = np.ix_(*[[part.stop - 1 for part in parts]] * 2)
+            matrix[intercepts] += matrix[intercepts].diagonal().min() / len(parts)
         diagonal = matrix.reshape(-1)[:: len(matrix) + 1]
         diagonal += _LIFT * (diagonal + self.target_spread / 100)
         return Gram(matrix)

@@ -31,7 +31,8 @@ class Spectrum:
 
     def coefs(self, lams: Floats) -> Floats:
         """With the axes (lams, targets, columns)."""
-        kept = 1 / (1 + lams[:, None, None] / self.eigenvalues)
+        with np.errstate(over="ignore"):
+            kept = 1 / (1 + lams[:, None, None] / self.eigenvalues)
         targets, rank = self.projections.shape
         flat = self.combine((kept * self.projections).reshape(len(lams) * targets, rank))
         return flat.reshape(len(lams), targets, -1)
@@ -46,10 +47,13 @@ def cholesky(matrix: Floats) -> tuple[Floats, float]:
     return factor, 1 / reciprocal if reciprocal > 0 else np.inf
 
 
-def significant_eigenpairs(matrix: Floats) -> tuple[Floats, Floats]:
-    """The eigenvalues that stand above rounding error, ascending, and their vectors as rows."""
+def significant_eigenpairs(matrix: Floats, cancelled: float = 0.0) -> tuple[Floats, Floats]:
+    """The eigenvalues that stand above rounding error, ascending, and their vectors as rows.
+
+    `cancelled` is the size of any terms that were subtracted in forming the matrix.
+    """
     values, vectors = np.linalg.eigh(matrix)
-    kept = values > (10 + len(values)) * EPSILON * values.max(initial=0)
+    kept = values > (10 + len(values)) * EPSILON * values.max(initial=cancelled)
     return values[kept], vectors.T[kept]
 
 
@@ -80,14 +84,17 @@ class SmallSide:
         matrix *= scale
         matrix *= scale[:, None]
         factor, condition = cholesky(matrix)
+        if len(self._free_basis):  # Projecting them out has already cost digits.
+            condition *= np.max((self._uncancelled + lam) * scale**2)
         if max(condition, self._free_condition) > WORST_CONDITION:
             return None
         solution, _ = lapack.dpotrs(factor, (self._right * scale).T, lower=True)
         return self._coefs(solution.T * scale, self._free_projections)
 
     def spectrum(self) -> Spectrum:
-        values, vectors = significant_eigenpairs(self._matrix)
-        free, largest = len(self._free_basis), values.max(initial=0)
+        cancelled = self._uncancelled.max(initial=0) * min(self._free_condition, WORST_CONDITION)
+        values, vectors = significant_eigenpairs(self._matrix, cancelled)
+        free, largest = len(self._free_basis), values.max(initial=cancelled)
         # For the columns' side an eigenvector v gives u = √W Z D^-½ v / √e.
         lengths = np.sqrt(values) if self._rows is None else np.ones(len(values))
         to_solution = vectors * (lengths / values)[:, None]
@@ -125,6 +132,7 @@ class SmallSide:
 
     def _by_columns(self) -> tuple[Floats, Floats]:
         matrix, right = self._equations.gram.matrix(), self._equations.linear
+        self._uncancelled = self._scale**2
         if len(self._overlap):
             matrix = matrix - self._overlap.T @ self._overlap
             right = right - self._free_projections @ self._overlap
@@ -147,6 +155,7 @@ class SmallSide:
             matrix = matrix[np.ix_(used, used)]
         matrix *= roots
         matrix *= roots[:, None]
+        self._uncancelled = matrix.diagonal().copy()
         right = equations.target_scaling.apply_centring(sample.targets[used]).T * roots
 
         null = np.zeros((0, len(used)))

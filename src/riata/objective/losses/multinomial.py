@@ -37,7 +37,9 @@ class Multinomial(Loss):
         return np.log(mean)
 
     def curvature(self, mean: Floats) -> Floats:
-        return mean * (1 - mean)
+        # The other classes' sum, since 1 − μ would leave the Hessian indefinite where μ is near 1.
+        curvature: Floats = mean * ((1 - np.eye(mean.shape[-2])) @ mean)
+        return curvature
 
     def cross_curvature(self, mean: Floats, first: int, second: int) -> Floats:
         curvature: Floats = -mean[first] * mean[second]
