@@ -47,9 +47,10 @@ class LinearRegression(Regressor):
         problem = self._problem(X, y, sample_weight)
         options = problem.options(0.0, self.fit_intercept, self.positive, self.tol)
         with own_threads(data := problem.data):
-            fitter = SquaredFitter.of(data, options, 1)
-            model = Models.of(fitter.fit(np.zeros(1)), problem.columns)
+            fitter = fitter_for(data, options, lams := np.zeros(1))
+            model = Models.of(fitter.fit(lams), problem.columns)
             if not (self.positive or sparse.issparse(problem.X)):
+                assert isinstance(fitter, SquaredFitter)
                 self._keep_singular_values(problem, fitter)
         self._keep_regression(problem, model, self.fit_intercept)
         self.coef_ = self.coef_.reshape(*problem.y.shape[1:], -1)
@@ -172,7 +173,7 @@ class RidgeCV(Tuned, Regressor):
         spectrum = _ridge_of(fitter).spectrum(lams.min())
         if not (separately or self.store_cv_results or self.scoring is not None):
             errors: Floats = leave_one_out(fitter, spectrum, lams, False)[0]
-            return errors * (-problem.weight / rows)
+            return np.asarray(errors * (-problem.weight / rows))
 
         step, scores, kept = max(_MOST_PREDICTIONS // (rows * targets), 1), [], []
         for start in range(0, len(lams), step):
