@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from riata.features import polynomial_features as polynomial_features
+    from riata.generalization import Accumulator as Accumulator
     from riata.generalization import Accuracy as Accuracy
     from riata.generalization import CrossValidation as CrossValidation
     from riata.generalization import Distribution as Distribution
@@ -18,10 +19,10 @@ if TYPE_CHECKING:
     from riata.generalization import learning_curve as learning_curve
     from riata.generalization import sample_size as sample_size
     from riata.generalization import simulate_bound as simulate_bound
-    from riata.regression import Descent as Descent
     from riata.model import Model as Model
     from riata.model import fit as fit
     from riata.model import load as load
+    from riata.regression import Descent as Descent
     from riata.regression import LarsPath as LarsPath
     from riata.regression import Path as Path
     from riata.regression import PolynomialFit as PolynomialFit
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Accumulator": "generalization",
     "Accuracy": "generalization",
     "ConvergenceWarning": "support.errors",
     "CrossValidation": "generalization",

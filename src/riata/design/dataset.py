@@ -35,6 +35,19 @@ class Dataset:
         outputs = sample.targets.shape[1]
         return cls(rows, columns, outputs, single_output, LocalBlocks([sample]), None, classes)
 
+    @classmethod
+    def of_moments(
+        cls,
+        moments: Moments,
+        single_output: bool = True,
+        blocks: Blocks[Sample] | None = None,
+        classes: NDArray[Any] | None = None,
+    ) -> "Dataset":
+        """Moments, and the blocks that they came from if those can be read again."""
+        _, variables, columns = moments.covariance.shape
+        rows = int(moments.rows.sum())
+        return cls(rows, columns, variables - columns, single_output, blocks, moments, classes)
+
     @property
     def sample(self) -> Sample | None:
         """All the rows, if they are in memory, as methods that work by column need."""

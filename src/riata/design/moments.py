@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from riata.design.sample import Sample, refuse_values
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel, strict_kernel, subroutine
+from riata.support.errors import InputError
 from riata.support.native import PLAIN, TRANSPOSED, UPPER, dgemm, dsyrk
 from riata.support.threads import checkpoint, parallel_map, split_evenly, thread_count
 
@@ -22,6 +23,11 @@ _TILE = 2**16
 _FEWEST_TILE_ROWS = 256
 # Operations in one kernel call: about 20 ms, so that Ctrl-C is prompt.
 _WORK_PER_CALL = 1e9
+
+# Rows that are not all in memory are fitted through a columns × columns matrix for each fold.
+# These limits are 512 MB for one such matrix, and 2 GB for those of all folds.
+MOST_BLOCK_COLUMNS = 8000
+_MOST_BLOCK_VALUES = 250_000_000
 
 _NO_WEIGHTS = np.empty(0)
 _NO_FOLDS = np.empty(0, dtype=np.intp)
@@ -62,6 +68,17 @@ class Moments(NamedTuple):
         pooled = Moments.zeros(1, columns, variables - columns)
         _absorb(np.zeros_like(folds), folds, *pooled, *self)
         return pooled
+
+
+def check_width(columns: int, folds: int) -> None:
+    """Refuse row blocks whose moments would be too large to hold and to send."""
+    most = min(MOST_BLOCK_COLUMNS, int((_MOST_BLOCK_VALUES / folds) ** 0.5))
+    if columns > most:
+        limit = f"{most:,}" if most == MOST_BLOCK_COLUMNS else f"{most:,} with {folds:,} folds"
+        raise InputError(
+            f"X has {columns:,} columns, and the limit for rows read in blocks is {limit}. "
+            "Give wider data as one array, which may be sparse or memory-mapped."
+        )
 
 
 def moments_of(sample: Sample, folds: int = 1) -> Moments:

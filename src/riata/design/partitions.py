@@ -34,6 +34,7 @@ class DaskBlocks(Blocks[Block]):
         bag = from_delayed([dask.delayed(_alone)(block) for block in blocks])
         # One flat layer, since Dask would walk a layer for each block again in every pass.
         self._bag = Bag(dict(bag.dask), bag.name, bag.npartitions)
+        self._blocks = blocks  # They hold the futures, without which a cluster drops the data.
 
     def map(self, function: Callable[[Block], Result]) -> Blocks[Result]:
         return DeferredBlocks(self, function)

@@ -7,7 +7,7 @@ import numpy as np
 
 from riata.design.dense import DenseMatrix
 from riata.design.matrix import Matrix
-from riata.support.arrays import Floats, Indices, as_floats, as_numeric, not_finite
+from riata.support.arrays import Floats, Indices, as_floats, as_numeric, not_finite, place
 from riata.support.errors import InputError
 
 
@@ -39,16 +39,16 @@ def as_matrix(X: Any) -> Matrix:
     if type(X) is not np.ndarray and hasattr(X, "tocsc"):
         from riata.design.sparse import SparseMatrix
 
-        _check_shape(X.shape)
+        check_shape(X.shape)
         if X.dtype.kind not in "biuf":
             raise InputError(f"X has dtype {X.dtype}. Convert it to real numbers.")
         return SparseMatrix.of(X)
     array = as_numeric(X, "X")
-    _check_shape(array.shape)
+    check_shape(array.shape)
     return DenseMatrix(array)
 
 
-def _check_shape(shape: tuple[int, ...]) -> None:
+def check_shape(shape: tuple[float, ...]) -> None:
     if len(shape) != 2:
         raise InputError(
             f"X must have rows and columns, but its shape is {shape}. "
@@ -79,8 +79,7 @@ def as_weights(weights: object, rows: int) -> Floats | None:
     if rows and array.min() < 0:
         row = int(np.argmax(array < 0))
         raise InputError(
-            f"weights has the negative value {array[row]:g} at row {row} (counting from 0). "
-            "Use 0 to leave a row out."
+            f"weights has the negative value {array[row]:g}{place(row)}. Use 0 to leave a row out."
         )
     return array
 

@@ -1,5 +1,6 @@
 """Whether a model will hold on new data: folds, held-out error, verdicts and bounds."""
 
+from riata.generalization.accumulator import Accumulator
 from riata.generalization.bounds import BoundSimulation, failure_bound, sample_size, simulate_bound
 from riata.generalization.cross_validation import CrossValidation, cross_validate
 from riata.generalization.distributions import Distribution, Points
@@ -12,6 +13,7 @@ from riata.generalization.resampling import (
 )
 
 __all__ = [
+    "Accumulator",
     "Accuracy",
     "BiasVariance",
     "BoundSimulation",

@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from riata.design import Dataset
+from riata.design.partitions import is_dask
 from riata.generalization.fold_fits import FoldErrors, FoldFitter
 from riata.generalization.folds import as_folds
 from riata.generalization.leave_one_out import leave_one_out
+from riata.generalization.partitioned_folds import partitioned_folds
 from riata.regression.engine import as_path, fit_in_order, own_threads, warn_unless_converged
 from riata.regression.inputs import as_dataset
 from riata.regression.options import Bounds, Options, as_lams, loss_named
@@ -101,6 +103,8 @@ def cross_validate(
 
     The other arguments are those of `solve`.
     """
+    if is_dask(X) and not isinstance(folds, str):
+        X, folds = partitioned_folds(X, y, loss_named(loss), weights, offset, folds, seed)
     data = as_dataset(X, y, loss_named(loss), weights, offset)
     options = Options.checked(
         data.columns, loss, l1_ratio, penalty_weights, bounds, intercept, standardize, tol, solver
@@ -115,7 +119,7 @@ def cross_validate(
         )
         result, violations = _validate(scorer, options, grid)
     if result.predictions is not None and offset is not None and loss == "squared":
-        result.predictions += np.reshape(offset, (len(result.predictions), 1, -1))
+        result.predictions += np.reshape(np.asarray(offset), (len(result.predictions), 1, -1))
     if result.predictions is not None and data.single_output:
         result.predictions = result.predictions[..., 0]
     warn_unless_converged(result.lams, violations, options)

@@ -2,14 +2,17 @@
 
 import itertools
 import operator
+from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from riata.design import Dataset, Moments, Sample
-from riata.design.blocks import DeferredBlocks
+from riata.design import Blocks, Dataset, Moments, Sample
+from riata.design.blocks import DeferredBlocks, Result
+from riata.design.shared_passes import share_passes
 from riata.generalization.folds import Folds, Split
 from riata.regression.engine import fit_in_order, fitter_for
 from riata.regression.fits import Fits
@@ -24,6 +27,8 @@ from riata.support.threads import parallel_map
 # are few enough that pooling them for each split is quicker than reading the rows again.
 _MOST_MOMENT_VALUES = 2**26
 _MOST_MOMENT_FOLDS = 500
+# Folds that share each pass over row blocks. Each has a thread, and a Hessian in every result.
+_MOST_SHARING = 20
 
 
 class FoldErrors(NamedTuple):
@@ -86,23 +91,16 @@ class FoldFitter:
         # A fold without weight is fitted only for its predictions.
         wanted = np.flatnonzero((weights > 0) | (self._keep_predictions & (self._sizes[:, 0] > 0)))
 
-        def run(fold: int) -> tuple[Floats, Floats]:
+        def run(fitter: FoldFitter, fold: int) -> tuple[Floats, Floats]:
             with watch(lambda *_: None):
-                fits = fit_in_order(fitter_for(self.training(fold), self._options, lams), lams)
+                fits = fit_in_order(fitter_for(fitter.training(fold), self._options, lams), lams)
             if predictions is not None:
-                self._predict(fits, fold, predictions)
-            error = self._error(fits, fold) if weights[fold] else np.zeros(len(lams))
+                fitter._predict(fits, fold, predictions)
+            error = fitter._error(fits, fold) if weights[fold] else np.zeros(len(lams))
             report("Cross-validation", next(finished), len(wanted))
             return error, fits.violations
 
-        size = data.columns if data.moments is not None else data.rows
-        outcomes = np.array(
-            parallel_map(
-                run,
-                wanted.tolist(),
-                10.0 * len(wanted) * len(lams) * data.columns * size * data.outputs,
-            )
-        )
+        outcomes = np.array(self._each_fold(run, wanted.tolist(), len(lams)))
         scored = weights[wanted] > 0
         by_fold, shares = outcomes[scored, 0], weights[wanted][scored] / weights.sum()
         error = shares @ by_fold
@@ -112,10 +110,29 @@ class FoldFitter:
         )
         return FoldErrors(error, spread, outcomes[:, 1].max(axis=0), predictions, by_fold, shares)
 
+    def _each_fold(
+        self, run: Callable[["FoldFitter", int], Result], folds: list[int], lams: int
+    ) -> list[Result]:
+        """Side by side: sharing the cores, or else the passes over rows that are not in memory."""
+        data = self.data
+        if data.blocks is None or data.sample is not None:
+            size = data.columns if data.moments is not None else data.rows
+            work = 10.0 * len(folds) * lams * data.columns * size * data.outputs
+            return parallel_map(partial(run, self), folds, work)
+
+        def run_on(blocks: Blocks[Sample], fold: int) -> Result:
+            fitter = copy(self)
+            fitter.data = replace(data, blocks=blocks)
+            return run(fitter, fold)
+
+        step = min(_MOST_MOMENT_VALUES // (data.columns * data.outputs) ** 2, _MOST_SHARING) or 1
+        groups = [folds[start : start + step] for start in range(0, len(folds), step)]
+        return [result for group in groups for result in share_passes(data.blocks, run_on, group)]
+
     def _measure_splits(self) -> Floats:
         """For each split: its training rows, held-out weight, and training rows by class."""
         data = self.data
-        if data.moments is not None:
+        if data.moments is not None and data.classes is None:
             sizes = np.column_stack([data.rows - data.moments.rows, data.moments.weight])
         else:
             assert data.blocks is not None
@@ -152,7 +169,7 @@ class FoldFitter:
 
     def _error(self, fits: Fits, fold: int) -> Floats:
         data = self.data
-        if data.moments is not None:
+        if data.moments is not None and self._options.loss.name == "squared":
             errors, scale = squared_errors(fits, data.moments, fold)
             if data.blocks is None or not (errors < CANCELLED * scale).any():
                 return np.asarray(np.maximum(errors, 0).sum(axis=1) / data.outputs)

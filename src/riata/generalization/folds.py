@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from riata.design import Dataset, LocalBlocks, Sample
 from riata.design.sample import check_length
-from riata.support.arrays import Floats, Indices
+from riata.support.arrays import Floats, Indices, place
 from riata.support.errors import InputError
 
 # Runs of rows drawn from one generator. It bounds the work wasted by starting in mid-stream.
@@ -39,11 +39,38 @@ def shuffled_folds(rows: int, count: int, seed: int, first_row: int = 0) -> Indi
 
 def stratified_folds(labels: NDArray[Any], count: int, seed: int) -> Indices:
     """Shuffled folds that share out every class evenly, as well as the rows."""
-    rng = np.random.default_rng(seed)
-    shuffled = rng.permutation(len(labels))
-    folds = np.empty(len(labels), dtype=np.intp)
-    folds[shuffled[np.argsort(labels[shuffled], kind="stable")]] = np.arange(len(labels)) % count
+    _, strata, totals = np.unique(labels, return_inverse=True, return_counts=True)
+    return deal_strata(strata, count, seed, np.zeros_like(totals), totals)
+
+
+def deal_strata(
+    strata: Indices, count: int, seed: int, before: Indices, totals: Indices
+) -> Indices:
+    """For one block, given how many rows of each stratum come `before` it and in all blocks.
+
+    Each stratum is dealt in runs, as by `shuffled_folds`. The rows too few for a last run go to
+    the next folds in turn, carrying on from one stratum to the next.
+    """
+    folds, order = np.empty(len(strata), dtype=np.intp), np.argsort(strata, kind="stable")
+    sizes, (runs, spare) = np.bincount(strata, minlength=len(totals)), np.divmod(totals, count)
+    ends, first_runs, first_spare = sizes.cumsum(), runs.cumsum() - runs, spare.cumsum() - spare
+    for k in np.flatnonzero(sizes):
+        rows = order[ends[k] - sizes[k] : ends[k]]
+        in_runs = int(np.clip(runs[k] * count - before[k], 0, len(rows)))
+        if in_runs:
+            position = int(first_runs[k] * count + before[k])
+            folds[rows[:in_runs]] = shuffled_folds(in_runs, count, seed, position)
+        turns = np.random.default_rng([seed, first_spare[k], 1]).permutation(spare[k])
+        taken = max(before[k] - runs[k] * count, 0)
+        folds[rows[in_runs:]] = (first_spare[k] + turns[taken:][: len(rows) - in_runs]) % count
     return folds
+
+
+def strata_of(sample: Sample) -> Indices:
+    """Each row's class, from 1. Rows without weight form class 0, and so displace no others."""
+    targets = sample.targets
+    labels = targets.argmax(axis=1) if targets.shape[1] > 1 else targets[:, 0].astype(np.intp)
+    return np.where(sample.row_weights() > 0, labels + 1, 0)
 
 
 class Split(NamedTuple):
@@ -74,6 +101,11 @@ def as_folds(folds: Any, data: Dataset, seed: int, X: Any, y: Any) -> Folds:
     """From a count, "loo", an id for each row, a scikit-learn splitter, or a list of its splits."""
     sample = data.sample
     if sample is None or sample.folds is not None:
+        if isinstance(folds, str) and sample is None:
+            raise InputError(
+                f"folds is {folds!r}, but for rows that are not in memory, leave-one-out is "
+                "limited to ridge and least squares. Use a number of folds."
+            )
         if not isinstance(folds, Integral):
             raise InputError("These rows already have their folds. Give only the number of folds.")
         return Folds.numbered(data, int(folds))
@@ -107,22 +139,26 @@ def check_fold_count(count: int, seed: int) -> int:
 
 
 def _dealt(sample: Sample, stratify: bool, count: int, seed: int) -> Indices:
-    rows, outputs = sample.targets.shape
+    rows = len(sample.targets)
     if not stratify:
         return shuffled_folds(rows, min(count, rows), seed)
-    labels = sample.targets.argmax(axis=1) if outputs > 1 else sample.targets[:, 0]
-    # Rows without weight form a class of their own, so that they displace no others.
-    return stratified_folds(np.where(sample.row_weights() > 0, labels, -1), min(count, rows), seed)
+    return stratified_folds(strata_of(sample), min(count, rows), seed)
 
 
 def _from_ids(ids: NDArray[Any], rows: int) -> Indices:
+    distinct = distinct_ids(ids)
+    check_length(ids, "folds", rows)
+    return np.searchsorted(distinct, ids)
+
+
+def distinct_ids(ids: NDArray[Any]) -> NDArray[Any]:
+    """The fold ids in use, sorted."""
     if ids.ndim != 1:
         raise InputError(f"folds has shape {ids.shape}. Give one fold id for each row.")
-    check_length(ids, "folds", rows)
     missing = [row for row, value in enumerate(ids) if value is None] if ids.dtype == object else []
     if missing := missing or np.flatnonzero(ids != ids).tolist():
-        raise InputError(f"folds has no id at row {missing[0]} (counting from 0). Give it one.")
-    return np.unique(ids, return_inverse=True)[1]
+        raise InputError(f"folds has no id{place(missing[0])}. Give it one.")
+    return np.unique(ids)
 
 
 def _partition(data: Dataset, sample: Sample, ids: Indices) -> Folds:

@@ -41,11 +41,21 @@ def leave_one_out(
         raise InputError("Leave-one-out needs at least two rows with weight. Add rows.")
     weight = data.blocks.reduce(lambda sample: float(sample.row_weights().sum()), float.__add__)
     unit = float(np.mean(fitter.equations.target_scaling.spread**2)) or 1.0
+    if data.sample is None:
+        fitter, spectrum = _portable(fitter, spectrum)
     rows = _Rows(fitter, spectrum, lams, weight, unit, keep_predictions)
     result = data.blocks.reduce(rows.leave_out, LeftOut.merge)
     variance = np.maximum(result.square - (result.mean / unit) ** 2, 0)
     predictions = np.concatenate(result.predictions) if keep_predictions else None
     return result.mean, unit * np.sqrt(variance / (data.rows - 1)), predictions
+
+
+def _portable(fitter: SquaredFitter, spectrum: Spectrum) -> tuple[SquaredFitter, Spectrum]:
+    """With no reference to the blocks, which would otherwise be sent along to each of them."""
+    equations = replace(fitter.equations, data=replace(fitter.equations.data, blocks=None))
+    basis = spectrum.combine(np.eye(len(spectrum.eigenvalues)))
+    combined = Spectrum(spectrum.eigenvalues, spectrum.projections, lambda rows: rows @ basis)
+    return replace(fitter, equations=equations), combined
 
 
 @dataclass

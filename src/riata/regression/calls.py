@@ -35,7 +35,7 @@ def solve(
     """Minimize Σᵢ wᵢ L(yᵢ, b + θᵀxᵢ) + lam · Σⱼ vⱼ (l1_ratio·|sⱼθⱼ| + (1 − l1_ratio)/2 · (sⱼθⱼ)²).
 
     Args:
-        X: An array, a sparse matrix or a numeric frame. It is never modified.
+        X: An array, a sparse matrix, a numeric frame or a Dask one. It is never modified.
         y: One value for each row, or a column of values for each of several targets.
         lam: The strength of the penalty. 0 gives least squares, or maximum likelihood.
         radius: In place of lam, minimize the loss alone subject to Σv|sθ| ≤ radius (l1_ratio=1)

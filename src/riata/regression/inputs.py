@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from riata.design import Dataset, Sample, as_matrix
+from riata.design.partitions import is_dask
 from riata.design.sample import as_weights, check_finite, check_length, per_row
 from riata.objective import Loss
-from riata.support.arrays import as_floats
+from riata.support.arrays import as_floats, place
 from riata.support.errors import InputError
 
 
@@ -18,18 +19,28 @@ def as_dataset(
     """A `Dataset` given as X is used as it is."""
     if isinstance(X, Dataset):
         return X
-    labels = _as_labels(y, loss)
+    if is_dask(X):
+        from riata.regression.partitioned import Partitioned
+
+        return Partitioned.of(X, y, loss, weights, offset).dataset()
+    labels = as_labels(y, loss)
     classes = classes_of(labels) if loss.classifies else None
     if classes is not None and len(labels):
         check_classes(classes)
     sample = as_sample(X, labels, loss, classes, weights, offset)
-    rows, columns = sample.matrix.shape
+    check_size(*sample.matrix.shape)
+    single_output = sample.targets.shape[1] == 1 and labels.ndim == 1
+    return check_weighted(Dataset.of(sample, single_output, classes))
+
+
+def check_size(rows: int, columns: int) -> None:
     if not rows or not columns:
         raise InputError(
             f"X is empty: it has {rows} rows and {columns} columns. Give it some data."
         )
-    single_output = sample.targets.shape[1] == 1 and labels.ndim == 1
-    data = Dataset.of(sample, single_output, classes)
+
+
+def check_weighted(data: Dataset) -> Dataset:
     if data.rows == 0:
         raise InputError("All weights are zero. Give at least one row a positive weight.")
     return data
@@ -65,7 +76,7 @@ def as_sample(
     return sample
 
 
-def _as_labels(y: ArrayLike | None, loss: Loss) -> NDArray[Any]:
+def as_labels(y: ArrayLike | None, loss: Loss) -> NDArray[Any]:
     if y is None:
         raise InputError("y is missing. Give one value for each row of X.")
     labels = (
@@ -89,7 +100,7 @@ def classes_of(labels: NDArray[Any]) -> NDArray[Any]:
         for row, label in enumerate(labels):
             if not isinstance(label, kinds) or label != label:
                 raise InputError(
-                    f"y has {label!r} at row {row} (counting from 0), which is not a label like "
+                    f"y has {label!r}{place(row)}, which is not a label like "
                     "the others. Drop that row or fill in its class."
                 )
     return np.unique(labels)

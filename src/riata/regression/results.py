@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from riata.design import as_matrix
+from riata.design.partitions import Partitions, is_dask
 from riata.design.sample import check_finite, per_row
 from riata.objective import LOSSES
 from riata.regression.fits import Fits
@@ -29,7 +30,7 @@ class Solution:
     converged: bool
     loss: str = "squared"
     classes: NDArray[Any] | None = None
-    unique: bool = True  # False if this unpenalized fit is one of many, that of least norm
+    unique: bool = True  # False if this unpenalized fit is one of many; by default, the least
     inference: Inference | None = field(default=None, repr=False)
 
     @property
@@ -81,7 +82,7 @@ class Solution:
         return f"{table}\n{self!r}"
 
     def __repr__(self) -> str:
-        many = "" if self.unique else "; not unique: the least-norm one of many minimisers"
+        many = "" if self.unique else "; not unique: one of many minimisers"
         return (
             f"<Solution: {self.loss} loss, lam={self.lam:.4g}, {np.count_nonzero(self.coef)} of "
             f"{self.coef.size} coefficients nonzero, violation={self.violation:.1e}"
@@ -180,7 +181,14 @@ def _predict(
     intercepts: Floats,
     loss: str,
 ) -> Floats:
-    """Means with the axes (rows, lams, outputs)."""
+    """Means with the axes (rows, lams, outputs); lazily, for a Dask X."""
+    if is_dask(X):
+        fit = columns, support, coefs, intercepts, loss
+        lazy: Floats = Partitions.of(X, offset=offset).stack(
+            lambda part: _predict(part.arrays["X"], part.arrays.get("offset"), *fit),
+            intercepts.shape,
+        )
+        return lazy
     whole = as_matrix(X)
     rows = whole.shape[0]
     if whole.shape[1] != columns:

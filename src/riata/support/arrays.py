@@ -1,5 +1,8 @@
 """Array types, and the checks that every numeric argument gets."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -12,6 +15,8 @@ Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 EPSILON = 2.0**-52
+
+_first_row = ContextVar("first_row", default=0)
 
 
 def as_numeric(values: object, name: str) -> NDArray[Any]:
@@ -44,7 +49,7 @@ def _parse_objects(array: NDArray[Any], name: str) -> Floats:
                 float(value)
             except (TypeError, ValueError):
                 raise InputError(
-                    f"{name} has {str(value)!r}{_place(index)}, which is not a number. "
+                    f"{name} has {str(value)!r}{place(*index)}, which is not a number. "
                     "Encode it as a number, or use riata.fit, which reads categories and gaps."
                 ) from None
         raise
@@ -63,9 +68,21 @@ def as_floats(values: object, name: str) -> Floats:
 def not_finite(name: str, value: float, index: tuple[int, ...]) -> InputError:
     """The error for a NaN or an infinity at `index`."""
     what = "NaN" if np.isnan(value) else "infinity"
-    return InputError(f"{name} has {what}{_place(index)}. Drop that row or fill in the value.")
+    return InputError(f"{name} has {what}{place(*index)}. Drop that row or fill in the value.")
 
 
-def _place(index: tuple[int, ...]) -> str:
-    parts = [f"{axis} {i}" for axis, i in zip(("row", "column"), index, strict=False)]
+@contextmanager
+def rows_counted_from(first_row: int) -> Iterator[None]:
+    """Inside, the arrays are a block of a larger whole, and errors name the row of that whole."""
+    token = _first_row.set(first_row)
+    try:
+        yield
+    finally:
+        _first_row.reset(token)
+
+
+def place(*index: int) -> str:
+    """A row, or a row and a column, in the words of an error."""
+    axes = (("row", _first_row.get()), ("column", 0))
+    parts = [f"{axis} {first + i}" for (axis, first), i in zip(axes, index, strict=False)]
     return f" at {', '.join(parts)} (counting from 0)" if parts else ""

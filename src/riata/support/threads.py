@@ -77,7 +77,29 @@ def parallel_map(
     items = list(items)
     if len(items) < 2 or thread_count(work) == 1:
         return [function(item) for item in items]
+    return _map_on(_shared(os.getpid())[0], function, items)
 
+
+def map_together(function: Callable[[Item], Result], items: list[Item]) -> list[Result]:
+    """As `parallel_map`, with a thread for each item, so that they may wait for one another."""
+    with ThreadPoolExecutor(len(items), thread_name_prefix="riata") as pool:
+        return _map_on(pool, function, items)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For a task on another library's pool: inside, neither Riata nor BLAS starts threads."""
+    token = _abandoned.set(_abandoned.get() or threading.Event())
+    try:
+        with serial_blas():
+            yield
+    finally:
+        _abandoned.reset(token)
+
+
+def _map_on(
+    pool: ThreadPoolExecutor, function: Callable[[Item], Result], items: list[Item]
+) -> list[Result]:
     abandoned = threading.Event()
 
     def run(item: Item) -> Result:
@@ -85,7 +107,6 @@ def parallel_map(
         checkpoint()
         return function(item)
 
-    pool = _shared(os.getpid())[0]
     with serial_blas():
         tasks: list[Future[Result]] = []
         try:

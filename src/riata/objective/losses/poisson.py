@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from riata.design.sample import per_row
 from riata.objective.losses.loss import Loss
-from riata.support.arrays import Floats
+from riata.support.arrays import Floats, place
 from riata.support.errors import InputError
 
 # e³⁰⁰ exceeds any count, yet its square is finite: a wild trial step is rejected, not NaN.
@@ -22,7 +22,7 @@ class Poisson(Loss):
         if (counts < 0).any():
             row = int(np.argmax(counts < 0))
             raise InputError(
-                f"y has the negative count {counts[row]:g} at row {row} (counting from 0). "
+                f"y has the negative count {counts[row]:g}{place(row)}. "
                 'Correct it, or use loss="squared" if y is not a count.'
             )
         return counts[:, None]
