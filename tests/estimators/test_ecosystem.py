@@ -34,8 +34,6 @@ def data_for(estimator):
     return X, np.where(y > 30, "high", "low") if is_classifier(estimator) else y
 
 
-# One check gives classes weights in the ratio 1e7, at which a fit may fall short and say so.
-@pytest.mark.filterwarnings("ignore:The fit did not converge")
 @every_estimator
 def test_scikit_learns_checks(estimator):
     check_estimator(estimator, on_skip=None)
@@ -71,3 +69,16 @@ def test_groups_reach_the_splitter_or_are_refused(kind):
         routed = clone(estimator).fit(X, y, groups=groups)
     explicit = kind(cv=list(GroupKFold(3).split(X, y, groups))).fit(X, y)
     assert_allclose(routed.coef_, explicit.coef_)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "float32", "Float64", "Sparse[float64, 0]", "object"])
+def test_frames_of_any_numeric_type(dtype):
+    X, y = data_for(estimator := RidgeCV())
+    X = (10 * X).round()
+    expected = clone(estimator).fit(X.to_numpy(), y.to_numpy()).predict(X.to_numpy())
+    X = X.astype(dtype)
+    assert_allclose(estimator.fit(X, y).predict(X), expected, rtol=1e-5)
+    assert list(estimator.feature_names_in_) == list("abcd")
+    with pytest.raises(ValueError, match="same order"):
+        estimator.predict(X[list("dcba")])
+    assert not hasattr(estimator.fit(X.to_numpy(float), y), "feature_names_in_")

@@ -1,5 +1,6 @@
 """What every estimator shares: checking its inputs, keeping its model, and predicting."""
 
+import sys
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
@@ -36,6 +37,23 @@ def is_plain(X: Any) -> bool:
     return bool(X.ndim == 2 and X.dtype.kind in "fiub" and 0 not in X.shape)
 
 
+def _unwrapped(X: Any) -> tuple[Any, list[str] | None]:
+    """The values and names of an ordinary pandas frame of numbers; any other X as it is."""
+    if _is_pandas(X, "DataFrame") and all(map(_is_number, X.dtypes)):
+        names = X.columns.tolist()
+        if all(type(name) is str for name in names) and len(set(names)) == len(names):
+            return X.to_numpy(), names
+    return X, None
+
+
+def _is_pandas(value: Any, kind: str) -> bool:
+    return type(value) is getattr(sys.modules.get("pandas"), kind, None)
+
+
+def _is_number(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiu"
+
+
 class LinearModel(BaseEstimator):
     _rules: ClassVar[dict[str, Rule]] = RULES
 
@@ -49,17 +67,22 @@ class LinearModel(BaseEstimator):
         # Parameters still at their defaults need no check.
         changed = {name: v for name, v in state.items() if v is not getattr(kind, name, v)}
         check_parameters(kind.__name__, changed, self._rules)
+        values, names = _unwrapped(X)
+        if _is_pandas(y, "Series") and isinstance(y.dtype, np.dtype):
+            y = y.to_numpy()
         if (
-            is_plain(X)
+            is_plain(values)
             and type(y) is np.ndarray
             and y.dtype.kind in ("fiub" if numeric else "fiubU")
             and (y.ndim == 1 or (y.ndim == 2 and self._several_targets))
-            and len(y) == X.shape[0]
+            and len(y) == values.shape[0]
         ):
-            if "feature_names_in_" in state:
+            if names is not None:
+                self.feature_names_in_ = np.array(names, dtype=object)
+            elif "feature_names_in_" in state:
                 del self.feature_names_in_
-            self.n_features_in_ = X.shape[1]
-            return X, y
+            self.n_features_in_ = values.shape[1]
+            return values, y
         X, y = validate_data(
             self,
             X,
@@ -83,7 +106,11 @@ class LinearModel(BaseEstimator):
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")
         coef = self.coef_ if type(self.coef_) is np.ndarray else _densified(self.coef_)
-        if not is_plain(X) or X.shape[1] != coef.shape[-1] or hasattr(self, "feature_names_in_"):
+        values, names = _unwrapped(X)
+        known = self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None
+        if is_plain(values) and values.shape[1] == coef.shape[-1] and names == known:
+            X = values
+        else:
             X = validate_data(
                 self, X, accept_sparse=_SPARSE_FORMATS, ensure_all_finite=False, reset=False
             )

@@ -14,6 +14,7 @@ from sklearn.utils.metadata_routing import UNUSED
 
 from riata.design import as_matrix
 from riata.regression.engine import own_threads
+from riata.regression.maximum_likelihood import SeparationError
 from riata.regression.options import Options
 from riata.sklearn.base import Classifier, Regressor, with_parameters
 from riata.sklearn.parameters import OPTIONAL_SHARE, RULES, Rule, one_of
@@ -35,11 +36,8 @@ def _solve(problem: Problem, options: Options, lams: Floats) -> Models:
     """Where lam = 0 has no finite answer, warn and give a finite model, as scikit-learn does."""
     try:
         return problem.solve(options, lams)
-    except InputError:
-        if lams.all():
-            raise
-    # Any other fault in the input is raised again here.
-    held = problem.solve(replace(options, l1_ratio=0.0, standardize=True), _SLIGHT_RIDGE)
+    except SeparationError:
+        held = problem.solve(replace(options, l1_ratio=0.0, standardize=True), _SLIGHT_RIDGE)
     warnings.warn(
         "The data are separable, so without a penalty the likelihood has no finite maximum. "
         "A slight ridge penalty was added: the predictions are usable, but the size of the "

@@ -12,11 +12,12 @@ from sklearn.metrics import get_scorer
 from riata.generalization.fold_fits import FoldFitter
 from riata.generalization.folds import as_folds
 from riata.generalization.leave_one_out import leave_one_out
-from riata.regression.engine import fit_in_order, fitter_for, own_threads
+from riata.regression.engine import Fitter, fit_in_order, fitter_for, own_threads
+from riata.regression.options import Options
 from riata.regression.squared import SquaredFitter
 from riata.sklearn.base import Regressor, with_parameters
 from riata.sklearn.parameters import RULES, SIZES, Rule, one_of
-from riata.sklearn.problem import Models, Problem
+from riata.sklearn.problem import Models, Problem, warn_of
 from riata.sklearn.tuning import Metadata, Scorer, Tuned
 from riata.solvers import direct
 from riata.support.arrays import Floats
@@ -98,7 +99,7 @@ class Ridge(Regressor):
         return self
 
 
-def _by_target(problem: Problem, options: Any, lams: Floats) -> Models:
+def _by_target(problem: Problem, options: Options, lams: Floats) -> Models:
     """One model, in which each target has its own lam."""
     sample = problem.sample
     coefs, intercepts = np.empty((1, len(lams), problem.columns)), np.empty((1, len(lams)))
@@ -148,8 +149,9 @@ class RidgeCV(Tuned, Regressor):
         alphas = np.array(self.alphas, dtype=np.float64, ndmin=1)
         options = problem.options(0.0, self.fit_intercept)
         with own_threads(data := problem.data):
+            fitter: Fitter
             if self.cv is None:
-                fitter: Any = SquaredFitter.of(data, options, 100)
+                fitter = SquaredFitter.of(data, options, 100)
                 scores = self._leave_one_out(problem, fitter, alphas, for_scorer)
             else:
                 fitter, scores = self._by_folds(problem, options, alphas, for_splitter, for_scorer)
@@ -203,11 +205,11 @@ class RidgeCV(Tuned, Regressor):
     def _by_folds(
         self,
         problem: Problem,
-        options: Any,
+        options: Options,
         alphas: Floats,
         for_splitter: Metadata,
         for_scorer: Metadata,
-    ) -> tuple[Any, Floats]:
+    ) -> tuple[Fitter, Floats]:
         """The fitter of all rows, and the mean score at each alpha."""
         for name in ("store_cv_results", "alpha_per_target"):
             if getattr(self, name):
@@ -227,6 +229,7 @@ class RidgeCV(Tuned, Regressor):
 
         scored = [fold for fold, (_, test) in enumerate(splits) if weights[test].any()]
         paths = parallel_map(fit, scored, len(scored) * problem.columns**3)
+        warn_of(max(path.violations.max() for path in paths))
         scores = [
             scorer.of_models(path, splits[fold][1], Ridge())
             for fold, path in zip(scored, paths, strict=True)
