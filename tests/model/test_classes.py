@@ -73,6 +73,8 @@ def test_a_fold_may_be_separable_when_the_whole_is_not():
     x = np.arange(30.0)
     y = (x > 14) ^ (x == 10)
     assert riata.fit(table(x, y), "y", "none", degree=1).coefficients["x0"] > 0
+    # Nor does a degree that separates the classes stop a lower one from being chosen.
+    assert riata.fit(table(x, y), "y", "none", holdout=table(x, y), folds=3).degree <= 2
 
 
 @pytest.mark.parametrize(

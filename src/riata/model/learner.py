@@ -24,6 +24,9 @@ from riata.support.errors import InputError
 WIDEST_MOMENTS = 1500
 # The ridge that stands in for no penalty on a fold that happens to be separable.
 _SLIGHTEST_RIDGE = 1e-6
+# Newton's method spends most of its time on the last lams, where powers are nearly dependent. A
+# rival's grid stops at this share of a lasso's top, or of a typical curvature for ridge.
+_ROUGH_DEPTH = 2e-3
 # The score of an outcome that a training fold lacks: a probability of about 1e-9.
 _UNLIKELY = -20.0
 
@@ -101,22 +104,24 @@ class Learner:
         for candidate in candidates:
             self._design(candidate)
 
-    def grid(self, candidate: Candidate) -> Floats:
-        """The default lams, placed by all the training rows."""
-        final = self._data.plan.final
-        if self._data.target.loss != "squared":  # Only fitting shows where a path saturates.
+    def grid(self, candidate: Candidate, rough: bool) -> Floats:
+        """The default lams, placed by all the training rows. A `rough` grid may end sooner."""
+        final, loss = self._data.plan.final, self._data.target.loss
+        if loss != "squared" and not rough:  # Only fitting shows where a path saturates.
             return self.fit(candidate, final).lams
         training = self._design(candidate).training(final)
         encoding = self._encoding(candidate, training)
         if not encoding.width:
             return np.ones(1)
         limits = self._constraints.for_terms(encoding)
-        options = EngineOptions.checked(encoding.width, "squared", candidate.l1_ratio, *limits)
-        return fitter_for(training.encoded(encoding), options, None).default_lams()
+        options = EngineOptions.checked(encoding.width, loss, candidate.l1_ratio, *limits)
+        lams = fitter_for(training.encoded(encoding), options, None).default_lams()
+        least = _ROUGH_DEPTH * (lams[0] if candidate.l1_ratio else 0.1)
+        return lams if loss == "squared" else lams[: max(2, np.count_nonzero(lams >= least))]
 
     def fit(self, candidate: Candidate, folds: Folds) -> Fit:
         """The fit on these folds. Only on the final ones is it an error that none exists."""
-        return self._fits([candidate], folds)[0]
+        return self._fits([candidate], folds, final=folds == self._data.plan.final)[0]
 
     def score(self, candidates: Sequence[Candidate], split: Split) -> list[Floats]:
         """For each candidate, the (test folds, rungs) summed losses."""
@@ -144,7 +149,9 @@ class Learner:
                 self._designs[key] = (MomentDesign if key[1] else RowDesign)(self._data, key[0])
             return self._designs[key]
 
-    def _fits(self, candidates: Sequence[Candidate], folds: Folds) -> list[Fit]:
+    def _fits(
+        self, candidates: Sequence[Candidate], folds: Folds, final: bool = False
+    ) -> list[Fit]:
         """Neighbours that differ only in their penalty share their training data."""
         fits, last_design, last_shape = [], None, None
         for candidate in candidates:
@@ -155,7 +162,7 @@ class Learner:
                 encoding = self._encoding(candidate, training)
                 dataset = training.encoded(encoding)
             last_design, last_shape = design, shape
-            fits.append(self._fit(candidate, encoding, dataset, folds))
+            fits.append(self._fit(candidate, encoding, dataset, folds, final))
         return fits
 
     def _encoding(self, candidate: Candidate, training: Training) -> Encoding:
@@ -166,7 +173,9 @@ class Learner:
         free = self._constraints.unpenalized(expansion) | (candidate.penalty == "none")
         return Encoding.learn(expansion, *training.statistics(), training.rows, degree, free)
 
-    def _fit(self, candidate: Candidate, encoding: Encoding, dataset: Dataset, folds: Folds) -> Fit:
+    def _fit(
+        self, candidate: Candidate, encoding: Encoding, dataset: Dataset, folds: Folds, final: bool
+    ) -> Fit:
         data, lams = self._data, np.ones(1) if candidate.lams is None else candidate.lams
         means = data.target_means(folds)
         outcomes = np.append(1 - means, means) if data.target.loss == "logistic" else means
@@ -176,12 +185,12 @@ class Learner:
             nothing = np.empty((0, *intercepts.shape))
             return Fit(encoding, dataset, lams, np.empty(0, dtype=np.intp), nothing, intercepts)
         if present.all():
-            return self._solve(candidate, encoding, dataset, folds)
+            return self._solve(candidate, encoding, dataset, final)
 
         # Some of several classes are absent from these folds: fit the others.
         assert dataset.sample is not None
         sample = replace(dataset.sample, targets=dataset.sample.targets[:, present].copy())
-        fit = self._solve(candidate, encoding, Dataset.of(sample, False), folds)
+        fit = self._solve(candidate, encoding, Dataset.of(sample, False), final)
         coefs = np.zeros((*fit.coefs.shape[:2], len(present)))
         intercepts = np.zeros((len(fit.lams), len(present)))
         coefs[..., present], intercepts[:, present] = fit.coefs, fit.intercepts
@@ -190,7 +199,7 @@ class Learner:
         return replace(fit, coefs=coefs, intercepts=intercepts)
 
     def _solve(
-        self, candidate: Candidate, encoding: Encoding, dataset: Dataset, folds: Folds
+        self, candidate: Candidate, encoding: Encoding, dataset: Dataset, final: bool
     ) -> Fit:
         weights, bounds = self._constraints.for_terms(encoding)
 
@@ -206,7 +215,7 @@ class Learner:
         except InputError as error:
             if "separable" not in str(error):
                 raise
-            if folds == self._data.plan.final:
+            if final:
                 raise self._separable(candidate) from None
             # Only this fold is separable: a slight penalty on everything gives it a finite fit.
             lams = np.full(1, _SLIGHTEST_RIDGE) if candidate.penalty == "none" else candidate.lams

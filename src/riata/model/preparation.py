@@ -21,7 +21,7 @@ from riata.tables import NameIndex, Table, read_table
 # A block's universal design stays within a few tens of megabytes.
 _BLOCK_VALUES = 4_000_000
 # Nested validation fits about a hundred paths. Where each is slow, one split is nearly as precise.
-_MOST_NESTED_ROWS = 100_000
+_MOST_NESTED_SCORES = 20_000
 _LARGEST_NESTED_SIDE = 1_500
 _DEFAULT_HOLDOUT = 0.2
 # With few groups the rows still say something: never count fewer independent ones than this.
@@ -112,7 +112,8 @@ def _too_slow_to_nest(found: Survey, target: Target, rows: int) -> bool:
     terms = len(variables.numbers) + len(variables.sparse)
     terms += sum(category.slot_count for category in variables.categories)
     by_rows = target.loss != "squared" or len(variables.sparse) > 0
-    return min(rows, terms) > _LARGEST_NESTED_SIDE or (by_rows and rows > _MOST_NESTED_ROWS)
+    most_rows = max(_LARGEST_NESTED_SIDE, _MOST_NESTED_SCORES // target.outputs)
+    return min(rows, terms) > _LARGEST_NESTED_SIDE or (by_rows and rows > most_rows)
 
 
 def _holdout_rows(

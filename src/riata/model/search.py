@@ -103,7 +103,7 @@ class Search:
         return self.data.target_spread / (1 + self.data.target_spread)
 
     def _with_grid(self, rough: bool, candidate: Candidate) -> Candidate:
-        lams, expansion = self.learner.grid(candidate), candidate.expansion
+        lams, expansion = self.learner.grid(candidate, rough), candidate.expansion
         iterative = self.data.target.loss != "squared" or expansion.is_sparse
         if rough or (iterative and self.data.rows * expansion.width > _MOST_VALUES_FOR_FINE_GRID):
             lams = np.append(lams[:-1:_ROUGH_STEP], lams[-1])
