@@ -71,7 +71,9 @@ def test_groups_reach_the_splitter_or_are_refused(kind):
     assert_allclose(routed.coef_, explicit.coef_)
 
 
-@pytest.mark.parametrize("dtype", ["int64", "float32", "Float64", "Sparse[float64, 0]", "object"])
+@pytest.mark.parametrize(
+    "dtype", ["int64", "float32", "Float64", pd.SparseDtype(float, 0), "object"]
+)
 def test_frames_of_any_numeric_type(dtype):
     X, y = data_for(estimator := RidgeCV())
     X = (10 * X).round()
