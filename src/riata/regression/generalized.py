@@ -1,7 +1,7 @@
 """Logistic, multinomial and Poisson loss, from a dataset to its fits."""
 
 import operator
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -29,6 +29,8 @@ _SINGLE_FIT_MARGIN = 1e-4
 
 
 class GeneralizedFitter:
+    _null_fit: tuple[Points, Floats] | None = None
+
     def __init__(
         self,
         data: Dataset,
@@ -90,8 +92,15 @@ class GeneralizedFitter:
         points = Points(lams, np.arange(table.shape[1]), table, errors, losses)
         return self._in_callers_units(points)
 
-    @cached_property
+    @property
     def _null(self) -> tuple[Points, Floats]:
+        # Not a cached_property: in Python 3.11 all instances share its lock, so folds that wait
+        # for one another's passes would deadlock.
+        if self._null_fit is None:
+            self._null_fit = self._fit_null()
+        return self._null_fit
+
+    def _fit_null(self) -> tuple[Points, Floats]:
         """The fit with every penalized coefficient zero, at the top of the path; and its pull."""
         penalty = self._problem.penalty
         free = np.flatnonzero(penalty.unpenalized())
