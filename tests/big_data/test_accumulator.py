@@ -22,7 +22,7 @@ def test_any_batching_gives_the_in_memory_result(seed):
         batch = sparse.csr_array(X[rows]) if rng.random() < 0.5 else X[rows]
         total.add(batch, y[rows], WEIGHTS[rows], OFFSET[rows])
         total = pickle.loads(pickle.dumps(total))
-    rows = dict(weights=WEIGHTS, offset=OFFSET)
+    rows = {"weights": WEIGHTS, "offset": OFFSET}
     assert total.rows == np.count_nonzero(WEIGHTS)
     for l1_ratio in (1, 0.5, 0):
         expected = riata.cross_validate(X, y, 4, seed=seed, l1_ratio=l1_ratio, **rows)

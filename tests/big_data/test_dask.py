@@ -28,7 +28,7 @@ def lazy(array, rows=CUTS[1]):
 @pytest.mark.parametrize("rows", CUTS)
 def test_a_path_is_the_same_however_the_rows_are_cut(loss, rows):
     X, y, weights, offset = problem(loss, ROWS)
-    options = dict(loss=loss, lams=[0.05, 0.01, 0.001, 0], tol=1e-11)
+    options = {"loss": loss, "lams": [0.05, 0.01, 0.001, 0], "tol": 1e-11}
     expected = riata.path(X, y, weights=weights, offset=offset, **options)
     by_columns = da.from_array(X, chunks=(rows, 2))
     other_cuts = lazy(offset, (200, 0, 400))
@@ -41,7 +41,14 @@ def test_a_path_is_the_same_however_the_rows_are_cut(loss, rows):
 @pytest.mark.parametrize("l1_ratio", [1, 0])
 def test_cross_validation_has_the_in_memory_folds_and_errors(loss, l1_ratio):
     X, y, weights, _ = problem(loss, ROWS)
-    options = dict(loss=loss, folds=3, seed=5, lams=[0.03, 0.002], tol=1e-11, l1_ratio=l1_ratio)
+    options = {
+        "loss": loss,
+        "folds": 3,
+        "seed": 5,
+        "lams": [0.03, 0.002],
+        "tol": 1e-11,
+        "l1_ratio": l1_ratio,
+    }
     expected = riata.cross_validate(X, y, weights=weights, keep_predictions=True, **options)
     found = riata.cross_validate(
         lazy(X), y, weights=lazy(weights), keep_predictions=True, **options
@@ -164,7 +171,7 @@ def test_lams_and_folds_share_the_passes_of_newton_steps():
 )
 def test_errors_name_the_row_of_the_whole(name, value, loss, message):
     X, _, weights, offset = problem(loss, ROWS)
-    arrays = dict(X=X, y=np.arange(ROWS) % 2.0, weights=weights, offset=offset)
+    arrays = {"X": X, "y": np.arange(ROWS) % 2.0, "weights": weights, "offset": offset}
     arrays["folds"] = np.arange(ROWS) % 3.0
     arrays[name][412] = value
     with pytest.raises(riata.InputError, match=message):

@@ -114,6 +114,7 @@ def _fit(command: argparse.ArgumentParser) -> None:
     add("--folds", type=int, metavar="K", help="default 10, at most 30")
     add("--seed", type=int, metavar="N", help="for shuffling the folds; default 0")
     add("--tolerance", type=float, metavar="X", help="report the share of predictions within X")
+    add("--scheduler", metavar="ADDRESS", help="read and reduce the files on this Dask cluster")
     add("--stability", type=int, metavar="N", help="count the lasso's choices over N subsamples")
     _reading(command)
 

@@ -67,6 +67,33 @@ class DeferredBlocks(Blocks[Block]):
         return self._blocks.reduce(functools.partial(_compose, self._function, function), merge)
 
 
+class FlatBlocks(Blocks[Block]):
+    """The blocks in each of some non-empty lists, then those of `rest`."""
+
+    def __init__(self, lists: Blocks[list[Block]], rest: Blocks[Block] | None = None) -> None:
+        self._lists, self._rest = lists, rest
+
+    def followed_by(self, rest: Blocks[Block]) -> "FlatBlocks[Block]":
+        return FlatBlocks(self._lists, rest)
+
+    def map(self, function: Callable[[Block], Result]) -> Blocks[Result]:
+        return DeferredBlocks(self, function)
+
+    def reduce(
+        self, function: Callable[[Block], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        total = self._lists.reduce(functools.partial(_reduce_list, function, merge), merge)
+        return total if self._rest is None else merge(total, self._rest.reduce(function, merge))
+
+
+def _reduce_list(
+    function: Callable[[Block], Result],
+    merge: Callable[[Result, Result], Result],
+    blocks: list[Block],
+) -> Result:
+    return functools.reduce(merge, map(function, blocks))
+
+
 def _compose(
     first: Callable[[Any], Block], second: Callable[[Block], Result], block: Any
 ) -> Result:

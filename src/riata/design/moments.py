@@ -5,6 +5,7 @@ A mean is kept as an anchor (the values of an actual row) plus a small remainder
 """
 
 import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,6 +58,14 @@ class Moments(NamedTuple):
         folds = np.arange(len(self.weight))
         _absorb(folds, folds, *merged, *other)
         return merged
+
+    def of_columns(self, columns: Sequence[int] = ()) -> "Moments":
+        """Of the targets and only these columns, which are in ascending order."""
+        _, variables, p = self.covariance.shape
+        used = np.array([*columns, *range(p, variables)], dtype=np.intp)
+        anchor, remainder, variance = (field.take(used, axis=1) for field in self[2:5])
+        covariance = self.covariance.take(used, axis=1).take(used[: len(columns)], axis=2)
+        return Moments(self.rows, self.weight, anchor, remainder, variance, covariance)
 
     def pool(self, folds: Indices | None = None) -> "Moments":
         """The given folds (all by default) as one. Nothing is subtracted, so no digits are lost."""

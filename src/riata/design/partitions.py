@@ -27,14 +27,22 @@ def is_dask(value: object) -> bool:
 class DaskBlocks(Blocks[Block]):
     """Delayed blocks. A pass sends a function to them and reduces its results in a tree."""
 
-    def __init__(self, blocks: Sequence[Any]) -> None:
-        import dask
+    def __init__(self, blocks: Sequence[Any], owner: object = None) -> None:
+        """`owner` holds any futures behind the blocks, without which a cluster drops them."""
         from dask.bag import Bag, from_delayed
+        from dask.delayed import delayed
 
-        bag = from_delayed([dask.delayed(_alone)(block) for block in blocks])
+        bag = from_delayed([delayed(_alone)(block) for block in blocks])
         # One flat layer, since Dask would walk a layer for each block again in every pass.
         self._bag = Bag(dict(bag.dask), bag.name, bag.npartitions)
-        self._blocks = blocks  # They hold the futures, without which a cluster drops the data.
+        self._owner = owner
+
+    @classmethod
+    def of_values(cls, blocks: Sequence[Block]) -> "DaskBlocks[Block]":
+        """Small objects, such as the names of files, that are sent along with each pass."""
+        from dask.delayed import delayed
+
+        return cls([delayed(block, traverse=False) for block in blocks])
 
     def map(self, function: Callable[[Block], Result]) -> Blocks[Result]:
         return DeferredBlocks(self, function)
@@ -76,9 +84,10 @@ class Partitions:
 
     edges: Indices
     delayed: dict[str, list[Any]]
+    collections: list[Any]
 
     @classmethod
-    def of(cls, X: Any, **others: Any) -> "Partitions":
+    def of(cls, X: Any, *, many_passes: bool = False, **others: Any) -> "Partitions":
         """The others may be Dask collections, cut anywhere, arrays in memory, or None."""
         if not hasattr(X, "ndim"):
             raise InputError(f"X is a Dask {type(X).__name__}. Give a Dask array or frame.")
@@ -86,15 +95,18 @@ class Partitions:
         lazy = {name: values for name, values in {"X": X, **others}.items() if is_dask(values)}
         pieces = {name: _pieces(name, values) for name, values in lazy.items()}
         cuts = _row_edges(lazy, pieces)
-        edges = np.unique(cuts["X"])
+        edges, collections = np.unique(cuts["X"]), list(lazy.values())
         delayed = {"X": [pieces["X"][k] for k in np.flatnonzero(np.diff(cuts["X"]))]}
         for name, values in others.items():
             if name in lazy:
                 check_length(range(cuts[name][-1]), name, edges[-1])
                 delayed[name] = _cut_anew(pieces[name], cuts[name], edges)
             elif values is not None:
-                delayed[name] = _handed_out(name, values, edges)
-        return cls(edges, delayed)
+                array = _cut_like(name, values, edges)
+                # Persisted, it goes to the workers once rather than with every pass.
+                collections.append(array.persist() if many_passes else array)
+                delayed[name] = _pieces(name, collections[-1])
+        return cls(edges, delayed, collections)
 
     @property
     def rows(self) -> int:
@@ -102,7 +114,7 @@ class Partitions:
 
     def blocks(self, *names: str) -> Blocks[Part]:
         """Of the named arrays only, so that a pass over y need not read X; or else of all."""
-        return DaskBlocks(self._parts(names or tuple(self.delayed)))
+        return DaskBlocks(self._parts(names or tuple(self.delayed)), self.collections)
 
     def stack(self, function: Callable[[Part], Any], shape: tuple[int, ...]) -> Any:
         """A lazy Dask array of the function's results, which have `shape` for each row."""
@@ -147,15 +159,16 @@ def _pieces(name: str, values: Any) -> list[Any]:
 
 def _row_edges(lazy: Mapping[str, Any], pieces: Mapping[str, list[Any]]) -> dict[str, Indices]:
     """Where each collection's pieces begin and end. Unknown lengths are counted in one pass."""
-    import dask
+    from dask.base import compute
+    from dask.delayed import delayed
 
     lengths: dict[str, Any] = {}
     for name, values in lazy.items():
         if hasattr(values, "chunks") and not np.isnan(values.shape[0]):
             lengths[name] = values.chunks[0]
         else:
-            lengths[name] = [dask.delayed(_length)(piece) for piece in pieces[name]]
-    (lengths,) = dask.compute(lengths)
+            lengths[name] = [delayed(_length)(piece) for piece in pieces[name]]
+    (lengths,) = compute(lengths)
     return {name: np.cumsum([0, *each], dtype=np.intp) for name, each in lengths.items()}
 
 
@@ -181,15 +194,12 @@ def _joined(pieces: list[Any], bounds: list[tuple[int, int]]) -> Any:
     return parts[0] if len(parts) == 1 else join(parts)
 
 
-def _handed_out(name: str, values: Any, edges: Indices) -> list[Any]:
-    """An array in memory, sent to the workers once rather than with every pass."""
+def _cut_like(name: str, values: Any, edges: Indices) -> Any:
     import dask.array as da
 
     array = np.asanyarray(values)
     if not array.ndim:
         raise InputError(f"{name} has shape (). Give one value for each row of X.")
     check_length(array, name, edges[-1])
-    if not len(array):
-        return []
-    chunks = (tuple(np.diff(edges).tolist()), *array.shape[1:])
-    return _pieces(name, da.from_array(array, chunks, name=False).persist())
+    chunks = (tuple(np.diff(edges).tolist()) or (0,), *array.shape[1:])
+    return da.from_array(array, chunks, name=False)

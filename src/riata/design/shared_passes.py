@@ -24,7 +24,7 @@ def share_passes(
         finally:
             shared.leave()
 
-    return map_together(run, items)
+    return map_together(run, list(items))
 
 
 class _SharedBlocks(Blocks[Block]):

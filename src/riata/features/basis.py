@@ -50,7 +50,7 @@ def whole_number(value: object, name: str, least: int) -> int:
 
 def check_size(rows: int, terms: int) -> None:
     """Refuse an expansion that cannot be held, before any of it is built."""
-    needed, allowed = 8 * rows * terms, _memory() // 2  # The fit needs the other half.
+    needed, allowed = 8 * rows * terms, physical_memory() // 2  # The fit needs the other half.
     if terms <= MAX_TERMS and needed <= allowed:
         return
     size = (
@@ -64,7 +64,7 @@ def check_size(rows: int, terms: int) -> None:
     )
 
 
-def _memory() -> int:
+def physical_memory() -> int:
     if hasattr(os, "sysconf"):
         return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     return 16 * 10**9  # Windows does not say; this is a common laptop.

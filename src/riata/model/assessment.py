@@ -1,6 +1,6 @@
 """One pass over the rows: training error, held-out predictions and what follows from them."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +11,8 @@ from riata.generalization.error_rate import Accuracy, accuracy
 from riata.generalization.folds import shuffled_folds
 from riata.generalization.intervals import Residuals
 from riata.model.data import Data, Rows
-from riata.model.learner import Fit
+from riata.model.designs import Weights
+from riata.model.learner import Candidate, Fit, Learner
 from riata.model.prediction import noise_scale
 from riata.model.record import ClassResults, HeldOutSample, Hits, Performance
 from riata.model.target import Target
@@ -78,6 +79,23 @@ class Assessment:
         ]
         count = partial(_tally, data.target, len(data.fold_rows), final, splits, tolerance, stride)
         return cls(data, data.blocks.reduce(count, Tally.merge), tolerance)
+
+    def extended(
+        self, data: Data, learner: Learner, chosen: Candidate, fits: list[Fit]
+    ) -> "Assessment":
+        """From a sample to all of `data`, whose squared errors follow from its moments.
+
+        `fits` are the final one, then one for each outer split.
+        """
+        losses, plan = np.zeros_like(self.tally.losses), data.plan
+        for fold in plan.final:
+            losses[0, fold] = learner.loss(chosen, fits[0].weights(), fold)[0]
+        for split, fit in zip(plan.outer, fits[1:], strict=True):
+            level = data.constant_scores(split.train)[None]
+            mean = Weights(np.empty(0, dtype=np.intp), np.empty((0, 1)), level)
+            for fold in split.test:
+                losses[1:, fold] = [learner.loss(chosen, w, fold)[0] for w in (fit.weights(), mean)]
+        return Assessment(data, replace(self.tally, losses=losses), None)
 
     @property
     def fold_weights(self) -> Floats:

@@ -61,10 +61,12 @@ class Expansions:
     def _values(self, place: int, number: Number) -> Floats:
         x = self.data.training_rows().predictors.numbers[:, place]
         x = x[~np.isnan(x)]
-        if len(x) <= _PLACING_ROWS:
+        if len(x) <= _PLACING_ROWS and not self.data.is_streamed:
             return x
         inside = x[(x > number.low) & (x < number.high)][:1]
-        return np.concatenate([x[:: len(x) // _PLACING_ROWS], inside, [number.low, number.high]])
+        return np.concatenate(
+            [x[:: len(x) // _PLACING_ROWS or 1], inside, [number.low, number.high]]
+        )
 
 
 def _powers(number: Number, degree: int) -> Curve:

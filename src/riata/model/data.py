@@ -1,16 +1,23 @@
 """What a fit works on: predictors, a target, weights and folds, in blocks of rows."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from riata.design import Blocks
+from riata.design import Blocks, LocalBlocks, Moments
 from riata.features.expansion import Predictors
 from riata.generalization.splits import Folds, Plan
 from riata.model.survey import Survey
 from riata.model.target import Target
 from riata.support.arrays import Floats, Indices, Mask
 from riata.tables import Column
+
+# Moments take width² values a fold: at this width, a third of a gigabyte for ten folds twice over.
+WIDEST_MOMENTS = 1500
+# A block's universal design stays within a few tens of megabytes.
+_BLOCK_VALUES = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,31 @@ class Rows:
             self.predictors[rows], self.y[rows], self.weights[rows], self.folds[rows], first
         )
 
+    def split(self, size: int) -> list["Rows"]:
+        """At least one block, of at most `size` rows."""
+        return [self[start : start + size] for start in range(0, len(self.y) or 1, size)]
+
+
+class FoldTotals(NamedTuple):
+    """For each fold; the means are of the encoded target."""
+
+    rows: Indices
+    weights: Floats
+    means: Floats
+
+    @classmethod
+    def of(cls, target: Target, y: Floats, weights: Floats, folds: Indices) -> "FoldTotals":
+        totals = np.bincount(folds, weights).astype(np.float64)
+        sums = [np.bincount(folds, weights * each) for each in target.encode(y).T]
+        return cls(np.bincount(folds), totals, np.transpose(sums / np.where(totals > 0, totals, 1)))
+
+    def followed_by(self, later: "FoldTotals") -> "FoldTotals":
+        """With those of other rows, whose folds have higher numbers."""
+        rows, weights, means = (
+            np.concatenate([a, b[len(a) :]]) for a, b in zip(self, later, strict=True)
+        )
+        return FoldTotals(rows.astype(np.intp), weights.astype(float), means.astype(float))
+
 
 @dataclass(frozen=True)
 class Data:
@@ -36,17 +68,18 @@ class Data:
 
     Attributes:
         blocks: Every row, including those of a hold-out table.
-        whole: The same rows as one block, for fits that cannot work from moments.
-        fold_rows, fold_weights, fold_means: For each fold; the means are of the encoded target.
+        held: The same rows as one block or, if the table is streamed, an even sample of them.
+        fold_rows, fold_weights, fold_means: As in `FoldTotals`.
         independent: About how many of the tested rows are unrelated to each other.
         validation: How rows are held out, in words.
+        moments: Each fold's, of the numbers as they are, if the first pass could find them.
     """
 
     target: Target
     survey: Survey
     columns: tuple[Column, ...]
     blocks: Blocks[Rows]
-    whole: Rows
+    held: Rows
     weighted: bool
     plan: Plan
     fold_rows: Indices
@@ -56,6 +89,23 @@ class Data:
     independent: int
     validation: str
     notes: list[str]
+    moments: Moments | None = None
+    on_cluster: bool = False
+
+    @property
+    def is_streamed(self) -> bool:
+        return len(self.held.y) < int(self.fold_rows.sum())
+
+    def sampled(self) -> "Data":
+        """The held rows as a table of their own, unless they miss a fold."""
+        held = self.held
+        if not self.is_streamed:
+            return self
+        rows, weights, means = FoldTotals.of(self.target, held.y, held.weights, held.folds)
+        if np.count_nonzero(rows) < np.count_nonzero(self.fold_rows):
+            return self
+        totals = replace(self, fold_rows=rows, fold_weights=weights, fold_means=means)
+        return replace(totals, blocks=in_blocks(held, self.survey), moments=None)
 
     @property
     def rows(self) -> int:
@@ -77,5 +127,30 @@ class Data:
         return self.target.objective.link(means)
 
     def training_rows(self) -> Rows:
-        """Those rows, which come before any of a hold-out table."""
-        return self.whole[: self.rows]
+        """The held rows that the final model learns from. Those of a hold-out table come last."""
+        return self.held[: np.count_nonzero(self.held.folds <= max(self.plan.final))]
+
+
+def joined(parts: Sequence[Rows]) -> Rows:
+    """Consecutive blocks as one."""
+    each = [part.predictors for part in parts]
+    predictors = Predictors(
+        np.vstack([p.numbers for p in each]), np.vstack([p.slots for p in each])
+    )
+    if each[0].sparse is not None:
+        from scipy.sparse import vstack
+
+        predictors = replace(predictors, sparse=vstack([p.sparse for p in each], format="csr"))
+    y, weights = np.hstack([p.y for p in parts]), np.hstack([p.weights for p in parts])
+    return Rows(predictors, y, weights, np.hstack([part.folds for part in parts]))
+
+
+def block_rows(found: Survey) -> int:
+    """How many rows to expand at a time."""
+    variables = found.variables
+    width = len(variables.numbers) + sum(c.slot_count for c in variables.categories)
+    return max(1024, _BLOCK_VALUES // (width + 16))
+
+
+def in_blocks(rows: Rows, found: Survey) -> Blocks[Rows]:
+    return LocalBlocks(rows.split(block_rows(found)))

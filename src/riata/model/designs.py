@@ -6,17 +6,20 @@ other folds. Nothing else in fitting knows which of the two it has.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import operator
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
 import numpy as np
 
-from riata.design import Dataset, Moments, Sample, as_matrix, moments_of, scaling_of
+from riata.design import Blocks, Dataset, Moments, Sample, as_matrix, moments_of, scaling_of
+from riata.design.moments import check_width
 from riata.features.encoding import Encoding
 from riata.features.expansion import Expansion
 from riata.generalization.splits import Folds
-from riata.model.data import Data, Rows
+from riata.model.data import Data, Rows, joined
+from riata.model.target import Target
 from riata.support.arrays import EPSILON, Floats, Indices
 
 # Values in one array of scores: (rungs, outputs, rows).
@@ -55,13 +58,14 @@ class RowDesign:
     """For any loss and any shape."""
 
     def __init__(self, data: Data, expansion: Expansion) -> None:
-        self._data, self._matrix = data, expansion.matrix(data.whole.predictors)
+        whole = joined(data.blocks.reduce(_listed, operator.add)) if data.is_streamed else data.held
+        self._data, self._whole, self._matrix = data, whole, expansion.matrix(whole.predictors)
         self._sparse = expansion.is_sparse
         if not self._sparse:  # Rows are taken from it over and over.
             self._matrix = np.ascontiguousarray(self._matrix)
 
     def training(self, folds: Folds) -> Training:
-        whole = self._data.whole
+        whole = self._whole
         chosen = np.zeros(len(self._data.fold_rows), dtype=bool)
         chosen[list(folds)] = True
         rows = np.flatnonzero(chosen[whole.folds])
@@ -70,17 +74,21 @@ class RowDesign:
         return _TrainingRows(matrix, self._data.target.encode(whole.y[rows]), weights)
 
     def loss(self, weights: Weights, fold: int) -> Floats:
-        whole, (rungs, outputs) = self._data.whole, weights.intercepts.shape
-        members, total = np.flatnonzero(whole.folds == fold), np.zeros(rungs)
-        for rows in np.array_split(members, 1 + len(members) * rungs * outputs // _MOST_SCORES):
-            matrix = self._matrix[rows]
-            if len(weights.columns) < matrix.shape[1]:
-                matrix = matrix[:, weights.columns]
-            with np.errstate(over="ignore", invalid="ignore"):
-                scores = (weights.coefs.T @ matrix.T).reshape(rungs, outputs, len(rows))
-                scores += weights.intercepts[..., None]
-            total += self._data.target.deviance(whole.y[rows], scores) @ whole.weights[rows]
-        return total
+        return _row_loss(self._matrix, self._data.target, self._whole, weights, fold)
+
+
+def _row_loss(design: Floats, target: Target, whole: Rows, weights: Weights, fold: int) -> Floats:
+    rungs, outputs = weights.intercepts.shape
+    members, total = np.flatnonzero(whole.folds == fold), np.zeros(rungs)
+    for rows in np.array_split(members, 1 + len(members) * rungs * outputs // _MOST_SCORES):
+        matrix = design[rows]
+        if len(weights.columns) < matrix.shape[1]:
+            matrix = matrix[:, weights.columns]
+        with np.errstate(over="ignore", invalid="ignore"):
+            scores = (weights.coefs.T @ matrix.T).reshape(rungs, outputs, len(rows))
+            scores += weights.intercepts[..., None]
+        total += target.deviance(whole.y[rows], scores) @ whole.weights[rows]
+    return total
 
 
 @dataclass(frozen=True)
@@ -108,7 +116,11 @@ class MomentDesign:
 
     def __init__(self, data: Data, expansion: Expansion) -> None:
         of_block = partial(_block_moments, expansion, len(data.fold_rows), data.weighted)
-        self._moments = data.blocks.reduce(of_block, Moments.merge)
+        if data.moments is not None and not any(expansion.curves):
+            self._moments = data.moments
+        else:
+            check_width(expansion.width, len(data.fold_rows))
+            self._moments = data.blocks.reduce(of_block, Moments.merge)
         self._grams = [_symmetric(covariance) for covariance in self._moments.covariance]
 
     def training(self, folds: Folds) -> Training:
@@ -128,6 +140,67 @@ class MomentDesign:
         rounding = 4 * EPSILON * (np.sqrt(variances[columns]) @ np.abs(coefs)) ** 2
         loss: Floats = moments.weight[fold] * (bias**2 + np.maximum(spread, 0) + rounding)
         return loss
+
+
+class StreamedDesign(MomentDesign):
+    """For rows too many to hold, of which each Newton step, or refinement, takes a pass."""
+
+    def __init__(self, data: Data, expansion: Expansion) -> None:
+        super().__init__(data, expansion)
+        self._data, self._expansion = data, expansion
+
+    def training(self, folds: Folds) -> Training:
+        data, moments = self._data, super().training(folds)
+        if data.target.loss == "squared" and folds != data.plan.final:
+            return moments  # Only the final fit needs every digit.
+        blocks = data.blocks.map(partial(_in_folds, sorted(folds)))
+        return _TrainingBlocks(moments, blocks, data.target)
+
+    def loss(self, weights: Weights, fold: int) -> Floats:
+        if self._data.target.loss == "squared":
+            return super().loss(weights, fold)
+        task = partial(_block_loss, self._expansion, self._data.target, weights, fold)
+        return self._data.blocks.reduce(task, operator.add)
+
+
+@dataclass(frozen=True)
+class _TrainingBlocks:
+    moments: Training
+    blocks: Blocks[Rows]
+    target: Target
+
+    @property
+    def rows(self) -> int:
+        return self.moments.rows
+
+    def statistics(self) -> tuple[Floats, Floats]:
+        return self.moments.statistics()
+
+    def encoded(self, encoding: Encoding) -> Dataset:
+        target, blocks = self.target, self.blocks.map(partial(_encode, encoding, self.target))
+        if target.loss == "squared":
+            return replace(self.moments.encoded(encoding), blocks=blocks)
+        moments = blocks.reduce(moments_of, Moments.merge)
+        return Dataset.of_moments(moments, target.outputs == 1, blocks)
+
+
+def _listed(rows: Rows) -> list[Rows]:
+    return [rows]
+
+
+def _in_folds(folds: list[int], rows: Rows) -> Rows:
+    return rows[np.flatnonzero(np.isin(rows.folds, folds))]
+
+
+def _encode(encoding: Encoding, target: Target, rows: Rows) -> Sample:
+    matrix = encoding.apply(encoding.expansion.matrix(rows.predictors))
+    return Sample(as_matrix(matrix), target.encode(rows.y), rows.weights)
+
+
+def _block_loss(
+    expansion: Expansion, target: Target, weights: Weights, fold: int, rows: Rows
+) -> Floats:
+    return _row_loss(expansion.matrix(rows.predictors), target, rows, weights, fold)
 
 
 def _block_moments(expansion: Expansion, folds: int, weighted: bool, rows: Rows) -> Moments:

@@ -6,7 +6,8 @@ from typing import Any
 from riata.generalization.heldout import Validation
 from riata.generalization.verdict import WORTH_HAVING, Judgement, Rival, judge
 from riata.model.assessment import Assessment
-from riata.model.learner import WIDEST_MOMENTS, Candidate
+from riata.model.data import WIDEST_MOMENTS
+from riata.model.learner import Candidate
 from riata.model.options import Options
 from riata.model.record import Diagnosis, RivalError
 from riata.model.remedy import command_for

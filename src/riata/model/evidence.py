@@ -104,4 +104,9 @@ def reading(source: object, table: Table, data: Data, options: Options) -> Readi
             roles[table.find(name).name] = role
     roles[data.target.name] = "target"
     name = printable(os.path.basename(source)) if isinstance(source, str | os.PathLike) else None
-    return Reading(name, table.n_rows, len(table.columns), describe(first)["columns"], roles)
+    described, rows = describe(first)["columns"], table.n_rows
+    if data.is_streamed:
+        rows, sampled = data.rows, f"in a sample of {rows:,} rows"
+        for column in described:
+            column["how_read"] = ", ".join(filter(None, [column["how_read"], sampled]))
+    return Reading(name, rows, len(table.columns), described, roles)

@@ -19,9 +19,10 @@ from riata.model.formula import Formula
 from riata.model.learner import Candidate, Fit
 from riata.model.model import Model
 from riata.model.options import Options
-from riata.model.preparation import prepare, read_source
+from riata.model.preparation import prepare
 from riata.model.record import Coefficient, Diagnostics, Estimate, Record
 from riata.model.search import Search, is_tuned
+from riata.model.sources import on_scheduler, open_source
 from riata.model.terms import Shown, term_names
 from riata.model.text import listed
 from riata.support.arrays import Mask
@@ -37,7 +38,8 @@ def fit(
     """Fit a model to a table, measure its error on rows that it never saw, and judge it.
 
     Args:
-        data: A file, folder or glob, or a pandas, Polars or Arrow frame.
+        data: A file, folder or glob, or a pandas, Polars, Arrow or Dask frame. Files too
+            large to hold are streamed.
         target: The name of the column to predict.
         penalty: "lasso", "ridge", "elastic-net", "none", or "auto" for the better of the first two.
         lam: The penalty's strength. By default cross-validation chooses it.
@@ -60,6 +62,7 @@ def fit(
         folds, seed: How many folds there are, and how they are shuffled.
         tolerance: Report the share of held-out predictions that are this close.
         stability: Report how often the lasso selects each term, over this many subsamples.
+        scheduler: The address of a Dask cluster, whose workers then read the files.
         save, report: Where to write the model and its HTML report.
         separator, decimal, encoding, header_row, sheet, date_order, missing: How to read a file,
             where that cannot be worked out.
@@ -75,9 +78,11 @@ def fit(
     if len({os.path.realpath(path) for path in outputs}) < len(outputs):
         raise InputError("--save and --report name the same file. Give each its own.")
 
-    table = read_source(data, str(target), chosen)
-    with serial_blas():
-        record = _record(data, table, prepare(table, str(target), chosen), chosen)
+    with on_scheduler(chosen.scheduler):
+        source = open_source(data, str(target), chosen)
+        with serial_blas():
+            prepared, table = prepare(source, str(target), chosen)
+            record = _record(data, table, prepared, chosen)
     model = Model(record, chosen.basis if callable(chosen.basis) else None, inputs)
     if not record.estimate.converged:
         message = (
@@ -94,7 +99,8 @@ def fit(
 
 def _record(source: object, table: Table, data: Data, options: Options) -> Record:
     variables, plan = data.survey.variables, data.plan
-    search = Search(data, Constraints.of(table, variables, data.target.name, options))
+    constraints = Constraints.of(table, variables, data.target.name, options)
+    search = Search(data, constraints)
     learner = search.learner
     if not is_tuned(options):  # If there is no such fit, say so before any other work.
         learner.fit(search.candidates(options, "")[0], plan.final)
@@ -104,12 +110,22 @@ def _record(source: object, table: Table, data: Data, options: Options) -> Recor
     final = learner.fit(chosen, plan.final)
     predictor, lam = Predictor.of(final), float(final.lams[0])
     outer = parallel_map(
-        lambda pair: Predictor.of(learner.fit(pair[0].candidate.at(pair[0].rung), pair[1].train)),
+        lambda pair: learner.fit(pair[0].candidate.at(pair[0].rung), pair[1].train),
         zip(validation.choices, plan.outer, strict=True),
         learner.work(chosen) * len(plan.outer),
     )
-    assessment = Assessment.of(data, predictor, outer, options.tolerance)
-    rivals = challengers(search, options, candidates, chosen, lam)
+    # A rival must win by a tenth, which a streamed table's sample shows without a further pass.
+    sample, tested = data.sampled(), list(map(Predictor.of, outer))
+    trial = search if sample is data else Search(sample, constraints)
+    assessment = judged = Assessment.of(sample, predictor, tested, options.tolerance)
+    if sample is not data:
+        plain = data.target.loss == "squared" and not data.target.log and options.tolerance is None
+        if plain and all(fit.encoding.expansion is chosen.expansion for fit in outer):
+            assessment = judged.extended(data, learner, chosen, [final, *outer])
+        else:
+            assessment = Assessment.of(data, predictor, tested, options.tolerance)
+    rivals = challengers(trial, options, candidates, chosen, lam)
+    tuner = search if is_tuned(options) else trial
 
     estimate = _estimate(data, chosen, final, options)
     if options.stability is not None:
@@ -122,7 +138,7 @@ def _record(source: object, table: Table, data: Data, options: Options) -> Recor
     alike = [c for c in ladders if (c.penalty, c.degree) == (chosen.penalty, chosen.degree)]
     return Record(
         target=data.target,
-        diagnosis=diagnose(assessment, rivals, source, options),
+        diagnosis=diagnose(judged, rivals, source, options),
         performance=assessment.performance(classes),
         notes=data.notes + _notes(data, chosen, final, options),
         estimate=estimate,
@@ -131,9 +147,9 @@ def _record(source: object, table: Table, data: Data, options: Options) -> Recor
         residuals=assessment.residuals(),
         reading=evidence.reading(source, table, data, options),
         diagnostics=Diagnostics(
-            tuning=evidence.tuning_curves(search, ladders, chosen.degree),
+            tuning=evidence.tuning_curves(tuner, ladders, chosen.degree),
             degree_errors=evidence.degree_errors(search, candidates) if plan.tuning else {},
-            paths=evidence.term_paths(search, alike[0], lam) if alike else None,
+            paths=evidence.term_paths(tuner, alike[0], lam) if alike else None,
             heldout=assessment.sample(),
             curve=evidence.fitted_curve(data, final, predictor),
             classes=classes,
@@ -218,6 +234,11 @@ def _notes(data: Data, chosen: Candidate, final: Fit, options: Options) -> list[
         notes.append(
             f"{target.name} has {len(target.classes)} classes ({listed(target.labels)}), so the "
             f"loss is {target.loss}. --loss overrides this."
+        )
+    if data.is_streamed:
+        notes.append(
+            "The table was streamed. The fit and its errors are from every row; the verdict and "
+            f"the pictures, from an even sample of {len(data.held.y):,}."
         )
     if not chosen.expansion.width:
         notes.append("No column can serve as a predictor, so the model is the target's mean.")

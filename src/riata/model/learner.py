@@ -3,25 +3,27 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from riata.design import Dataset, scaling_of
+from riata.design import Dataset, Sample, scaling_of
+from riata.features.basis import physical_memory
 from riata.features.encoding import Encoding
 from riata.features.expansion import Expansion
 from riata.generalization.splits import Folds, Split
 from riata.model.constraints import Constraints
-from riata.model.data import Data
-from riata.model.designs import Design, MomentDesign, RowDesign, Training, Weights
+from riata.model.data import WIDEST_MOMENTS, Data
+from riata.model.designs import Design, MomentDesign, RowDesign, StreamedDesign, Training, Weights
 from riata.regression import Path, Solution
 from riata.regression.constraint import fit_within
 from riata.regression.engine import fit_path, fitter_for
 from riata.regression.options import Options as EngineOptions
-from riata.support.arrays import Floats, Indices
+from riata.support.arrays import Floats, Indices, Mask
 from riata.support.errors import InputError
 
-# Moments take width² values a fold: at this width, a third of a gigabyte for ten folds twice over.
-WIDEST_MOMENTS = 1500
+# Rows that are fitted from memory get this share of it, as each fold takes copies of them.
+_MEMORY_SHARE = 1 / 8
 # The ridge that stands in for no penalty on a fold that happens to be separable.
 _SLIGHTEST_RIDGE = 1e-6
 # Newton's method spends most of its time on the last lams, where powers are nearly dependent. A
@@ -131,6 +133,10 @@ class Learner:
             losses.append(np.array([design.loss(weights, fold) for fold in split.test]))
         return losses
 
+    def loss(self, candidate: Candidate, weights: Weights, fold: int) -> Floats:
+        """Each rung's summed loss on one fold, given coefficients for this candidate's design."""
+        return self._design(candidate).loss(weights, fold)
+
     def work(self, candidate: Candidate) -> float:
         """Roughly the operations of one fit."""
         width = candidate.expansion.width
@@ -140,14 +146,28 @@ class Learner:
         # Least squares is fitted few times, and from rows it keeps every digit.
         expansion = candidate.expansion
         narrow = 0 < expansion.width <= min(WIDEST_MOMENTS, max(100, self._data.rows))
-        return self._data.target.loss == "squared" and candidate.penalty != "none" and narrow
+        refinable = candidate.penalty != "none" or self._data.is_streamed
+        return self._data.target.loss == "squared" and refinable and narrow
 
     def _design(self, candidate: Candidate) -> Design:
         key = candidate.expansion, self._by_moments(candidate)
         with self._lock:
             if key not in self._designs:
-                self._designs[key] = (MomentDesign if key[1] else RowDesign)(self._data, key[0])
+                self._designs[key] = self._kind_of_design(*key)(self._data, key[0])
             return self._designs[key]
+
+    def _kind_of_design(
+        self, expansion: Expansion, by_moments: bool
+    ) -> type[MomentDesign | RowDesign]:
+        data = self._data
+        if not data.is_streamed:
+            return MomentDesign if by_moments else RowDesign
+        stored = expansion.width
+        if expansion.is_sparse:
+            stored = 2 * (int(expansion.slot_starts[0]) + len(expansion.slot_counts))
+        affordable = 8 * data.rows * (stored + 4) < _MEMORY_SHARE * physical_memory()
+        held = affordable and not by_moments and not data.on_cluster
+        return RowDesign if held else StreamedDesign
 
     def _fits(
         self, candidates: Sequence[Candidate], folds: Folds, final: bool = False
@@ -188,9 +208,10 @@ class Learner:
             return self._solve(candidate, encoding, dataset, final)
 
         # Some of several classes are absent from these folds: fit the others.
-        assert dataset.sample is not None
-        sample = replace(dataset.sample, targets=dataset.sample.targets[:, present].copy())
-        fit = self._solve(candidate, encoding, Dataset.of(sample, False), final)
+        assert dataset.blocks is not None
+        blocks = dataset.blocks.map(partial(_with_classes, present))
+        fewer = replace(dataset, outputs=int(present.sum()), blocks=blocks, moments=None)
+        fit = self._solve(candidate, encoding, fewer, final)
         coefs = np.zeros((*fit.coefs.shape[:2], len(present)))
         intercepts = np.zeros((len(fit.lams), len(present)))
         coefs[..., present], intercepts[:, present] = fit.coefs, fit.intercepts
@@ -237,3 +258,7 @@ class Learner:
             f"{who} separate {what} of {target.name!r}, wholly or in part. On such separable data "
             f"the coefficients grow without limit unless they are penalized. {remedy}."
         )
+
+
+def _with_classes(present: Mask, sample: Sample) -> Sample:
+    return replace(sample, targets=sample.targets[:, present].copy())

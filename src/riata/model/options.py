@@ -49,6 +49,7 @@ class Options(ReadOptions):
     seed: int = 0
     tolerance: float | None = None
     stability: int | None = None
+    scheduler: str | None = None
     save: PathName | None = None
     report: PathName | None = None
 

@@ -1,6 +1,6 @@
 """The columns that weigh, group and order the rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -12,6 +12,8 @@ from riata.model.text import counted
 from riata.support.arrays import Floats, Indices, Mask
 from riata.support.errors import InputError
 from riata.tables import Table
+
+_WEIGHTLESS = "of zero weight"
 
 
 def named_roles(options: Options) -> dict[str, str]:
@@ -41,32 +43,39 @@ class Roles:
                 raise InputError(f"{flag(role)} cannot be {column.name!r}. Give it its own column.")
         return cls(target, **{role: column.name for role, column in found.items()})
 
-    def usable_rows(self, table: Table) -> Table:
-        """Without the rows that have no target or no weight, and with a note of them."""
+    def usable(self, table: Table) -> tuple[Table, dict[str, int]]:
+        """Without the rows that have no target or no weight; and how many went, by reason."""
         if table.find(self.target).kind == "sparse":
-            return table
-        labelled = table.frame.get_column(self.target).is_not_null().to_numpy()
-        if not labelled.any():
+            return table, {}
+        labelled = _only(table, table.frame.get_column(self.target).is_not_null().to_numpy())
+        weighted = _only(labelled, self.row_weights(labelled) > 0)
+        return weighted, {
+            f"with no {self.target}": table.n_rows - labelled.n_rows,
+            _WEIGHTLESS: labelled.n_rows - weighted.n_rows,
+        }
+
+    def account(self, rows: int, left_out: Mapping[str, int]) -> list[str]:
+        """Notes on the rows that were left out of a whole table, which must have some left."""
+        if not rows and left_out.get(_WEIGHTLESS):
+            raise InputError(
+                f"Every weight in {self.weights!r} is 0. Give some rows a positive weight."
+            )
+        if not rows:
             raise InputError(f"The target {self.target!r} has no values.")
-        table = _only(table, labelled, f"with no {self.target}")
-        return _only(table, self.row_weights(table) > 0, "of zero weight")
+        return [f"Left out {counted(n, 'row')} {why}." for why, n in left_out.items() if n]
 
     def row_weights(self, table: Table) -> Floats:
-        """Weights of mean 1."""
+        """As the table has them."""
         if (name := self.weights) is None:
             return np.ones(table.n_rows)
         weights: Floats = _complete(table, name, "weights", ["number"]).to_numpy()
-        if weights.min() < 0:
+        if (weights < 0).any():
             row = int(np.argmax(weights < 0))
             raise InputError(
                 f"The weight {name!r} is {weights[row]:g} on {table.row_name(row)}. "
                 "Weights cannot be negative; use 0 to leave a row out."
             )
-        if weights.max() == 0:
-            raise InputError(f"Every weight in {name!r} is 0. Give some rows a positive weight.")
-        scaled: Floats = weights / weights.max()
-        scaled /= scaled.mean()
-        return scaled
+        return weights
 
     def row_groups(self, table: Table) -> Indices:
         """Numbered from 0. Without groups, each row is its own."""
@@ -85,7 +94,7 @@ class Roles:
         return values.to_physical().to_numpy()
 
 
-def _only(table: Table, keep: Mask, reason: str) -> Table:
+def _only(table: Table, keep: Mask) -> Table:
     if keep.all():
         return table
     places, name = np.flatnonzero(keep), table.row_name
@@ -94,7 +103,6 @@ def _only(table: Table, keep: Mask, reason: str) -> Table:
         frame=table.frame.filter(keep),
         sparse=None if table.sparse is None else table.sparse[places],
         row_name=lambda row: name(int(places[row])),
-        notes=(*table.notes, f"Left out {counted(len(keep) - len(places), 'row')} {reason}."),
     )
 
 

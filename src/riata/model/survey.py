@@ -1,22 +1,20 @@
 """Deciding which columns can serve as predictors. The target plays no part in it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import polars as pl
 
 from riata.features.encoding import rare_below
+from riata.model.profile import MAX_COUNTED_LEVELS, Calendar, Labelled, Profile, measured
 from riata.model.text import counted, listed
-from riata.model.variables import Category, Cycle, Number, Unit, Variables, labels_of, numbers_of
-from riata.support.arrays import Floats, Indices
+from riata.model.variables import Category, Cycle, Number, Unit, Variables, as_years, numbers_of
+from riata.support.arrays import Indices
 from riata.support.errors import InputError
 from riata.tables import Column, NameIndex, Table
 
 # Levels of one column that are not rare. Each is a term, fitted over a hundred times.
 MAX_LEVELS = 5_000
-# Squares of anything larger overflow.
-MAX_MAGNITUDE = 1e150
 # Text in which this share of the cells is distinct names rows rather than kinds of rows.
 _IDENTIFIER_SHARE = 0.9
 # Enough rows to tell whether a column has more distinct values than any degree needs.
@@ -55,27 +53,29 @@ class Survey:
         return notes
 
 
-def survey(table: Table, roles: Collection[str], categorical: NameIndex) -> Survey:
-    """Look over the columns that have no other role. `categorical` ones are never identifiers."""
-    offered = [column for column in table.columns if column.name not in roles]
-    set_aside = {column.name: "row numbers" for column in offered if column.row_number}
-    offered = [column for column in offered if not column.row_number]
-    measured: list[tuple[str, Unit | None]] = []
-    labelled: list[tuple[str, Cycle | None]] = []
-    for column in offered:
-        if column.kind == "date":
-            unit, cycles = _date_parts(table.frame.get_column(column.name))
-            measured.append((column.name, unit))
-            labelled += [(column.name, cycle) for cycle in cycles]
-        elif column.kind == "category":
-            labelled.append((column.name, None))
-        elif column.kind != "sparse":
-            measured.append((column.name, None))
+def survey(
+    profile: Profile, offered: Sequence[Column], table: Table, categorical: NameIndex
+) -> Survey:
+    """Judge the `offered` columns by their profile, and by `table`, their rows or a sample.
 
-    numbers, gaps, distinct = _numbers(table, measured, set_aside)
+    The `categorical` ones are never identifiers.
+    """
+    set_aside: dict[str, str] = {}
+    wanted, labelled = measured(offered), list[Labelled]()
+    spans = np.nan_to_num(profile.extents.high - profile.extents.low)
+    places = {name: j for j, (name, _) in enumerate(wanted)}
+    for name in (column.name for column in offered):
+        if name in profile.calendars:
+            unit, cycles = _date_parts(float(spans[places[name]]), profile.calendars[name])
+            wanted[places[name]] = name, unit
+            labelled += [(name, cycle) for cycle in cycles]
+        elif (name, None) in profile.levels:
+            labelled.append((name, None))
+
+    numbers, gaps, distinct = _numbers(profile, table, wanted, set_aside)
     categories = []
     for name, cycle in labelled:
-        found = _category(table, name, cycle, categorical.get(name) is not None)
+        found = _category(profile, name, cycle, categorical.get(name) is not None)
         if isinstance(found, Category):
             categories.append(found)
         elif cycle is None:
@@ -86,18 +86,17 @@ def survey(table: Table, roles: Collection[str], categorical: NameIndex) -> Surv
 
 
 def _numbers(
-    table: Table, wanted: Sequence[tuple[str, Unit | None]], set_aside: dict[str, str]
+    profile: Profile,
+    table: Table,
+    wanted: Sequence[tuple[str, Unit | None]],
+    set_aside: dict[str, str],
 ) -> tuple[list[Number], Indices, Indices]:
-    values = numbers_of(table, wanted)
-    missing = np.isnan(values)
-    gaps = missing.sum(axis=0)
-    low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
-    for j in np.flatnonzero(np.maximum(-low, high) > MAX_MAGNITUDE).tolist():
-        check_magnitude(table, wanted[j][0], values[:, j])
-    means = low + np.sum(values - low, axis=0, where=~missing) / np.maximum(1, len(values) - gaps)
-    useful = (low < high) | ((gaps > 0) & (gaps < len(values)))
+    gaps, in_years = profile.rows - profile.extents.present, [unit == "years" for _, unit in wanted]
+    low, high, means = (np.where(in_years, as_years(days), days) for days in profile.extents[1:])
+    useful = (low < high) | ((gaps > 0) & (gaps < profile.rows))
     for j in np.flatnonzero(~useful).tolist():
         set_aside[wanted[j][0]] = "empty" if gaps[j] else "constant"
+    values = numbers_of(table, wanted)
     ordered = np.sort(values[:: -(-len(values) // _DISTINCT_SAMPLE)], axis=0)
     sampled = 1 + np.count_nonzero(ordered[1:] > ordered[:-1], axis=0)
     exact = 1 + (low < high) + ((values > low) & (values < high)).any(axis=0)
@@ -106,26 +105,16 @@ def _numbers(
     return numbers, gaps[useful], np.maximum(sampled, exact)[useful]
 
 
-def check_magnitude(table: Table, name: str, values: Floats) -> None:
-    """Refuse numbers whose squares overflow."""
-    huge = np.flatnonzero(np.abs(values) > MAX_MAGNITUDE)
-    if len(huge):
-        raise InputError(
-            f"Column {name!r} has {values[huge[0]]:g} on {table.row_name(int(huge[0]))}; the limit "
-            f"is {MAX_MAGNITUDE:g}. Use larger units, or name it with --missing if it marks a gap."
-        )
-
-
-def _category(table: Table, name: str, cycle: Cycle | None, wanted: bool) -> Category | str:
+def _category(profile: Profile, name: str, cycle: Cycle | None, wanted: bool) -> Category | str:
     """The column as a category, or else why it is of no use."""
-    labels = labels_of(table, name, cycle).alias("level")
-    counts: dict[str | None, int] = dict(labels.value_counts().iter_rows())
+    if (counts := profile.counts((name, cycle))) is None:
+        return f"over {MAX_COUNTED_LEVELS:,} distinct values"
     if len(counts) == 1:
         return "empty" if None in counts else "constant"
-    present, kinds = len(labels) - counts.get(None, 0), len(counts) - (None in counts)
+    present, kinds = profile.rows - counts.get(None, 0), len(counts) - (None in counts)
     if not wanted and kinds > 2 and kinds >= _IDENTIFIER_SHARE * present:
         return "identifier"
-    fewest = rare_below(len(labels))
+    fewest = rare_below(profile.rows)
     rare = {level for level, count in counts.items() if count < fewest}
     rare = rare if len(rare) > 1 else set()
     if len(rare) == len(counts):
@@ -145,14 +134,12 @@ def _level_order(level: str | None) -> tuple[bool, int, str, str]:
     return level is None, len(text) if text.isdecimal() else 2**31, text.casefold(), text
 
 
-def _date_parts(dates: pl.Series) -> tuple[Unit, list[Cycle]]:
+def _date_parts(span: float, calendar: Calendar) -> tuple[Unit, list[Cycle]]:
     """The unit of the trend, and each cycle that the dates go round often enough to learn."""
-    days = dates.drop_nulls().to_physical().to_numpy() / 86_400e6
-    span = float(np.ptp(days)) if len(days) else 0.0
     seen: dict[Cycle, bool] = {
         "month": span >= 700,
-        "weekday": span >= 27 and len(np.unique(np.floor(days))) >= span / 6,
-        "hour": span >= 2 and bool((days % 1).any()),
+        "weekday": span >= 27 and len(calendar.days) >= span / 6,
+        "hour": span >= 2 and calendar.timed,
     }
     return "years" if span >= 700 else "days", [cycle for cycle, shown in seen.items() if shown]
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from riata.model.options import Options
-from riata.model.survey import check_magnitude
+from riata.model.profile import check_magnitude
 from riata.model.text import listed
 from riata.objective.losses import LOSSES, Loss
 from riata.support.arrays import Floats, Mask

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from decimal import Context, Decimal, localcontext
+from functools import partial
 from typing import Self
 
 import numpy as np
 
+from riata.design import Sample
 from riata.features import OrthogonalPolynomial, Polynomial
 from riata.features.encoding import Encoding
 from riata.features.expansion import Curve
@@ -13,6 +15,7 @@ from riata.features.polynomial import power_name
 from riata.model.learner import Fit
 from riata.model.variables import Variables
 from riata.objective import Loss
+from riata.regression import Solution
 from riata.support.arrays import Floats, Indices
 
 _LARGEST = 1e308
@@ -83,18 +86,29 @@ class Shown:
         if not self.blocks or not np.isfinite(errors).all():
             return None if self.blocks else errors
         # The covariance is proportional to (XᵀWX)⁻¹ = R⁻¹R⁻ᵀ, and the engine's errors scale it.
-        sample = fit.dataset.sample
-        assert sample is not None and fit.solution is not None  # noqa: PT018
-        X = sample.matrix.dense_rows(slice(0, fit.dataset.rows))
-        weights = sample.row_weights() * loss.curvature(fit.solution.predict(X))
-        centre = weights @ X / weights.sum()
-        centred = np.column_stack([X - centre, np.ones(len(X))]) * np.sqrt(weights)[:, None]
-        root = np.linalg.inv(np.linalg.qr(centred, mode="r"))
+        assert fit.dataset.blocks is not None and fit.solution is not None  # noqa: PT018
+        factor = partial(_curvature_factor, loss, fit.solution)
+        triangle = fit.dataset.blocks.reduce(factor, _stacked)
+        # The column of ones comes first, so the rest is the factor of the centred terms.
+        centre = triangle[0, 1:] / triangle[0, 0]
+        root = np.zeros_like(triangle)
+        root[:-1, :-1], root[-1, -1] = np.linalg.inv(triangle[1:, 1:]), 1 / triangle[0, 0]
         root[-1] -= centre @ root[:-1]
         root *= errors[-1] / np.linalg.norm(root[-1])
         with np.errstate(over="ignore"):
             shown: Floats = np.hypot.reduce(self.apply(root), axis=1)
         return shown
+
+
+def _curvature_factor(loss: Loss, solution: Solution, sample: Sample) -> Floats:
+    """The triangle of √W [1 X]."""
+    X = sample.matrix.dense_rows(slice(0, len(sample.targets)))
+    weights = sample.row_weights() * loss.curvature(solution.predict(X))
+    return _stacked(np.column_stack([np.ones(len(X)), X]) * np.sqrt(weights)[:, None])
+
+
+def _stacked(*parts: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(np.vstack(parts), mode="r"))
 
 
 def _in_powers(curve: Curve) -> Floats:

@@ -114,11 +114,16 @@ def numbers_of(table: Table, wanted: Sequence[tuple[str, Unit | None]]) -> Float
         values = table.frame.get_column(name)
         if unit is not None:
             days = values.to_physical().to_numpy() / _DAY
-            numbers[:, place] = days if unit == "days" else 1970 + days / 365.2425
+            numbers[:, place] = days if unit == "days" else as_years(days)
         else:
             is_boolean = values.dtype == pl.Boolean
             numbers[:, place] = (values.cast(pl.Float64) if is_boolean else values).to_numpy()
     return numbers
+
+
+def as_years(days: Floats) -> Floats:
+    """From days since 1970."""
+    return 1970 + days / 365.2425
 
 
 def labels_of(table: Table, name: str, cycle: Cycle | None) -> pl.Series:

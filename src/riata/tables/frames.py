@@ -60,7 +60,7 @@ def _collect(scan: pl.LazyFrame, headers: list[str], in_groups: bool) -> list[pl
     return [column for group in groups for column in scan.select(pl.nth(group.tolist())).collect()]
 
 
-def frame_block(source: object) -> Block:
+def frame_block(source: object, first_row: int = 0) -> Block:
     """The rows of a pandas, Polars or Arrow frame, or of a mapping from names to columns."""
     pandas = sys.modules.get("pandas")
     if pandas is not None and isinstance(source, pandas.DataFrame):
@@ -77,7 +77,7 @@ def frame_block(source: object) -> Block:
             f"Expected a path or a pandas, Polars or Arrow frame, not {type(source).__name__}."
         )
     check_columns(len(headers), "The frame")
-    return _block(headers, columns, "the frame", 1)
+    return _block(headers, columns, "the frame", first_row + 1)
 
 
 def _block(headers: Sequence[object], columns: list[pl.Series], source: str, first: int) -> Block:

@@ -1,9 +1,10 @@
 """Reading a whole table, or a table in batches."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from copy import copy
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import polars as pl
@@ -28,14 +29,16 @@ def read_table(
     ignore: Sequence[str] = (),
     keep: Sequence[str] = (),
     expect: Sequence[str] = (),
+    first_row: int = 0,
 ) -> Table:
     """Read a file, directory, glob, "-" for standard input, or frame.
 
     With `schema`, the table has just those columns, under those names and in that order.
     Columns in `ignore` are left out unparsed; those in `keep` are copied to `Table.kept`.
     Names in `expect`, such as the target's, help to tell the header from rows that look like one.
+    A frame that is part of a larger one gives its `first_row`, for messages.
     """
-    return _Source(source, options or ReadOptions(), schema, ignore, keep, expect).read()
+    return _Source(source, options or ReadOptions(), schema, ignore, keep, expect, first_row).read()
 
 
 def open_batches(
@@ -59,6 +62,8 @@ class Batches:
     Frames, sheets and svmlight files come as one batch each.
 
     Attributes:
+        first: The first batch.
+        is_whole: Whether that is the only one.
         columns: Those of every batch.
         notes: Those of the first batch. Later batches carry their own.
         estimated_rows: Judged from the first batch and the sizes of the files.
@@ -75,6 +80,7 @@ class Batches:
             first, share = source.table(block, source.schema), block.share
         self._whole = first if next(blocks, None) is None else None
         self._ignored, share = first.ignored, 1.0 if self._whole else min(share, 1.0)
+        self.first, self.is_whole = first, self._whole is not None
         self.columns, self.notes = first.columns, first.notes
         self.estimated_rows = round(first.n_rows / share)
         sparse = first.sparse
@@ -85,14 +91,33 @@ class Batches:
         if self._whole:
             yield self._whole
             return
-        for block in self._source.blocks(self.columns, whole=False):
-            if isinstance(block, SparseRows):
-                raise InputError("svmlight files cannot be read together with other tables.")
-            yield replace(self._source.table(block, self.columns), ignored=self._ignored)
+        yield from _Run(self._source, self.columns, self._ignored)
+
+    def by_file(self) -> list[Iterable[Table]]:
+        """The batches of each file, as small objects that another process can go through."""
+        runs: list[Iterable[Table]] = []
+        for file in [file for file in self._source.files if file.size]:
+            source = copy(self._source)
+            source.files = [replace(file, path=file.path.resolve())]
+            runs.append(_Run(source, self.columns, self._ignored))
+        return runs
 
     def read(self) -> Table:
         """The whole table, as `read_table` gives it, without opening the source again."""
         return self._whole or self._source.read()
+
+
+@dataclass(frozen=True)
+class _Run:
+    source: "_Source"
+    columns: tuple[Column, ...]
+    ignored: tuple[str, ...]
+
+    def __iter__(self) -> Iterator[Table]:
+        for block in self.source.blocks(self.columns, whole=False, may_be_empty=True):
+            if isinstance(block, SparseRows):
+                raise InputError("svmlight files cannot be read together with other tables.")
+            yield replace(self.source.table(block, self.columns), ignored=self.ignored)
 
 
 class _Source:
@@ -106,7 +131,9 @@ class _Source:
         ignore: Sequence[str],
         keep: Sequence[str],
         expect: Sequence[str],
+        first_row: int = 0,
     ) -> None:
+        self.first_row = first_row
         self.options, self.schema = options, schema
         self.ignore = [ignore] if isinstance(ignore, str) else list(ignore)
         self.keep = [keep] if isinstance(keep, str) else list(keep)
@@ -145,12 +172,12 @@ class _Source:
         return replace(table, columns=columns, sparse=rows.matrix(features), ignored=tuple(ignored))
 
     def blocks(
-        self, schema: Sequence[Column] | None, *, whole: bool
+        self, schema: Sequence[Column] | None, *, whole: bool, may_be_empty: bool = False
     ) -> Iterator[Block | SparseRows]:
         """The blocks that have rows, each with its share of the whole source."""
         request, found = self._request(schema), False
         if not self.files:
-            block = frame_block(self.source)
+            block = frame_block(self.source, self.first_row)
             if not block.height:
                 raise InputError("The frame has no rows.")
             yield block
@@ -168,7 +195,7 @@ class _Source:
                         found = True
                         cells = _with_partition(part, file)
                         yield replace(part, cells=cells, share=part.share * file.size / total)
-        if not found:
+        if not found and not may_be_empty:
             raise InputError(f"{self.files[0].name} has a header but no data rows.")
 
     def _request(self, schema: Sequence[Column] | None) -> Request:

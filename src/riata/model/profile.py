@@ -1,0 +1,143 @@
+"""What a survey needs to know of each column, in a form that merges across batches."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, get_args
+
+import numpy as np
+import polars as pl
+
+from riata.model.variables import Cycle, Unit, labels_of, numbers_of
+from riata.support.arrays import Floats, Indices, Mask
+from riata.support.errors import InputError
+from riata.tables import Column, Table, level_key
+
+# Squares of anything larger overflow.
+MAX_MAGNITUDE = 1e150
+# Counting stops at this many distinct texts in a streamed column, forty times the limit on levels.
+MAX_COUNTED_LEVELS = 200_000
+
+Labelled = tuple[str, Cycle | None]
+
+
+class Extents(NamedTuple):
+    """Of several numbers. All but `present` are NaN for a number with no values."""
+
+    present: Indices
+    low: Floats
+    high: Floats
+    mean: Floats
+
+    @classmethod
+    def of(cls, values: Floats) -> "Extents":
+        with np.errstate(over="ignore", invalid="ignore"):
+            low, high = (f.reduce(values, axis=0, initial=np.nan) for f in (np.fmin, np.fmax))
+            sums, count = values.sum(axis=0), np.full(values.shape[1], len(values))
+            gappy = np.flatnonzero(np.isnan(sums))
+            present = ~np.isnan(values[:, gappy])
+            count[gappy] = present.sum(axis=0)
+            sums[gappy] = np.where(present, values[:, gappy], 0).sum(axis=0)
+            return cls(count, low, high, np.clip(sums / count, low, high))
+
+    def merge(self, other: "Extents") -> "Extents":
+        count = self.present + other.present
+        mean = self.mean + (other.mean - self.mean) * (other.present / np.maximum(count, 1))
+        mean = np.where(np.isnan(mean), np.fmax(self.mean, other.mean), mean)
+        return Extents(count, np.fmin(self.low, other.low), np.fmax(self.high, other.high), mean)
+
+
+class Calendar(NamedTuple):
+    """The days on which a column's dates fall, and whether any has a time of day."""
+
+    days: Floats
+    timed: bool
+
+    def merge(self, other: "Calendar") -> "Calendar":
+        return Calendar(np.union1d(self.days, other.days), self.timed or other.timed)
+
+
+@dataclass(frozen=True)
+class Profile:
+    """`extents` go with `measured(columns)`. A column's `levels` are None past counting."""
+
+    rows: int
+    extents: Extents
+    levels: dict[Labelled, pl.DataFrame | None]
+    calendars: dict[str, Calendar]
+
+    @classmethod
+    def of(cls, table: Table, columns: Sequence[Column], values: Floats | None = None) -> "Profile":
+        """`values` are those of `measured(columns)`, if the caller has them."""
+        wanted = measured(columns)
+        values = numbers_of(table, wanted) if values is None else values
+        extents = Extents.of(values)
+        for j in np.flatnonzero(np.maximum(-extents.low, extents.high) > MAX_MAGNITUDE).tolist():
+            check_magnitude(table, wanted[j][0], values[:, j])
+        dates = {name: values[:, j] for j, (name, unit) in enumerate(wanted) if unit}
+        labelled: list[Labelled] = [(c.name, None) for c in columns if c.kind == "category"]
+        labelled += [(name, cycle) for name in dates for cycle in get_args(Cycle)]
+        levels: dict[Labelled, pl.DataFrame | None] = {
+            key: _counts(labels_of(table, *key)) for key in labelled
+        }
+        calendars = {name: _calendar(days[~np.isnan(days)]) for name, days in dates.items()}
+        return cls(table.n_rows, extents, levels, calendars)
+
+    def merge(self, other: "Profile") -> "Profile":
+        return Profile(
+            self.rows + other.rows,
+            self.extents.merge(other.extents),
+            {key: _merge_counts(own, other.levels[key]) for key, own in self.levels.items()},
+            {name: own.merge(other.calendars[name]) for name, own in self.calendars.items()},
+        )
+
+    def counts(self, key: Labelled) -> dict[str | None, int] | None:
+        """The rows of each level, under its commonest spelling."""
+        counts = self.levels[key]
+        if counts is None:
+            return None
+        spelt = counts.with_columns(_commonest(counts))
+        return dict(spelt.group_by("level").agg(pl.col("count").sum()).iter_rows())
+
+
+def measured(columns: Sequence[Column]) -> list[tuple[str, Unit | None]]:
+    """The columns that are taken as numbers. Until their span is known, dates are in days."""
+    kinds = ("number", "boolean", "date")
+    return [(c.name, "days" if c.kind == "date" else None) for c in columns if c.kind in kinds]
+
+
+def one_spelling(labels: pl.Series) -> pl.Series:
+    """Labels from several batches, which may each have spelt a level in its own way."""
+    counts = _counts(labels).drop_nulls()
+    return labels.replace(counts["level"], _commonest(counts))
+
+
+def check_magnitude(table: Table, name: str, values: Floats) -> None:
+    """Refuse numbers whose squares overflow."""
+    huge: Mask = np.abs(values) > MAX_MAGNITUDE
+    if huge.any():
+        row = int(huge.argmax())
+        raise InputError(
+            f"Column {name!r} has {values[row]:g} on {table.row_name(row)}; the limit "
+            f"is {MAX_MAGNITUDE:g}. Use larger units, or name it with --missing if it marks a gap."
+        )
+
+
+def _calendar(days: Floats) -> Calendar:
+    return Calendar(np.unique(np.floor(days)), bool((days % 1).any()))
+
+
+def _counts(labels: pl.Series) -> pl.DataFrame:
+    return labels.alias("level").value_counts().cast({"count": pl.Int64})
+
+
+def _merge_counts(left: pl.DataFrame | None, right: pl.DataFrame | None) -> pl.DataFrame | None:
+    if left is None or right is None:
+        return None
+    counts = pl.concat([left, right]).group_by("level").agg(pl.col("count").sum())
+    return counts if counts.height <= MAX_COUNTED_LEVELS else None
+
+
+def _commonest(counts: pl.DataFrame) -> pl.Series:
+    keyed = counts.with_columns(key=level_key(counts["level"]))
+    ranked = pl.col("level").sort_by(["count", "level"], descending=[True, False])
+    return keyed.select(ranked.first().over("key")).to_series()
