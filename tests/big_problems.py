@@ -36,7 +36,7 @@ def assert_same_path(found, expected):
 
 
 def untidy_table(rows=3000):
-    """With gaps, a level and a rare one that come late, dates, an identifier and an offset of 1e9."""
+    """With gaps, levels that come late, dates, an identifier and an offset of 1e9."""
     rng = np.random.default_rng(1)
     a, b, c, d = rng.normal(size=(4, rows))
     kind = rng.choice(["red", "green", None], rows)

@@ -8,6 +8,7 @@ from big_problems import assert_same_model, untidy_table
 from numpy.testing import assert_allclose
 
 import riata
+from riata.features import expansion
 from riata.model import first_pass, learner, profile, sources
 from riata.support import progress
 from riata.tables import files, frames
@@ -163,3 +164,37 @@ def test_a_curve_is_found_from_the_sample(tmp_path, stream):
     path, passes = write(bent, tmp_path, "parquet"), stream()
     assert riata.fit(path, "y", report=tmp_path / "report.html").verdict == "underfit"
     assert len(passes) == 1
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "most_passes"),
+    [(["a"], {}, 4), (["a", "b"], {"log_target": True}, 2), (["constant"], {}, 2)],
+)
+def test_batches_without_a_usable_row(tmp_path, stream, columns, options, most_passes):
+    gaps = pl.int_range(pl.len()).is_between(100, 1700)
+    table = TABLE.with_columns(y=pl.when(~gaps).then(pl.col("y") + 10))[[*columns, "y"]]
+    for k in range(6):
+        table.slice(500 * k, 500).write_parquet(tmp_path / f"part{k}.parquet")
+    expected, passes = riata.fit(tmp_path, "y", **options), stream()
+    assert_same_model(riata.fit(tmp_path, "y", **options), expected)
+    assert len(passes) <= most_passes
+
+
+@pytest.mark.parametrize("memory_share", [0, 1])
+def test_levels_enough_for_a_sparse_design(tmp_path, stream, monkeypatch, memory_share):
+    monkeypatch.setattr(expansion, "_DENSE_SLOTS", 10)
+    monkeypatch.setattr(learner, "WIDEST_MOMENTS", 10)
+    path = write(TABLE["a", "gappy", "site", "y"], tmp_path, "parquet")
+    options = {"penalty": "lasso", "lam": 0.01, "folds": 3}
+    expected = riata.fit(path, "y", **options)
+    stream(memory_share)
+    assert_same_model(riata.fit(path, "y", **options), expected)
+
+
+def test_a_target_whose_first_batch_looks_like_classes(tmp_path, stream):
+    early = pl.int_range(pl.len()) < 2000
+    table = NUMBERS.with_columns(y=pl.when(early).then(pl.col("y").sign()).otherwise("y"))
+    path = write(table, tmp_path, "folder")
+    expected = riata.fit(path, "y")
+    stream()
+    assert_same_model(riata.fit(path, "y"), expected)

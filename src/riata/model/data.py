@@ -105,7 +105,9 @@ class Data:
         if np.count_nonzero(rows) < np.count_nonzero(self.fold_rows):
             return self
         totals = replace(self, fold_rows=rows, fold_weights=weights, fold_means=means)
-        return replace(totals, blocks=in_blocks(held, self.survey), moments=None)
+        # Rivals expand each number several times over.
+        blocks = LocalBlocks(held.split(max(1024, block_rows(self.survey) // 8)))
+        return replace(totals, blocks=blocks, moments=None)
 
     @property
     def rows(self) -> int:

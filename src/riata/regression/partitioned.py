@@ -50,7 +50,8 @@ class Partitioned:
     ) -> "Partitioned":
         if y is None:
             as_labels(y, loss)
-        partitions = Partitions.of(X, many_passes=True, y=y, weights=weights, offset=offset, folds=fold_ids)
+        others = {"y": y, "weights": weights, "offset": offset, "folds": fold_ids}
+        partitions = Partitions.of(X, many_passes=True, **others)
         check_size(partitions.rows, X.shape[1])
         if not loss.classifies:
             return cls(partitions, loss, np.ndim(y) == 1 or loss.name != "squared")

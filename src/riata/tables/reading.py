@@ -7,6 +7,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from itertools import chain
 
+import numpy as np
 import polars as pl
 
 from riata.support.errors import InputError
@@ -80,7 +81,9 @@ class Batches:
             first, share = source.table(block, source.schema), block.share
         self._whole = first if next(blocks, None) is None else None
         self._ignored, share = first.ignored, 1.0 if self._whole else min(share, 1.0)
-        self.first, self.is_whole = first, self._whole is not None
+        self.is_whole = self._whole is not None
+        # A copy, since the batch may be a view that keeps a much larger read alive.
+        self.first = self._whole or replace(first, frame=first.frame[np.arange(first.frame.height)])
         self.columns, self.notes = first.columns, first.notes
         self.estimated_rows = round(first.n_rows / share)
         sparse = first.sparse
