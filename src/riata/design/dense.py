@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from riata.design.skinny import add_dots, add_multiples, add_power_sums
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
 from riata.support.threads import checkpoint, parallel_map, split_evenly, thread_count
@@ -14,11 +15,16 @@ from riata.support.threads import checkpoint, parallel_map, split_evenly, thread
 # Values in a tile: converted to float64, it stays in the second-level cache.
 _TILE = 2**16
 # A tile's extent along the axis that is contiguous in memory: long enough for prefetching.
-_RUN = 2**10
+_RUN = 2**11
+# Values in a piece that is read in place: a few milliseconds' worth, so that Ctrl-C is prompt.
+_SWEEP = 2**24
+# BLAS multiplies without packing up to this many operations. It also wins with more vectors, or
+# shorter lines, than these.
+_SMALL_PRODUCT, _MOST_SKINNY, _SHORTEST_LINE = 10**6, 24, 48
 # A Gram matrix is summed over panels at least this deep, so that adding them up costs little.
 _PANEL_DEPTH = 512
-# A selection or shift is copied out if it has fewer values than this (16 MB)...
-_COPY_LIMIT = 2**21
+# A selection or shift is copied out if it has fewer values than this (32 MB)...
+_COPY_LIMIT = 2**22
 # ...or takes under this share of the array's bytes. Otherwise it is applied tile by tile.
 _COPY_SHARE = 1 / 16
 
@@ -48,9 +54,7 @@ class DenseMatrix:
         return 0.05 * self.stored
 
     def dense_rows(self, rows: slice) -> NDArray[Any]:
-        if self.columns is None and not self.shifts:
-            return self.array[rows]
-        return self._tile(rows, _ALL)
+        return self.array[rows] if self._is_whole() else self._tile(rows, _ALL)
 
     def take_rows(self, rows: slice | Indices) -> "DenseMatrix":
         return DenseMatrix(self.array[rows], self.columns, self.shifts)
@@ -66,100 +70,143 @@ class DenseMatrix:
         return DenseMatrix(self.array, self.columns, (*self.shifts, shift))._copied_if_small()
 
     def power_sums(self, weights: Floats) -> Floats:
-        sums = np.zeros((2, self.shape[1]))
+        sums, weights = np.zeros((2, self.shape[1])), np.ascontiguousarray(weights[None])
 
         def add(part: slice) -> None:
-            for rows, columns, tile in self._tiles(_ALL, part):
-                by_row = tile.strides[1] == tile.itemsize
-                _add_power_sums(
-                    tile if by_row else tile.T,
-                    by_row,
-                    weights[rows],
-                    sums[0, columns],
-                    sums[1, columns],
-                )
+            for top, left, lines, by_row in self._lines(_ALL, part):
+                add_power_sums(weights, top, lines, sums, left, by_row)
 
         self._share(add, self.shape[1], vectors=1)
         return sums
 
-    def times(self, coefs: Floats) -> Floats:
-        if self._is_one_tile():
-            return np.asarray(coefs @ self.array.T)
-        result = np.zeros((len(coefs), self.shape[0]))
-
-        def add(part: slice) -> None:
-            for rows, columns, tile in self._tiles(part, _ALL):
-                result[:, rows] += coefs[:, columns] @ tile.T
-
-        self._share(add, self.shape[0], len(coefs))
+    def times(self, coefs: Floats, base: Floats | None = None) -> Floats:
+        result = self._product(coefs, along_rows=True)
+        if base is not None:
+            result += base[:, None]
         return result
 
     def correlate(self, vectors: Floats) -> Floats:
-        if self._is_one_tile():
-            return np.asarray(vectors @ self.array)
-        result = np.zeros((len(vectors), self.shape[1]))
-
-        def add(part: slice) -> None:
-            for rows, columns, tile in self._tiles(_ALL, part):
-                result[:, columns] += vectors[:, rows] @ tile
-
-        self._share(add, self.shape[1], len(vectors))
-        return result
+        return self._product(vectors, along_rows=False)
 
     def cross(self, other: "DenseMatrix", weights: Floats) -> Floats:
         def product(rows: slice) -> Floats:
             if other is self:
                 panel = self._tile(rows, _ALL) * np.sqrt(weights[rows, None])
-                return panel.T @ panel
-            return (self._tile(rows, _ALL) * weights[rows, None]).T @ other._tile(rows, _ALL)
+                return np.asarray(panel.T @ panel)
+            panel = self._tile(rows, _ALL) * weights[rows, None]
+            return np.asarray(panel.T @ other._tile(rows, _ALL))
 
         return _sum_panels(product, self.shape[0], self.shape[1], other.shape[1])
 
     def row_gram(self, weights: Floats) -> Floats:
         def product(columns: slice) -> Floats:
             panel = self._tile(_ALL, columns) * np.sqrt(weights[columns])
-            return panel @ panel.T
+            return np.asarray(panel @ panel.T)
 
         return _sum_panels(product, self.shape[1], self.shape[0], self.shape[0])
 
     def find_not_finite(self) -> tuple[int, int, float] | None:
         found = [
-            (rows.start + int(i), columns.start + int(j), float(tile[i, j]))
-            for rows, columns, tile in self._tiles(_ALL, _ALL)
+            (top + int(i), left + int(j), float(tile[i, j]))
+            for top, left, tile in self._tiles(_ALL, _ALL, _TILE)
             for i, j in np.argwhere(~np.isfinite(tile))[:1]
         ]
         return min(found, default=None)
 
-    def _is_one_tile(self) -> bool:
-        plain = self.columns is None and not self.shifts and self.array.dtype == np.float64
-        return plain and self.array.size <= 2 * _TILE
+    def _product(self, vectors: Floats, along_rows: bool) -> Floats:
+        """Each vector's dot product with every row, or else with every column."""
+        count, length = len(vectors), self.shape[0 if along_rows else 1]
+        native = self._is_whole() and self.array.dtype == np.float64
+        if native and self.array.size * count <= _SMALL_PRODUCT:
+            return np.asarray(vectors @ (self.array.T if along_rows else self.array))
+        line = self.shape[1 if self._is_by_row() else 0]
+        by_blas = count > _MOST_SKINNY or line < _SHORTEST_LINE or (native and count == 1)
+        dots = along_rows == self._is_by_row()
+        if not by_blas:
+            vectors = np.ascontiguousarray(vectors)
+            if not dots and count % 8:
+                vectors = np.vstack([vectors, np.zeros((-count % 8, vectors.shape[1]))])
+        result = np.zeros((len(vectors), length))
+
+        def add(part: slice) -> None:
+            region = (part, _ALL) if along_rows else (_ALL, part)
+            if by_blas:
+                for top, left, tile in self._tiles(*region, _SWEEP // count if native else _TILE):
+                    start, first, tile = (left, top, tile.T) if along_rows else (top, left, tile)
+                    own = vectors[:, start : start + len(tile)]
+                    result[:, first : first + tile.shape[1]] += own @ tile
+                return
+            for top, left, lines, _ in self._lines(*region):
+                start, first = (left, top) if along_rows else (top, left)
+                if dots:
+                    add_dots(vectors, start, lines, result, first, False)
+                else:
+                    add_multiples(vectors, start, lines, result, first)
+
+        self._share(add, length, count)
+        return result[:count]
+
+    def _is_whole(self) -> bool:
+        return self.columns is None and not self.shifts
+
+    def _is_by_row(self) -> bool:
+        rows, columns = self.array.shape
+        return columns > 1 and (
+            rows == 1 or abs(self.array.strides[1]) < abs(self.array.strides[0])
+        )
 
     def _copied_if_small(self) -> "DenseMatrix":
         if self.stored > max(_COPY_LIMIT, _COPY_SHARE * self.array.nbytes / 8):
             return self
-        return DenseMatrix(self._tile(_ALL, _ALL))
+        if self.columns is None or not self._is_by_row() or self.stored < _TILE:
+            return DenseMatrix(np.asarray(self._tile(_ALL, _ALL), np.float64))
+        # NumPy would gather such columns one at a time, across the grain of the array.
+        copy, columns = np.empty(self.shape), self.columns
+        self._share(
+            lambda rows: _take(self.array[rows], columns, copy[rows]), len(copy), vectors=16
+        )
+        for shift in self.shifts:
+            copy -= shift
+        return DenseMatrix(copy)
 
-    def _tile(self, rows: slice, columns: slice) -> Floats:
+    def _tile(self, rows: slice, columns: slice) -> NDArray[Any]:
+        """A view if possible, in the array's dtype; otherwise a small copy."""
         tile = self.array[rows, columns if self.columns is None else self.columns[columns]]
         for shift in self.shifts:
             if shift[columns].any():
                 tile = np.subtract(tile, shift[columns], dtype=np.float64)
-        return tile.astype(np.float64, copy=False)
+        return tile
 
-    def _tiles(self, rows: slice, columns: slice) -> Iterator[tuple[slice, slice, Floats]]:
+    def _tiles(
+        self, rows: slice, columns: slice, size: int
+    ) -> Iterator[tuple[int, int, NDArray[Any]]]:
+        """A region in pieces of about `size` values, each with its first row and column."""
         top, bottom, _ = rows.indices(self.shape[0])
         left, right, _ = columns.indices(self.shape[1])
-        if abs(self.array.strides[1]) <= abs(self.array.strides[0]):
-            width = max(1, min(right - left, max(_RUN, _TILE // (bottom - top))))
-            height = _TILE // width
+        height, width = max(bottom - top, 1), max(right - left, 1)
+        if self._is_by_row():
+            width = min(width, max(_RUN, size // height))
+            height = max(size // width, 1)
         else:
-            height = min(bottom - top, max(_RUN, _TILE // max(1, right - left)))
-            width = _TILE // height
+            height = min(height, max(_RUN, size // width))
+            width = max(size // height, 1)
         for j in range(left, right, width):
             for i in range(top, bottom, height):
                 checkpoint()
-                place = slice(i, min(i + height, bottom)), slice(j, min(j + width, right))
-                yield *place, self._tile(*place)
+                yield (
+                    i,
+                    j,
+                    self._tile(slice(i, min(i + height, bottom)), slice(j, min(j + width, right))),
+                )
+
+    def _lines(self, rows: slice, columns: slice) -> Iterator[tuple[int, int, NDArray[Any], bool]]:
+        """Tiles as contiguous lines, and whether those are rows."""
+        by_row = self._is_by_row()
+        in_place = self._is_whole() and self.array.strides[by_row] == self.array.itemsize
+        for top, left, tile in self._tiles(rows, columns, _SWEEP if in_place else _TILE):
+            lines = tile if by_row else tile.T
+            contiguous = lines.strides[1] == lines.itemsize and lines.flags.aligned
+            yield top, left, lines if contiguous else lines.copy(), by_row
 
     def _share(self, task: Callable[[slice], None], length: int, vectors: int) -> None:
         # Reading a value from memory takes about as long as sixteen operations on it.
@@ -184,21 +231,7 @@ def _sum_panels(product: Callable[[slice], Floats], depth: int, rows: int, colum
 
 
 @kernel
-def _add_power_sums(
-    lines: Floats, by_row: bool, weights: Floats, first: Floats, second: Floats
-) -> None:
-    """`lines` are the tile's rows or its columns, whichever lie contiguously."""
-    for i in range(lines.shape[0]):
-        line = lines[i]
-        if by_row:
-            weight = weights[i]
-            for j in range(len(line)):
-                first[j] += weight * line[j]
-                second[j] += weight * line[j] * line[j]
-        else:
-            total = square = 0.0
-            for j in range(len(line)):
-                total += weights[j] * line[j]
-                square += weights[j] * line[j] * line[j]
-            first[i] += total
-            second[i] += square
+def _take(rows: NDArray[Any], columns: Indices, out: Floats) -> None:
+    for i in range(len(rows)):
+        for j in range(len(columns)):
+            out[i, j] = rows[i, np.uintp(columns[j])]

@@ -8,6 +8,8 @@ from riata.design.standardized import Standardized
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
 
+Known = tuple[Indices, Floats]
+
 
 class Hessian(Protocol):
     """The matrix of a quadratic model, as solvers see it."""
@@ -50,9 +52,10 @@ class ImplicitGram:
     def __init__(self, design: Standardized, weights: Floats) -> None:
         self.design = design
         self.weights = weights
+        self._common_weight = weights[0] if (weights == weights[0]).all() else 0.0
         self._matrix: Floats | None = None
         self._columns = np.empty(0, dtype=np.intp)
-        self._known: tuple[Indices, Floats] | None = None
+        self._known: Known | None = None
 
     @property
     def product_cost(self) -> float:
@@ -63,9 +66,13 @@ class ImplicitGram:
 
     def product_with(self, part: "ImplicitGram", vectors: Floats) -> Floats:
         """Gv for vectors that are zero outside the columns of `part`, and given on those."""
-        fitted = part.design.times(vectors)
-        fitted *= self.weights
-        return self.design.correlate(fitted)
+        if self._common_weight:
+            fitted = part.design.times(vectors * self._common_weight)
+        else:
+            fitted = part.design.times(vectors)
+            fitted *= self.weights
+        # Weighted, centred values sum to zero; without centring there is no mean to multiply.
+        return self.design.correlate(fitted, np.zeros(len(fitted)))
 
     def diagonal(self) -> Floats:
         return (self.design.inverse > 0).astype(np.float64)
@@ -76,13 +83,15 @@ class ImplicitGram:
             self._known = None
         return self._matrix
 
-    def restrict(self, columns: Indices, previous: "ImplicitGram | None") -> "ImplicitGram":
-        """The Gram matrix of some columns, in ascending order, which reuses an earlier one's."""
+    def restrict(self, columns: Indices, known: Known | None = None) -> "ImplicitGram":
+        """The Gram matrix of some columns, in ascending order, which reuses what is `known`."""
         part = ImplicitGram(self.design.take_columns(columns), self.weights)
-        part._columns = columns
-        if previous is not None and previous._matrix is not None:
-            part._known = previous._columns, previous._matrix
+        part._columns, part._known = columns, known
         return part
+
+    def known(self) -> Known | None:
+        """A restriction's columns and their matrix, if that was built."""
+        return None if self._matrix is None else (self._columns, self._matrix)
 
     def _build(self) -> Floats:
         if self._known is not None:

@@ -12,16 +12,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata.design.sample import Sample, refuse_values
+from riata.design.skinny import add_dots
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel, strict_kernel, subroutine
 from riata.support.errors import InputError
-from riata.support.native import PLAIN, TRANSPOSED, UPPER, dgemm, dsyrk
+from riata.support.native import (
+    LANES,
+    TRANSPOSED,
+    UPPER,
+    dsyrk,
+    line_of,
+    load_lanes,
+    prefetch,
+    store_lanes,
+    transpose_lanes,
+)
 from riata.support.threads import checkpoint, parallel_map, split_evenly, thread_count
 
 # Values in a tile of rows, which is centred and multiplied while in the second-level cache.
 _TILE = 2**16
 # With fewer rows than this in a tile, updating the covariance costs more than the product.
 _FEWEST_TILE_ROWS = 256
+# Up to this width, packing a tile takes BLAS longer than its faster product saves.
+_MOST_COLUMNS_BY_DOTS = 256
 # Operations in one kernel call: about 20 ms, so that Ctrl-C is prompt.
 _WORK_PER_CALL = 1e9
 
@@ -146,7 +159,10 @@ def _accumulate(
     shares = np.empty(tile_rows)
     # One variable a line, and a spare place for the shift between means. An odd number of cache
     # lines keeps the lines from competing for the same cache sets.
-    tile = np.empty((anchor.shape[1], 8 * ((tile_rows + 8) // 8 | 1)))
+    stride = LANES * (tile_rows // LANES + 1 | 1)
+    buffer = np.empty(anchor.shape[1] * stride + LANES)
+    skip = LANES - np.intp(buffer.ctypes.data % np.uintp(64)) // 8
+    tile = buffer[skip : skip + anchor.shape[1] * stride].reshape(anchor.shape[1], stride)
     for i in range(len(X) + len(weight)):
         if i < len(X):
             if len(weights) and weights[i] == 0:
@@ -183,13 +199,31 @@ def _accumulate(
 
 @subroutine
 def _gather(source: NDArray[Any], chosen: Indices, tile: Floats) -> None:
-    """tile[j, k] = source[chosen[k], j], in strips that read and write whole cache lines."""
-    strip = 16 if source.strides[1] < source.strides[0] else len(chosen)
-    for start in range(0, len(chosen), strip):
-        stop = min(start + strip, len(chosen))
-        for j in range(source.shape[1]):
-            for k in range(np.uintp(start), np.uintp(stop)):
-                tile[j, k] = source[np.uintp(chosen[k]), j]
+    """tile[j, k] = source[chosen[k], j]. Contiguous rows are transposed eight by eight."""
+    columns, stride, done = source.shape[1], tile.shape[1], 0
+    if columns >= LANES and source.strides[1] == source.itemsize:
+        done = len(chosen) - len(chosen) % LANES
+        for k in range(0, done, LANES):
+            for left in range(0, columns, LANES):
+                j = min(left, columns - LANES)
+                block = (
+                    load_lanes(line_of(source, chosen[k], j), 0),
+                    load_lanes(line_of(source, chosen[k + 1], j), 0),
+                    load_lanes(line_of(source, chosen[k + 2], j), 0),
+                    load_lanes(line_of(source, chosen[k + 3], j), 0),
+                    load_lanes(line_of(source, chosen[k + 4], j), 0),
+                    load_lanes(line_of(source, chosen[k + 5], j), 0),
+                    load_lanes(line_of(source, chosen[k + 6], j), 0),
+                    load_lanes(line_of(source, chosen[k + 7], j), 0),
+                )
+                for line, values in enumerate(transpose_lanes(block)):
+                    store_lanes(tile, (j + line) * stride + k, values)
+                # Rows are too short for the processor to learn their pattern by itself.
+                for ahead in range(k + 2 * LANES, min(k + 3 * LANES, done)):
+                    prefetch(line_of(source, chosen[ahead], j), 0)
+    for j in range(columns):
+        for k in range(np.uintp(done), np.uintp(len(chosen))):
+            tile[j, k] = source[np.uintp(chosen[k]), j]
 
 
 @subroutine
@@ -219,7 +253,7 @@ def _absorb_tile(
         roots[k] = np.sqrt(new * shares[k])
 
     for j in range(len(tile)):
-        line = tile[j]
+        line = line_of(tile, j, 0)
         own_anchor = line[heaviest]
         mean = square = 0.0
         for k in range(count):
@@ -233,10 +267,19 @@ def _absorb_tile(
         variance[j] = old * variance[j] + square + line[count] * line[count]
 
     p, depth, stride = covariance.shape[1], count + 1, tile.shape[1]
-    if p:
+    first = 0
+    if p > _MOST_COLUMNS_BY_DOTS:
         dsyrk((UPPER, TRANSPOSED, p, depth, 1.0, tile, stride, old, covariance, p))
-        shape = (TRANSPOSED, PLAIN, p, len(tile) - p, depth)
-        dgemm(shape + (1.0, tile, stride, tile[p:], stride, old, covariance[p:], p))  # noqa: RUF005
+        first = p
+    for i in range(first, len(tile)):
+        for j in range(min(i + 1, p)):
+            covariance[i, j] *= old
+    for j in range(len(tile)):  # Whole vectors of values leave no slow remainder.
+        for k in range(depth, LANES * -(-depth // LANES)):
+            tile[j, k] = 0.0
+    add_dots(
+        tile[first:], 0, tile[:p, : LANES * -(-depth // LANES)], covariance[first:], 0, first == 0
+    )
     return weight + added
 
 

@@ -48,6 +48,10 @@ class SparseMatrix:
         return self._by_column.tocsr()
 
     @cached_property
+    def _transposed(self) -> Any:
+        return self._by_column.T  # SciPy takes as long to make this view as to multiply by it.
+
+    @cached_property
     def _arrays(self) -> tuple[NDArray[Any], NDArray[Any], Floats]:
         # Unsigned indices spare the kernels a test for negative ones.
         starts, rows = self._by_column.indptr, self._by_column.indices
@@ -77,26 +81,29 @@ class SparseMatrix:
             squares = (by_column.data**2, by_column.indices, by_column.indptr)
         return np.array([weights @ by_column, weights @ sparse.csc_array(squares, self.shape)])
 
-    def times(self, coefs: Floats) -> Floats:
+    def times(self, coefs: Floats, base: Floats | None = None) -> Floats:
+        base = np.zeros(len(coefs)) if base is None else base
         if len(coefs) < _FEWEST_FOR_LANES:
-            return np.array([self._by_column @ coef for coef in coefs])
+            return np.array(
+                [self._by_column @ coef + b for coef, b in zip(coefs, base, strict=True)]
+            )
         parts = []
         for start in range(0, len(coefs), LANES):
             group = np.ascontiguousarray(coefs[start : start + LANES])
-            lanes = _zero_lanes(self.shape[0])
-            _scatter(*self._arrays, group, lanes)
+            lanes = _empty_lanes(self.shape[0])
+            _scatter(*self._arrays, group, np.ascontiguousarray(base[start : start + LANES]), lanes)
             parts.append(lanes[:, : len(group)])
         return (parts[0] if len(parts) == 1 else np.hstack(parts)).T
 
     def correlate(self, vectors: Floats) -> Floats:
         if len(vectors) < _FEWEST_FOR_LANES:
-            return np.array([self._by_column.T @ vector for vector in vectors])
+            return np.array([self._transposed @ vector for vector in vectors])
         result = np.empty((len(vectors), self.shape[1]))
         for start in range(0, len(vectors), LANES):
             lanes = group = vectors[start : start + LANES].T
             if group.shape[1] < LANES or not group.flags.c_contiguous:
-                lanes = _zero_lanes(self.shape[0])
-                lanes[:, : group.shape[1]] = group
+                lanes = _empty_lanes(self.shape[0])
+                lanes[:, : group.shape[1]], lanes[:, group.shape[1] :] = group, 0
             _gather(*self._arrays, lanes, result[start : start + LANES])
         return result
 
@@ -121,17 +128,23 @@ class SparseMatrix:
         return int(entries.row[first]), int(entries.col[first]), float(entries.data[first])
 
 
-def _zero_lanes(rows: int) -> Floats:
-    """Zeros whose every row is exactly one cache line."""
-    buffer = np.zeros((rows + 1) * LANES)
+def _empty_lanes(rows: int) -> Floats:
+    """An array whose every row is exactly one cache line."""
+    buffer = np.empty((rows + 1) * LANES)
     skip = -buffer.ctypes.data % (8 * LANES) // 8
     return buffer[skip : skip + rows * LANES].reshape(rows, LANES)
 
 
 @kernel
-def _scatter(starts: Indices, rows: Indices, values: Floats, coefs: Floats, out: Floats) -> None:
-    """out[i, k] += Σⱼ xᵢⱼ · coefs[k, j]."""
+def _scatter(
+    starts: Indices, rows: Indices, values: Floats, coefs: Floats, base: Floats, out: Floats
+) -> None:
+    """out[i, k] = base[k] + Σⱼ xᵢⱼ · coefs[k, j]."""
     buffer = np.zeros((1, LANES))
+    for k in range(len(base)):
+        buffer[0, k] = base[k]
+    for i in range(len(out)):
+        store_lanes(out, i * LANES, load_lanes(buffer, 0))
     for j in range(coefs.shape[1]):
         used = False
         for k in range(len(coefs)):
@@ -140,8 +153,8 @@ def _scatter(starts: Indices, rows: Indices, values: Floats, coefs: Floats, out:
         if used:
             coef = load_lanes(buffer, 0)
             for entry in range(starts[j], starts[j + 1]):
-                i = rows[entry]
-                store_lanes(out, i, add_multiple(load_lanes(out, i), values[entry], coef))
+                at = np.intp(rows[entry]) * LANES
+                store_lanes(out, at, add_multiple(load_lanes(out, at), values[entry], coef))
 
 
 @kernel
@@ -152,7 +165,8 @@ def _gather(starts: Indices, rows: Indices, values: Floats, vectors: Floats, out
     for j in range(out.shape[1]):
         total = zero
         for entry in range(starts[j], starts[j + 1]):
-            total = add_multiple(total, values[entry], load_lanes(vectors, rows[entry]))
+            at = np.intp(rows[entry]) * LANES
+            total = add_multiple(total, values[entry], load_lanes(vectors, at))
         store_lanes(buffer, 0, total)
         for k in range(len(out)):
             out[k, j] = buffer[0, k]

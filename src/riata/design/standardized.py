@@ -124,9 +124,7 @@ class Standardized:
     def times(self, coefs: Floats, intercepts: Floats | float = 0.0) -> Floats:
         """b + Zβ for each row β of `coefs`."""
         scaled = coefs * self.inverse
-        result = self.matrix.times(scaled)
-        result += (intercepts - scaled @ self.mean)[:, None]
-        return result
+        return self.matrix.times(scaled, intercepts - scaled @ self.mean)
 
     def correlate(self, vectors: Floats, totals: Floats | None = None) -> Floats:
         """Zᵀr for each row r of `vectors`, whose sums are `totals` if the caller has them."""

@@ -98,7 +98,7 @@ class _Tracer:
         count = min(len(kept) + _CANDIDATES, len(ratios))
         self._variables = np.sort(np.argpartition(ratios, -count)[-count:])
         self._penalty = self._whole_penalty.take(self._variables)
-        self._part = gram.restrict(self._variables, self._part)
+        self._part = gram.restrict(self._variables, self._part.known() if self._part else None)
         return self._variables
 
     def trace(

@@ -1,13 +1,8 @@
 """X as flat arrays, for kernels that visit one row or one column at a time."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from riata.design import Matrix
@@ -51,19 +46,3 @@ class Lines(NamedTuple):
         whole = whole.tocsr() if by_row else whole.tocsc()
         places = whole.indices.view(f"u{whole.indices.itemsize}")
         return cls(whole.indptr.astype(np.intp), places, whole.data)
-
-
-def _prefetch(_: Any, array: Any, index: Any) -> Any:
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
-        data = context.make_array(array)(context, builder, values[0]).data
-        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
-        flag = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
-        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(fetch, [address, flag(0), flag(3), flag(1)])  # to read; keep close; data
-
-    return types.void(array, types.intp), generate
-
-
-prefetch: Callable[[NDArray[Any], int | np.uintp], None] = intrinsic(_prefetch)
-"""In a kernel: start to bring `array.flat[index]` into the cache, without waiting for it."""

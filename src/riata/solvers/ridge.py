@@ -120,7 +120,7 @@ class SmallSide:
         self._free_condition = 1.0
         if len(free):
             if isinstance(gram, ImplicitGram):
-                block = gram.restrict(free, None).matrix()
+                block = gram.restrict(free).matrix()
             else:
                 block = gram.matrix()[np.ix_(free, free)]
             values, vectors = significant_eigenpairs(block)

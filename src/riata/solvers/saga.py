@@ -16,11 +16,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from riata.solvers.lines import prefetch
 from riata.solvers.proximal import soft_threshold
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel, subroutine
-from riata.support.native import LANES
+from riata.support.native import LANES, prefetch
 
 LOSS_NAMES = ("squared", "logistic", "multinomial", "poisson")
 SQUARED, LOGISTIC, MULTINOMIAL, POISSON = range(4)

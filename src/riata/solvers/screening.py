@@ -164,7 +164,7 @@ class PathFollower:
                 solved.append(points.take(slice(first)))
             points, lams = points.take(slice(first, None)), lams[first:]
             ratios = entry_ratios(pulls[first:], lams, self.problem.penalty)
-            del pulls
+            del pulls, restriction
             # Never shrinking after the first tries guarantees an end.
             kept = points.support() if attempt < 4 else variables
             variables = self._grow(kept, ratios, _MEASURED_MARGIN)

@@ -42,7 +42,9 @@ class SquaredProblem:
         return wanted
 
     def restrict(self, variables: Indices, penalty: Penalty) -> "_Restriction":
-        gram = self.gram.restrict(variables, None if self._last is None else self._last.gram)
+        known = None if self._last is None else self._last.gram.known()
+        self._last = None  # Frees its copy of the columns before the next is made.
+        gram = self.gram.restrict(variables, known)
         quadratic = Quadratic(gram, self.linear[None, variables], penalty, self.target_spread)
         self._last = _Restriction(self.gram, self.linear, self.solver, variables, gram, quadratic)
         return self._last

@@ -1,4 +1,4 @@
-"""Machine-level operations that kernels may call: BLAS, fused multiply-add, vector lanes."""
+"""Machine-level operations that kernels may call: BLAS, unchecked views, vector lanes."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +8,7 @@ from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic, models, register_model
+from numpy.typing import NDArray
 
 # Option letters of BLAS and LAPACK. Fortran sees our row-major arrays transposed.
 LOWER, UPPER, PLAIN, TRANSPOSED = (np.uint8(ord(letter)) for letter in "LUNT")
@@ -47,7 +48,6 @@ def _fortran(library: str, name: str) -> Callable[[tuple[object, ...]], None]:
     return routine
 
 
-dgemm = _fortran("cython_blas", "dgemm")
 dsyrk = _fortran("cython_blas", "dsyrk")
 dtrsv = _fortran("cython_blas", "dtrsv")
 dpotrf = _fortran("cython_lapack", "dpotrf")
@@ -62,6 +62,47 @@ fma: Callable[[float, float, float], float] = intrinsic(_fma)
 """a·b + c with a single rounding."""
 
 
+def _line(_: Any, array: Any, row: Any, start: Any) -> Any:
+    line = types.Array(array.dtype, 1, "C", readonly=not array.mutable)
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        whole = context.make_array(array)(context, builder, values[0])
+        data = cgutils.get_item_pointer(
+            context, builder, array, whole, [values[1], values[2].type(0)]
+        )
+        length = builder.sub(builder.extract_value(whole.shape, 1), values[2])
+        part = context.make_array(line)(context, builder)
+        size = context.get_constant(types.intp, array.dtype.bitwidth // 8)
+        data = builder.gep(data, [values[2]])
+        context.populate_array(
+            part, data=data, shape=[length], strides=[size], itemsize=size, meminfo=None
+        )
+        return part._getvalue()
+
+    return line(array, types.intp, types.intp), generate
+
+
+line_of: Callable[[NDArray[Any], Any, Any], NDArray[Any]] = intrinsic(_line)
+"""`array[row, start:]`, which the caller knows to be contiguous. Unlike a slice it costs no
+reference count, and loops over it vectorize even if the array is a strided view."""
+
+
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+        data = context.make_array(array)(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+        flag = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(fetch, [address, flag(0), flag(3), flag(1)])  # to read; keep close; data
+
+    return types.void(array, types.intp), generate
+
+
+prefetch: Callable[[NDArray[Any], int | np.uintp], None] = intrinsic(_prefetch)
+"""Start to bring `array.flat[index]` into the cache, without waiting for it."""
+
+
 # LLVM unrolls a loop of eight before it would vectorize it, so the vector is spelt out.
 class Lanes(types.Type):  # type: ignore[misc]
     """`LANES` float64 values in one register."""
@@ -72,24 +113,45 @@ _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 register_model(Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
-def _row_pointer(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    row = context.cast(builder, values[1], signature.args[1], types.intp)
-    return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [row])
+def _lanes_pointer(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    array, place = signature.args[:2]
+    data = context.make_array(array)(context, builder, values[0]).data
+    address = builder.gep(data, [context.cast(builder, values[1], place, types.intp)])
+    stored = ir.VectorType(context.get_data_type(array.dtype), LANES)
+    return builder.bitcast(address, stored.as_pointer())
 
 
-def _load(_: Any, array: Any, row: Any) -> Any:
+def _load(_: Any, array: Any, place: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_row_pointer(context, builder, signature, values), align=8)
+        vector = builder.load(_lanes_pointer(context, builder, signature, values), align=1)
+        if isinstance(array.dtype, types.Float):
+            return builder.fpext(vector, _VECTOR)
+        return (builder.sitofp if array.dtype.signed else builder.uitofp)(vector, _VECTOR)
 
-    return _lanes(array, row), generate
+    return _lanes(array, place), generate
 
 
-def _store(_: Any, array: Any, row: Any, vector: Any) -> Any:
+def _store(_: Any, array: Any, place: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _row_pointer(context, builder, signature, values), align=8)
+        builder.store(values[2], _lanes_pointer(context, builder, signature, values), align=8)
 
-    return types.void(array, row, vector), generate
+    return types.void(array, place, vector), generate
+
+
+def _transpose(_: Any, vectors: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        rows = cgutils.unpack_tuple(builder, values[0])
+        places = ir.VectorType(ir.IntType(32), LANES)
+        for bit in (1, 2, 4):  # Swap one bit of the row's number with that of the lane's.
+            low = places([j if not j & bit else LANES + j - bit for j in range(LANES)])
+            high = places([j + bit if not j & bit else LANES + j for j in range(LANES)])
+            rows = [
+                builder.shuffle_vector(rows[i & ~bit], rows[i | bit], high if i & bit else low)
+                for i in range(LANES)
+            ]
+        return context.make_tuple(builder, vectors, rows)
+
+    return vectors(vectors), generate
 
 
 def _add_multiple(_: Any, total: Any, factor: Any, vector: Any) -> Any:
@@ -104,7 +166,8 @@ def _add_multiple(_: Any, total: Any, factor: Any, vector: Any) -> Any:
 
 
 load_lanes: Callable[[Any, Any], Lanes] = intrinsic(_load)
-"""One row of a C-ordered array with `LANES` columns."""
+"""The values from `array.flat[place]` on, of a C-ordered array of any dtype."""
 store_lanes: Callable[[Any, Any, Lanes], None] = intrinsic(_store)
+transpose_lanes: Callable[[tuple[Lanes, ...]], tuple[Lanes, ...]] = intrinsic(_transpose)
 add_multiple: Callable[[Lanes, float, Lanes], Lanes] = intrinsic(_add_multiple)
 """total + factor · vector."""

@@ -1,0 +1,116 @@
+"""Products of a dense matrix with a few vectors, at the speed at which memory can be read.
+
+BLAS first copies the matrix into a packed form, which takes longer than so thin a product itself,
+and accepts only floats. These kernels read any dtype in place. `lines` are the matrix's rows or
+its columns, whichever lie contiguously.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riata.support.arrays import Floats
+from riata.support.compiled import kernel
+from riata.support.native import LANES, add_multiple, line_of, load_lanes, prefetch, store_lanes
+
+# The stretch of a line that is worked on at once, so that the vectors' part stays in cache.
+_RUN = 1024
+# Lines read side by side: enough to amortize the sums' loads and stores, few enough to prefetch.
+_STREAMS = 16
+
+
+@kernel
+def add_dots(
+    vectors: Floats, start: int, lines: NDArray[Any], out: Floats, first: int, triangular: bool
+) -> None:
+    """out[k, first + i] += vectors[k, start:] · lines[i]; if `triangular`, only for i ≤ k.
+
+    Four vectors meet four lines at a time, so that eight loads feed sixteen multiplications.
+    """
+    count, length = lines.shape
+    last_line, last_vector = count - 1, len(vectors) - 1
+    for left in range(0, length, _RUN):
+        for i in range(0, count, 4):
+            a, b = line_of(lines, i, left), line_of(lines, min(i + 1, last_line), left)
+            c = line_of(lines, min(i + 2, last_line), left)
+            d = line_of(lines, min(i + 3, last_line), left)
+            for k in range(i if triangular else 0, len(vectors), 4):
+                s = line_of(vectors, k, start + left)
+                t = line_of(vectors, min(k + 1, last_vector), start + left)
+                u = line_of(vectors, min(k + 2, last_vector), start + left)
+                v = line_of(vectors, min(k + 3, last_vector), start + left)
+                sa = sb = sc = sd = ta = tb = tc = td = ua = ub = uc = ud = va = vb = vc = vd = 0.0
+                for j in range(min(_RUN, length - left)):
+                    aj, bj, cj, dj, sj, tj, uj, vj = a[j], b[j], c[j], d[j], s[j], t[j], u[j], v[j]
+                    sa, sb, sc, sd = sa + sj * aj, sb + sj * bj, sc + sj * cj, sd + sj * dj
+                    ta, tb, tc, td = ta + tj * aj, tb + tj * bj, tc + tj * cj, td + tj * dj
+                    ua, ub, uc, ud = ua + uj * aj, ub + uj * bj, uc + uj * cj, ud + uj * dj
+                    va, vb, vc, vd = va + vj * aj, vb + vj * bj, vc + vj * cj, vd + vj * dj
+                sums = sa, sb, sc, sd, ta, tb, tc, td, ua, ub, uc, ud, va, vb, vc, vd
+                for row in range(min(4, len(vectors) - k)):
+                    stop = min(count, k + row + 1) if triangular else count
+                    for column in range(min(4, stop - i)):
+                        out[k + row, first + i + column] += sums[4 * row + column]
+
+
+@kernel
+def add_multiples(
+    vectors: Floats, start: int, lines: NDArray[Any], out: Floats, first: int
+) -> None:
+    """out[k, first:] += Σᵢ vectors[k, start + i] · lines[i], for a multiple of eight vectors."""
+    count, length = lines.shape
+    step, factors = out.shape[1], np.empty((_STREAMS, 8))
+    for left in range(0, length, _RUN):
+        right = min(left + _RUN, length)
+        whole = right - (right - left) % LANES
+        for top in range(0, count, _STREAMS):
+            bottom = min(top + _STREAMS, count)
+            for k in range(0, len(vectors), 8):
+                for i in range(top, bottom):
+                    for row in range(8):
+                        factors[i - top, row] = vectors[k + row, start + i]
+                for j in range(left, whole, LANES):
+                    at = k * step + first + j
+                    a, b = load_lanes(out, at), load_lanes(out, at + step)
+                    c, d = load_lanes(out, at + 2 * step), load_lanes(out, at + 3 * step)
+                    e, f = load_lanes(out, at + 4 * step), load_lanes(out, at + 5 * step)
+                    g, h = load_lanes(out, at + 6 * step), load_lanes(out, at + 7 * step)
+                    for i in range(top, bottom):
+                        x, by = load_lanes(line_of(lines, i, j), 0), line_of(factors, i - top, 0)
+                        prefetch(line_of(lines, i + _STREAMS, j), 0)
+                        a, b = add_multiple(a, by[0], x), add_multiple(b, by[1], x)
+                        c, d = add_multiple(c, by[2], x), add_multiple(d, by[3], x)
+                        e, f = add_multiple(e, by[4], x), add_multiple(f, by[5], x)
+                        g, h = add_multiple(g, by[6], x), add_multiple(h, by[7], x)
+                    totals = a, b, c, d, e, f, g, h
+                    for row in range(8):
+                        store_lanes(out, at + row * step, totals[row])
+            for j in range(whole, right):
+                for k in range(len(vectors)):
+                    for i in range(top, bottom):
+                        out[k, first + j] += vectors[k, start + i] * lines[i, j]
+
+
+@kernel
+def add_power_sums(
+    weights: Floats, start: int, lines: NDArray[Any], out: Floats, first: int, by_row: bool
+) -> None:
+    """Add Σ w·x and Σ w·x² of each column to the two rows of `out`; `weights` is a single row."""
+    shares = line_of(weights, 0, start)
+    totals, squares = line_of(out, 0, first), line_of(out, 1, first)
+    count, length = lines.shape
+    for i in range(0, count, 2 if by_row else 1):
+        a, b = line_of(lines, i, 0), line_of(lines, min(i + 1, count - 1), 0)
+        if by_row:
+            u, v = shares[i], shares[i + 1] if i + 1 < count else 0.0
+            for j in range(length):
+                totals[j] += u * a[j] + v * b[j]
+                squares[j] += u * a[j] * a[j] + v * b[j] * b[j]
+        else:
+            total = square = 0.0
+            for j in range(length):
+                total += shares[j] * a[j]
+                square += shares[j] * a[j] * a[j]
+            totals[i] += total
+            squares[i] += square
