@@ -26,7 +26,11 @@ _PANEL_DEPTH = 512
 # A selection or shift is copied out if it has fewer values than this (32 MB)...
 _COPY_LIMIT = 2**22
 # ...or takes under this share of the array's bytes. Otherwise it is applied tile by tile.
-_COPY_SHARE = 1 / 16
+_COPY_SHARE = 1 / 8
+# Nanoseconds for each value and vector, when eight vectors share a product.
+PRODUCT_COST = 0.03
+# Gathering a column takes this many times longer than reading it in place among the others.
+_GATHER_COST = 8
 
 _ALL = slice(None)
 
@@ -51,7 +55,7 @@ class DenseMatrix:
 
     @property
     def product_cost(self) -> float:
-        return 0.05 * self.stored
+        return PRODUCT_COST * self.array.size
 
     def dense_rows(self, rows: slice) -> NDArray[Any]:
         return self.array[rows] if self._is_whole() else self._tile(rows, _ALL)
@@ -115,6 +119,17 @@ class DenseMatrix:
 
     def _product(self, vectors: Floats, along_rows: bool) -> Floats:
         """Each vector's dot product with every row, or else with every column."""
+        if (
+            self.columns is not None
+            and _GATHER_COST * len(self.columns) > self.array.shape[1]
+            and not self.shifts
+        ):
+            whole = DenseMatrix(self.array)
+            if not along_rows:
+                return whole.correlate(vectors).take(self.columns, axis=1)
+            spread = np.zeros((len(vectors), whole.shape[1]))
+            spread[:, self.columns] = vectors
+            return whole.times(spread)
         count, length = len(vectors), self.shape[0 if along_rows else 1]
         native = self._is_whole() and self.array.dtype == np.float64
         if native and self.array.size * count <= _SMALL_PRODUCT:
@@ -158,24 +173,32 @@ class DenseMatrix:
     def _copied_if_small(self) -> "DenseMatrix":
         if self.stored > max(_COPY_LIMIT, _COPY_SHARE * self.array.nbytes / 8):
             return self
-        if self.columns is None or not self._is_by_row() or self.stored < _TILE:
-            return DenseMatrix(np.asarray(self._tile(_ALL, _ALL), np.float64))
-        # NumPy would gather such columns one at a time, across the grain of the array.
-        copy, columns = np.empty(self.shape), self.columns
-        self._share(
-            lambda rows: _take(self.array[rows], columns, copy[rows]), len(copy), vectors=16
-        )
-        for shift in self.shifts:
-            copy -= shift
+        copy = np.empty(self.shape, order="C" if self._is_by_row() else "F")
+        self._share(lambda rows: self._fill(rows, _ALL, copy[rows]), len(copy), vectors=8)
         return DenseMatrix(copy)
 
     def _tile(self, rows: slice, columns: slice) -> NDArray[Any]:
         """A view if possible, in the array's dtype; otherwise a small copy."""
-        tile = self.array[rows, columns if self.columns is None else self.columns[columns]]
-        for shift in self.shifts:
-            if shift[columns].any():
-                tile = np.subtract(tile, shift[columns], dtype=np.float64)
+        if self.columns is None and not any(shift[columns].any() for shift in self.shifts):
+            return self.array[rows, columns]
+        shape = [
+            len(range(length)[part])
+            for length, part in zip(self.shape, (rows, columns), strict=True)
+        ]
+        tile = np.empty(shape, order="C" if self._is_by_row() else "F")
+        self._fill(rows, columns, tile)
         return tile
+
+    def _fill(self, rows: slice, columns: slice, out: Floats) -> None:
+        if self.columns is None:
+            out[:] = self.array[rows, columns]
+        elif self._is_by_row() and out.size > _TILE // 16:
+            # NumPy would gather these columns one at a time, across the grain of the array.
+            _take(self.array[rows], self.columns[columns], out)
+        else:
+            out[:] = self.array[rows, self.columns[columns]]
+        for shift in self.shifts:
+            out -= shift[columns]
 
     def _tiles(
         self, rows: slice, columns: slice, size: int

@@ -4,11 +4,15 @@ from typing import Protocol
 
 import numpy as np
 
+from riata.design.dense import PRODUCT_COST, DenseMatrix
 from riata.design.standardized import Standardized
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
+from riata.support.native import LANES
 
 Known = tuple[Indices, Floats]
+
+_SMALL = 10**4  # values, in a matrix whose products are not worth thought
 
 
 class Hessian(Protocol):
@@ -26,6 +30,11 @@ class Hessian(Protocol):
     def matrix(self) -> Floats: ...
 
 
+def held_cost(size: int) -> float:
+    """The `product_cost` of a matrix that is held."""
+    return PRODUCT_COST * size * size
+
+
 class Gram:
     """A symmetric matrix held in full."""
 
@@ -34,10 +43,15 @@ class Gram:
 
     @property
     def product_cost(self) -> float:
-        return 0.05 * self._matrix.size
+        return held_cost(len(self._matrix))
 
     def product(self, vectors: Floats) -> Floats:
-        return vectors @ self._matrix
+        matrix = self._matrix
+        if len(vectors) > LANES and matrix.size > _SMALL:  # A lasso path leaves many rows unused.
+            used = np.flatnonzero(vectors.any(axis=0))
+            if 2 * len(used) < len(matrix):
+                vectors, matrix = vectors[:, used], matrix[used]
+        return DenseMatrix(matrix).correlate(vectors)
 
     def diagonal(self) -> Floats:
         return self._matrix.diagonal().copy()

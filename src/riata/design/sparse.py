@@ -1,6 +1,6 @@
 """A SciPy sparse matrix as a `Matrix`. Products serve eight vectors for each stored value."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,14 @@ from scipy import sparse
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
 from riata.support.native import LANES, add_multiple, load_lanes, store_lanes
+from riata.support.threads import parallel_map, split_evenly, thread_count
 
 # With fewer vectors than this, SciPy's product of one vector at a time is quicker.
 _FEWEST_FOR_LANES = 3
+# A scattered read of eight lanes takes as long as this many dense operations.
+_OPERATIONS_PER_VALUE = 40
+# Columns whose coefficients are laid out in lanes at once.
+_STRIP = 32
 
 
 class SparseMatrix:
@@ -20,6 +25,7 @@ class SparseMatrix:
 
     def __init__(self, by_column: Any) -> None:
         self._by_column = by_column
+        self._cuts: dict[int, NDArray[Any]] = {}  # for a row, where each column reaches it
 
     @classmethod
     def of(cls, matrix: Any) -> "SparseMatrix":
@@ -91,7 +97,8 @@ class SparseMatrix:
         for start in range(0, len(coefs), LANES):
             group = np.ascontiguousarray(coefs[start : start + LANES])
             lanes = _empty_lanes(self.shape[0])
-            _scatter(*self._arrays, group, np.ascontiguousarray(base[start : start + LANES]), lanes)
+            own_base = np.ascontiguousarray(base[start : start + LANES])
+            self._times_in_bands(group, own_base, lanes)
             parts.append(lanes[:, : len(group)])
         return (parts[0] if len(parts) == 1 else np.hstack(parts)).T
 
@@ -104,8 +111,28 @@ class SparseMatrix:
             if group.shape[1] < LANES or not group.flags.c_contiguous:
                 lanes = _empty_lanes(self.shape[0])
                 lanes[:, : group.shape[1]], lanes[:, group.shape[1] :] = group, 0
-            _gather(*self._arrays, lanes, result[start : start + LANES])
+            gather = partial(_gather, *self._arrays, lanes, result[start : start + LANES])
+            parallel_map(gather, self._ranges(self.shape[1]))
         return result
+
+    def _ranges(self, length: int) -> list[tuple[int, int]]:
+        threads = thread_count(_OPERATIONS_PER_VALUE * self.stored)
+        return [(part.start, part.stop) for part in split_evenly(length, threads)]
+
+    def _times_in_bands(self, coefs: Floats, base: Floats, out: Floats) -> None:
+        """Each thread fills its own band of rows, which is also likelier to fit its cache."""
+        starts, rows, values = self._arrays
+        bands = self._ranges(self.shape[0])
+        for _, bottom in bands[:-1]:
+            if bottom not in self._cuts:
+                self._cuts[bottom] = _cut(starts, rows, bottom)
+        cuts = {**self._cuts, 0: starts[:-1], self.shape[0]: starts[1:]}
+        parallel_map(
+            lambda band: _scatter(
+                cuts[band[0]], cuts[band[1]], rows, values, coefs, base, out, band
+            ),
+            bands,
+        )
 
     def cross(self, other: "SparseMatrix", weights: Floats) -> Floats:
         starts, rows, values = self._arrays
@@ -136,33 +163,60 @@ def _empty_lanes(rows: int) -> Floats:
 
 
 @kernel
-def _scatter(
-    starts: Indices, rows: Indices, values: Floats, coefs: Floats, base: Floats, out: Floats
-) -> None:
-    """out[i, k] = base[k] + Σⱼ xᵢⱼ · coefs[k, j]."""
-    buffer = np.zeros((1, LANES))
-    for k in range(len(base)):
-        buffer[0, k] = base[k]
-    for i in range(len(out)):
-        store_lanes(out, i * LANES, load_lanes(buffer, 0))
-    for j in range(coefs.shape[1]):
-        used = False
-        for k in range(len(coefs)):
-            buffer[0, k] = coefs[k, j]
-            used |= coefs[k, j] != 0
-        if used:
-            coef = load_lanes(buffer, 0)
-            for entry in range(starts[j], starts[j + 1]):
-                at = np.intp(rows[entry]) * LANES
-                store_lanes(out, at, add_multiple(load_lanes(out, at), values[entry], coef))
+def _cut(starts: Indices, rows: Indices, row: int) -> Indices:
+    """The first entry of each column at or below `row`."""
+    cuts = starts[:-1].copy()
+    for j in range(len(cuts)):
+        for entry in range(starts[j], starts[j + 1]):
+            cuts[j] += rows[entry] < row
+    return cuts
 
 
 @kernel
-def _gather(starts: Indices, rows: Indices, values: Floats, vectors: Floats, out: Floats) -> None:
-    """out[k, j] = Σᵢ xᵢⱼ · vectors[i, k]."""
+def _scatter(
+    starts: Indices,
+    stops: Indices,
+    rows: Indices,
+    values: Floats,
+    coefs: Floats,
+    base: Floats,
+    out: Floats,
+    band: tuple[int, int],
+) -> None:
+    """out[i, k] = base[k] + Σⱼ xᵢⱼ · coefs[k, j], for a band of rows and the entries in it."""
+    buffer, used = np.zeros((_STRIP, LANES)), np.empty(_STRIP, dtype=np.bool_)
+    for k in range(len(base)):
+        buffer[0, k] = base[k]
+    for i in range(band[0], band[1]):
+        store_lanes(out, i * LANES, load_lanes(buffer, 0))
+    for left in range(0, coefs.shape[1], _STRIP):
+        width = min(_STRIP, coefs.shape[1] - left)
+        for j in range(width):
+            used[j] = False
+            for k in range(len(coefs)):
+                buffer[j, k] = coefs[k, left + j]
+                used[j] |= coefs[k, left + j] != 0
+        for j in range(width):
+            if used[j]:
+                coef = load_lanes(buffer, j * LANES)
+                for entry in range(starts[left + j], stops[left + j]):
+                    at = np.intp(rows[entry]) * LANES
+                    store_lanes(out, at, add_multiple(load_lanes(out, at), values[entry], coef))
+
+
+@kernel
+def _gather(
+    starts: Indices,
+    rows: Indices,
+    values: Floats,
+    vectors: Floats,
+    out: Floats,
+    span: tuple[int, int],
+) -> None:
+    """out[k, j] = Σᵢ xᵢⱼ · vectors[i, k], for a span of columns."""
     buffer = np.zeros((1, LANES))
     zero = load_lanes(buffer, 0)
-    for j in range(out.shape[1]):
+    for j in range(span[0], span[1]):
         total = zero
         for entry in range(starts[j], starts[j + 1]):
             at = np.intp(rows[entry]) * LANES

@@ -1,6 +1,7 @@
 """X with centred columns of unit spread, as a view. Solvers work in these units only."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -153,9 +154,14 @@ class Standardized:
         return result
 
 
+@lru_cache(maxsize=4)
+def _ones(length: int) -> Floats:
+    return np.ones(length)
+
+
 def row_sums(vectors: Floats) -> Floats:
     """As a product, which unlike `sum` is quick in either memory order."""
-    return vectors @ np.ones(vectors.shape[1])
+    return vectors @ _ones(vectors.shape[1])
 
 
 @kernel

@@ -116,8 +116,8 @@ class FoldFitter:
         """Side by side: sharing the cores, or else the passes over rows that are not in memory."""
         data = self.data
         if data.blocks is None or data.sample is not None:
-            size = data.columns if data.moments is not None else data.rows
-            work = 10.0 * len(folds) * lams * data.columns * size * data.outputs
+            size = 10 * data.columns if data.moments is not None else data.rows
+            work = len(folds) * max(lams, 20) * data.columns * size * data.outputs
             return parallel_map(partial(run, self), folds, work)
 
         def run_on(blocks: Blocks[Sample], fold: int) -> Result:

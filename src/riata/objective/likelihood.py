@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riata.design import Blocks, LocalBlocks, Sample, Scaling, Standardized
-from riata.design.standardized import row_sums
+from riata.design import Blocks, LocalBlocks, Sample, Scaling
+from riata.design.affine import Affine
 from riata.objective.losses import Loss
 from riata.support.arrays import Floats, Indices
+from riata.support.threads import split_evenly
 
 # Rows in a block of dense data: enough that Python's share of a pass is small, and few enough
 # that the block is still in cache for its second product and the scores stay small.
@@ -26,8 +27,8 @@ _NOTHING = np.zeros(0)
 
 
 class Rows(NamedTuple):
-    whole: Standardized
-    designs: list[Standardized]  # the columns in use, for each output
+    whole: Affine
+    designs: list[Affine]  # the columns in use, for each output
     targets: Floats  # (outputs, rows)
     weights: Floats  # summing to 1 over all blocks
     offset: Floats | None
@@ -56,12 +57,17 @@ class Likelihood:
     def of(
         cls, samples: Blocks[Sample], loss: Loss, scaling: Scaling, outputs: int, weight: float
     ) -> "Likelihood":
-        blocks = samples.map(partial(_standardize, scaling, weight))
+        alone = isinstance(samples, LocalBlocks) and len(samples.blocks) == 1
+        blocks = samples.map(partial(_standardize, scaling, weight, alone))
         if isinstance(blocks, LocalBlocks):
             blocks = LocalBlocks([part for rows in blocks.blocks for part in _split(rows)])
         width = len(scaling.spread) + 1
         parts = [slice(k * width, (k + 1) * width) for k in range(outputs)]
         return cls(blocks, loss, width - 1, parts, _product_cost(blocks))
+
+    @property
+    def is_one_block(self) -> bool:
+        return isinstance(self.blocks, LocalBlocks) and len(self.blocks.blocks) == 1
 
     def restrict(self, variables: Indices) -> "Likelihood":
         """On some coefficients, in ascending order, among which are all the intercepts."""
@@ -70,7 +76,7 @@ class Likelihood:
         ends = np.searchsorted(variables, [part.stop for part in self.parts])
         parts = [slice(start, stop) for start, stop in pairwise([0, *ends.tolist()])]
         columns = [variables[part][:-1] % (self.columns + 1) for part in parts]
-        blocks = self.blocks.map(partial(_take_columns, columns))
+        blocks = self.blocks.map(partial(_take_columns, columns, self.is_one_block))
         return Likelihood(blocks, self.loss, self.columns, parts, _product_cost(blocks))
 
     def evaluate(
@@ -125,56 +131,48 @@ class Curvature:
         ).hessian
 
 
-def _standardize(scaling: Scaling, weight: float, sample: Sample) -> Rows:
-    design = scaling.apply(sample.matrix)
+def _standardize(scaling: Scaling, weight: float, may_hold: bool, sample: Sample) -> Rows:
+    weights = sample.row_weights() / weight
+    may_hold &= len(weights) < 2 * _BLOCK_ROWS[1]
+    design = Affine.of(scaling.apply(sample.matrix), weights, may_hold)
     targets = np.ascontiguousarray(sample.targets.T)
     offset = None if sample.offset is None else np.ascontiguousarray(sample.offset.T)
-    return Rows(design, [design] * len(targets), targets, sample.row_weights() / weight, offset)
+    return Rows(design, [design] * len(targets), targets, weights, offset)
 
 
 def _split(rows: Rows) -> list[Rows]:
-    count, columns = rows.whole.matrix.shape
+    whole = rows.whole.design
+    count, columns = whole.matrix.shape
     step = min(max(_BLOCK_VALUES // (columns + 1), _BLOCK_ROWS[0]), _BLOCK_ROWS[1])
-    if count < 2 * step or rows.whole.matrix.stored < count * columns:
+    if count < 2 * step or whole.matrix.stored < count * columns:
         return [rows]
     blocks = []
-    for start in range(0, count, step):
-        part = slice(start, start + step)
-        design, offset = (
-            rows.whole.take_rows(part),
-            None if rows.offset is None else rows.offset[:, part],
-        )
-        blocks.append(
-            Rows(
-                design,
-                [design] * len(rows.designs),
-                rows.targets[:, part],
-                rows.weights[part],
-                offset,
-            )
-        )
+    for part in split_evenly(count, 2 * -(-count // (2 * step))):
+        design = Affine(whole.take_rows(part), rows.weights[part])
+        offset = None if rows.offset is None else rows.offset[:, part]
+        designs = [design] * len(rows.designs)
+        blocks.append(Rows(design, designs, rows.targets[:, part], design.weights, offset))
     return blocks
 
 
 def _product_cost(blocks: Blocks[Rows]) -> float:
     if not isinstance(blocks, LocalBlocks):
         return 1e12  # Each product would be a pass over a file or a cluster.
-    return float(
-        sum(2 * design.matrix.product_cost for rows in blocks.blocks for design in rows.designs)
-    )
+    matrices = (each.design.matrix for rows in blocks.blocks for each in rows.designs)
+    return float(2 * sum(matrix.product_cost for matrix in matrices))
 
 
-def _take_columns(columns: list[Indices], rows: Rows) -> Rows:
-    return rows._replace(designs=[rows.whole.take_columns(used) for used in columns])
+def _take_columns(columns: list[Indices], may_hold: bool, rows: Rows) -> Rows:
+    designs = (rows.whole.design.take_columns(used) for used in columns)
+    return rows._replace(designs=[Affine.of(design, rows.weights, may_hold) for design in designs])
 
 
 def _linear_scores(rows: Rows, parts: list[slice], coefs: Floats) -> Floats:
     """b + Zβ, with the axes (lams, outputs, rows)."""
-    scores = [
-        design.times(coefs[:, part.start : part.stop - 1], coefs[:, part.stop - 1])
-        for design, part in zip(rows.designs, parts, strict=True)
-    ]
-    return scores[0][:, None] if len(scores) == 1 else np.stack(scores).swapaxes(0, 1)
+    if len(parts) == 1:
+        return rows.designs[0].times(coefs)[:, None]
+    pairs = zip(rows.designs, parts, strict=True)
+    return np.stack([design.times(coefs[:, part]) for design, part in pairs]).swapaxes(0, 1)
 
 
 def _scores(rows: Rows, parts: list[slice], coefs: Floats) -> Floats:
@@ -184,13 +182,8 @@ def _scores(rows: Rows, parts: list[slice], coefs: Floats) -> Floats:
     return scores
 
 
-def _correlate(designs: list[Standardized], vectors: Floats) -> Floats:
-    """[Z 1]ᵀr, for vectors with the axes (lams, outputs, rows)."""
-    pieces = []
-    for output, design in enumerate(designs):
-        totals = row_sums(vectors[:, output])
-        pieces += [design.correlate(vectors[:, output], totals), totals[:, None]]
-    return np.concatenate(pieces, axis=1)
+def _side_by_side(pieces: list[Floats]) -> Floats:
+    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=1)
 
 
 def _evaluate(
@@ -207,29 +200,21 @@ def _evaluate(
     mean = loss.mean(scores)
     hessian = _NOTHING if hessian_at is None else _hessian(loss, parts, mean[hessian_at], rows)
     residuals = np.subtract(rows.targets, mean, out=mean)
-    residuals *= rows.weights
     designs = [rows.whole] * len(parts) if whole else rows.designs
-    return Evaluation(_correlate(designs, residuals), losses, hessian)
+    pulls = [design.pull(residuals[:, output]) for output, design in enumerate(designs)]
+    return Evaluation(_side_by_side(pulls), losses, hessian)
 
 
 def _hessian(loss: Loss, parts: list[slice], mean: Floats, rows: Rows) -> Floats:
-    """The block for outputs k and l is [Zₖ 1]ᵀ diag(w·∂μₖ/∂fₗ) [Zₗ 1]."""
+    """The block for outputs k and m is [Zₖ 1]ᵀ diag(w·∂μₖ/∂fₘ) [Zₘ 1]."""
     hessian = np.empty((parts[-1].stop, parts[-1].stop))
     own = loss.curvature(mean)
     for k, (left, design) in enumerate(zip(parts, rows.designs, strict=True)):
-        for m, (right, other) in enumerate(zip(parts[: k + 1], rows.designs, strict=False)):
-            # Curvature across outputs is negative, and a symmetric product needs positive weights.
-            weights = rows.weights * (own[k] if m == k else -loss.cross_curvature(mean, k, m))
-            block = hessian[left, right]
-            block[:-1, :-1] = design.cross(other, weights)
-            block[:-1, -1] = design.correlate(weights[None])[0]
-            block[-1, :-1] = (
-                block[:-1, -1] if other is design else other.correlate(weights[None])[0]
-            )
-            block[-1, -1] = weights.sum()
-            if m < k:
-                block *= -1
-                hessian[right, left] = block.T
+        hessian[left, left] = design.cross(design, own[k])
+        for m, right in enumerate(parts[:k]):
+            # Curvature across outputs is negative, and a symmetric product needs it positive.
+            block = -design.cross(rows.designs[m], -loss.cross_curvature(mean, k, m))
+            hessian[left, right], hessian[right, left] = block, block.T
     return hessian
 
 
@@ -240,12 +225,17 @@ def _bend_at(loss: Loss, parts: list[slice], coefs: Floats, rows: Rows) -> _Bent
 
 
 def _product(parts: list[slice], vectors: Floats, bent: _Bent) -> Floats:
-    return _correlate(bent.rows.designs, bent.bend(_linear_scores(bent.rows, parts, vectors)))
+    changes = bent.bend(_linear_scores(bent.rows, parts, vectors))
+    return _side_by_side(
+        [each.correlate(changes[:, k]) for k, each in enumerate(bent.rows.designs)]
+    )
 
 
 def _diagonal(bent: _Bent) -> Floats:
     pieces = []
-    for design, weights in zip(bent.rows.designs, bent.typical, strict=True):
+    for design, weights in zip(
+        (each.design for each in bent.rows.designs), bent.typical, strict=True
+    ):
         (first, second), total = design.matrix.power_sums(weights), weights.sum()
         centred = second - design.mean * (2 * first - design.mean * total)
         pieces += [np.maximum(centred, 0) * design.inverse**2, [total]]

@@ -24,8 +24,9 @@ from riata.support.errors import InputError
 # A default path ends once this share of the null deviance is left: beyond, the classes are all
 # but separated and the coefficients only grow.
 _SATURATED = 1e-3
-# Newton's last steps double the digits, so a single fit goes this far below `tol` for little.
-_SINGLE_FIT_MARGIN = 1e-4
+# Newton's last steps double the digits, so a single fit goes this far below `tol` if X has so few
+# values that a step costs little.
+_SINGLE_FIT_MARGIN, _CHEAP_PASS = 1e-4, 1e6
 
 
 class GeneralizedFitter:
@@ -113,7 +114,10 @@ class GeneralizedFitter:
         options, data, (null, null_pull) = self._options, self._data, self._null
         # Lams at or above the top of the path share the null solution.
         idle = np.count_nonzero(lams >= null.lams[0]) if options.l1_ratio else 0
-        margin = _SINGLE_FIT_MARGIN if len(lams) == 1 else 0.5 if options.l1_ratio else 1e-2
+        # Without a threshold the certificate is measured against σ_y, a far coarser yardstick.
+        margin = 0.5 if options.l1_ratio else 0.05
+        if len(lams) == 1 and data.rows * data.columns < _CHEAP_PASS:
+            margin = _SINGLE_FIT_MARGIN
         rank = data.rows if options.l1_ratio == 1 else data.columns
         follower = PathFollower(self._problem, options.tol * margin, rank * data.outputs)
         floor = self._least_share * null.losses[0]

@@ -5,10 +5,20 @@ A step toward it stops where a coefficient reaches zero or a bound, and that one
 coefficients that breach their optimality conditions join A. The objective falls in every round.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from riata.objective.certificate import breach, yardstick
-from riata.solvers.cholesky import append, factorize, project, remove, solve_backward, solve_forward
+from riata.solvers.cholesky import (
+    append,
+    begin_projections,
+    factorize,
+    finish_projection,
+    remove,
+    solve_backward,
+    solve_forward,
+)
 from riata.solvers.quadratic import Quadratic
 from riata.support.arrays import EPSILON, Floats, Indices
 from riata.support.compiled import kernel, subroutine
@@ -22,29 +32,64 @@ _NOISE_MARGIN = 1e3
 _POLISH_ROUNDS = 3
 # A pivot below this share of its diagonal marks a column as dependent on the active ones.
 _DEPENDENT = 1e-10
+# With more members than this, reading the factor bounds the work. Candidates are then projected
+# eight at a time, and a well-conditioned step is trusted to have settled the members' pulls.
+_LARGE = 128
+_TRUSTED_PIVOT, _QUIET = 1e-3, 2e-14
 
 # Places in the array that carries the kernel's progress from one call to the next.
 _DONE, _COUNT, _ROUND, _POLISHED = range(4)
 
 
+class Factor(NamedTuple):
+    """Where the method stopped, from which it can go on with another set of columns."""
+
+    coef: Floats
+    signs: Floats
+    members: Indices
+    triangle: Floats
+
+    def moved(self, old: Indices, new: Indices) -> "Factor | None":
+        """From one ascending set of columns to another; None if that lacks some that are in use."""
+        used = np.flatnonzero(self.coef + self.signs)
+        places = np.zeros(len(old), dtype=np.intp)
+        places[used] = np.searchsorted(new, old[used]).clip(max=len(new) - 1)
+        if (new[places[used]] != old[used]).any():
+            return None
+        coef, signs = np.zeros((2, len(new)))
+        coef[places[used]], signs[places[used]] = self.coef[used], self.signs[used]
+        return Factor(coef, signs, places[self.members], self.triangle)
+
+
 def active_set(
-    problem: Quadratic, lams: Floats, start: Floats, most_active: int, out: Floats
-) -> int:
-    """Fill the rows of `out` in order and return how many are solved.
+    problem: Quadratic, lams: Floats, start: Floats | Factor, most_active: int, out: Floats
+) -> tuple[int, Factor]:
+    """Fill the rows of `out` in order; return how many are solved, and the last factor.
 
     Should more than `most_active` coefficients become active, it stops, with its current point in
-    the next row.
+    the next row. A factor serves as the start only for the same Hessian and no ridge term.
     """
-    gram, size = problem.hessian.matrix(), len(start)
-    factor = np.empty((size, size))
+    gram, size = problem.hessian.matrix(), out.shape[1]
     members = np.empty(size, dtype=np.intp)
-    signs = np.zeros(size)
     progress = np.zeros(4, dtype=np.intp)
-    out[0] = start
+    if isinstance(start, Factor):
+        progress[_COUNT] = count = len(start.members)
+        out[0], signs, members[:count], factor = (
+            start.coef,
+            start.signs,
+            start.members,
+            start.triangle,
+        )
+        if len(factor) < size:
+            factor = np.empty((size + size // 4,) * 2)
+            factor[:count, :count] = start.triangle[:count, :count]
+    else:
+        out[0], signs, factor = start, np.zeros(size), np.empty((size, size))
     arrays = gram, problem.linear, lams, *problem.penalty, out, factor, members, signs, progress
     while _follow(*arrays, problem.target_spread, most_active):
         checkpoint()
-    return int(progress[_DONE])
+    done, count, _, _ = progress.tolist()
+    return done, Factor(out[min(done, len(out) - 1)], signs, members[:count], factor)
 
 
 @kernel
@@ -66,9 +111,9 @@ def _follow(
 ) -> bool:
     """Run rounds until every lam is solved; return True to be called again. Signs are 0 off A."""
     size = len(gram)
-    scratch = np.empty((6, size))
+    scratch, columns = np.empty((5, size)), np.empty((8, size))
     pull, diagonal, thresholds = scratch[0], scratch[1], scratch[2]
-    breaches, carried, column = scratch[3], scratch[4], scratch[5]
+    breaches, carried, column = scratch[3], scratch[4], columns[0]
     listed = np.empty(size, dtype=np.intp)
     done, count = progress[_DONE], progress[_COUNT]
     rounds, polished = progress[_ROUND], progress[_POLISHED]
@@ -84,12 +129,13 @@ def _follow(
             thresholds[j] = lam * l1[j]
             diagonal[j] = gram[j, j] + lam * l2[j]
             ridged |= l2[j] > 0
-        if rounds == 0 and done == 0:
+        afresh = rounds == 0 and done == 0 and count == 0
+        if afresh:
             for j in range(size):
                 if coef[j] != 0 and lower[j] < coef[j] < upper[j]:
                     members[count], signs[j] = j, 1.0 if coef[j] > 0 else -1.0
                     count += 1
-        if rounds == 0 and (done == 0 or ridged):
+        if afresh or (rounds == 0 and ridged):
             factorize(factor, members, count, gram, diagonal, column)
             work += count * count * count / 30
 
@@ -120,14 +166,15 @@ def _follow(
             continue
 
         for i in range(count):
-            carried[i] = breaches[members[i]]
-        solve_forward(factor, count, carried)
+            carried[i] = breaches[members[i]] if inside > 2 else 0.0
+        if inside > 2:
+            solve_forward(factor, count, carried)
         # A new lam first moves the members, since most apparent breaches vanish when they do.
         if rounds > 0 or count == 0:
             before = count
             count = _admit(
                 gram, diagonal, thresholds, breaches, coef, listed[:candidates], noise,
-                target_spread, factor, members, count, signs, carried, column,
+                target_spread, factor, members, count, signs, carried, columns,
             )  # fmt: skip
             work += (count - before) * count * count / 2
         before = count
@@ -135,7 +182,19 @@ def _follow(
             thresholds, lower, upper, coef, factor, members, count, signs, carried, column
         )
         work += (before - count + 1) * 2.0 * count * count + count * size
-        rounds, stale = rounds + 1, True
+        rounds, stale = (
+            rounds + 1,
+            count <= max(_LARGE, size - count) or noise > _QUIET * target_spread,
+        )
+        for i in range(0 if stale else count):
+            stale |= factor[i, i] * factor[i, i] < _TRUSTED_PIVOT * diagonal[members[i]]
+        for j in range(0 if stale else size):
+            pull[j] = thresholds[j] * signs[j] + lam * l2[j] * coef[j]
+            if signs[j] == 0:
+                outside = linear[done % len(linear), j]
+                for i in range(size):
+                    outside -= gram[j, i] * coef[i]
+                pull[j] = outside
 
     progress[_DONE], progress[_COUNT] = done, count
     progress[_ROUND], progress[_POLISHED] = rounds, polished
@@ -180,21 +239,28 @@ def _admit(
     count: int,
     signs: Floats,
     carried: Floats,
-    column: Floats,
+    columns: Floats,
 ) -> int:
     """Add candidates, the worst first, if they would still breach after the pending step."""
     # Growing by half at most, and giving up after a run of refusals, keeps wasted work in
     # proportion: a member added in error costs as much to remove as it did to add.
-    room, patience, left = count + count // 2 + 8, 4, len(candidates)
-    while left > 0 and count < room and patience > 0:
-        best = 0
-        for i in range(1, left):
-            if abs(breaches[candidates[i]]) > abs(breaches[candidates[best]]):
-                best = i
-        j, left = candidates[best], left - 1
-        candidates[best] = candidates[left]
+    room, patience = count + count // 2 + 8, 4
+    first = stop = known = 0  # The first `known` entries are ready for candidates[first:stop].
+    for turn in range(len(candidates)):
+        if count >= room or patience <= 0:
+            break
+        if turn == stop:
+            known = count if count > _LARGE and len(candidates) - turn > 2 else 0
+            first, stop = turn, min(turn + (8 if known else 1), len(candidates))
+            for place in range(first, stop):
+                for i in range(place + 1, len(candidates)):
+                    if abs(breaches[candidates[i]]) > abs(breaches[candidates[place]]):
+                        candidates[i], candidates[place] = candidates[place], candidates[i]
+            if known:
+                begin_projections(factor, members, known, gram, candidates[first:stop], columns)
 
-        length = project(factor, members, count, gram[j], column)
+        j, column = candidates[turn], columns[turn - first]
+        length = finish_projection(factor, members, known, count, gram[j], column)
         remaining = breaches[j]
         for i in range(count):
             remaining -= column[i] * carried[i]

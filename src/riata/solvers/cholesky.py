@@ -5,6 +5,7 @@ U is the top left `count` × `count` corner of a square array. `members` lists i
 
 import numpy as np
 
+from riata.design.skinny import add_multiples
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import subroutine
 from riata.support.native import LOWER, PLAIN, TRANSPOSED, dpotrf, dtrsv
@@ -13,6 +14,8 @@ from riata.support.native import LOWER, PLAIN, TRANSPOSED, dpotrf, dtrsv
 # it has anyway. The next Newton step then runs along the null direction until some coefficient
 # reaches zero, which swaps the column in with no special case.
 PIVOT_FLOOR = 1e-14
+# Rows of U solved among themselves before the rest is updated in one product.
+_PANEL = 16
 
 
 @subroutine
@@ -32,9 +35,45 @@ def solve_backward(factor: Floats, count: int, vector: Floats) -> None:
 @subroutine
 def project(factor: Floats, members: Indices, count: int, row: Floats, column: Floats) -> float:
     """Fill `column` with U's next column for the given row of G; return its squared length."""
-    for i in range(count):
-        column[i] = row[members[i]]
-    solve_forward(factor, count, column)
+    return finish_projection(factor, members, 0, count, row, column)
+
+
+@subroutine
+def begin_projections(
+    factor: Floats, members: Indices, count: int, gram: Floats, rows: Indices, columns: Floats
+) -> None:
+    """`project` for up to eight rows of G, in little more time than U takes to read once."""
+    for k in range(8):
+        row = gram[rows[min(k, len(rows) - 1)]]
+        for i in range(count):
+            columns[k, i] = row[members[i]]
+    solved = np.empty((8, _PANEL))
+    for top in range(0, count, _PANEL):
+        bottom = min(top + _PANEL, count)
+        for i in range(top, bottom):
+            inverse = 1 / factor[i, i]
+            for k in range(8):
+                columns[k, i] *= inverse
+                solved[k, i - top] = -columns[k, i]
+            for j in range(i + 1, bottom):
+                for k in range(8):
+                    columns[k, j] += solved[k, i - top] * factor[i, j]
+        add_multiples(solved, 0, factor[top:bottom, bottom:count], columns, bottom)
+
+
+@subroutine
+def finish_projection(
+    factor: Floats, members: Indices, known: int, count: int, row: Floats, column: Floats
+) -> float:
+    """`project`, given the first `known` entries of `column`."""
+    for j in range(known, count):
+        value = row[members[j]]
+        for i in range(known):
+            value -= column[i] * factor[i, j]
+        column[j] = value
+    if known < count:
+        corner, rest = factor[known, known:], column[known:]
+        dtrsv((LOWER, PLAIN, PLAIN, count - known, corner, len(factor), rest, 1))
     length = 0.0
     for i in range(count):
         length += column[i] * column[i]

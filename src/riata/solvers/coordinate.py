@@ -85,7 +85,9 @@ def _blocks(hessian: Hessian) -> list[_Block]:
         )
     weights = np.array([np.hstack([block.typical for block in blocks]) for blocks in bent])
     return [
-        _with_intercept(part, [block.rows.designs[output] for block in bent[0]], weights[:, output])
+        _with_intercept(
+            part, [block.rows.designs[output].design for block in bent[0]], weights[:, output]
+        )
         for output, part in enumerate(likelihood.parts)
     ]
 

@@ -25,7 +25,8 @@ class LikelihoodProblem:
     null_loss: float = np.inf
 
     def batch_size(self) -> int:
-        return 2 * LANES
+        # With few columns Python's share dominates, and a Hessian changes little along the path.
+        return 34 if len(self.penalty.l1) <= _FEW_VARIABLES else 2 * LANES
 
     def working_set(self, wanted: Indices) -> Indices:
         """A working set is a copy of its columns, which is not worth making for most of them."""

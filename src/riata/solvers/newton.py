@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from riata.design import LocalBlocks
 from riata.design.gram import Gram, Hessian
 from riata.objective import Penalty, violations
 from riata.objective.likelihood import Likelihood
 from riata.solvers.anderson import Anderson
 from riata.solvers.choice import QuadraticSolver
 from riata.solvers.quadratic import Quadratic
-from riata.support.arrays import Floats
+from riata.support.arrays import Floats, Indices
+from riata.support.compiled import kernel
 from riata.support.native import LANES
-from riata.support.threads import checkpoint, parallel_map
+from riata.support.threads import checkpoint, parallel_map, split_evenly, thread_count
 
 # Steps that lams take together before those still unsolved are split in two.
 _SHARED_STEPS = 12
@@ -25,6 +25,14 @@ _DAMPED_STEPS = 200
 _FORCING = 0.03
 # A single lam keeps its Hessian while each step cuts the violation by this much.
 _GOOD_STEP = 0.05
+# Past this many coefficients, and nanoseconds for a product, a Hessian costs several passes. Each
+# step then corrects it, and it is kept while they cut the violation by this much.
+_DEAR_SIZE, _DEAR_PRODUCT, _FAIR_STEP = 40, 3e4, 0.5
+# Each step factors anew, whereas iterations carry on from step to step.
+_FACTORINGS = 3.0
+# Work that threads can share, for each nanosecond of a product. Where a pass is under about 50 µs,
+# they would only queue for the interpreter.
+_OPERATIONS_PER_COST = 2e3
 # Raising the Hessian's diagonal by this share keeps every model bounded, even where rounding has
 # made it indefinite. Only the steps depend on it, never the answer.
 _LIFT = 1e-12
@@ -47,32 +55,34 @@ class Newton:
     loss_noise: float  # the rounding error in a loss
     null_loss: float  # with no penalized coefficient in use
 
-    def is_iterative(self, active: int) -> bool:
-        return True
+    def is_iterative(self, active: int, lams: int) -> bool:
+        """With a Hessian at hand, further digits cost too little to save."""
+        cost = self.likelihood.product_cost
+        return not self.solver.will_factor(cost, self.penalty, active, lams, _FACTORINGS)
 
     def measure(self, coefs: Floats) -> tuple[Floats, Floats]:
         pulls, losses, _ = self.likelihood.evaluate(coefs, losses=True, whole=True)
         return pulls, losses
 
     def minimize(self, lams: Floats, starts: Floats, tolerance: float) -> Floats:
-        cost, blocks = self.likelihood.product_cost, self.likelihood.blocks
-        factored = self.solver.will_factor(cost, self.penalty, int(np.count_nonzero(starts[-1])))
+        factored = not self.is_iterative(int(np.count_nonzero(starts[0])), len(lams))
         # Many blocks keep the threads busy by themselves; a single one is shared out by lam.
-        by_lam = isinstance(blocks, LocalBlocks) and len(blocks.blocks) == 1 and cost > 2e3
-        step = LANES if by_lam or not factored else len(lams)
-        coefs = starts.copy()
+        threads = 1
+        if self.likelihood.is_one_block and len(lams) > LANES:
+            threads = thread_count(_OPERATIONS_PER_COST * self.likelihood.product_cost)
+        if factored and threads == 1:
+            return self._solve(lams, starts, tolerance, factored)
 
-        def run(first: int) -> None:
-            group = slice(first, first + step)
-            coefs[group] = self._solve(lams[group], coefs[group], tolerance, factored)
+        def solve(group: slice) -> Floats:
+            return self._solve(lams[group], starts[group], tolerance, factored)
 
-        parallel_map(run, range(0, len(lams), step)[::-1], work=np.inf if by_lam else 0)
-        return coefs
+        groups = split_evenly(len(lams), -(-len(lams) // LANES))
+        return np.concatenate(parallel_map(solve, groups, work=np.inf if threads > 1 else 0))
 
     def step_from(self, lam: float, coef: Floats) -> Floats:
         """The full Newton step."""
         lams, coefs = np.array([lam]), coef[None]
-        factored = self.solver.will_factor(self.likelihood.product_cost, self.penalty, len(coef))
+        factored = not self.is_iterative(len(coef), 1)
         pulls, _, matrix = self.likelihood.evaluate(coefs, hessian_at=0 if factored else None)
         errors = self._violations(pulls, coefs, lams)
         step: Floats = (
@@ -103,14 +113,11 @@ class Newton:
             middle = len(lams) // 2 if factored and shared is None else None
             pulls, _, matrix = self.likelihood.evaluate(coefs, hessian_at=middle)
             errors = self._violations(pulls, coefs, lams[live])
-            earlier = least[live]
-            better = errors < earlier
-            best[live[better]], least[live[better]] = coefs[better], errors[better]
-            going = (errors > tolerance) & (errors < _DIVERGED * earlier)
-            if not going.all():
-                live, coefs, pulls, errors = live[going], coefs[going], pulls[going], errors[going]
-                if not len(live):
+            going = _note_progress(live, coefs, errors, tolerance, best, least)
+            if len(going) < len(live):
+                if not len(going):
                     break
+                live, coefs, pulls, errors = live[going], coefs[going], pulls[going], errors[going]
             if factored:
                 shared = shared or self._hessian(matrix, coefs)
                 linear = anderson.next_linear(live, coefs, pulls, shared.product(coefs))
@@ -130,7 +137,8 @@ class Newton:
         """Newton steps for one lam, halved until the objective falls."""
         trial, objective, error, stalls = coefs, np.inf, np.inf, 0
         hessian: Hessian | None = None
-        refresh = True
+        refresh, last_pulls = True, coefs
+        dear = self.likelihood.product_cost > _DEAR_PRODUCT and coefs.size > _DEAR_SIZE
         for attempt in range(_DAMPED_STEPS):
             checkpoint()
             wanted = 0 if factored and refresh else None
@@ -149,8 +157,12 @@ class Newton:
                 return trial
             if hessian is None or refresh or not factored:
                 hessian = self._hessian(matrix, trial)
-            refresh = not errors[0] < _GOOD_STEP * error < np.inf
-            coefs, objective, error = trial, value, errors[0]
+            elif dear:
+                hessian = _secant(hessian, (trial - coefs)[0], (last_pulls - pulls)[0])
+            refresh = not (
+                errors[0] < _FAIR_STEP * error if dear else errors[0] < _GOOD_STEP * error < np.inf
+            )
+            coefs, objective, error, last_pulls = trial, value, errors[0], pulls
             goals = np.maximum(errors, tolerance / _FORCING / 2)
             trial = self._propose(hessian, lams, coefs, pulls, goals)
             length, limit = np.abs(trial - coefs).max(), _LONGEST_STEP + np.abs(coefs).max()
@@ -186,3 +198,30 @@ class Newton:
 
     def _violations(self, pulls: Floats, coefs: Floats, lams: Floats) -> Floats:
         return violations(pulls, coefs, lams, self.penalty, self.target_spread)
+
+
+@kernel
+def _note_progress(
+    live: Indices, coefs: Floats, errors: Floats, tolerance: float, best: Floats, least: Floats
+) -> Indices:
+    """Keep each lam's best point; return the places of those neither solved nor diverging."""
+    going, count = np.empty(len(live), dtype=np.intp), 0
+    for k, lam in enumerate(live):
+        going[count] = k
+        count += tolerance < errors[k] < _DIVERGED * least[lam]
+        if errors[k] < least[lam]:
+            least[lam] = errors[k]
+            for j in range(coefs.shape[1]):
+                best[lam, j] = coefs[k, j]
+    return going[:count]
+
+
+def _secant(hessian: Hessian, step: Floats, change: Floats) -> Hessian:
+    """The self-scaling BFGS update, after which H·step is the `change` seen in the gradient."""
+    matrix = hessian.matrix()
+    image = matrix @ step
+    modelled, seen = step @ image, step @ change
+    if not 0 < 0.1 * modelled < seen < 10 * modelled:
+        return hessian
+    rest = matrix - np.outer(image, image / modelled)
+    return Gram(rest * (seen / modelled) + np.outer(change, change / seen))

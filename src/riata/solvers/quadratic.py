@@ -24,6 +24,11 @@ class Quadratic(NamedTuple):
         return self if len(self.linear) == 1 else self._replace(linear=self.linear[lams])
 
 
+def first_batch(lams: int, size: int) -> int:
+    """How many lams to take now, so that the last and hardest batch is a full one."""
+    return (lams - 1) % size + 1
+
+
 def extrapolate(known_lams: Floats, known: Floats, lams: Floats) -> Floats:
     """Continue the straight line through the last two rows of `known`, one row for each lam."""
     if len(known) < 2 or known_lams[-2] == known_lams[-1]:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from riata.objective import Penalty, entry_ratios, violations
-from riata.solvers.quadratic import extrapolate, predict_coefs
+from riata.solvers.quadratic import extrapolate, first_batch, predict_coefs
 from riata.support.arrays import Floats, Indices
 from riata.support.progress import report
 from riata.support.threads import checkpoint
@@ -15,17 +15,19 @@ from riata.support.threads import checkpoint
 # A coefficient joins the working set if its pull is within this share of its threshold: as
 # extrapolated, or as measured at a nearly right answer. Missing one costs a pass over all columns.
 _PREDICTED_MARGIN = 0.9
-_MEASURED_MARGIN = 0.95
+_MEASURED_MARGIN = 0.9
 # An iterative solver first goes only this far, which is enough to tell the right working set.
-_ROUGH_TOLERANCE = 1e-2
+_ROUGH_TOLERANCE = 3e-2
 # A breach outside the working set below this is a tie with a column inside it.
 _TIE = 1e-11
+# A working set no larger than this is left to the active-set method, which minds no copies.
+_FEW = 200
 
 
 class Restriction(Protocol):
     """A problem on a working set, with every other coefficient held at zero."""
 
-    def is_iterative(self, active: int) -> bool:
+    def is_iterative(self, active: int, lams: int) -> bool:
         """Whether a looser tolerance would make `minimize` cheaper."""
 
     def minimize(self, lams: Floats, starts: Floats, tolerance: float) -> Floats: ...
@@ -39,7 +41,7 @@ class Problem(Protocol):
     target_spread: float
 
     def batch_size(self) -> int:
-        """How many lams should share the next pass."""
+        """How many lams should share each pass."""
 
     def working_set(self, wanted: Indices) -> Indices:
         """The coefficients to work on, ascending: those wanted, or more if that is cheaper."""
@@ -98,9 +100,15 @@ class PathFollower:
     tolerance: float
     most_added: int  # to the working set at once; the rank, where that limits the active set
     _smooth: Indices = field(init=False)
+    _copies_tie: bool = field(init=False)  # Whether one of some copies can do the work of all.
+
+    _missed: bool = field(init=False, default=False)  # Whether the last first guess did.
 
     def __post_init__(self) -> None:
-        self._smooth = np.flatnonzero(self.problem.penalty.l1 == 0)
+        l1, l2, lower, upper = self.problem.penalty
+        self._smooth = np.flatnonzero(l1 == 0)
+        capped = ((lower < 0) & (lower > -np.inf)) | ((upper > 0) & (upper < np.inf))
+        self._copies_tie = not (l2.any() or capped.any())
 
     def follow(
         self,
@@ -113,10 +121,12 @@ class PathFollower:
         parts: list[Points] = []
         last, last_pulls, done = top, top_pull[None], 0
         while done < len(lams):
-            batch = lams[done : done + self.problem.batch_size()]
+            batch = lams[done : done + first_batch(len(lams) - done, self.problem.batch_size())]
             predicted = extrapolate(last.lams, last_pulls, batch[-1:])
             ratios = entry_ratios(predicted, batch[-1:], self.problem.penalty)
-            variables = self._grow(last.take(slice(-1, None)).support(), ratios, _PREDICTED_MARGIN)
+            variables = self._grow(
+                last.take(slice(-1, None)).support(), ratios, _PREDICTED_MARGIN, self._copies_tie
+            )
             known = last.on(variables)
             starts = predict_coefs(last.lams, known, batch, self.problem.penalty.take(variables))
             solved, pulls = self._settle(batch, variables, starts)
@@ -145,7 +155,10 @@ class PathFollower:
             rough = (
                 attempt == 0
                 and len(variables) < size
-                and restriction.is_iterative(int(np.count_nonzero(starts[-1])))
+                and (
+                    self._missed
+                    or restriction.is_iterative(int(np.count_nonzero(starts[0])), len(lams))
+                )
             )
             coefs = restriction.minimize(
                 lams, starts, _ROUGH_TOLERANCE if rough else self.tolerance
@@ -155,7 +168,9 @@ class PathFollower:
             points = Points(lams, variables, coefs, np.maximum(inside, outside), losses)
             last_pulls = np.concatenate([last_pulls[: -len(lams)], pulls[-2:]])
 
-            failed = outside > np.maximum(inside, _TIE)
+            failed = outside > inside + _TIE
+            if attempt == 0:
+                self._missed = bool(failed.any())
             failed |= rough & (inside > self.tolerance)
             if not failed.any():
                 return [*solved, points], last_pulls
@@ -167,7 +182,7 @@ class PathFollower:
             del pulls, restriction
             # Never shrinking after the first tries guarantees an end.
             kept = points.support() if attempt < 4 else variables
-            variables = self._grow(kept, ratios, _MEASURED_MARGIN)
+            variables = self._grow(kept, ratios, _MEASURED_MARGIN, self._copies_tie and attempt < 4)
             starts = points.on(variables)
         return [*solved, points], last_pulls
 
@@ -184,10 +199,14 @@ class PathFollower:
         pulls[:, variables] = own
         return violations(own, coefs, lams, penalty, spread), outside
 
-    def _grow(self, kept: Indices, ratios: Floats, margin: float) -> Indices:
+    def _grow(self, kept: Indices, ratios: Floats, margin: float, skip_copies: bool) -> Indices:
         """The kept coefficients, those with no threshold, and the likeliest of the others."""
-        ratios[kept] = 0
+        own, ratios[kept] = ratios[kept], 0
         likely = np.flatnonzero(ratios > margin)
+        if skip_copies and len(kept) + len(likely) > _FEW:
+            # Copies of a column have its ratio. Iterations would share one coefficient among them.
+            _, firsts = np.unique(np.append(own, ratios[likely]).round(12), return_index=True)
+            likely = likely[firsts[firsts >= len(kept)] - len(kept)]
         # Among correlated columns most candidates fall away once a few are in.
         room = min(100 + 3 * len(kept), self.most_added)
         if len(likely) > room:

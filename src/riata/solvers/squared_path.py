@@ -6,11 +6,11 @@ import numpy as np
 
 from riata.design.gram import ImplicitGram
 from riata.objective import Penalty
+from riata.solvers.active_set import Factor
 from riata.solvers.choice import QuadraticSolver
 from riata.solvers.quadratic import Quadratic
 from riata.support.arrays import Floats, Indices
 from riata.support.native import LANES
-from riata.support.threads import thread_count
 
 
 def squared_loss(
@@ -31,8 +31,6 @@ class SquaredProblem:
     _last: "_Restriction | None" = field(default=None, init=False)
 
     def batch_size(self) -> int:
-        if self._last is not None and self._last.is_iterative(0):
-            return LANES * thread_count()
         # Reading X bounds a pass, so eight lams cost little more than one. Their pulls should
         # stay small beside X, though.
         rows, columns = self.gram.design.matrix.shape
@@ -42,11 +40,19 @@ class SquaredProblem:
         return wanted
 
     def restrict(self, variables: Indices, penalty: Penalty) -> "_Restriction":
-        known = None if self._last is None else self._last.gram.known()
+        known, factor = None, self.solver.last_factor
+        if self._last is None or factor is None or penalty.l2.any():
+            factor = None
+        else:
+            factor = factor.moved(self._last.variables, variables)
+        if self._last is not None:
+            known = self._last.gram.known()
         self._last = None  # Frees its copy of the columns before the next is made.
         gram = self.gram.restrict(variables, known)
         quadratic = Quadratic(gram, self.linear[None, variables], penalty, self.target_spread)
-        self._last = _Restriction(self.gram, self.linear, self.solver, variables, gram, quadratic)
+        self._last = _Restriction(
+            self.gram, self.linear, self.solver, variables, gram, quadratic, factor
+        )
         return self._last
 
 
@@ -58,12 +64,14 @@ class _Restriction:
     variables: Indices
     gram: ImplicitGram
     quadratic: Quadratic
+    factor: Factor | None
 
-    def is_iterative(self, active: int) -> bool:
-        return not self.solver.will_factor(self.gram.product_cost, self.quadratic.penalty, active)
+    def is_iterative(self, active: int, lams: int) -> bool:
+        cost, penalty = self.gram.product_cost, self.quadratic.penalty
+        return not self.solver.will_factor(cost, penalty, active, lams)
 
     def minimize(self, lams: Floats, starts: Floats, tolerance: float) -> Floats:
-        return self.solver.minimize(self.quadratic, lams, starts, tolerance)
+        return self.solver.minimize(self.quadratic, lams, starts, tolerance, self.factor)
 
     def measure(self, coefs: Floats) -> tuple[Floats, Floats]:
         pulls = self.whole_gram.product_with(self.gram, coefs)

@@ -75,7 +75,8 @@ def parallel_map(
 ) -> list[Result]:
     """`[function(item) for item in items]`, on threads if the total `work` repays them."""
     items = list(items)
-    if len(items) < 2 or thread_count(work) == 1:
+    # A short task is mostly Python, and threads would only queue for the interpreter.
+    if len(items) < 2 or thread_count(2 * work / len(items)) == 1:
         return [function(item) for item in items]
     return _map_on(_shared(os.getpid())[0], function, items)
 
@@ -107,11 +108,15 @@ def _map_on(
         checkpoint()
         return function(item)
 
+    # With a core for each item, the caller takes the last one rather than wait to be woken.
+    own = items[-1:] if len(items) <= _core_count() else []
     with serial_blas():
         tasks: list[Future[Result]] = []
         try:
-            tasks.extend(pool.submit(copy_context().run, run, item) for item in items)
-            return [task.result() for task in tasks]
+            others = items[: len(items) - len(own)]
+            tasks.extend(pool.submit(copy_context().run, run, item) for item in others)
+            last = [copy_context().run(run, item) for item in own]
+            return [task.result() for task in tasks] + last
         except BaseException:
             abandoned.set()
             wait(tasks)

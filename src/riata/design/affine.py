@@ -1,0 +1,72 @@
+"""[Z 1]: standardized columns followed by one of ones, for the intercept, with row weights W."""
+
+import numpy as np
+
+from riata.design.standardized import Standardized, row_sums
+from riata.support.arrays import Floats
+
+# With no more values than this, a view's several calls take longer than its arithmetic.
+_MOST_HELD = 2**17
+
+
+class Affine:
+    """A view, for any storage and size."""
+
+    def __init__(self, design: Standardized, weights: Floats) -> None:
+        self.design, self.weights = design, weights
+
+    @classmethod
+    def of(cls, design: Standardized, weights: Floats, may_hold: bool) -> "Affine":
+        rows, columns = design.matrix.shape
+        small = design.matrix.stored == rows * columns <= _MOST_HELD
+        return (_Held if may_hold and small else Affine)(design, weights)
+
+    def times(self, coefs: Floats) -> Floats:
+        return self.design.times(coefs[:, :-1], coefs[:, -1])
+
+    def correlate(self, vectors: Floats) -> Floats:
+        """[Z 1]ᵀr for each row r of `vectors`."""
+        totals = row_sums(vectors)
+        return np.concatenate([self.design.correlate(vectors, totals), totals[:, None]], axis=1)
+
+    def pull(self, residuals: Floats) -> Floats:
+        """[Z 1]ᵀWr. May overwrite `residuals`."""
+        residuals *= self.weights
+        return self.correlate(residuals)
+
+    def cross(self, other: "Affine", curvature: Floats) -> Floats:
+        """[Z 1]ᵀ W diag(c) [Z_other 1], for c ≥ 0."""
+        weights = self.weights * curvature
+        last_row, last_column = other.correlate(weights[None])[0], self.correlate(weights[None])[0]
+        block = np.empty((len(last_column), len(last_row)))
+        block[:-1, :-1] = self.design.cross(other.design, weights)
+        block[-1], block[:, -1] = last_row, last_column
+        return block
+
+
+class _Held(Affine):
+    """The same as a plain array."""
+
+    def __init__(self, design: Standardized, weights: Floats) -> None:
+        super().__init__(design, weights)
+        rows, columns = design.matrix.shape
+        self._array = np.ones((columns + 1, rows))
+        np.subtract(
+            design.matrix.dense_rows(slice(None)).T, design.mean[:, None], out=self._array[:-1]
+        )
+        self._array[:-1] *= design.inverse[:, None]
+        self._weighted = np.multiply(self._array.T, weights[:, None], order="C")
+
+    def times(self, coefs: Floats) -> Floats:
+        return np.asarray(coefs @ self._array)
+
+    def pull(self, residuals: Floats) -> Floats:
+        return np.asarray(residuals @ self._weighted)
+
+    def cross(self, other: Affine, curvature: Floats) -> Floats:
+        if not isinstance(other, _Held):
+            return super().cross(other, curvature)
+        if other is not self:
+            return np.asarray(self._array * curvature @ other._weighted)
+        root = self._array * np.sqrt(self.weights * curvature)
+        return np.asarray(root @ root.T)
