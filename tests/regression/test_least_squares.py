@@ -135,3 +135,17 @@ def test_ridge_leaves_nothing_to_penalized_columns_when_free_ones_fit_exactly(co
     assert path.lams[-1] > 1e-6
     assert_allclose(path.coefs[:, ~free], 0, atol=1e-10)
     assert_allclose(path[-1].predict(X), y)
+
+
+@pytest.mark.parametrize("spread", [0.2, 3])
+def test_least_norm_on_wide_sparse_data(spread):
+    from scipy import sparse
+
+    rng = np.random.default_rng(5)
+    X = sparse.random_array((750, 3000), density=0.01, rng=rng) * np.exp(
+        rng.normal(0, spread, 3000)
+    )
+    y, centred = rng.normal(size=750), X.toarray() - X.mean(axis=0)
+    fit = riata.solve(X, y, 0, standardize=False)
+    assert_allclose(fit.coef, np.linalg.lstsq(centred, y - y.mean(), rcond=1e-12)[0], atol=1e-7)
+    assert not fit.unique

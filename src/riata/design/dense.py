@@ -20,7 +20,7 @@ _RUN = 2**11
 _SWEEP = 2**24
 # BLAS multiplies without packing up to this many operations. It also wins with more vectors, or
 # shorter lines, than these.
-_SMALL_PRODUCT, _MOST_SKINNY, _SHORTEST_LINE = 10**6, 24, 48
+_SMALL_PRODUCT, _MOST_SKINNY, _SHORTEST_LINE = 10**6, 128, 48
 # A Gram matrix is summed over panels at least this deep, so that adding them up costs little.
 _PANEL_DEPTH = 512
 # A selection or shift is copied out if it has fewer values than this (32 MB)...
@@ -83,10 +83,14 @@ class DenseMatrix:
         self._share(add, self.shape[1], vectors=1)
         return sums
 
-    def times(self, coefs: Floats, base: Floats | None = None) -> Floats:
+    def times(
+        self, coefs: Floats, base: Floats | None = None, weights: Floats | None = None
+    ) -> Floats:
         result = self._product(coefs, along_rows=True)
         if base is not None:
             result += base[:, None]
+        if weights is not None:
+            result *= weights
         return result
 
     def correlate(self, vectors: Floats) -> Floats:
@@ -95,8 +99,7 @@ class DenseMatrix:
     def cross(self, other: "DenseMatrix", weights: Floats) -> Floats:
         def product(rows: slice) -> Floats:
             if other is self:
-                panel = self._tile(rows, _ALL) * np.sqrt(weights[rows, None])
-                return np.asarray(panel.T @ panel)
+                return _own_products((self._tile(rows, _ALL) * np.sqrt(weights[rows, None])).T)
             panel = self._tile(rows, _ALL) * weights[rows, None]
             return np.asarray(panel.T @ other._tile(rows, _ALL))
 
@@ -104,8 +107,7 @@ class DenseMatrix:
 
     def row_gram(self, weights: Floats) -> Floats:
         def product(columns: slice) -> Floats:
-            panel = self._tile(_ALL, columns) * np.sqrt(weights[columns])
-            return np.asarray(panel @ panel.T)
+            return _own_products(self._tile(_ALL, columns) * np.sqrt(weights[columns]))
 
         return _sum_panels(product, self.shape[1], self.shape[0], self.shape[0])
 
@@ -132,10 +134,11 @@ class DenseMatrix:
             return whole.times(spread)
         count, length = len(vectors), self.shape[0 if along_rows else 1]
         native = self._is_whole() and self.array.dtype == np.float64
-        if native and self.array.size * count <= _SMALL_PRODUCT:
-            return np.asarray(vectors @ (self.array.T if along_rows else self.array))
+        if native and self.array.size * count <= _SMALL_PRODUCT and self.array.flags.forc:
+            # Unlike `@`, `dot` releases the GIL even if the result is small.
+            return np.asarray(np.dot(vectors, self.array.T if along_rows else self.array))
         line = self.shape[1 if self._is_by_row() else 0]
-        by_blas = count > _MOST_SKINNY or line < _SHORTEST_LINE or (native and count == 1)
+        by_blas = count > _MOST_SKINNY or line < _SHORTEST_LINE
         dots = along_rows == self._is_by_row()
         if not by_blas:
             vectors = np.ascontiguousarray(vectors)
@@ -235,6 +238,10 @@ class DenseMatrix:
         # Reading a value from memory takes about as long as sixteen operations on it.
         threads = thread_count(self.stored * (16 + 2 * vectors))
         parallel_map(task, split_evenly(length, threads))
+
+
+def _own_products(lines: Floats) -> Floats:
+    return np.asarray(np.dot(lines, lines.T))
 
 
 def _sum_panels(product: Callable[[slice], Floats], depth: int, rows: int, columns: int) -> Floats:

@@ -66,7 +66,7 @@ class ImplicitGram:
     def __init__(self, design: Standardized, weights: Floats) -> None:
         self.design = design
         self.weights = weights
-        self._common_weight = weights[0] if (weights == weights[0]).all() else 0.0
+
         self._matrix: Floats | None = None
         self._columns = np.empty(0, dtype=np.intp)
         self._known: Known | None = None
@@ -80,11 +80,7 @@ class ImplicitGram:
 
     def product_with(self, part: "ImplicitGram", vectors: Floats) -> Floats:
         """Gv for vectors that are zero outside the columns of `part`, and given on those."""
-        if self._common_weight:
-            fitted = part.design.times(vectors * self._common_weight)
-        else:
-            fitted = part.design.times(vectors)
-            fitted *= self.weights
+        fitted = part.design.times(vectors, weights=self.weights)
         # Weighted, centred values sum to zero; without centring there is no mean to multiply.
         return self.design.correlate(fitted, np.zeros(len(fitted)))
 
@@ -117,10 +113,10 @@ class ImplicitGram:
                 places[new] = -1 - np.arange(len(new))
                 fresh = np.empty((0, len(places)))
                 if len(new):
-                    fresh = self.design.take_columns(new).cross(self.design, self.weights)
+                    fresh = self.design.take_columns(new).gram_with(self.design, self.weights)
                 return _assemble(known, fresh, places)
         design = self.design.centred()
-        return design.cross(design, self.weights)
+        return design.gram_with(design, self.weights)
 
 
 @kernel

@@ -34,8 +34,10 @@ class Matrix(Protocol):
     def power_sums(self, weights: Floats) -> Floats:
         """Σᵢ wᵢxᵢⱼ and Σᵢ wᵢxᵢⱼ², as two rows."""
 
-    def times(self, coefs: Floats, base: Floats | None = None) -> Floats:
-        """b + Xθ for each row θ of `coefs` and entry b of `base`."""
+    def times(
+        self, coefs: Floats, base: Floats | None = None, weights: Floats | None = None
+    ) -> Floats:
+        """W(b + Xθ) for each row θ of `coefs` and entry b of `base`."""
 
     def correlate(self, vectors: Floats) -> Floats:
         """Xᵀr for each row r of `vectors`."""

@@ -60,7 +60,8 @@ def add_multiples(
 ) -> None:
     """out[k, first:] += Σᵢ vectors[k, start + i] · lines[i], for a multiple of eight vectors."""
     count, length = lines.shape
-    step, factors = out.shape[1], np.empty((_STREAMS, 8))
+    step, factors, spare = out.shape[1], np.empty((_STREAMS, 8)), np.zeros(8)
+    zero = load_lanes(spare, 0)
     for left in range(0, length, _RUN):
         right = min(left + _RUN, length)
         whole = right - (right - left) % LANES
@@ -86,10 +87,14 @@ def add_multiples(
                     totals = a, b, c, d, e, f, g, h
                     for row in range(8):
                         store_lanes(out, at + row * step, totals[row])
-            for j in range(whole, right):
-                for k in range(len(vectors)):
+                for j in range(whole, right):  # For the last few, the lanes hold the vectors.
+                    total = zero
                     for i in range(top, bottom):
-                        out[k, first + j] += vectors[k, start + i] * lines[i, j]
+                        x = load_lanes(factors, (i - top) * 8)
+                        total = add_multiple(total, np.float64(lines[i, j]), x)
+                    store_lanes(spare, 0, total)
+                    for row in range(8):
+                        out[k + row, first + j] += spare[row]
 
 
 @kernel

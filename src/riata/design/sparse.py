@@ -19,124 +19,129 @@ _OPERATIONS_PER_VALUE = 40
 # Columns whose coefficients are laid out in lanes at once.
 _STRIP = 32
 
+_NO_WEIGHTS = np.empty(0)
+
 
 class SparseMatrix:
-    """Holds float64 values by column, each position at most once."""
+    """Holds float64 values, each position at most once: by row, by column, or both as needed."""
 
-    def __init__(self, by_column: Any) -> None:
-        self._by_column = by_column
+    def __init__(self, held: Any) -> None:
+        self._held = held
+        self.shape: tuple[int, int] = held.shape
+        self.stored = len(held.data)
         self._cuts: dict[int, NDArray[Any]] = {}  # for a row, where each column reaches it
 
     @classmethod
     def of(cls, matrix: Any) -> "SparseMatrix":
         """From any sparse format, which is left untouched."""
-        by_column = sparse.csc_array(matrix.astype(np.float64, copy=False))
-        if not by_column.has_canonical_format:
-            by_column = by_column.copy()
-            by_column.sum_duplicates()
-        return cls(by_column)
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        rows, columns = self._by_column.shape
-        return rows, columns
-
-    @property
-    def stored(self) -> int:
-        return len(self._by_column.data)
+        layout = sparse.csr_array if matrix.format == "csr" else sparse.csc_array
+        held = layout(matrix.astype(np.float64, copy=False))
+        if not held.has_canonical_format:
+            held = held.copy()
+            held.sum_duplicates()
+        return cls(held)
 
     @property
     def product_cost(self) -> float:
-        return 0.15 * self.stored + 1.0 * sum(self.shape)
+        return 0.1 * self.stored + 0.5 * sum(self.shape)
 
     @cached_property
-    def _by_row(self) -> Any:
-        return self._by_column.tocsr()
+    def by_row(self) -> Any:
+        return self._held.tocsr()
 
     @cached_property
-    def _transposed(self) -> Any:
-        return self._by_column.T  # SciPy takes as long to make this view as to multiply by it.
+    def by_column(self) -> Any:
+        return self._held.tocsc()
+
+    @cached_property
+    def _by_longer_line(self) -> tuple[Any, Any]:
+        """X and Xᵀ for single products, in which each line's end costs as much as ten values."""
+        matrix = self.by_row if self.shape[0] < self.shape[1] else self._held
+        return matrix, matrix.T
 
     @cached_property
     def _arrays(self) -> tuple[NDArray[Any], NDArray[Any], Floats]:
         # Unsigned indices spare the kernels a test for negative ones.
-        starts, rows = self._by_column.indptr, self._by_column.indices
+        starts, rows = self.by_column.indptr, self.by_column.indices
         unsigned = f"u{rows.itemsize}"
-        return starts.view(unsigned), rows.view(unsigned), self._by_column.data
+        return starts.view(unsigned), rows.view(unsigned), self.by_column.data
 
     def dense_rows(self, rows: slice) -> Floats:
-        part = self._by_row[rows].tocoo()
+        part = self.by_row[rows].tocoo()
         dense = np.zeros(part.shape)
         dense[part.row, part.col] = part.data
         return dense
 
     def take_rows(self, rows: slice | Indices) -> "SparseMatrix":
-        return SparseMatrix(self._by_row[rows].tocsc())
+        return SparseMatrix(self.by_row[rows])
 
     def take_columns(self, columns: Indices) -> "SparseMatrix":
-        return SparseMatrix(self._by_column[:, columns])
+        return SparseMatrix(self.by_column[:, columns])
 
     def shifted(self, shift: Floats) -> "SparseMatrix":
         # Only columns whose mean dwarfs their spread are shifted, and those are nearly full.
         ones = sparse.csc_array(np.ones((self.shape[0], 1)))
-        return SparseMatrix.of(self._by_column - ones @ sparse.csc_array(shift[None]))
+        return SparseMatrix.of(self.by_column - ones @ sparse.csc_array(shift[None]))
 
     def power_sums(self, weights: Floats) -> Floats:
-        by_column = self._by_column
+        transposed = self._held.T
         with np.errstate(over="ignore"):
-            squares = (by_column.data**2, by_column.indices, by_column.indptr)
-        return np.array([weights @ by_column, weights @ sparse.csc_array(squares, self.shape)])
+            squares = transposed.data**2, transposed.indices, transposed.indptr
+        return np.array(
+            [transposed @ weights, type(transposed)(squares, transposed.shape) @ weights]
+        )
 
-    def times(self, coefs: Floats, base: Floats | None = None) -> Floats:
+    def times(
+        self, coefs: Floats, base: Floats | None = None, weights: Floats | None = None
+    ) -> Floats:
         base = np.zeros(len(coefs)) if base is None else base
         if len(coefs) < _FEWEST_FOR_LANES:
-            return np.array(
-                [self._by_column @ coef + b for coef, b in zip(coefs, base, strict=True)]
-            )
-        parts = []
+            matrix = self._by_longer_line[0]
+            result = np.array([matrix @ coef + b for coef, b in zip(coefs, base, strict=True)])
+            return result if weights is None else result * weights
+        parts, weights = [], _NO_WEIGHTS if weights is None else weights
         for start in range(0, len(coefs), LANES):
             group = np.ascontiguousarray(coefs[start : start + LANES])
             lanes = _empty_lanes(self.shape[0])
-            own_base = np.ascontiguousarray(base[start : start + LANES])
-            self._times_in_bands(group, own_base, lanes)
+            self._times_in_bands(group, base[start : start + LANES].copy(), weights, lanes)
             parts.append(lanes[:, : len(group)])
         return (parts[0] if len(parts) == 1 else np.hstack(parts)).T
 
     def correlate(self, vectors: Floats) -> Floats:
         if len(vectors) < _FEWEST_FOR_LANES:
-            return np.array([self._transposed @ vector for vector in vectors])
-        result = np.empty((len(vectors), self.shape[1]))
+            return np.array([self._by_longer_line[1] @ vector for vector in vectors])
+        result, threads = np.empty((len(vectors), self.shape[1])), self._threads()
         for start in range(0, len(vectors), LANES):
             lanes = group = vectors[start : start + LANES].T
             if group.shape[1] < LANES or not group.flags.c_contiguous:
                 lanes = _empty_lanes(self.shape[0])
                 lanes[:, : group.shape[1]], lanes[:, group.shape[1] :] = group, 0
-            gather = partial(_gather, *self._arrays, lanes, result[start : start + LANES])
-            parallel_map(gather, self._ranges(self.shape[1]))
+            arrays = *self._arrays, lanes, result[start : start + LANES]
+            if threads == 1:
+                _gather(*arrays, (0, self.shape[1]))
+            else:
+                parallel_map(partial(_gather, *arrays), _spans(self.shape[1], threads))
         return result
 
-    def _ranges(self, length: int) -> list[tuple[int, int]]:
-        threads = thread_count(_OPERATIONS_PER_VALUE * self.stored)
-        return [(part.start, part.stop) for part in split_evenly(length, threads)]
+    def _threads(self) -> int:
+        return thread_count(_OPERATIONS_PER_VALUE * self.stored)
 
-    def _times_in_bands(self, coefs: Floats, base: Floats, out: Floats) -> None:
+    def _times_in_bands(self, coefs: Floats, base: Floats, weights: Floats, out: Floats) -> None:
         """Each thread fills its own band of rows, which is also likelier to fit its cache."""
         starts, rows, values = self._arrays
-        bands = self._ranges(self.shape[0])
-        for _, bottom in bands[:-1]:
-            if bottom not in self._cuts:
-                self._cuts[bottom] = _cut(starts, rows, bottom)
-        cuts = {**self._cuts, 0: starts[:-1], self.shape[0]: starts[1:]}
-        parallel_map(
-            lambda band: _scatter(
-                cuts[band[0]], cuts[band[1]], rows, values, coefs, base, out, band
-            ),
-            bands,
-        )
+        rest = rows, values, coefs, base, weights, out
+        if (threads := self._threads()) == 1:
+            _scatter(starts[:-1], starts[1:], *rest, (0, self.shape[0]))
+            return
+        bands, cuts = _spans(self.shape[0], threads), self._cuts
+        for row in (0, *(bottom for _, bottom in bands)):
+            if row not in cuts:
+                cuts[row] = _cut(starts, rows, row)
+        parallel_map(lambda band: _scatter(cuts[band[0]], cuts[band[1]], *rest, band), bands)
 
     def cross(self, other: "SparseMatrix", weights: Floats) -> Floats:
         starts, rows, values = self._arrays
-        by_row = other._by_row
+        by_row = other.by_row
         result = np.zeros((self.shape[1], other.shape[1]))
         _add_cross(
             starts, rows, values, weights, by_row.indptr, by_row.indices, by_row.data, result
@@ -144,21 +149,26 @@ class SparseMatrix:
         return result
 
     def row_gram(self, weights: Floats) -> Floats:
-        transposed = SparseMatrix(self._by_row.T)
+        transposed = SparseMatrix(self.by_row.T)
         return transposed.cross(transposed, weights)
 
     def find_not_finite(self) -> tuple[int, int, float] | None:
-        if np.isfinite(self._by_column.data).all():
+        if np.isfinite(self._held.data).all():
             return None
-        entries = self._by_row.tocoo()
+        entries = self.by_row.tocoo()
         first = np.argmin(np.isfinite(entries.data))
         return int(entries.row[first]), int(entries.col[first]), float(entries.data[first])
 
 
+def _spans(length: int, parts: int) -> list[tuple[int, int]]:
+    return [(part.start, part.stop) for part in split_evenly(length, parts)]
+
+
+@kernel
 def _empty_lanes(rows: int) -> Floats:
     """An array whose every row is exactly one cache line."""
     buffer = np.empty((rows + 1) * LANES)
-    skip = -buffer.ctypes.data % (8 * LANES) // 8
+    skip = LANES - np.intp(buffer.ctypes.data % np.uintp(64)) // 8
     return buffer[skip : skip + rows * LANES].reshape(rows, LANES)
 
 
@@ -180,11 +190,13 @@ def _scatter(
     values: Floats,
     coefs: Floats,
     base: Floats,
+    weights: Floats,
     out: Floats,
     band: tuple[int, int],
 ) -> None:
-    """out[i, k] = base[k] + Σⱼ xᵢⱼ · coefs[k, j], for a band of rows and the entries in it."""
+    """out[i, k] = wᵢ(base[k] + Σⱼ xᵢⱼ · coefs[k, j]), for a band of rows and its entries."""
     buffer, used = np.zeros((_STRIP, LANES)), np.empty(_STRIP, dtype=np.bool_)
+    zero = load_lanes(buffer, 0)
     for k in range(len(base)):
         buffer[0, k] = base[k]
     for i in range(band[0], band[1]):
@@ -202,6 +214,8 @@ def _scatter(
                 for entry in range(starts[left + j], stops[left + j]):
                     at = np.intp(rows[entry]) * LANES
                     store_lanes(out, at, add_multiple(load_lanes(out, at), values[entry], coef))
+    for i in range(band[0], band[1] if len(weights) else 0):
+        store_lanes(out, i * LANES, add_multiple(zero, weights[i], load_lanes(out, i * LANES)))
 
 
 @kernel

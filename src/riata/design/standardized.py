@@ -122,10 +122,12 @@ class Standardized:
         shift = self.mean * offset
         return Standardized(self.matrix.shifted(shift), self.mean - shift, self.inverse)
 
-    def times(self, coefs: Floats, intercepts: Floats | float = 0.0) -> Floats:
-        """b + Zβ for each row β of `coefs`."""
-        scaled = coefs * self.inverse
-        return self.matrix.times(scaled, intercepts - scaled @ self.mean)
+    def times(
+        self, coefs: Floats, intercepts: Floats | None = None, weights: Floats | None = None
+    ) -> Floats:
+        """W(b + Zβ) for each row β of `coefs`."""
+        scaled, base = _unstandardize(np.ascontiguousarray(coefs), self.mean, self.inverse)
+        return self.matrix.times(scaled, base if intercepts is None else base + intercepts, weights)
 
     def correlate(self, vectors: Floats, totals: Floats | None = None) -> Floats:
         """Zᵀr for each row r of `vectors`, whose sums are `totals` if the caller has them."""
@@ -141,6 +143,13 @@ class Standardized:
         own_sums = self.matrix.correlate(weights[None])[0]
         _standardize_lines(result, own_sums, other.mean, other.inverse)
         result -= np.outer(self.mean, other.correlate(weights[None]))
+        result *= self.inverse[:, None]
+        return result
+
+    def gram_with(self, other: "Standardized", weights: Floats) -> Floats:
+        """`cross` under the very weights that gave the means, which spares two passes."""
+        result = self.matrix.cross(other.matrix, weights)
+        _standardize_lines(result, self.mean, other.mean, other.inverse)
         result *= self.inverse[:, None]
         return result
 
@@ -162,6 +171,19 @@ def _ones(length: int) -> Floats:
 def row_sums(vectors: Floats) -> Floats:
     """As a product, which unlike `sum` is quick in either memory order."""
     return vectors @ _ones(vectors.shape[1])
+
+
+@kernel
+def _unstandardize(coefs: Floats, mean: Floats, inverse: Floats) -> tuple[Floats, Floats]:
+    """θ and b such that Zβ = b + Xθ."""
+    scaled, base = np.empty(coefs.shape), np.empty(len(coefs))
+    for k in range(len(coefs)):
+        total = 0.0
+        for j in range(len(mean)):
+            scaled[k, j] = coefs[k, j] * inverse[j]
+            total -= scaled[k, j] * mean[j]
+        base[k] = total
+    return scaled, base
 
 
 @kernel

@@ -236,9 +236,14 @@ def _diagonal(bent: _Bent) -> Floats:
     for design, weights in zip(
         (each.design for each in bent.rows.designs), bent.typical, strict=True
     ):
-        (first, second), total = design.matrix.power_sums(weights), weights.sum()
+        total, (rows, columns) = weights.sum(), design.matrix.shape
+        if columns > 2 * rows:
+            # Scaling the columns unevenly would lead iterations out of the span of the rows.
+            pieces.append(np.full(columns + 1, total))
+            continue
+        first, second = design.matrix.power_sums(weights)
         centred = second - design.mean * (2 * first - design.mean * total)
-        pieces += [np.maximum(centred, 0) * design.inverse**2, [total]]
+        pieces += [np.maximum(centred, 0) * design.inverse**2, np.full(1, total)]
     return np.concatenate(pieces)
 
 

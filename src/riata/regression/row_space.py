@@ -38,7 +38,9 @@ class RowSpaceFitter:
         if (count < 10 and data.rows > _MOST_ROWS_FOR_FEW_LAMS) or not options.limits[0].all():
             return None
         squared = SquaredFitter.of(data, options, count)
-        ridge = squared.ridge(count)
+        ridge = squared.ridge(
+            1
+        )  # The restated X is dense, which large sparse data would not repay.
         return None if ridge is None else cls(data, options, squared, ridge, lams is None)
 
     def default_lams(self) -> Floats:

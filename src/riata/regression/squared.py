@@ -17,7 +17,7 @@ from riata.solvers.choice import MOST_FACTORED, QuadraticSolver
 from riata.solvers.direct import LeastSquares, Ridge, is_affordable, least_squares, worst_violations
 from riata.solvers.quadratic import Quadratic
 from riata.solvers.refinement import refine
-from riata.solvers.screening import PathFollower, Points, join
+from riata.solvers.screening import PathFollower, Points, join, union
 from riata.solvers.squared_path import SquaredProblem, squared_loss
 from riata.support.arrays import Floats, Indices
 from riata.support.threads import parallel_map
@@ -163,7 +163,7 @@ class SquaredFitter:
         equations, data = self.equations, self.equations.data
         gram, spreads = equations.gram, equations.target_scaling.spread
         # Without a threshold the certificate is measured against σ_y, a far coarser yardstick.
-        tolerance = self.options.tol * (0.5 if lams[-1] * self.options.l1_ratio > 0 else 1e-3)
+        tolerance = self.options.tol * (0.5 if lams[-1] * self.options.l1_ratio > 0 else 1e-2)
         work = 1e3 * data.outputs * len(lams) * data.columns
 
         if not isinstance(gram, ImplicitGram):
@@ -189,7 +189,7 @@ class SquaredFitter:
             return join(PathFollower(problem, tolerance, rank).follow(lams, origin, linear))
 
         tracks = parallel_map(follow, range(data.outputs), work)
-        support = np.unique(np.concatenate([track.variables for track in tracks]))
+        support = union([track.variables for track in tracks])
         return _Solved(
             support,
             np.stack([track.on(support) for track in tracks], axis=1),
@@ -214,13 +214,12 @@ class SquaredFitter:
         penalty = self.penalty if support is None else self.penalty.take(support)
         penalties = penalty.value(lams[:, None], coefs)
         variances = equations.target_scaling.spread**2
-        cancelled = losses[-1] < CANCELLED * (variances + np.vecdot(coefs[-1], coefs[-1]))
+        cancelled = losses < CANCELLED * (variances + np.vecdot(coefs[-1], coefs[-1]))
         levels = equations.target_scaling.centre[None].repeat(len(lams), axis=0)
         fits = Fits.from_standardized(
             lams, support, coefs, levels, equations.scaling, options.bounds, violations, lams
         )
 
-        exact = len(lams)
         small = data.rows * data.columns * data.outputs < _REFINED_VALUES
         if (
             plain is not None
@@ -233,11 +232,12 @@ class SquaredFitter:
                 equations, plain.whitening, plain.condition, coef, intercept
             )
             fits.coefs[penalized:], fits.intercepts[penalized:] = coef, intercept
-            exact = penalized
-        if exact and np.count_nonzero(cancelled):
+            cancelled[penalized:] = False
+        if np.count_nonzero(cancelled):
             np.maximum(losses, 0, out=losses)
             if data.blocks is not None:
-                losses[:exact] = fits.mean_deviance(data.blocks, options.loss)[:exact] / 2
+                close = np.flatnonzero(cancelled.any(axis=1))
+                losses[close] = fits.take(close).mean_deviance(data.blocks, options.loss) / 2
         fits.objectives = (losses + penalties).sum(axis=1)
 
         if plain is not None:

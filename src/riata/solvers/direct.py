@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from riata.design.gram import ImplicitGram
+from riata.design.gram import Hessian, ImplicitGram
 from riata.objective import Penalty, violations
 from riata.objective.normal_equations import NormalEquations
 from riata.solvers.choice import MOST_FACTORED
+from riata.solvers.conjugate import conjugate_gradients
 from riata.solvers.orthogonal import RowFactor
+from riata.solvers.quadratic import Quadratic
 from riata.solvers.ridge import WORST_CONDITION, SmallSide, Spectrum, cholesky
 from riata.support.arrays import Floats
 from riata.support.threads import checkpoint
@@ -22,6 +24,7 @@ _ROUNDING_LEVEL = 1e-10
 _SPARSE_SIDE = 700
 # ...or this, if the decomposition serves a whole path.
 _SPARSE_PATH_SIDE = 2000
+_FEW_ITERATIONS = 100
 
 
 class LeastSquares(NamedTuple):
@@ -46,6 +49,11 @@ def least_squares(equations: NormalEquations, norm: Floats) -> LeastSquares:
     varying = np.flatnonzero(equations.scaling.spread)
     if len(varying) > equations.row_rank:
         if isinstance(equations.gram, ImplicitGram):
+            if (
+                not is_affordable(equations, 1)
+                and (found := _by_iterating(equations, norm)) is not None
+            ):
+                return LeastSquares(found, None, np.inf)
             side = SmallSide(equations, norm)
             coefs = side.solve(0.0)
             if coefs is None and not _can_factor_rows(equations):
@@ -61,6 +69,29 @@ def least_squares(equations: NormalEquations, norm: Floats) -> LeastSquares:
         return LeastSquares(coefs, None, np.inf)
     whitening = factor.whitening()
     return LeastSquares(coefs, whitening, len(varying) * float(np.sum(whitening**2)))
+
+
+def _by_iterating(equations: NormalEquations, norm: Floats) -> Floats | None:
+    """From zero, and preconditioned by `norm`, conjugate gradients keep to the least norm.
+
+    None unless they soon reach rounding error, which also shows the rows well-conditioned.
+    """
+    gram = _Preconditioned(equations.gram, norm / norm.mean())
+    zeros, free = np.zeros(len(norm)), np.full(len(norm), np.inf)
+    coefs = np.zeros(equations.linear.shape)
+    for target, spread in enumerate(equations.target_scaling.spread):
+        own = slice(target, target + 1)
+        problem = Quadratic(gram, equations.linear[own], Penalty(zeros, zeros, -free, free), spread)
+        goal = np.array([_ROUNDING_LEVEL / 100])
+        if not conjugate_gradients(problem, np.zeros(1), goal, _FEW_ITERATIONS, coefs[own])[1]:
+            return None
+    return coefs
+
+
+class _Preconditioned:
+    def __init__(self, gram: Hessian, diagonal: Floats) -> None:
+        self.product_cost, self.product, self.matrix = gram.product_cost, gram.product, gram.matrix
+        self.diagonal = lambda: diagonal
 
 
 def _by_cholesky(equations: NormalEquations, varying: np.ndarray) -> LeastSquares | None:

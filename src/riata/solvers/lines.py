@@ -41,7 +41,8 @@ class Lines(NamedTuple):
 
         from riata.design.sparse import SparseMatrix
 
-        parts = [block._by_column for block in blocks if isinstance(block, SparseMatrix)]
+        held = [block for block in blocks if isinstance(block, SparseMatrix)]
+        parts = [block.by_row if by_row else block.by_column for block in held]
         whole = parts[0] if len(parts) == 1 else sparse.vstack(parts)
         whole = whole.tocsr() if by_row else whole.tocsc()
         places = whole.indices.view(f"u{whole.indices.itemsize}")

@@ -82,9 +82,17 @@ class Points(NamedTuple):
         )
 
 
+def union(sets: list[Indices]) -> Indices:
+    """Of ascending sets."""
+    chosen = np.zeros(max((int(each[-1]) + 1 for each in sets if len(each)), default=0), np.bool_)
+    for each in sets:
+        chosen[each] = True
+    return np.flatnonzero(chosen)
+
+
 def join(parts: list[Points]) -> Points:
     """Consecutive points as one, on the union of their supports."""
-    variables = np.unique(np.concatenate([part.support() for part in parts]))
+    variables = union([part.support() for part in parts])
     return Points(
         np.concatenate([part.lams for part in parts]),
         variables,
