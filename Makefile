@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench bench-peers
+.PHONY: demo test lint test-oldest test-install bench bench-peers
 
 demo: .venv/core
 	mkdir -p build
@@ -17,6 +17,17 @@ lint: .venv/test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Each lower bound in pyproject.toml becomes an exact version, in an environment of its own.
+# A later pyparsing deprecates names that the oldest Matplotlib uses, and warnings fail the tests.
+test-oldest:
+	$(PYTHON) -m venv --clear build/oldest
+	sed -nE 's/.*"([a-z0-9-]+)(\[.*\])?>=([0-9.]+)".*/\1==\3/p' pyproject.toml > build/oldest/bounds.txt
+	build/oldest/bin/pip install -q -c build/oldest/bounds.txt ".[test]" "pyparsing<3.3"
+	build/oldest/bin/pytest -q -n 2
+
+test-install:
+	PYTHON=$(PYTHON) sh tools/check_install.sh
 
 .venv/core: pyproject.toml
 	$(PYTHON) -m venv .venv
