@@ -11,7 +11,7 @@ import riata
 from riata.features import expansion
 from riata.model import first_pass, learner, profile, sources
 from riata.support import progress
-from riata.tables import files, frames
+from riata.tables import files, frames, reading
 
 TABLE = untidy_table()
 NUMBERS = TABLE["a", "b", "far", "flag", "constant", "y"]
@@ -24,7 +24,7 @@ def stream(monkeypatch):
 
     def begin(memory_share=learner._MEMORY_SHARE):
         passes, reduce = [], sources.Pieces.reduce
-        monkeypatch.setattr(sources, "MOST_HELD_BYTES", 0)
+        monkeypatch.setattr(reading, "MOST_HELD_BYTES", 0)
         monkeypatch.setattr(first_pass, "SAMPLED_ROWS", 700)
         monkeypatch.setattr(learner, "_MEMORY_SHARE", memory_share)
         monkeypatch.setattr(frames, "BATCH_CELLS", 7000)

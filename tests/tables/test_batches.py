@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from riata.support.errors import InputError
-from riata.tables import files, frames, open_batches, read_table
+from riata.tables import describe, description, files, frames, open_batches, read_table, reading
 
 ROWS = 600
 
@@ -93,3 +93,48 @@ def test_files_read_together_keep_their_own_decimal_marks(write):
 def test_no_rows_are_lost_when_gzip_has_read_ahead_to_the_end(write):
     path = write(gzip.compress(b"x,y\n" + b"1,2\n" * 1200))
     assert sum(table.n_rows for table in open_batches(path)) == 1200
+
+
+@pytest.mark.parametrize("group", [1, 7, 60, 100, 133, 134, 250, 532, 533, 599, 600, 5000])
+def test_parquet_reads_end_with_row_groups_of_any_size(frame, tmp_path, group):
+    import pyarrow.parquet as pq
+
+    frame = frame.with_columns(g=pl.lit("a"))
+    pq.write_table(frame.to_arrow(), path := tmp_path / "t.parquet", row_group_size=group)
+    step = frames.BATCH_CELLS // frame.width
+    reads = list(frames._reads(pl.scan_parquet(path), ROWS, step))
+    assert [0, *(read[1] for read in reads)] == [*(read[0] for read in reads), ROWS]
+    assert max(stop - start for start, stop, _ in reads) <= 4 * step
+    if group <= 4 * step:
+        assert all(start % group == 0 for start, _, _ in reads)
+    tables = list(open_batches(path))
+    assert max(table.n_rows for table in tables) <= 1.5 * step
+    assert pl.concat(table.frame for table in tables).equals(frame)
+    assert tables[-1].row_name(tables[-1].n_rows - 1).startswith(f"row {ROWS} of")
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+def test_batches_are_described_as_the_whole_is(frame, tmp_path, monkeypatch, form):
+    place = pl.int_range(ROWS)
+    frame = frame.with_columns(
+        g=pl.when(place < 300).then("g").otherwise(pl.col("g").str.to_uppercase()),
+        early=pl.when(place < 50).then(place + 0.5),
+        huge=pl.lit(1.5e308),
+        day=pl.when(place % 400 < 100).then((place * 37 % 1000).cast(pl.Date)),
+        flag=place % 3 == 0,
+        label=pl.format("k{}", place // 10),
+    )
+    getattr(frame, f"write_{form}")(path := tmp_path / f"t.{form}")
+    expected = describe(read_table(path))
+    assert describe(open_batches(path)) == expected
+
+    monkeypatch.setattr(reading, "MOST_HELD_BYTES", 0)
+    monkeypatch.delattr(reading.Batches, "read")
+    columns = [
+        {**c, "mean": c["mean"] and pytest.approx(c["mean"], rel=1e-12)}
+        for c in expected["columns"]
+    ]
+    assert describe(open_batches(path)) == {**expected, "columns": columns}
+    assert columns[-1]["how_read"] == "60 levels"
+    monkeypatch.setattr(description, "MAX_COUNTED_LEVELS", 59)
+    assert describe(open_batches(path))["columns"][-1]["how_read"] == "over 59 levels"

@@ -1,6 +1,7 @@
 """What X is: dense, sparse or row blocks, with its standardized view and mergeable moments."""
 
 from riata.design.blocks import Blocks, LocalBlocks
+from riata.design.columns import moments_of_columns
 from riata.design.dataset import Dataset
 from riata.design.matrix import Matrix
 from riata.design.moments import Moments, moments_of
@@ -18,5 +19,6 @@ __all__ = [
     "Standardized",
     "as_matrix",
     "moments_of",
+    "moments_of_columns",
     "scaling_of",
 ]

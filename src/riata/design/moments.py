@@ -107,35 +107,50 @@ def moments_of(sample: Sample, folds: int = 1) -> Moments:
     """The moments of each of the sample's `folds`, or of all its rows as one."""
     rows, columns = sample.matrix.shape
     outputs = sample.targets.shape[1]
-    variables = columns + outputs
-    tile_rows = max(1, min(rows, max(_FEWEST_TILE_ROWS, _TILE // variables)))
-    work_per_row = variables * (columns + 64)  # Moving a value costs about 64 operations.
-    step = tile_rows * folds
-    if sample.matrix.stored == rows * columns:
-        step *= max(1, int(_WORK_PER_CALL / (work_per_row * step)))
 
     def accumulate(part: slice) -> Moments:
         moments = Moments.zeros(folds, columns, outputs)
-        for start in range(part.start, part.stop, step):
-            checkpoint()
-            chunk = slice(start, min(start + step, part.stop))
-            finite = _accumulate(
-                sample.matrix.dense_rows(chunk),
-                sample.targets[chunk],
-                _NO_WEIGHTS if sample.weights is None else sample.weights[chunk],
-                _NO_FOLDS if folds == 1 or sample.folds is None else sample.folds[chunk],
-                tile_rows,
-                *moments,
-            )
-            if not finite:
-                refuse_values(sample.matrix)
+        add_rows(moments, sample, part)
         return moments
 
     # Each thread fills a covariance matrix of its own, which takes rows enough to repay.
-    threads = min(thread_count(rows * work_per_row / 2), rows // (_FEWEST_TILE_ROWS * folds))
+    work = rows * _work_per_row(columns, outputs)
+    threads = min(thread_count(work / 2), rows // (_FEWEST_TILE_ROWS * folds))
     if threads <= 1:
         return accumulate(slice(0, rows))
     return functools.reduce(Moments.merge, parallel_map(accumulate, split_evenly(rows, threads)))
+
+
+def add_rows(moments: Moments, sample: Sample, part: slice) -> None:
+    """Add some of the sample's rows to the moments, in place and on one thread."""
+    rows, columns = sample.matrix.shape
+    outputs, folds = sample.targets.shape[1], len(moments.weight)
+    tile_rows = rows_in_tile(rows, columns + outputs)
+    step = tile_rows * folds
+    if sample.matrix.stored == rows * columns:
+        step *= max(1, int(_WORK_PER_CALL / (_work_per_row(columns, outputs) * step)))
+    for start in range(part.start, part.stop, step):
+        checkpoint()
+        chunk = slice(start, min(start + step, part.stop))
+        finite = _accumulate(
+            sample.matrix.dense_rows(chunk),
+            sample.targets[chunk],
+            _NO_WEIGHTS if sample.weights is None else sample.weights[chunk],
+            _NO_FOLDS if folds == 1 or sample.folds is None else sample.folds[chunk],
+            tile_rows,
+            *moments,
+        )
+        if not finite:
+            refuse_values(sample.matrix)
+
+
+def rows_in_tile(rows: int, variables: int) -> int:
+    """How many rows of one fold are centred and multiplied together."""
+    return max(1, min(rows, max(_FEWEST_TILE_ROWS, _TILE // variables)))
+
+
+def _work_per_row(columns: int, outputs: int) -> int:
+    return (columns + outputs) * (columns + 64)  # Moving a value costs about 64 operations.
 
 
 @kernel

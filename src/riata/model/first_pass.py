@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from riata.design import Blocks, Moments, Sample, as_matrix, moments_of
+from riata.design import Blocks, Moments, moments_of_columns
 from riata.generalization.folds import shuffled_folds
 from riata.model.data import WIDEST_MOMENTS
 from riata.model.options import Options
@@ -17,7 +17,7 @@ from riata.model.profile import Profile, measured, one_spelling
 from riata.model.roles import Roles
 from riata.model.sources import Piece, Pieces, Source
 from riata.model.target import Target
-from riata.model.variables import Variables, numbers_of
+from riata.model.variables import Variables, number_columns
 from riata.support.arrays import Indices
 from riata.tables import Column, Table
 
@@ -174,7 +174,7 @@ class _FirstPass:
 
     def __call__(self, piece: Piece) -> _Findings:
         table, roles = piece.table, self.roles
-        values = numbers_of(table, measured(self.offered))
+        values = list(number_columns(table, measured(self.offered)))
         profile = Profile.of(table, self.offered, values)
         positions = np.arange(piece.first, piece.first + table.n_rows)
         chosen = np.flatnonzero(positions.view(np.uint64) * _GOLDEN < 2.0**64 * self.sampled_share)
@@ -183,13 +183,13 @@ class _FirstPass:
             keys = _keys(roles, piece)
         else:
             joint = self.joint and bool((profile.extents.present == table.n_rows).all())
-            sample = Sample(
-                as_matrix(values if joint else values[:, :0]),
+            moments = moments_of_columns(
+                values if joint else (),
                 np.array(self.target.read(table)[:, None]),
                 roles.row_weights(table) / self.weight_unit if roles.weights else None,
-                folds=shuffled_folds(table.n_rows, self.folds, self.seed, piece.first),
+                shuffled_folds(table.n_rows, self.folds, self.seed, piece.first),
+                self.folds,
             )
-            moments = moments_of(sample, self.folds)
         sampled = [table.frame[chosen]], [positions[chosen]]
         return _Findings(
             profile, Counter(piece.left_out), table.notes, *sampled, keys, moments, joint
@@ -200,7 +200,7 @@ def _gathered(
     frames: list[pl.DataFrame], head: Table, pieces: Blocks[Piece], positions: Indices | None = None
 ) -> Table:
     """Some rows or columns of every batch as one table. Naming a row takes a pass of its own."""
-    frame = pl.concat(frames)
+    frame = pl.concat(frames, rechunk=True)
     frame = frame.with_columns(one_spelling(c) for c in frame if c.dtype == pl.String)
 
     def row_name(row: int) -> str:

@@ -7,15 +7,17 @@ from typing import NamedTuple, get_args
 import numpy as np
 import polars as pl
 
-from riata.model.variables import Cycle, Unit, labels_of, numbers_of
+from riata.model.variables import Cycle, Unit, labels_of, number_columns
 from riata.support.arrays import Floats, Indices, Mask
+from riata.support.compiled import kernel
 from riata.support.errors import InputError
 from riata.tables import Column, Table, level_key
+from riata.tables.limits import MAX_COUNTED_LEVELS as MAX_COUNTED_LEVELS
 
 # Squares of anything larger overflow.
 MAX_MAGNITUDE = 1e150
-# Counting stops at this many distinct texts in a streamed column, forty times the limit on levels.
-MAX_COUNTED_LEVELS = 200_000
+# The bits of a float other than its sign.
+_MAGNITUDE = 2**63 - 1
 
 Labelled = tuple[str, Cycle | None]
 
@@ -29,14 +31,13 @@ class Extents(NamedTuple):
     mean: Floats
 
     @classmethod
-    def of(cls, values: Floats) -> "Extents":
-        with np.errstate(over="ignore", invalid="ignore"):
-            low, high = (f.reduce(values, axis=0, initial=np.nan) for f in (np.fmin, np.fmax))
-            sums, count = values.sum(axis=0), np.full(values.shape[1], len(values))
-            gappy = np.flatnonzero(np.isnan(sums))
-            present = ~np.isnan(values[:, gappy])
-            count[gappy] = present.sum(axis=0)
-            sums[gappy] = np.where(present, values[:, gappy], 0).sum(axis=0)
+    def of(cls, columns: Sequence[Floats]) -> "Extents":
+        count, sums = np.empty(len(columns), dtype=np.intp), np.empty(len(columns))
+        keys = np.empty((2, len(columns)), dtype=np.int64)
+        for j, values in enumerate(columns):
+            count[j], sums[j], keys[0, j], keys[1, j] = _measure(values)
+        low, high = np.where(count, (keys ^ (keys >> 63 & _MAGNITUDE)).view(np.float64), np.nan)
+        with np.errstate(invalid="ignore"):
             return cls(count, low, high, np.clip(sums / count, low, high))
 
     def merge(self, other: "Extents") -> "Extents":
@@ -44,6 +45,24 @@ class Extents(NamedTuple):
         mean = self.mean + (other.mean - self.mean) * (other.present / np.maximum(count, 1))
         mean = np.where(np.isnan(mean), np.fmax(self.mean, other.mean), mean)
         return Extents(count, np.fmin(self.low, other.low), np.fmax(self.high, other.high), mean)
+
+
+@kernel
+def _measure(values: Floats) -> tuple[int, float, int, int]:
+    """The count and sum of the values that are not NaN, and the keys of the least and greatest.
+
+    A key is a float's bits, with those of its magnitude flipped if it is negative. Keys sort as
+    the floats do, and the compiler vectorizes the minimum only of integers.
+    """
+    bits = values.view(np.int64)
+    count, total, low, high = 0, 0.0, _MAGNITUDE, -_MAGNITUDE
+    for i in range(len(values)):
+        present, key = values[i] == values[i], bits[i] ^ (bits[i] >> 63 & _MAGNITUDE)
+        count += present
+        total += values[i] if present else 0.0
+        low = min(low, key if present else _MAGNITUDE)
+        high = max(high, key if present else -_MAGNITUDE)
+    return count, total, low, high
 
 
 class Calendar(NamedTuple):
@@ -66,14 +85,16 @@ class Profile:
     calendars: dict[str, Calendar]
 
     @classmethod
-    def of(cls, table: Table, columns: Sequence[Column], values: Floats | None = None) -> "Profile":
+    def of(
+        cls, table: Table, columns: Sequence[Column], values: Sequence[Floats] = ()
+    ) -> "Profile":
         """`values` are those of `measured(columns)`, if the caller has them."""
         wanted = measured(columns)
-        values = numbers_of(table, wanted) if values is None else values
+        values = values or list(number_columns(table, wanted))
         extents = Extents.of(values)
         for j in np.flatnonzero(np.maximum(-extents.low, extents.high) > MAX_MAGNITUDE).tolist():
-            check_magnitude(table, wanted[j][0], values[:, j])
-        dates = {name: values[:, j] for j, (name, unit) in enumerate(wanted) if unit}
+            check_magnitude(table, wanted[j][0], values[j])
+        dates = {name: values[j] for j, (name, unit) in enumerate(wanted) if unit}
         labelled: list[Labelled] = [(c.name, None) for c in columns if c.kind == "category"]
         labelled += [(name, cycle) for name in dates for cycle in get_args(Cycle)]
         levels: dict[Labelled, pl.DataFrame | None] = {

@@ -20,8 +20,6 @@ from riata.support.errors import InputError
 from riata.support.threads import checkpoint, one_thread, thread_count
 from riata.tables import Column, NameIndex, Table, open_batches, read_table
 
-# A table that would take more memory than this is streamed. Fitting takes a few times as much.
-MOST_HELD_BYTES = 256 << 20
 # The rows of a Dask frame that decide its columns' kinds.
 _HEAD_ROWS = 100_000
 # One reader keeps no more threads than this busy, and each holds a batch.
@@ -84,7 +82,7 @@ def open_source(source: object, target: str, options: Options) -> Source:
     if options.scheduler is not None and not batches.is_whole:
         runs = DaskBlocks.of_values(list(enumerate(batches.by_file())))
         return Source(batches.first, batches.estimated_rows, runs, on_cluster=True)
-    if batches.is_whole or batches.estimated_bytes <= MOST_HELD_BYTES:
+    if batches.can_be_held:
         table = batches.read()
         return Source(table, table.n_rows)
     return Source(batches.first, batches.estimated_rows, LocalBlocks([(0, batches)]))

@@ -1,6 +1,6 @@
 """The predictors that a table's columns offer, and their values in any table like it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -108,17 +108,24 @@ class Variables:
 
 
 def numbers_of(table: Table, wanted: Sequence[tuple[str, Unit | None]]) -> Floats:
-    """Columns as a float matrix with NaN for gaps; a date is measured in the given unit."""
+    """Those of `number_columns`, as one matrix."""
     numbers = np.empty((table.n_rows, len(wanted)), order="F")
-    for place, (name, unit) in enumerate(wanted):
-        values = table.frame.get_column(name)
-        if unit is not None:
-            days = values.to_physical().to_numpy() / _DAY
-            numbers[:, place] = days if unit == "days" else as_years(days)
-        else:
-            is_boolean = values.dtype == pl.Boolean
-            numbers[:, place] = (values.cast(pl.Float64) if is_boolean else values).to_numpy()
+    for place, values in enumerate(number_columns(table, wanted)):
+        numbers[:, place] = values
     return numbers
+
+
+def number_columns(table: Table, wanted: Sequence[tuple[str, Unit | None]]) -> Iterator[Floats]:
+    """Read-only columns with NaN for gaps, seldom copied; a date is measured in the given unit."""
+    for name, unit in wanted:
+        cells = table.frame.get_column(name)
+        if unit is not None:
+            days = cells.to_physical().to_numpy() / _DAY
+            values = days if unit == "days" else as_years(days)
+        else:
+            values = (cells.cast(pl.Float64) if cells.dtype == pl.Boolean else cells).to_numpy()
+        values.setflags(write=False)
+        yield values
 
 
 def as_years(days: Floats) -> Floats:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from riata.support.errors import InputError
+from riata.support.threads import split_evenly
 from riata.tables.block import Block, Request, unique_names
 from riata.tables.files import File
 from riata.tables.limits import check_columns
@@ -21,9 +23,9 @@ if TYPE_CHECKING:
 
 # 32 MB of numbers, so that a caller can afford several copies of a batch.
 BATCH_CELLS = 4 << 20
-# A read decodes whole pages, so reads much smaller than a row group would repeat work.
+# Reads of parts of a larger row group repeat work, so each takes this many batches.
 _BATCHES_PER_READ = 4
-# A read maps its columns' whole row groups; this many reads side by side divide that memory.
+# A read maps its columns' whole row groups. For large ones, this many reads divide that memory.
 _COLUMN_GROUPS = 5
 
 
@@ -41,16 +43,38 @@ def parquet_blocks(file: File, request: Request, *, whole: bool) -> Iterator[Blo
                 scan, headers = scan.select(pl.nth(wanted)), [headers[j] for j in wanted]
         total = scan.select(pl.len()).collect().item()
         step = max(total if whole else BATCH_CELLS // max(len(headers), 1), 1)
-        window = step * _BATCHES_PER_READ
-        for start in range(0, total, window):
-            columns = _collect(scan.slice(start, window), headers, total > window)
-            for offset in range(0, min(window, total - start), step):
-                batch = [column.slice(offset, step) for column in columns]
-                block = _block(headers, batch, file.name, start + offset + 1)
+        for start, stop, is_small in _reads(scan, total, step):
+            rows = stop - start
+            columns = _collect(scan.slice(start, rows), headers, not is_small)
+            for part in split_evenly(rows, round(rows / step)):
+                batch = [column.slice(part.start, part.stop - part.start) for column in columns]
+                block = _block(headers, batch, file.name, start + part.start + 1)
                 yield replace(block, share=block.height / total)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         reason = str(error).partition("\n")[0]
         raise InputError(f"{file.name} is not a readable Parquet file: {reason}") from None
+
+
+def _reads(scan: pl.LazyFrame, total: int, step: int) -> Iterator[tuple[int, int, bool]]:
+    """Ranges of about `step` rows or more, and whether each is made of small, whole row groups.
+
+    A read that ends with a row group decodes no page twice. Polars does not list the groups, but
+    it gives a column in one chunk for each. Were it not to, reading would only be slower.
+    """
+    start, aligned, window = 0, True, step * _BATCHES_PER_READ
+    while start < total:
+        if aligned and total - start <= step:
+            yield start, total, True
+            return
+        ahead = scan.select(pl.first()).slice(start, window + 1).collect().to_series()
+        ends = [start + rows for rows in accumulate(ahead.chunk_lengths()) if 0 < rows <= window]
+        stops = [start]
+        for end in ends:
+            if end - stops[-1] >= step * 2 / 3:
+                stops.append(end)
+        for stop in stops[1:] or ends[-1:] or [start + window]:
+            yield start, stop, aligned and bool(ends) and stop - start <= 2 * step
+            start, aligned = stop, bool(ends)
 
 
 def _collect(scan: pl.LazyFrame, headers: list[str], in_groups: bool) -> list[pl.Series]:

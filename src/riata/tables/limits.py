@@ -10,6 +10,8 @@ MAX_IMPLIED_CELLS = 50_000_000
 # Real tables shrink 3 to 50 times; gzip's ceiling, which only repetition reaches, is 1,000.
 MAX_EXPANSION = 200
 ALWAYS_EXPANDED_BYTES = 256 << 20
+# Counting stops at this many distinct texts in a streamed column, forty times a model's limit.
+MAX_COUNTED_LEVELS = 200_000
 
 
 def check_columns(count: int, source: str, limit: int = MAX_COLUMNS) -> None:

@@ -21,6 +21,9 @@ from riata.tables.svmlight import SparseRows, is_svmlight
 from riata.tables.table import Column, NameIndex, Table, name_key
 from riata.tables.workbook import workbook_block
 
+# A table that would take more memory than this is streamed. Fitting takes a few times as much.
+MOST_HELD_BYTES = 256 << 20
+
 
 def read_table(
     source: object,
@@ -89,6 +92,11 @@ class Batches:
         sparse = first.sparse
         held = first.frame.estimated_size() + (0 if sparse is None else 12 * sparse.nnz)
         self.estimated_bytes = round(held / share)
+
+    @property
+    def can_be_held(self) -> bool:
+        """Whether to `read` the table rather than go through its batches."""
+        return self.is_whole or self.estimated_bytes <= MOST_HELD_BYTES
 
     def __iter__(self) -> Iterator[Table]:
         if self._whole:
