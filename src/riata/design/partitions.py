@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riata.design.blocks import Block, Blocks, DeferredBlocks, Result
-from riata.design.sample import check_length, check_shape
-from riata.support.arrays import Indices, rows_counted_from
+from riata.design.sample import check_shape
+from riata.support.arrays import Indices, check_length, rows_counted_from
 from riata.support.errors import InputError
 from riata.support.threads import one_thread
 

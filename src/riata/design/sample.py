@@ -7,7 +7,14 @@ import numpy as np
 
 from riata.design.dense import DenseMatrix
 from riata.design.matrix import Matrix
-from riata.support.arrays import Floats, Indices, as_floats, as_numeric, not_finite, place
+from riata.support.arrays import (
+    Floats,
+    Indices,
+    as_numeric,
+    not_finite,
+    per_row,
+    place,
+)
 from riata.support.errors import InputError
 
 
@@ -53,22 +60,6 @@ def check_shape(shape: tuple[float, ...]) -> None:
         raise InputError(
             f"X must have rows and columns, but its shape is {shape}. "
             "For a single column pass X.reshape(-1, 1); for a single row, X.reshape(1, -1)."
-        )
-
-
-def per_row(values: object, name: str, rows: int, most_dimensions: int = 1) -> Floats:
-    """Finite numbers, with one entry for each row of X."""
-    array = as_floats(values, name)
-    if not 1 <= array.ndim <= most_dimensions or 0 in array.shape[1:]:
-        raise InputError(f"{name} has shape {array.shape}. Give one value for each row of X.")
-    check_length(array, name, rows)
-    return array
-
-
-def check_length(values: Any, name: str, rows: int) -> None:
-    if len(values) != rows:
-        raise InputError(
-            f"X has {rows} rows but {name} has {len(values)}. Give one value for each row of X."
         )
 
 

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata.design import Dataset, LocalBlocks, Sample
-from riata.design.sample import check_length
-from riata.support.arrays import Floats, Indices, place
+from riata.support.arrays import Floats, Indices, check_length, place
 from riata.support.errors import InputError
 
 # Runs of rows drawn from one generator. It bounds the work wasted by starting in mid-stream.

@@ -75,10 +75,18 @@ class Scoreboard(Generic[Candidate]):
     """Losses of candidates on splits. Each training set is fitted once, and they share threads."""
 
     def __init__(
-        self, scorer: Scorer[Candidate], work: Callable[[Candidate], float], fold_weights: Floats
+        self,
+        scorer: Scorer[Candidate],
+        work: Callable[[Candidate], float],
+        fold_weights: Floats,
+        negligible: float = 0.0,
     ) -> None:
-        """`work` says about how many floating-point operations one fit takes."""
+        """`work` says about how many floating-point operations one fit takes.
+
+        A `negligible` gain in error is no reason for a higher degree.
+        """
         self._scorer, self._weights, self._work = scorer, fold_weights, work
+        self._negligible = negligible
         self._losses: dict[tuple[Candidate, Folds, int], Floats] = {}
 
     def validate(
@@ -107,7 +115,7 @@ class Scoreboard(Generic[Candidate]):
             return Choice(candidates[0], 0)
         curves = [(candidate, self.curve(candidate, splits)) for candidate in candidates]
         curves.sort(key=lambda pair: pair[1].error.min())
-        ceiling = curves[0][1].ceiling
+        ceiling = curves[0][1].ceiling + self._negligible
         close = [pair for pair in curves if pair[1].error.min() <= ceiling]
         candidate, curve = min(close, key=lambda pair: pair[0].degree)
         return Choice(candidate, curve.rung(rule))
@@ -124,7 +132,7 @@ class Scoreboard(Generic[Candidate]):
         return ErrorCurve(error, scale * np.sqrt(spread / max(1, len(tests) - 1)))
 
     def score(self, candidates: Sequence[Candidate], splits: Iterable[Split], label: str) -> None:
-        """Fit and score whatever has not been scored yet."""
+        """Fit and score whatever has not been scored yet. Without a `label`, quietly."""
         tests: dict[Folds, set[int]] = {}
         for split in splits:
             tests.setdefault(split.train, set()).update(split.test)
@@ -140,6 +148,7 @@ class Scoreboard(Generic[Candidate]):
             for candidate, losses in zip(due, self._scorer(due, split), strict=True):
                 for fold, loss in zip(split.test, losses, strict=True):
                     self._losses[candidate, split.train, fold] = loss
-            progress.report(label, next(done), len(tasks))
+            if label:
+                progress.report(label, next(done), len(tasks))
 
         parallel_map(run, tasks, max(map(self._work, candidates)) * len(tasks))

@@ -42,8 +42,8 @@ class Plan:
         The inner splits reuse the other folds. Leaving out i then j trains on the same rows as
         j then i, so ten folds need 55 fits rather than 110.
         """
-        outer = _each_in_turn(folds)
-        return cls(outer, tuple(_each_in_turn(split.train) for split in outer), outer, folds)
+        outer = each_in_turn(folds)
+        return cls(outer, tuple(each_in_turn(split.train) for split in outer), outer, folds)
 
     @classmethod
     def forward(cls, folds: Folds) -> Self:
@@ -59,7 +59,7 @@ class Plan:
 
         Tuning leaves out `together` shuffled folds at a time.
         """
-        inner = _each_from_its_past(train) if in_time else _each_in_turn(train, together)
+        inner = _each_from_its_past(train) if in_time else each_in_turn(train, together)
         outer = Split(train, tuple(sorted(test)))
         return cls((outer,), (inner,), inner, train | test if refit else train)
 
@@ -67,6 +67,12 @@ class Plan:
     def tested(self) -> list[int]:
         """The folds of the outer splits, in order."""
         return [fold for split in self.outer for fold in split.test]
+
+    def hurried(self) -> Self:
+        """For a rough rival on a large table, where one split of many rows tunes well enough."""
+        if len(self.outer) != 1 or not self.tuning or len(self.tuning[0].test) == 1:
+            return self
+        return replace(self, inner=(self.tuning[:1],), tuning=self.tuning[:1])
 
     def shortened(self) -> Self:
         """A plan at a fifth of the cost, for rival models.
@@ -79,7 +85,8 @@ class Plan:
         return replace(self, inner=others)
 
 
-def _each_in_turn(folds: Folds, together: int = 1) -> tuple[Split, ...]:
+def each_in_turn(folds: Folds, together: int = 1) -> tuple[Split, ...]:
+    """Leave out `together` of the folds at a time."""
     order = tuple(sorted(folds))
     tests = (order[i : i + together] for i in range(0, len(order), together))
     return tuple(Split(folds.difference(test), test) for test in tests if len(test) < len(order))

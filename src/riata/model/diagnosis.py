@@ -13,10 +13,13 @@ from riata.model.record import Diagnosis, RivalError
 from riata.model.remedy import command_for
 from riata.model.search import HIGHEST_AUTO_DEGREE, Search, is_tuned
 from riata.model.text import counted, figure
+from riata.model.wording import baseline
 from riata.support.errors import InputError
 
 _UNFIXED: dict[str, Any] = {"lam": None, "radius": None}
 _CUBIC = 3
+# A good model that removes less than this share of the error is said to have a weak signal.
+_WEAK = 0.25
 # A rival that has to be held as rows is not worth more than about a gigabyte.
 _MOST_RIVAL_VALUES = 100_000_000
 
@@ -46,7 +49,8 @@ def challengers(
         changes |= {"stability": None, "rule": "min"}
         try:
             rival, label = replace(options, **changes), f"Comparing with {name}"
-            result = search.validate(rival, plan, label, rough="degree" in changes)
+            rough = "degree" in changes
+            result = search.validate(rival, plan.hurried() if rough else plan, label, rough)
         except InputError:  # A rival that is too large to hold, or has no finite fit, cannot win.
             return None
         return Challenger(name, changes, richer, *result)
@@ -112,15 +116,17 @@ def _richer(
 
 def diagnose(
     assessment: Assessment, rivals: list[Challenger], source: object, options: Options
-) -> Diagnosis:
-    """Judge the model against the mean and its rivals."""
+) -> tuple[Diagnosis, str | None]:
+    """Judge the model against the mean and its rivals. Also the remedy with its paths in full."""
     data = assessment.data
     rows = int(data.fold_rows[data.plan.tested].sum())
     if not rows:
-        return Diagnosis("no signal", "One row leaves nothing to test the model on.", None, [])
+        return Diagnosis(
+            "no signal", "One row leaves nothing to test the model on.", None, []
+        ), None
     field = [Rival(assessment.baseline_errors, richer=False)]
     field += [Rival(r.validation.fold_errors, r.richer, r.eligible) for r in rivals]
-    names = ["predicting the mean", *(rival.name for rival in rivals)]
+    names = [baseline(data.target), *(rival.name for rival in rivals)]
     errors = [
         RivalError(name, assessment.pooled(rival.fold_errors))
         for name, rival in zip(names, field, strict=True)
@@ -132,15 +138,20 @@ def diagnose(
         changes = rivals[found.winner - 1].changes
     elif found.winner == 0 and not is_tuned(options):
         changes = {"penalty": "auto", "l1_ratio": None, **_UNFIXED}
-    remedy = changes and command_for(source, data.target.name, replace(options, **changes))
+    shared = remedy = None
+    if changes:
+        better = source, data.target.name, replace(options, **changes)
+        shared, remedy = command_for(*better, shareable=True), command_for(*better)
     evidence = _evidence(found, assessment.pooled(ours), errors, len(ours), rows)
-    return Diagnosis(found.label, evidence, remedy or None, errors)
+    return Diagnosis(found.label, evidence, shared, errors), remedy
 
 
 def _evidence(
     found: Judgement, ours: float, rivals: list[RivalError], folds: int, rows: int
 ) -> str:
-    mean = rivals[0].heldout_error
+    plain, mean = rivals[0].name, rivals[0].heldout_error
+    if not mean:
+        return "The target is the same in every row, so there is nothing to explain."
     if found.winner is not None:
         winner = rivals[found.winner]
         fault = "is too rigid for the data" if found.label == "underfit" else "follows noise"
@@ -150,10 +161,16 @@ def _evidence(
         )
     if found.label == "no signal":
         return (
-            f"With {counted(rows, 'held-out row')}, the model cannot be told from predicting the "
-            f"mean: its error is {figure(ours)}, against {figure(mean)}. More rows or other "
+            f"With {counted(rows, 'held-out row')}, the model cannot be told from {plain}: "
+            f"its error is {figure(ours)}, against {figure(mean)}. More rows or other "
             "predictors may help."
         )
     others = ", and no rival that was tried does clearly better" if len(rivals) > 1 else ""
-    gain = min(99.9, 100 * (1 - ours / mean))
-    return f"The held-out error is {gain:.3g}% below that of predicting the mean{others}."
+    gain = 1 - ours / mean
+    size = "over 99.9%" if gain > 0.999 else f"{100 * gain:.3g}%"
+    if gain < _WEAK:
+        return (
+            f"The model suits the data, but the signal is weak: the held-out error is only {size} "
+            f"below that of {plain}, so predictions are rough."
+        )
+    return f"The held-out error is {size} below that of {plain}{others}."

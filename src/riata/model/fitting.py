@@ -2,13 +2,13 @@
 
 import os
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from riata.features import OrthogonalPolynomial
-from riata.generalization.splits import Folds
+from riata.generalization.splits import Folds, Split, each_in_turn
 from riata.generalization.stability import selection_frequency
 from riata.model import evidence
 from riata.model.assessment import Assessment, Predictor
@@ -18,18 +18,21 @@ from riata.model.diagnosis import Challenger, challengers, diagnose
 from riata.model.formula import Formula
 from riata.model.learner import Candidate, Fit
 from riata.model.model import Model
+from riata.model.notes import fit_notes, standard_error_notes, weakest_penalty_note
 from riata.model.options import Options
 from riata.model.preparation import prepare
 from riata.model.record import Coefficient, Diagnostics, Estimate, Record
 from riata.model.search import Search, is_tuned
 from riata.model.sources import on_scheduler, open_source
 from riata.model.terms import Shown, term_names
-from riata.model.text import listed
 from riata.support.arrays import Mask
 from riata.support.errors import ConvergenceWarning, InputError
 from riata.support.files import check_output
 from riata.support.threads import parallel_map, serial_blas
 from riata.tables import Table
+
+# Each half of the rows is tuned on at most this many splits.
+_STABILITY_SPLITS = 5
 
 
 def fit(
@@ -82,8 +85,8 @@ def fit(
         source = open_source(data, str(target), chosen)
         with serial_blas():
             prepared, table = prepare(source, str(target), chosen)
-            record = _record(data, table, prepared, chosen)
-    model = Model(record, chosen.basis if callable(chosen.basis) else None, inputs)
+            record, remedy = _record(data, table, prepared, chosen)
+    model = Model(record, chosen.basis if callable(chosen.basis) else None, inputs, remedy)
     if not record.estimate.converged:
         message = (
             f"The fit did not converge: its violation is {model.violation:.2g}. The terms are too "
@@ -97,13 +100,16 @@ def fit(
     return model
 
 
-def _record(source: object, table: Table, data: Data, options: Options) -> Record:
+def _record(
+    source: object, table: Table, data: Data, options: Options
+) -> tuple[Record, str | None]:
+    """The model, and any remedy as it is to be pasted."""
     variables, plan = data.survey.variables, data.plan
     constraints = Constraints.of(table, variables, data.target.name, options)
     search = Search(data, constraints)
     learner = search.learner
     if not is_tuned(options):  # If there is no such fit, say so before any other work.
-        learner.fit(search.candidates(options, "")[0], plan.final)
+        learner.fit(search.candidates(options)[0], plan.final)
     candidates, validation = search.validate(options, plan, "Cross-validating")
 
     chosen = search.trimmed(validation.final.candidate.at(validation.final.rung), options)
@@ -136,11 +142,17 @@ def _record(source: object, table: Table, data: Data, options: Options) -> Recor
     needed, classes = set(formula.variables.columns), assessment.class_results()
     ladders = _ladders(candidates, rivals, options) if plan.tuning else []
     alike = [c for c in ladders if (c.penalty, c.degree) == (chosen.penalty, chosen.degree)]
-    return Record(
+    notes = data.notes + fit_notes(data, chosen, final, options)
+    if 0 < validation.final.rung == validation.final.candidate.rungs - 1:
+        notes.append(weakest_penalty_note(data, chosen))
+    if estimate.standard_errors:
+        notes += standard_error_notes(data, final, options)
+    diagnosis, remedy = diagnose(judged, rivals, source, options)
+    record = Record(
         target=data.target,
-        diagnosis=diagnose(judged, rivals, source, options),
+        diagnosis=diagnosis,
         performance=assessment.performance(classes),
-        notes=data.notes + _notes(data, chosen, final, options),
+        notes=notes,
         estimate=estimate,
         columns=[column for column in data.columns if column.name in needed],
         formula=formula,
@@ -155,6 +167,7 @@ def _record(source: object, table: Table, data: Data, options: Options) -> Recor
             classes=classes,
         ),
     )
+    return record, remedy
 
 
 def _ladders(
@@ -208,15 +221,24 @@ def _estimate(data: Data, chosen: Candidate, final: Fit, options: Options) -> Es
 def _stability(
     search: Search, candidates: list[Candidate], chosen: Candidate, options: Options
 ) -> dict[str, float]:
-    """At the lam that was chosen, or that the lasso would have chosen if ridge won."""
-    data = search.data
-    if chosen.l1_ratio == 0:
-        lassos = [c for c in candidates if c.l1_ratio and c.degree == chosen.degree] or [chosen]
-        choice = search.board.choose(lassos, data.plan.tuning, options.rule)
-        chosen = search.trimmed(choice.candidate.at(choice.rung), options)
+    """How often the lasso keeps each term when it is tuned and fitted again on half the rows.
+
+    The whole table's lam would be too weak for half of it, and let in terms that are only noise.
+    """
+    data, board = search.data, search.board
+    lassos = [c for c in candidates if c.l1_ratio and c.degree == chosen.degree] or [chosen]
+
+    def tuned(splits: Sequence[Split]) -> Candidate:
+        if is_tuned(options):
+            board.score(lassos, splits, "")
+        choice = board.choose(lassos, splits if is_tuned(options) else (), options.rule)
+        return search.trimmed(choice.candidate.at(choice.rung), options)
+
+    chosen = tuned(data.plan.tuning)
 
     def selected(folds: Folds) -> Mask:
-        half = search.learner.fit(chosen, folds)
+        splits = each_in_turn(folds, -(-len(folds) // _STABILITY_SPLITS))
+        half = search.learner.fit(tuned(splits) if splits else chosen, folds)
         mask = np.zeros(chosen.expansion.width, dtype=bool)
         mask[half.encoding.sources[half.terms[half.coefs.any(axis=(1, 2))]]] = True
         return mask
@@ -226,36 +248,3 @@ def _stability(
     names = term_names(data.survey.variables, encoding)
     pairs = zip(names, shares[encoding.sources].tolist(), strict=True)
     return {name: share for name, share in pairs if share > 0}
-
-
-def _notes(data: Data, chosen: Candidate, final: Fit, options: Options) -> list[str]:
-    target, notes = data.target, []
-    if target.classes and options.loss == "auto":
-        notes.append(
-            f"{target.name} has {len(target.classes)} classes ({listed(target.labels)}), so the "
-            f"loss is {target.loss}. --loss overrides this."
-        )
-    if data.is_streamed:
-        notes.append(
-            "The table was streamed. The fit and its errors are from every row; the verdict and "
-            f"the pictures, from an even sample of {len(data.held.y):,}."
-        )
-    if not chosen.expansion.width:
-        notes.append("No column can serve as a predictor, so the model is the target's mean.")
-    numbers = zip(data.survey.variables.numbers, chosen.expansion.curves, strict=True)
-    short = [
-        number.name
-        for number, curve in numbers
-        if curve and isinstance(curve.basis, OrthogonalPolynomial) and curve.size < chosen.degree
-    ]
-    if short:
-        notes.append(
-            f"Degree {chosen.degree} is not unique in {listed(short)}, which has too few distinct "
-            "values. This is the polynomial of lowest degree that fits as well."
-        )
-    if final.solution is not None and not final.solution.unique:
-        notes.append(
-            "Some terms are combinations of others, so the coefficients are not unique and have "
-            "no standard errors. These are the ones of least norm."
-        )
-    return notes

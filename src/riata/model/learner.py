@@ -18,6 +18,7 @@ from riata.model.designs import Design, MomentDesign, RowDesign, StreamedDesign,
 from riata.regression import Path, Solution
 from riata.regression.constraint import fit_within
 from riata.regression.engine import fit_path, fitter_for
+from riata.regression.maximum_likelihood import SeparationError
 from riata.regression.options import Options as EngineOptions
 from riata.support.arrays import Floats, Indices, Mask
 from riata.support.errors import InputError
@@ -233,9 +234,7 @@ class Learner:
 
         try:
             path = run(candidate.lams, weights)
-        except InputError as error:
-            if "separable" not in str(error):
-                raise
+        except SeparationError:
             if final:
                 raise self._separable(candidate) from None
             # Only this fold is separable: a slight penalty on everything gives it a finite fit.

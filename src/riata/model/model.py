@@ -32,9 +32,17 @@ class Model:
     """What `riata.fit` and `riata.load` return. `record` holds everything that it knows."""
 
     def __init__(
-        self, record: Record, basis: BasisFunction | None = None, inputs: Sequence[object] = ()
+        self,
+        record: Record,
+        basis: BasisFunction | None = None,
+        inputs: Sequence[object] = (),
+        remedy: str | None = None,
     ) -> None:
-        """`inputs` are the files that it was fitted on, which it will not overwrite."""
+        """`inputs` are the files that it was fitted on, which it will not overwrite.
+
+        `remedy` has their paths as they were given. The record, which gets shared, only names them.
+        """
+        self.remedy = remedy or record.diagnosis.remedy
         self.record = record
         self._scorer = Scorer(record, basis)
         paths = (each for each in inputs if isinstance(each, str | os.PathLike) and each != "-")
@@ -180,6 +188,7 @@ class Model:
             "classes": list(record.target.classes) or None,
             "log_target": record.target.log,
             **as_builtins(record.diagnosis),
+            "remedy": self.remedy,
             **as_builtins(record.performance),
             "lambda": estimate.pop("lam"),
             **estimate,
@@ -189,7 +198,7 @@ class Model:
 
     def summary(self, notes: bool = True) -> str:
         """The verdict, the errors and the leading terms, on one screen."""
-        lines = summary_lines(self.record)
+        lines = summary_lines(self.record, self.remedy)
         if notes and self.notes:
             lines += ["", *(f"Note: {note}" for note in self.notes)]
         return "\n".join(map(printable, lines))

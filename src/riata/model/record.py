@@ -181,6 +181,17 @@ class ClassResults(Struct, frozen=True):
     calibration: Calibration
     confusion: list[list[Count]]
 
+    def __post_init__(self) -> None:
+        bins = self.calibration
+        _same_length(self.confusion, *self.confusion)
+        _same_length(bins.predicted, bins.observed, bins.rows)
+        shares = [*bins.predicted, *bins.observed]
+        for roc in self.rocs:
+            _same_length(roc.false_positive_rates, roc.true_positive_rates)
+            shares += [roc.auc, *roc.false_positive_rates, *roc.true_positive_rates]
+        if min(bins.rows, default=0) < 1 or not all(0 <= share <= 1 + 1e-6 for share in shares):
+            raise ValueError("a calibration bin or a ROC curve is out of range")
+
 
 class Diagnostics(Struct, frozen=True):
     """What the report draws, each in bounded size."""
@@ -233,6 +244,9 @@ class Record(Struct, frozen=True, kw_only=True):
             raise ValueError("the intercept does not suit the target")
         if (self.residuals is None) != bool(self.target.classes):
             raise ValueError("the residuals do not suit the target")
+        results = self.diagnostics.classes
+        if results is not None and len(results.confusion) != len(self.target.classes):
+            raise ValueError("the confusion table does not suit the target")
         self.formula.check_columns(self.columns)
 
 

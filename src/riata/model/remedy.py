@@ -2,6 +2,8 @@
 
 import os
 import shlex
+from dataclasses import replace
+from pathlib import PurePath
 
 from riata.model.options import Options, flag
 from riata.support.terminal import printable
@@ -9,8 +11,16 @@ from riata.support.terminal import printable
 _LISTS = ("ignore", "categorical", "unpenalized", "positive", "missing")
 
 
-def command_for(source: object, target: str, options: Options) -> str:
-    """The command line, or the Python call if the data or an option is a Python object."""
+def command_for(source: object, target: str, options: Options, shareable: bool = False) -> str:
+    """The command line, or the Python call if the data or an option is a Python object.
+
+    It writes no file, so that trying it loses nothing. If `shareable`, it names no folder or
+    cluster.
+    """
+    options = replace(options, save=None, report=None)
+    if shareable:
+        source = _without_folder(source)
+        options = replace(options, holdout=_without_folder(options.holdout), scheduler=None)
     given = options.given()
     objects = {name for name in ("holdout", "basis") if not _is_plain(given.get(name, ""))}
     path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
@@ -26,6 +36,10 @@ def command_for(source: object, target: str, options: Options) -> str:
         text = _as_list(value) if name in _LISTS else str(value)
         words += [f"{flag(name)}={text}"] if text.startswith("-") else [flag(name), text]
     return printable(shlex.join(words))
+
+
+def _without_folder(source: object) -> object:
+    return (PurePath(source).name or ".") if isinstance(source, str | os.PathLike) else source
 
 
 def _is_plain(value: object) -> bool:

@@ -21,6 +21,8 @@ _AUTO_SIZES, _DEFAULT_SIZE = (4, 6, 9, 14, 20, 30), 6
 _STILL_FALLING = 0.995
 _EXTENSION = np.logspace(-0.1, -2, 20)
 _MOST_EXTENSIONS = 2
+# On noiseless data, the weakest penalty still leaves up to this share of the target's variance.
+_EXACT_FIT = 1e-12
 # Every third lam finds the least error to well within its noise. Where each lam is dear, it does.
 _ROUGH_STEP, _MOST_VALUES_FOR_FINE_GRID = 3, 50_000
 
@@ -31,7 +33,10 @@ class Search:
     def __init__(self, data: Data, constraints: Constraints) -> None:
         self.data, self.learner = data, Learner(data, constraints)
         self._expansions, self._bounded = Expansions(data), bool(constraints.positive.any())
-        self.board = Scoreboard(self.learner.score, self.learner.work, data.fold_weights)
+        negligible = _EXACT_FIT * data.target_spread**2 if data.target.loss == "squared" else 0.0
+        self.board = Scoreboard(
+            self.learner.score, self.learner.work, data.fold_weights, negligible
+        )
 
     @property
     def one_predictor(self) -> bool:
@@ -52,7 +57,7 @@ class Search:
         tried = range(1, top + 1) if polynomial else _AUTO_SIZES
         return [degree for degree in tried if degree <= most] or [max(1, min(most, tried[0]))]
 
-    def candidates(self, options: Options, label: str, rough: bool = False) -> list[Candidate]:
+    def candidates(self, options: Options, rough: bool = False) -> list[Candidate]:
         """Each degree with each penalty, the simplest first. A `rough` grid has fewer lams."""
         degrees = self.degrees(options)
         found = [
@@ -63,20 +68,20 @@ class Search:
         if not is_tuned(options):
             return found
         self.learner.prepare(found)
-        found = parallel_map(
+        return parallel_map(
             partial(self._with_grid, rough), found, sum(map(self.learner.work, found))
         )
-        for _ in range(_MOST_EXTENSIONS if self.data.plan.tuning else 0):
-            self.board.score(found, self.data.plan.tuning, label)
-            best = self.board.choose(found, self.data.plan.tuning, "min").candidate
-            found = [self._extended(c) if c.degree == best.degree else c for c in found]
-        return found
 
     def validate(
         self, options: Options, plan: Plan, label: str, rough: bool = False
     ) -> tuple[list[Candidate], Validation[Candidate]]:
-        candidates = self.candidates(options, label, rough)
+        candidates = self.candidates(options, rough)
         self.learner.prepare(candidates)
+        for _ in range(_MOST_EXTENSIONS if is_tuned(options) and plan.tuning else 0):
+            self.board.score(candidates, plan.tuning, label)
+            degree = self.board.choose(candidates, plan.tuning, "min").candidate.degree
+            # Lower degrees too, or they would lose only because their grids end sooner.
+            candidates = [self._extended(c, plan) if c.degree <= degree else c for c in candidates]
         return candidates, self.board.validate(candidates, plan, options.rule, label)
 
     def trimmed(self, candidate: Candidate, options: Options) -> Candidate:
@@ -109,9 +114,9 @@ class Search:
             lams = np.append(lams[:-1:_ROUGH_STEP], lams[-1])
         return replace(candidate, lams=lams)
 
-    def _extended(self, candidate: Candidate) -> Candidate:
+    def _extended(self, candidate: Candidate, plan: Plan) -> Candidate:
         assert candidate.lams is not None
-        curve = self.board.curve(candidate, self.data.plan.tuning)
+        curve = self.board.curve(candidate, plan.tuning)
         falling = curve.error[-1] < _STILL_FALLING * curve.error[-10:][0]
         if curve.best < candidate.rungs - 1 or not falling or self.data.target.classes:
             return candidate

@@ -1,5 +1,6 @@
 """Deciding which columns can serve as predictors. The target plays no part in it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -17,6 +18,9 @@ from riata.tables import Column, NameIndex, Table
 MAX_LEVELS = 5_000
 # Text in which this share of the cells is distinct names rows rather than kinds of rows.
 _IDENTIFIER_SHARE = 0.9
+# So do whole numbers that all differ, under a name such as id, order_id or PassengerId. In a
+# smaller table than this, a measurement's values may all differ too.
+_IDENTIFIER_NAME, _FEWEST_IDENTIFIED = re.compile(r"((^|[\W_])(?i:id)|[a-z]I[dD])$"), 20
 # Enough rows to tell whether a column has more distinct values than any degree needs.
 _DISTINCT_SAMPLE = 20_000
 
@@ -100,6 +104,10 @@ def _numbers(
     ordered = np.sort(values[:: -(-len(values) // _DISTINCT_SAMPLE)], axis=0)
     sampled = 1 + np.count_nonzero(ordered[1:] > ordered[:-1], axis=0)
     exact = 1 + (low < high) + ((values > low) & (values < high)).any(axis=0)
+    for j in np.flatnonzero(sampled == max(len(ordered), _FEWEST_IDENTIFIED)).tolist():
+        name, unit = wanted[j]
+        if _IDENTIFIER_NAME.search(name) and unit is None and not (ordered[:, j] % 1).any():
+            useful[j], set_aside[name] = False, "identifier"
     stats = zip(wanted, useful, low.tolist(), high.tolist(), means.tolist(), strict=True)
     numbers = [Number(name, a, b, mean, unit) for (name, unit), keep, a, b, mean in stats if keep]
     return numbers, gaps[useful], np.maximum(sampled, exact)[useful]

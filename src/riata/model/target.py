@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from riata.model.options import Options
-from riata.model.profile import check_magnitude
 from riata.model.text import listed
 from riata.objective.losses import LOSSES, Loss
 from riata.support.arrays import Floats, Mask
@@ -74,6 +73,8 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def read(self, table: Table) -> Floats:
         """The values that are modelled: numbers, their logarithms, or the numbers of classes."""
+        from riata.model.profile import check_magnitude  # It needs Numba; predicting does not.
+
         values = table.frame.get_column(self.name)
         if self.classes:
             return self._class_numbers(table, values)

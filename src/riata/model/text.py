@@ -28,7 +28,7 @@ def figure(value: float | None, digits: int = 4) -> str:
         return "n/a"
     if 10 ** (digits - 1) <= abs(value) < 1e11:
         return f"{value:,.0f}"
-    return f"{value + 0.0:.{digits}g}"
+    return f"{value + 0.0:,.{digits}g}"
 
 
 def as_cells(texts: pl.Series) -> pl.Series:

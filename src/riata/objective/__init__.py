@@ -1,7 +1,23 @@
 """What is minimized: the losses, the penalty, and the certificate of optimality."""
 
-from riata.objective.certificate import entry_ratios, violations
-from riata.objective.losses import LOSSES, Loss
-from riata.objective.penalty import Penalty
+from typing import TYPE_CHECKING
 
-__all__ = ["LOSSES", "Loss", "Penalty", "entry_ratios", "violations"]
+from riata.support.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from riata.objective.certificate import entry_ratios as entry_ratios
+    from riata.objective.certificate import violations as violations
+    from riata.objective.losses import LOSSES as LOSSES
+    from riata.objective.losses import Loss as Loss
+    from riata.objective.penalty import Penalty as Penalty
+
+_HOMES = {
+    "LOSSES": "losses",
+    "Loss": "losses",
+    "Penalty": "penalty",
+    "entry_ratios": "certificate",
+    "violations": "certificate",
+}
+
+__all__ = sorted(_HOMES)
+__getattr__ = lazy_exports(__name__, _HOMES)

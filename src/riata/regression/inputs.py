@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from riata.design import Dataset, Sample, as_matrix
 from riata.design.partitions import is_dask
-from riata.design.sample import as_weights, check_finite, check_length, per_row
+from riata.design.sample import as_weights, check_finite
 from riata.objective import Loss
-from riata.support.arrays import as_floats, place
+from riata.support.arrays import as_floats, check_length, per_row, place
 from riata.support.errors import InputError
 
 

@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from riata.design import as_matrix
 from riata.design.partitions import Partitions, is_dask
-from riata.design.sample import check_finite, per_row
+from riata.design.sample import check_finite
 from riata.objective import LOSSES
 from riata.regression.fits import Fits
 from riata.regression.inference import Inference, format_table
-from riata.support.arrays import Floats, Indices
+from riata.support.arrays import Floats, Indices, per_row
 from riata.support.errors import InputError
 
 

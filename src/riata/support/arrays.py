@@ -86,3 +86,19 @@ def place(*index: int) -> str:
     axes = (("row", _first_row.get()), ("column", 0))
     parts = [f"{axis} {first + i}" for (axis, first), i in zip(axes, index, strict=False)]
     return f" at {', '.join(parts)} (counting from 0)" if parts else ""
+
+
+def per_row(values: object, name: str, rows: int, most_dimensions: int = 1) -> Floats:
+    """Finite numbers, with one entry for each row of X."""
+    array = as_floats(values, name)
+    if not 1 <= array.ndim <= most_dimensions or 0 in array.shape[1:]:
+        raise InputError(f"{name} has shape {array.shape}. Give one value for each row of X.")
+    check_length(array, name, rows)
+    return array
+
+
+def check_length(values: Any, name: str, rows: int) -> None:
+    if len(values) != rows:
+        raise InputError(
+            f"X has {rows} rows but {name} has {len(values)}. Give one value for each row of X."
+        )

@@ -4,6 +4,7 @@ from functools import cache
 
 import jinja2
 
+from riata.model import wording
 from riata.model.model import Model
 from riata.model.record import Record
 from riata.model.report import tables
@@ -38,7 +39,12 @@ def notebook_html(model: Model) -> str:
 
 def _render(template: str, record: Record, **parts: object) -> str:
     fields = {name: getattr(record, name) for name in record.__struct_fields__}
-    shared = {"scores": tables.scores(record), "method": tables.method(record)}
+    shared = {
+        "scores": [*filter(None, [wording.hit_rate(record)]), *wording.scores(record)],
+        "method": wording.method(record),
+        "baseline": wording.baseline(record.target),
+        "error_name": wording.error_name(record.target),
+    }
     return _environment().get_template(template).render(fields | shared | parts)
 
 

@@ -1,26 +1,16 @@
 """The figures and tables of the report, each of bounded size."""
 
-import math
 from dataclasses import dataclass
 from itertools import islice
 
 from riata.model.record import Coefficient, Record
-from riata.model.text import figure
+from riata.model.wording import has_effects
 from riata.tables import ColumnDescription
 
 # As many as fit across a printed page.
 _COEFFICIENT_CLASSES, _CONFUSION_CLASSES = 6, 12
 # A term that is zero in the final fit still deserves a row if it is selected this often.
 _OFTEN_SELECTED = 0.2
-
-
-@dataclass(frozen=True)
-class Score:
-    """A headline figure, on held-out rows."""
-
-    name: str
-    value: str
-    meaning: str
 
 
 @dataclass(frozen=True)
@@ -54,52 +44,6 @@ class Confusion:
     left_out: int
 
 
-def method(record: Record) -> str:
-    """Such as "logistic regression, lasso, lambda 0.02 (tuned)"."""
-    estimate = record.estimate
-    family = {"squared": "linear", "poisson": "Poisson"}.get(record.target.loss, record.target.loss)
-    parts = [f"{family} regression"]
-    if estimate.basis != "polynomial":
-        parts.append(f"{estimate.basis} basis of {estimate.degree}")
-    elif estimate.degree > 1:
-        parts.append(f"degree {estimate.degree}")
-    if estimate.penalty == "none":
-        return ", ".join([*parts, "no penalty"])
-    parts.append(f"{estimate.penalty} penalty")
-    if estimate.penalty == "elastic-net":
-        parts.append(f"L1 share {figure(estimate.l1_ratio)}")
-    if estimate.radius is not None:
-        parts.append(f"radius {figure(estimate.radius)}")
-    parts.append(f"lambda {figure(estimate.lam)}{' (tuned)' if estimate.tuned else ''}")
-    return ", ".join(parts)
-
-
-def scores(record: Record) -> list[Score]:
-    results, found = record.performance, []
-    if results.heldout_error is None:
-        return []
-    if (hits := results.accuracy) is not None:
-        name = "Accuracy" if hits.tolerance is None else f"Within ±{figure(hits.tolerance)}"
-        least = math.floor(1000 * min(hits.at_least, 1)) / 1000
-        meaning = f"At least {least:.1%}, with 95% confidence."
-        if (classes := record.diagnostics.classes) and any(sizes := [*map(sum, classes.confusion)]):
-            meaning += f" Always naming the commonest class gives {max(sizes) / sum(sizes):.1%}."
-        found.append(Score(name, f"{hits.share:.1%}", meaning))
-    if results.auc is not None:
-        meaning = "How well the probabilities rank the rows: 1 is perfect, and 0.5 is chance."
-        found.append(Score("AUC", f"{results.auc:.3f}", meaning))
-    squared = record.target.loss == "squared"
-    name = "R² (log scale)" if record.target.log else "R²" if squared else "Deviance explained"
-    meaning = "1 is perfect, 0 is no better than predicting the mean, and below 0 is worse."
-    found.append(Score(name, figure(results.r_squared, 3), meaning))
-    if squared:
-        own = results.original_scale_error
-        size = math.sqrt(results.heldout_error if own is None else own)
-        meaning = "The size of a typical miss (root mean square), in the target's units."
-        found.append(Score("RMSE", figure(size), meaning))
-    return found
-
-
 def terms(record: Record, most: int) -> Terms:
     estimate, shares = record.estimate, record.estimate.stability
     classes = list(estimate.intercept) if isinstance(estimate.intercept, dict) else []
@@ -108,8 +52,7 @@ def terms(record: Record, most: int) -> Terms:
     def values(coefficient: Coefficient) -> list[float | None]:
         return [*map(coefficient.get, classes)] if isinstance(coefficient, dict) else [coefficient]
 
-    # Unpenalized powers are fitted in another basis, so they have no effects of their own.
-    ranked = (estimate.penalty, estimate.basis) != ("none", "polynomial") or estimate.degree <= 1
+    ranked = has_effects(estimate)
     names = dict.fromkeys(islice(estimate.effects if ranked else estimate.coefficients, most))
     often = sorted((shares or {}).items(), key=lambda pair: -pair[1])
     names |= {name: None for name, share in often if share >= _OFTEN_SELECTED}

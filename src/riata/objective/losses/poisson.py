@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from riata.design.sample import per_row
 from riata.objective.losses.loss import Loss
-from riata.support.arrays import Floats, place
+from riata.support.arrays import Floats, per_row, place
 from riata.support.errors import InputError
 
 # e³⁰⁰ exceeds any count, yet its square is finite: a wild trial step is rejected, not NaN.
