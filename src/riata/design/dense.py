@@ -140,10 +140,7 @@ class DenseMatrix:
         line = self.shape[1 if self._is_by_row() else 0]
         by_blas = count > _MOST_SKINNY or line < _SHORTEST_LINE
         dots = along_rows == self._is_by_row()
-        if not by_blas:
-            vectors = np.ascontiguousarray(vectors)
-            if not dots and count % 8:
-                vectors = np.vstack([vectors, np.zeros((-count % 8, vectors.shape[1]))])
+        vectors = vectors if by_blas else np.ascontiguousarray(vectors)
         result = np.zeros((len(vectors), length))
 
         def add(part: slice) -> None:
@@ -162,7 +159,7 @@ class DenseMatrix:
                     add_multiples(vectors, start, lines, result, first)
 
         self._share(add, length, count)
-        return result[:count]
+        return result
 
     def _is_whole(self) -> bool:
         return self.columns is None and not self.shifts

@@ -4,7 +4,6 @@ A mean is kept as an anchor (the values of an actual row) plus a small remainder
 1e9 cancels exactly, and a constant column has a variance of exactly zero.
 """
 
-import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -118,7 +117,10 @@ def moments_of(sample: Sample, folds: int = 1) -> Moments:
     threads = min(thread_count(work / 2), rows // (_FEWEST_TILE_ROWS * folds))
     if threads <= 1:
         return accumulate(slice(0, rows))
-    return functools.reduce(Moments.merge, parallel_map(accumulate, split_evenly(rows, threads)))
+    total, *rest = parallel_map(accumulate, split_evenly(rows, threads))
+    for part in rest:
+        _absorb(np.arange(folds), np.arange(folds), *total, *part)
+    return total
 
 
 def add_rows(moments: Moments, sample: Sample, part: slice) -> None:

@@ -58,25 +58,22 @@ def add_dots(
 def add_multiples(
     vectors: Floats, start: int, lines: NDArray[Any], out: Floats, first: int
 ) -> None:
-    """out[k, first:] += Σᵢ vectors[k, start + i] · lines[i], for a multiple of eight vectors."""
+    """out[k, first:] += Σᵢ vectors[k, start + i] · lines[i], eight vectors at a time."""
     count, length = lines.shape
-    step, factors, spare = out.shape[1], np.empty((_STREAMS, 8)), np.zeros(8)
-    zero = load_lanes(spare, 0)
+    factors, sums = np.zeros((_STREAMS, 8)), np.zeros(8)
+    zero = load_lanes(sums, 0)
     for left in range(0, length, _RUN):
         right = min(left + _RUN, length)
         whole = right - (right - left) % LANES
         for top in range(0, count, _STREAMS):
             bottom = min(top + _STREAMS, count)
             for k in range(0, len(vectors), 8):
+                live = min(8, len(vectors) - k)
                 for i in range(top, bottom):
-                    for row in range(8):
+                    for row in range(live):
                         factors[i - top, row] = vectors[k + row, start + i]
                 for j in range(left, whole, LANES):
-                    at = k * step + first + j
-                    a, b = load_lanes(out, at), load_lanes(out, at + step)
-                    c, d = load_lanes(out, at + 2 * step), load_lanes(out, at + 3 * step)
-                    e, f = load_lanes(out, at + 4 * step), load_lanes(out, at + 5 * step)
-                    g, h = load_lanes(out, at + 6 * step), load_lanes(out, at + 7 * step)
+                    a = b = c = d = e = f = g = h = zero
                     for i in range(top, bottom):
                         x, by = load_lanes(line_of(lines, i, j), 0), line_of(factors, i - top, 0)
                         prefetch(line_of(lines, i + _STREAMS, j), 0)
@@ -86,15 +83,19 @@ def add_multiples(
                         g, h = add_multiple(g, by[6], x), add_multiple(h, by[7], x)
                     totals = a, b, c, d, e, f, g, h
                     for row in range(8):
-                        store_lanes(out, at + row * step, totals[row])
+                        if row < live:
+                            place = line_of(out, k + row, first + j)
+                            store_lanes(
+                                place, 0, add_multiple(load_lanes(place, 0), 1.0, totals[row])
+                            )
                 for j in range(whole, right):  # For the last few, the lanes hold the vectors.
                     total = zero
                     for i in range(top, bottom):
                         x = load_lanes(factors, (i - top) * 8)
                         total = add_multiple(total, np.float64(lines[i, j]), x)
-                    store_lanes(spare, 0, total)
-                    for row in range(8):
-                        out[k + row, first + j] += spare[row]
+                    store_lanes(sums, 0, total)
+                    for row in range(live):
+                        out[k + row, first + j] += sums[row]
 
 
 @kernel

@@ -27,6 +27,7 @@ from riata.support.threads import parallel_map
 # are few enough that pooling them for each split is quicker than reading the rows again.
 _MOST_MOMENT_VALUES = 2**26
 _MOST_MOMENT_FOLDS = 500
+_LARGE = 2**25  # values of X
 # Folds that share each pass over row blocks. Each has a thread, and a Hessian in every result.
 _MOST_SHARING = 20
 
@@ -118,6 +119,8 @@ class FoldFitter:
         if data.blocks is None or data.sample is not None:
             size = 10 * data.columns if data.moments is not None else data.rows
             work = len(folds) * max(lams, 20) * data.columns * size * data.outputs
+            if data.moments is None and data.sample and data.sample.matrix.stored > _LARGE:
+                work = 0  # Each fit's passes then use every core, and one fit's memory is enough.
             return parallel_map(partial(run, self), folds, work)
 
         def run_on(blocks: Blocks[Sample], fold: int) -> Result:

@@ -82,11 +82,9 @@ class Fits:
         lams, outputs, columns = self.coefs.shape
         # In standardized form, where a large offset in a column costs no digits.
         coefs = (self.coefs * self.scaling.spread).reshape(lams * outputs, columns)
-        step = max(
-            _CHUNK_VALUES
-            // max(lams * outputs, sample.matrix.stored // max(len(sample.targets), 1)),
-            16,
-        )
+        per_row = max(lams * outputs, sample.matrix.stored // max(len(sample.targets), 1))
+        # Enough rows to repay reading the coefficients, without taking more room than they do.
+        step = max(_CHUNK_VALUES // per_row, min(lams * outputs, 16))
         for start in range(0, len(rows), step):
             checkpoint()
             part = sample.take(rows[start : start + step])

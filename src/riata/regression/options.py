@@ -52,7 +52,8 @@ class Options:
             raise InputError(f"tol is {tol}. Use a positive value, such as 1e-6.")
         if solver not in SOLVERS:
             raise InputError(f"There is no solver {solver!r}. Use one of: {', '.join(SOLVERS)}.")
-        limits = _NO_LIMITS.repeat(columns, axis=1)
+        plain = penalty_weights is None and bounds is None
+        limits = _no_limits(columns) if plain else _NO_LIMITS.repeat(columns, axis=1)
         if penalty_weights is not None:
             limits[0] = _per_column(
                 as_floats(penalty_weights, "penalty_weights"), "penalty_weights", columns
@@ -91,8 +92,14 @@ class Options:
 
     def norm(self, spread: Floats) -> Floats:
         """The weights with which Σ norm·β² = ‖sθ‖², by which a minimiser is chosen among many."""
-        limits = _NO_LIMITS.repeat(len(spread), axis=1)
-        return Penalty.build(spread, 0.0, self.standardize, limits).l2
+        return Penalty.build(spread, 0.0, self.standardize, _no_limits(len(spread))).l2
+
+
+def _no_limits(columns: int) -> Floats:
+    """A view where the table would be large; otherwise a copy, which is quicker to make."""
+    if columns > 2**16:
+        return np.broadcast_to(_NO_LIMITS, (3, columns))
+    return _NO_LIMITS.repeat(columns, axis=1)
 
 
 def loss_named(name: str) -> Loss:

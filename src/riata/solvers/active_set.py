@@ -81,7 +81,7 @@ def active_set(
             start.triangle,
         )
         if len(factor) < size:
-            factor = np.empty((size + size // 4,) * 2)
+            factor = np.empty((size + size // 8,) * 2)
             factor[:count, :count] = start.triangle[:count, :count]
     else:
         out[0], signs, factor = start, np.zeros(size), np.empty((size, size))

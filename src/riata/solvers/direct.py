@@ -97,7 +97,7 @@ class _Preconditioned:
 def _by_cholesky(equations: NormalEquations, varying: np.ndarray) -> LeastSquares | None:
     gram, columns = equations.gram.matrix(), equations.data.columns
     factor, condition = cholesky(
-        gram if len(varying) == columns else gram[np.ix_(varying, varying)]
+        gram.copy() if len(varying) == columns else gram[np.ix_(varying, varying)]
     )
     if condition > WORST_CONDITION:
         return None

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from riata.design.gram import ImplicitGram
 from riata.objective.normal_equations import NormalEquations
@@ -39,11 +39,12 @@ class Spectrum:
 
 
 def cholesky(matrix: Floats) -> tuple[Floats, float]:
-    """The lower factor of a matrix with unit diagonal, and an estimate of its condition number."""
-    factor, failed = lapack.dpotrf(matrix.T, lower=True)
+    """The lower factor of a matrix with unit diagonal, which it overwrites, and its condition."""
+    norm = lapack.dlange("1", matrix.T)
+    factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
     if failed or not len(matrix):
         return factor, np.inf if failed else 1.0
-    reciprocal, _ = lapack.dpocon(factor, lapack.dlange("1", matrix.T), uplo="L")
+    reciprocal, _ = lapack.dpocon(factor, norm, uplo="L")
     return factor, 1 / reciprocal if reciprocal > 0 else np.inf
 
 
@@ -55,6 +56,12 @@ def significant_eigenpairs(matrix: Floats, cancelled: float = 0.0) -> tuple[Floa
     values, vectors = np.linalg.eigh(matrix)
     kept = values > (10 + len(values)) * EPSILON * values.max(initial=cancelled)
     return values[kept], vectors.T[kept]
+
+
+def _subtract_product(matrix: Floats, left: Floats, right: Floats) -> None:
+    """matrix −= leftᵀ·right, with no temporary of its size."""
+    if len(left):
+        blas.dgemm(-1.0, right.T, left.T, 1.0, matrix.T, trans_b=True, overwrite_c=True)
 
 
 class SmallSide:
@@ -76,7 +83,8 @@ class SmallSide:
         """Coefficients for each target by a Cholesky factor, or None if that is inaccurate."""
         matrix = self._matrix.copy()
         if self._rows is not None:
-            matrix += self._known_null.T @ self._known_null * (matrix.trace() / len(matrix))
+            null = self._known_null * np.sqrt(max(matrix.trace(), 0) / len(matrix))
+            _subtract_product(matrix, -null, null)
         matrix.flat[:: len(matrix) + 1] += lam
         if not (len(matrix) and matrix.diagonal().min() > 0):
             return None
@@ -153,6 +161,7 @@ class SmallSide:
         matrix = gram.design.centred().row_gram(inverse_l2)
         if len(used) < len(matrix):
             matrix = matrix[np.ix_(used, used)]
+        matrix = np.ascontiguousarray(matrix)
         matrix *= roots
         matrix *= roots[:, None]
         self._uncancelled = matrix.diagonal().copy()
@@ -164,8 +173,8 @@ class SmallSide:
         if equations.intercept:
             null = np.vstack([null, roots])
         self._known_null = null
-        matrix -= null.T @ (null @ matrix)
-        matrix -= (matrix @ null.T) @ null
+        _subtract_product(matrix, null, null @ matrix)
+        _subtract_product(matrix, null @ matrix.T, null)
         return matrix, right - right @ null.T @ null
 
     def _coefs(self, solutions: Floats, free_weights: Floats) -> Floats:

@@ -130,11 +130,7 @@ class PathFollower:
         last, last_pulls, done = top, top_pull[None], 0
         while done < len(lams):
             batch = lams[done : done + first_batch(len(lams) - done, self.problem.batch_size())]
-            predicted = extrapolate(last.lams, last_pulls, batch[-1:])
-            ratios = entry_ratios(predicted, batch[-1:], self.problem.penalty)
-            variables = self._grow(
-                last.take(slice(-1, None)).support(), ratios, _PREDICTED_MARGIN, self._copies_tie
-            )
+            variables = self._predict(last, last_pulls, batch[-1:])
             known = last.on(variables)
             starts = predict_coefs(last.lams, known, batch, self.problem.penalty.take(variables))
             solved, pulls = self._settle(batch, variables, starts)
@@ -147,6 +143,12 @@ class PathFollower:
             last = (tail[1] if len(tail[1].lams) == 2 else join(tail)).take(slice(-2, None))
             last_pulls = pulls if len(pulls) == 2 else np.concatenate([last_pulls[-1:], pulls])
         return parts
+
+    def _predict(self, last: Points, last_pulls: Floats, lam: Floats) -> Indices:
+        """The working set that should do down to `lam`."""
+        ratios = entry_ratios(extrapolate(last.lams, last_pulls, lam), lam, self.problem.penalty)
+        kept = last.take(slice(-1, None)).support()
+        return self._grow(kept, ratios, _PREDICTED_MARGIN, self._copies_tie)
 
     def _settle(
         self, lams: Floats, variables: Indices, starts: Floats

@@ -34,7 +34,7 @@ class SquaredProblem:
         # Reading X bounds a pass, so eight lams cost little more than one. Their pulls should
         # stay small beside X, though.
         rows, columns = self.gram.design.matrix.shape
-        return LANES if columns < 2**16 else min(max(rows // 16, 2), LANES)
+        return LANES if columns < 2**16 else min(max(rows // 24, 2), LANES)
 
     def working_set(self, wanted: Indices) -> Indices:
         return wanted

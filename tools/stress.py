@@ -1,0 +1,93 @@
+"""Run seeded, awkward problems through every solver and loss, checked by independent code.
+
+Usage: python tools/stress.py [FIRST_SEED] [STOP_SEED]. The tests keep a quick slice of this.
+"""
+
+import sys
+import time
+import warnings
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+import riata
+from riata.regression.maximum_likelihood import SeparationError
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from optimality import violation
+from problems import awkward_problem
+
+# Each seed takes the next pair. The solvers that are slow by nature come round less often.
+LOSSES = ("squared", "logistic", "multinomial", "poisson")
+ROTA = [
+    *[("squared", "auto")] * 30,
+    *[("squared", solver) for solver in ("active_set", "coordinate", "gradient", "lars")] * 4,
+    *[(loss, "auto") for loss in LOSSES[1:]] * 10,
+    *[(loss, "radius") for loss in LOSSES],
+    *[(loss, solver) for loss in LOSSES[1:] for solver in ("active_set", "coordinate", "gradient")],
+    *[(loss, "sgd") for loss in LOSSES],
+]
+SHARES_OF_TOP = (0, 1e-6, 1e-4, 1e-2, 0.1, 0.5, 1, 2)
+# The checker works in long double, so it may differ from a float64 certificate by rounding.
+TOLERANCE, SLACK = 1e-6, 1.1
+
+
+def top_lam(X, y, options):
+    """About the largest useful lam, from the columns' covariance with a numeric y."""
+    X = X.toarray() if hasattr(X, "toarray") else X
+    X, y = X - options["intercept"] * X.mean(axis=0), y - options["intercept"] * y.mean()
+    if options["standardize"]:
+        X = X / np.where(X.any(axis=0), np.sqrt(np.mean(X**2, axis=0)), 1)
+    return np.abs(y @ X).max() / len(y) or 1.0
+
+
+def fit(seed, loss, solver):
+    X, y, options = awkward_problem(seed, loss)
+    rng = np.random.default_rng([seed, 1])
+    if solver == "lars":
+        options = {key: options[key] for key in ("intercept", "standardize")}
+        knots = riata.lars(X, y, **options)
+        return X, y, options, knots[rng.integers(len(knots))]
+    if solver == "radius":
+        options["l1_ratio"] = round(options["l1_ratio"])
+        return X, y, options, riata.solve(X, y, radius=rng.random() * y.std() + 1e-9, **options)
+    lam = rng.choice(SHARES_OF_TOP) * top_lam(X, y, options)
+    limits = {"epochs": 200} if solver == "sgd" else {}
+    return X, y, options, riata.solve(X, y, lam, solver=solver, **limits, **options)
+
+
+def outcome(seed, loss, solver):
+    try:
+        X, y, options, solution = fit(seed, loss, solver)
+    except SeparationError:
+        return "separable"
+    except Exception as error:
+        return f"CRASH {error!r}"
+    if not solution.converged:
+        return "warned"
+    found = violation(X, y, solution, **options)
+    return "certified" if found <= SLACK * TOLERANCE else f"WRONG {found:.2g}"
+
+
+def main(first=0, stop=100_000):
+    warnings.simplefilter("error")
+    warnings.simplefilter("ignore", riata.ConvergenceWarning)
+    tally, slowest = Counter(), (0.0, None)
+    for seed in range(first, stop):
+        loss, solver = ROTA[seed % len(ROTA)]
+        start = time.process_time()
+        result = outcome(seed, loss, solver)
+        if seed - first >= 20 * len(ROTA):  # By then everything has been compiled.
+            slowest = max(slowest, (time.process_time() - start, seed))
+        tally[solver, result.split()[0]] += 1
+        if result[0].isupper() or (result == "warned" and solver == "auto"):
+            print(seed, loss, solver, result, flush=True)
+    for (solver, result), count in sorted(tally.items()):
+        print(f"{solver:12}{result:12}{count:8,}")
+    print(f"Slowest: {slowest[0]:.1f} s, seed {slowest[1]}")
+    return any(result.isupper() for _, result in tally)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))
