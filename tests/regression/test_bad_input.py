@@ -100,3 +100,24 @@ def test_an_unreachable_tolerance_warns_with_the_figure():
     with pytest.warns(riata.ConvergenceWarning, match=r"violation is \d.*above tol=1e-30"):
         fit = riata.solve(X, np.exp(Y), 0.001, tol=1e-30)
     assert not fit.converged
+
+
+def test_frames_must_keep_their_column_order():
+    import pandas as pd
+
+    frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1] > 0})
+    for fit in (riata.solve(frame, Y, 0.1), riata.path(frame, Y)):
+        assert fit.predict(frame) == pytest.approx(fit.predict(frame.to_numpy(float)))
+        with pytest.raises(riata.InputError, match="Column 0 of X is 'b'"):
+            fit.predict(frame[["b", "a"]])
+
+
+@pytest.mark.parametrize("y", [["a", "b"] * 5 + ["a", np.nan], np.ma.array(Y > 1, mask=Y[11] == Y)])
+def test_a_missing_label_is_no_class(y):
+    with pytest.raises(riata.InputError, match="at row 11"):
+        riata.solve(X, y, 0.1, loss="multinomial")
+
+
+def test_tiny_values_are_refused_without_an_intercept_too():
+    with pytest.raises(riata.InputError, match="less than 1e-145"):
+        riata.solve(X * 1e-170, Y, 0.1, intercept=False)

@@ -149,3 +149,33 @@ def test_least_norm_on_wide_sparse_data(spread):
     fit = riata.solve(X, y, 0, standardize=False)
     assert_allclose(fit.coef, np.linalg.lstsq(centred, y - y.mean(), rcond=1e-12)[0], atol=1e-7)
     assert not fit.unique
+
+
+@pytest.mark.parametrize("shape", [(60, 300), (600, 40), (1200, 12)])
+@pytest.mark.parametrize("lam", [0.1, 1e-13])
+def test_ridge_with_a_full_set_of_unpenalized_dummies(shape, lam):
+    rng = np.random.default_rng(6)
+    X, y, weights = rng.normal(size=shape), rng.normal(size=shape[0]), np.arange(shape[1]) > 2
+    X[:, :3], X[:, 4] = np.eye(3)[np.arange(shape[0]) % 3], X[:, 5]
+    fit = riata.solve(X, y, lam, l1_ratio=0, penalty_weights=weights)
+    without = riata.solve(X[:, 1:], y, lam, l1_ratio=0, penalty_weights=weights[1:])
+    assert_allclose(fit.coef[3:], without.coef[2:], atol=1e-9)
+    assert_allclose(fit.predict(X), without.predict(X[:, 1:]), atol=1e-9)
+
+
+@pytest.mark.parametrize("gap", [0, 1e-9])
+def test_tall_data_tells_dependent_columns_from_nearly_dependent_ones(gap):
+    rng = np.random.default_rng(7)
+    x, z = rng.normal(size=(2, 2000))
+    fit = riata.solve(np.column_stack([x, x + gap * z]), x + z, 0)
+    assert fit.unique == bool(gap)
+    assert_allclose(fit.coef, [1 - 1 / gap, 1 / gap] if gap else [0.5, 0.5], rtol=0.05)
+
+
+@pytest.mark.parametrize("options", [{"bounds": (-100, 100)}, {"solver": "coordinate"}])
+def test_other_routes_know_the_rank_too(options):
+    rng = np.random.default_rng(8)
+    X, y = rng.normal(size=(60, 4)), rng.normal(size=60)
+    errors = riata.solve(X, y, 0).standard_errors
+    assert_allclose(riata.solve(X, y, 0, **options).standard_errors, errors)
+    assert not riata.solve(X[:, [0, 1, 0]], y, 0, **options).unique

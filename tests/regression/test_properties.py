@@ -174,3 +174,15 @@ def test_inputs_are_left_untouched():
         riata.solve(duplicated.toarray(), y, 0).coef
     )
     assert duplicated.nnz == 3
+
+
+def test_a_start_with_more_nonzeros_than_the_rank():
+    X, y = correlated(11, 60, 600, terms=30, share=0)
+    for lams, bounds in (([0.1, 0], (0, None)), ([0.1, 1e-20], None)):
+        fit = riata.path(X, y, lams, l1_ratio=0.5, bounds=bounds)[1]
+        assert violation(X, y, fit, l1_ratio=0.5, bounds=bounds) <= 1e-6
+
+
+def test_a_slice_of_a_path_is_a_path():
+    path = riata.path(*correlated(12, 30, 4))
+    assert_array_equal(path[2:9:3].coefs, path.coefs[2:9:3])

@@ -23,6 +23,7 @@ class Dataset:
     blocks: Blocks[Sample] | None = None
     moments: Moments | None = None
     classes: NDArray[Any] | None = None
+    names: list[object] | None = None  # of a frame's columns
 
     @classmethod
     def of(

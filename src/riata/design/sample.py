@@ -67,6 +67,8 @@ def as_weights(weights: object, rows: int) -> Floats | None:
     if weights is None:
         return None
     array = per_row(weights, "weights", rows)
+    if rows and array.max() > 1e250:
+        raise InputError("weights has values beyond 1e250. Divide them all by the largest.")
     if rows and array.min() < 0:
         row = int(np.argmax(array < 0))
         raise InputError(

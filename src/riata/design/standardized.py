@@ -82,7 +82,7 @@ def scaling_of(matrix: Matrix, weights: Floats, intercept: bool) -> Scaling:
         refuse_values(matrix)
     shift = np.zeros(len(mean))
     if not intercept:
-        return Scaling.of(shift, shift, square)
+        return Scaling.of(shift, mean, square)._replace(mean=shift)
 
     # Shift first by an actual row, which leaves a constant column exactly zero; then, should that
     # row be an outlier, by the mean.

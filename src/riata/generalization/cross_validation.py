@@ -64,7 +64,7 @@ class CrossValidation:
         return self.path[self.index_min]
 
     def _largest_within(self, margin: float) -> int:
-        return int(np.argmax(np.where(self.error <= self.error.min() + margin, self.lams, -1)))
+        return int(np.argmax(np.where(self.error <= np.nanmin(self.error) + margin, self.lams, -1)))
 
     def __repr__(self) -> str:
         best = self.index_min

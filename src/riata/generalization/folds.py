@@ -1,9 +1,10 @@
 """Which rows train and which are held out."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -118,7 +119,12 @@ def as_folds(folds: Any, data: Dataset, seed: int, X: Any, y: Any) -> Folds:
     elif isinstance(folds, Integral):
         ids = _dealt(sample, data.classes is not None, check_fold_count(int(folds), seed), seed)
     elif hasattr(folds, "split"):
-        return _from_pairs(data, sample, list(folds.split(X, y)))
+        try:
+            pairs = list(folds.split(X, y))
+        except ValueError as error:
+            remedy = "If it needs groups, pass list(splitter.split(X, y, groups)) as folds."
+            raise InputError(f"The splitter refused these rows: {error} {remedy}") from error
+        return _from_pairs(data, sample, pairs)
     elif not hasattr(folds, "__iter__"):
         raise InputError(f"folds is {folds!r}. Use a whole number, such as 10.")
     else:
@@ -154,9 +160,16 @@ def distinct_ids(ids: NDArray[Any]) -> NDArray[Any]:
     """The fold ids in use, sorted."""
     if ids.ndim != 1:
         raise InputError(f"folds has shape {ids.shape}. Give one fold id for each row.")
-    missing = [row for row, value in enumerate(ids) if value is None] if ids.dtype == object else []
-    if missing := missing or np.flatnonzero(ids != ids).tolist():
-        raise InputError(f"folds has no id{place(missing[0])}. Give it one.")
+    if ids.dtype == object:
+        # An id is of the commonest type, or any number if that is one; None and NaN are not.
+        common = Counter(map(type, ids)).most_common(1)[0][0] if len(ids) else int
+        kind = Real if issubclass(common, Real) or common is type(None) else common
+        usable = np.array([isinstance(each, kind) and str(each) != "nan" for each in ids])
+    else:
+        usable = ids == ids
+    if not usable.all():
+        row = int(usable.argmin())
+        raise InputError(f"folds has {ids[row]!r}{place(row)}. Give it an id like the others.")
     return np.unique(ids)
 
 

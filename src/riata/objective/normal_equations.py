@@ -58,8 +58,8 @@ def scaling_from(moments: Moments, intercept: bool) -> Scaling:
     """The scaling of X's columns and then the targets, from the moments of a single fold."""
     if intercept:
         return Scaling.of(moments.anchor[0], moments.remainder[0], moments.variance[0])
-    square = moments.variance[0] + (moments.anchor[0] + moments.remainder[0]) ** 2
-    return Scaling.of(np.zeros(len(square)), np.zeros(len(square)), square)
+    mean, zeros = moments.anchor[0] + moments.remainder[0], np.zeros(moments.anchor.shape[1])
+    return Scaling.of(zeros, mean, moments.variance[0] + mean**2)._replace(mean=zeros)
 
 
 @kernel

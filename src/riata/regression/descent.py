@@ -113,6 +113,8 @@ def _positive(step: float) -> float:
 
 def _safe_step(X: Floats, l2: float, stochastic: bool) -> float:
     """One over the greatest curvature that a step meets."""
+    if max(X.max(), -X.min()) > 1e150:
+        raise InputError("X has values beyond 1e150, whose squares overflow. Use larger units.")
     if stochastic:
         # A full step would fit each row in turn and jitter widely; a tenth averages over rows.
         curvature = 10 * (np.einsum("ij,ij->i", X, X).max() + l2)

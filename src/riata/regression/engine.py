@@ -66,7 +66,13 @@ def fit_path(data: Dataset, options: Options, lams: Floats | None) -> Path:
 
 def as_path(fits: Fits, data: Dataset, options: Options) -> Path:
     return Path(
-        fits, data.columns, data.single_output, options.loss.name, data.classes, options.tol
+        fits,
+        data.columns,
+        data.single_output,
+        options.loss.name,
+        data.classes,
+        options.tol,
+        names=data.names,
     )
 
 

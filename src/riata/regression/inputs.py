@@ -9,7 +9,7 @@ from riata.design import Dataset, Sample, as_matrix
 from riata.design.partitions import is_dask
 from riata.design.sample import as_weights, check_finite
 from riata.objective import Loss
-from riata.support.arrays import as_floats, check_length, per_row, place
+from riata.support.arrays import Floats, as_floats, check_length, per_row, place
 from riata.support.errors import InputError
 
 
@@ -22,7 +22,7 @@ def as_dataset(
     if is_dask(X):
         from riata.regression.partitioned import Partitioned
 
-        return Partitioned.of(X, y, loss, weights, offset).dataset()
+        return _named(Partitioned.of(X, y, loss, weights, offset).dataset(), X)
     labels = as_labels(y, loss)
     classes = classes_of(labels) if loss.classifies else None
     if classes is not None and len(labels):
@@ -30,7 +30,25 @@ def as_dataset(
     sample = as_sample(X, labels, loss, classes, weights, offset)
     check_size(*sample.matrix.shape)
     single_output = sample.targets.shape[1] == 1 and labels.ndim == 1
-    return check_weighted(Dataset.of(sample, single_output, classes))
+    return _named(check_weighted(Dataset.of(sample, single_output, classes)), X)
+
+
+def _named(data: Dataset, X: Any) -> Dataset:
+    data.names = column_names(X)
+    return data
+
+
+def column_names(X: Any) -> list[object] | None:
+    return list(X.columns) if hasattr(X, "columns") else None
+
+
+def as_offset(offset: ArrayLike, rows: int, outputs: int) -> Floats:
+    """With a column for each output, or one for all."""
+    shifts = per_row(offset, "offset", rows, most_dimensions=2)
+    shifts = shifts if shifts.ndim == 2 else shifts[:, None]
+    if shifts.shape[1] not in (1, outputs):
+        raise InputError(f"offset has {shifts.shape[1]} columns. Give it one for each output.")
+    return shifts
 
 
 def check_size(rows: int, columns: int) -> None:
@@ -63,12 +81,7 @@ def as_sample(
     if sample.weights is not None and not sample.weights.all():
         check_finite(matrix)
     if offset is not None:
-        shifts = per_row(offset, "offset", rows, most_dimensions=2)
-        shifts = shifts if shifts.ndim == 2 else shifts[:, None]
-        if shifts.shape[1] not in (1, sample.targets.shape[1]):
-            raise InputError(
-                f"offset has {shifts.shape[1]} columns. Give it one, or {sample.targets.shape[1]}."
-            )
+        shifts = as_offset(offset, rows, sample.targets.shape[1])
         if loss.name == "squared":
             sample.targets = sample.targets - shifts
         else:
@@ -79,9 +92,18 @@ def as_sample(
 def as_labels(y: ArrayLike | None, loss: Loss) -> NDArray[Any]:
     if y is None:
         raise InputError("y is missing. Give one value for each row of X.")
-    labels = (
-        np.asarray(y) if loss.classifies else as_floats(y, "y") if type(y) is not np.ndarray else y
-    )
+    if hasattr(y, "toarray"):
+        raise InputError("y is sparse. Pass y.toarray().")
+    if type(y) is np.ndarray:
+        labels = y
+    elif not loss.classifies:
+        labels = as_floats(y, "y")
+    else:
+        labels = np.asarray(y)
+        if isinstance(y, np.ma.MaskedArray) and np.ma.is_masked(y):
+            labels = np.where(np.ma.getmaskarray(y), np.array(None), labels)
+        elif labels.dtype.kind == "U":  # NumPy would spell out a gap or a number among words.
+            classes_of(np.asarray(y, dtype=object).ravel())
     if labels.ndim == 2 and labels.shape[1] == 1 and loss.name != "squared":
         labels = labels[:, 0]
     if labels.ndim == 0 or (labels.ndim > 1 and loss.classifies):

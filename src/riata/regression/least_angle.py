@@ -104,4 +104,6 @@ def lars(
         if fits.lams[-1] == 0 and fits.unique and idle and not positive:
             fits.unique = least_squares(equations, options.norm(spread)).whitening is not None
     warn_unless_converged(fits.lams, fits.violations, options)
-    return LarsPath(fits, data.columns, data.single_output, "squared", None, options.tol)
+    return LarsPath(
+        fits, data.columns, data.single_output, "squared", None, options.tol, names=data.names
+    )

@@ -55,9 +55,10 @@ class Options:
         plain = penalty_weights is None and bounds is None
         limits = _no_limits(columns) if plain else _NO_LIMITS.repeat(columns, axis=1)
         if penalty_weights is not None:
-            limits[0] = _per_column(
-                as_floats(penalty_weights, "penalty_weights"), "penalty_weights", columns
-            )
+            name = "penalty_weights"
+            limits[0] = _per_column(as_numeric(penalty_weights, name), name, columns)
+            remedy = "To leave a column out, give it the bounds (0, 0)."
+            _refuse_where(~np.isfinite(limits[0]), f"{name} is not finite", remedy)
             _refuse_where(limits[0] < 0, "penalty_weights is negative", "Use 0 for no penalty.")
         if bounds is not None:
             _set_bounds(bounds, limits)

@@ -38,7 +38,7 @@ class PolynomialFit(Solution):
         """The polynomial at a number, at each of an array of them, or down a single column."""
         x = _one_column(X, "x")
         values = self.form(x.ravel()).reshape(x.shape)
-        return values[()] if offset is None else values + as_floats(offset, "offset")
+        return values[()] if offset is None else values + _one_column(offset, "offset")
 
     __call__ = predict
 
@@ -113,6 +113,8 @@ def _one_column(values: object, name: str) -> Floats:
 def _powers(degree: int | None, powers: Iterable[int] | None) -> list[int]:
     if (degree is None) == (powers is None):
         raise InputError("Give either degree or powers, such as degree=3 or powers=[1, 3].")
+    if powers is not None and not isinstance(powers, Iterable):
+        raise InputError(f"powers is {powers!r}. Give a list, such as powers=[2].")
     listed = [] if powers is None else [whole_number(power, "A power", 1) for power in powers]
     top = max(listed, default=0) if degree is None else whole_number(degree, "degree", 0)
     if top > MAX_DEGREE:

@@ -1,9 +1,9 @@
 """The results that callers hold: one solution, or a path of them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,7 +14,8 @@ from riata.design.sample import check_finite
 from riata.objective import LOSSES
 from riata.regression.fits import Fits
 from riata.regression.inference import Inference, format_table
-from riata.support.arrays import Floats, Indices, per_row
+from riata.regression.inputs import as_offset, column_names
+from riata.support.arrays import Floats, Indices
 from riata.support.errors import InputError
 
 
@@ -32,6 +33,7 @@ class Solution:
     classes: NDArray[Any] | None = None
     unique: bool = True  # False if this unpenalized fit is one of many; by default, the least
     inference: Inference | None = field(default=None, repr=False)
+    names: list[object] | None = field(default=None, repr=False)  # of a frame's columns
 
     @property
     def standard_errors(self) -> Floats | None:
@@ -40,6 +42,7 @@ class Solution:
 
     def predict(self, X: Any, offset: ArrayLike | None = None) -> Floats:
         """Means; for logistic loss the probability of `classes[1]`; for multinomial, of each."""
+        _check_names(X, self.names)
         coefs = self.coef.T.reshape(1, -1, len(self.coef))
         means = _predict(
             X, offset, len(self.coef), None, coefs, np.reshape(self.intercept, (1, -1)), self.loss
@@ -57,7 +60,8 @@ class Solution:
 
     def summary(self, names: Sequence[str] | None = None, level: float = 0.95) -> str:
         """A table of the terms, with their uncertainty where that is valid."""
-        names = [f"x{j}" for j in range(len(self.coef))] if names is None else list(names)
+        if names is None:
+            names = [str(name) for name in self.names or (f"x{j}" for j in range(len(self.coef)))]
         if len(names) != len(self.coef):
             raise InputError(f"There are {len(names)} names for {len(self.coef)} columns.")
         if self.inference is not None and self.coef.ndim == 1:
@@ -100,6 +104,7 @@ class Path:
     loss: str
     classes: NDArray[Any] | None
     tol: float
+    names: list[object] | None = field(default=None, kw_only=True)
 
     @property
     def lams(self) -> Floats:
@@ -128,6 +133,7 @@ class Path:
 
     def predict(self, X: Any, offset: ArrayLike | None = None) -> Floats:
         """As `Solution.predict`, with an axis for the lams after that of the rows."""
+        _check_names(X, self.names)
         fits = self.fits
         means = _predict(
             X, offset, self.columns, fits.support, fits.coefs, fits.intercepts, self.loss
@@ -137,8 +143,16 @@ class Path:
     def __len__(self) -> int:
         return len(self.lams)
 
-    def __getitem__(self, index: int) -> Solution:
+    @overload
+    def __getitem__(self, index: int) -> Solution: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> "Path": ...
+
+    def __getitem__(self, index: int | slice) -> "Solution | Path":
         fits = self.fits
+        if isinstance(index, slice):
+            return replace(self, fits=fits.take(np.arange(len(self))[index]))
         lam, violation = float(fits.lams[index]), float(fits.violations[index])
         plain = lam == 0 or fits.never_penalized
         return Solution(
@@ -154,6 +168,7 @@ class Path:
             self.classes,
             fits.unique or not plain,
             fits.inference if plain else None,
+            self.names,
         )
 
     def __iter__(self) -> Iterator[Solution]:
@@ -170,6 +185,16 @@ class Path:
             held, coefs = coefs, np.zeros((*coefs.shape[:2], self.columns))
             coefs[..., self.fits.support] = held
         return coefs[:, 0] if self.single_output else coefs.swapaxes(1, 2)
+
+
+def _check_names(X: Any, fitted: list[object] | None) -> None:
+    """A frame's columns are used by position, so another order would be silently wrong."""
+    for place, (given, own) in enumerate(zip(column_names(X) or (), fitted or (), strict=False)):
+        if given != own:
+            raise InputError(
+                f"Column {place} of X is {given!r}, but in the fit it was {own!r}. "
+                "Give the same columns, in the same order."
+            )
 
 
 def _predict(
@@ -204,5 +229,5 @@ def _predict(
         check_finite(whole)
     scores += intercepts[..., None]
     if offset is not None:
-        scores += per_row(offset, "offset", rows, most_dimensions=2).T
+        scores += as_offset(offset, rows, outputs).T
     return LOSSES[loss].mean(scores).transpose(2, 0, 1)

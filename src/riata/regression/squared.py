@@ -111,46 +111,59 @@ class SquaredFitter:
 
     def fit(self, lams: Floats) -> Fits:
         """At descending lams."""
-        options, equations = self.options, self.equations
-        direct = options.solver == "auto" and not options.bounded
-        penalized = len(lams)
-        if direct and is_affordable(equations, 1, penalized=False):
-            penalized = int(np.count_nonzero(lams)) if np.count_nonzero(options.limits[0]) else 0
+        equations, options = self.equations, self.options
+        penalized = int(np.count_nonzero(lams)) if np.count_nonzero(options.limits[0]) else 0
+        plain = self._least_squares() if penalized < len(lams) else None
+        if plain is None:
+            fits, _ = self._in_callers_units(lams, self._solve(lams))
+            fits.unique = penalized == len(lams) or self._may_be_unique()
+            return fits
 
-        parts, plain = [], None
-        if penalized:
-            ridge = (
-                self.ridge(penalized)
-                if direct and options.l1_ratio == 0 and lams[penalized - 1] > 0
-                else None
-            )
-            if ridge is not None:
-                parts.append(
-                    self._certified(lams[:penalized], *ridge.solve(lams[:penalized]), self.penalty)
-                )
-            else:
-                parts.append(self._by_quadratics(lams[:penalized], self.penalty))
-        if penalized < len(lams):
-            plain = least_squares(equations, options.norm(equations.scaling.spread))
+        # Named solvers are there to be compared, so they give their own answer at lam = 0 too.
+        direct = options.solver == "auto"
+        if direct:
             coefs = plain.coefs[None].repeat(len(lams) - penalized, axis=0)
-            parts.append(
-                self._certified(lams[penalized:], coefs, equations.pulls(coefs), self.penalty)
-            )
-        return self._in_callers_units(
-            lams, parts[0] if len(parts) == 1 else self._joined(parts), plain, penalized
-        )
+            solved = self._certified(lams[penalized:], coefs, equations.pulls(coefs), self.penalty)
+            if penalized:
+                solved = self._joined([self._solve(lams[:penalized]), solved])
+        else:
+            solved = self._solve(lams)
+        fits, losses = self._in_callers_units(lams, solved, plain if direct else None, penalized)
+        fits.unique, fits.never_penalized = plain.whitening is not None, not penalized
+        if plain.whitening is not None:
+            fits.inference = self._inference(plain.whitening, losses[-1])
+        return fits
 
     def assess(self, lams: Floats, coefs: Floats, levels: Floats) -> Fits:
         """Certify standardized (lams, targets, columns). The best levels are known, and used."""
         solved = self._certified(lams, coefs.copy(), self.equations.pulls(coefs), self.penalty)
-        return self._in_callers_units(lams, solved, None, len(lams))
+        return self._in_callers_units(lams, solved)[0]
 
     def fits_of(self, points: Points) -> Fits:
         """For one target's solutions, which are already certified."""
-        solved = _Solved(
-            points.variables, points.coefs[:, None], points.violations, points.losses[:, None]
-        )
-        return self._in_callers_units(points.lams, solved, None, len(points.lams))
+        coefs, losses = points.coefs[:, None], points.losses[:, None]
+        solved = _Solved(points.variables, coefs, points.violations, losses)
+        return self._in_callers_units(points.lams, solved)[0]
+
+    def _least_squares(self) -> LeastSquares | None:
+        """The direct solution, unless it is too large to find or lies outside the bounds."""
+        if not is_affordable(self.equations, 1, penalized=False):
+            return None
+        plain = least_squares(self.equations, self.options.norm(self.scaling.spread))
+        if self.options.bounded:
+            inside = (self.penalty.lower <= plain.coefs) & (plain.coefs <= self.penalty.upper)
+            return plain if inside.all() else None
+        return plain
+
+    def _may_be_unique(self) -> bool:
+        return int(np.count_nonzero(self.scaling.spread)) <= self.equations.row_rank
+
+    def _solve(self, lams: Floats) -> _Solved:
+        options = self.options
+        smooth = options.l1_ratio == 0 and not options.bounded and lams[-1] > 0
+        if smooth and options.solver == "auto" and (ridge := self.ridge(len(lams))) is not None:
+            return self._certified(lams, *ridge.solve(lams), self.penalty)
+        return self._by_quadratics(lams, self.penalty)
 
     def _certified(self, lams: Floats, coefs: Floats, pulls: Floats, penalty: Penalty) -> _Solved:
         equations = self.equations
@@ -207,54 +220,52 @@ class SquaredFitter:
         )
 
     def _in_callers_units(
-        self, lams: Floats, solved: _Solved, plain: LeastSquares | None, penalized: int
-    ) -> Fits:
+        self, lams: Floats, solved: _Solved, plain: LeastSquares | None = None, first_plain: int = 0
+    ) -> tuple[Fits, Floats]:
+        """The fits and their losses. Those from `first_plain` on are `plain`, if it is given."""
         equations, data, options = self.equations, self.equations.data, self.options
         support, coefs, violations, losses = solved
         penalty = self.penalty if support is None else self.penalty.take(support)
         penalties = penalty.value(lams[:, None], coefs)
-        variances = equations.target_scaling.spread**2
-        cancelled = losses < CANCELLED * (variances + np.vecdot(coefs[-1], coefs[-1]))
+        terms = equations.target_scaling.spread**2 + np.vecdot(coefs[-1], coefs[-1])
+        cancelled = losses < CANCELLED * terms
         levels = equations.target_scaling.centre[None].repeat(len(lams), axis=0)
         fits = Fits.from_standardized(
-            lams, support, coefs, levels, equations.scaling, options.bounds, violations, lams
+            lams, support, coefs, levels, self.scaling, options.bounds, violations, penalties
         )
-
-        small = data.rows * data.columns * data.outputs < _REFINED_VALUES
-        if (
-            plain is not None
-            and plain.whitening is not None
-            and data.blocks is not None
-            and (small or plain.condition > _REFINED_CONDITION)
-        ):
-            coef, intercept = fits.coefs[-1], fits.intercepts[-1]
-            losses[penalized:] = refine(
-                equations, plain.whitening, plain.condition, coef, intercept
-            )
-            fits.coefs[penalized:], fits.intercepts[penalized:] = coef, intercept
-            cancelled[penalized:] = False
+        if plain is not None and (refined := self._refine(plain, fits, first_plain)) is not None:
+            losses[first_plain:], cancelled[first_plain:] = refined, False
         if np.count_nonzero(cancelled):
             np.maximum(losses, 0, out=losses)
             if data.blocks is not None:
                 close = np.flatnonzero(cancelled.any(axis=1))
                 losses[close] = fits.take(close).mean_deviance(data.blocks, options.loss) / 2
         fits.objectives = (losses + penalties).sum(axis=1)
+        return fits, losses
 
-        if plain is not None:
-            fits.unique, fits.never_penalized = plain.whitening is not None, not penalized
-            if plain.whitening is not None:
-                own = 0 if data.single_output else slice(None)
-                fits.inference = Inference.of_least_squares(
-                    plain.whitening,
-                    equations.scaling,
-                    options.intercept,
-                    data.rows,
-                    2 * losses[-1, own],
-                    variances[own],
-                )
-        elif lams[-1] == 0:
-            fits.unique = int(np.count_nonzero(equations.scaling.spread)) <= equations.row_rank
-        return fits
+    def _refine(self, plain: LeastSquares, fits: Fits, first: int) -> Floats | None:
+        """Where it is needed or cheap, take least squares to the last digit and give its losses."""
+        data = self.equations.data
+        cheap = data.rows * data.columns * data.outputs < _REFINED_VALUES
+        wanted = cheap or plain.condition > _REFINED_CONDITION
+        if not wanted or plain.whitening is None or data.blocks is None:
+            return None
+        coef, intercept = fits.coefs[-1], fits.intercepts[-1]
+        losses = refine(self.equations, plain.whitening, plain.condition, coef, intercept)
+        if (bounds := self.options.bounds) is not None:
+            np.clip(coef, *bounds, out=coef)
+        fits.coefs[first:], fits.intercepts[first:] = coef, intercept
+        return losses
+
+    def _inference(self, whitening: Floats, losses: Floats) -> Inference:
+        equations, data = self.equations, self.equations.data
+        variances = equations.target_scaling.spread**2
+        if data.blocks is None:  # Moments alone cannot tell so small an error from rounding.
+            losses = np.where(losses < CANCELLED**2 * variances, np.nan, losses)
+        own = 0 if data.single_output else slice(None)
+        return Inference.of_least_squares(
+            whitening, self.scaling, equations.intercept, data.rows, 2 * losses[own], variances[own]
+        )
 
 
 def _spread_out(solved: _Solved, columns: Indices) -> Floats:

@@ -136,7 +136,7 @@ def _follow(
                     members[count], signs[j] = j, 1.0 if coef[j] > 0 else -1.0
                     count += 1
         if afresh or (rounds == 0 and ridged):
-            factorize(factor, members, count, gram, diagonal, column)
+            factorize(factor, members, count, gram, diagonal)
             work += count * count * count / 30
 
         # Members are judged with their signs held, and the others as the certificate judges them.

@@ -109,22 +109,20 @@ def remove(factor: Floats, members: Indices, count: int, place: int, carried: Fl
 
 
 @subroutine
-def factorize(
-    factor: Floats, members: Indices, count: int, gram: Floats, diagonal: Floats, column: Floats
-) -> None:
-    """Build U afresh, for G with its diagonal replaced."""
-    for i in range(count):
-        row = gram[members[i]]
-        for j in range(i + 1, count):
-            factor[i, j] = row[members[j]]
-        factor[i, i] = diagonal[members[i]]
-    failed = np.zeros(1, dtype=np.int32)
-    dpotrf((LOWER, count, factor, len(factor), failed))
-    sound = 0
-    while failed[0] == 0 and sound < count:
-        if factor[sound, sound] ** 2 < PIVOT_FLOOR * diagonal[members[sound]]:
-            break
-        sound += 1
-    for i in range(sound, count):
-        length = project(factor, members, i, gram[members[i]], column)
-        append(factor, i, column, length, diagonal[members[i]])
+def factorize(factor: Floats, members: Indices, count: int, gram: Floats, diagonal: Floats) -> None:
+    """Build U afresh, for G with its diagonal replaced.
+
+    Among dependent members the whole diagonal is raised instead, until the factor exists: floors
+    on many pivots in turn would compound their rounding errors.
+    """
+    failed, lift = np.ones(1, dtype=np.int32), 0.0
+    while failed[0] and lift < 1:
+        for i in range(count):
+            row = gram[members[i]]
+            for j in range(i + 1, count):
+                factor[i, j] = row[members[j]]
+            factor[i, i] = diagonal[members[i]] * (1 + lift)
+        dpotrf((LOWER, count, factor, len(factor), failed))
+        for i in range(count):
+            failed[0] |= factor[i, i] * factor[i, i] < PIVOT_FLOOR * diagonal[members[i]]
+        lift = 30 * max(lift, PIVOT_FLOOR)

@@ -10,9 +10,10 @@ from riata.objective import Penalty, violations
 from riata.objective.normal_equations import NormalEquations
 from riata.solvers.choice import MOST_FACTORED
 from riata.solvers.conjugate import conjugate_gradients
-from riata.solvers.orthogonal import RowFactor
+from riata.solvers.orthogonal import RankFactor, accurate_spectrum
 from riata.solvers.quadratic import Quadratic
 from riata.solvers.ridge import WORST_CONDITION, SmallSide, Spectrum, cholesky
+from riata.solvers.root import Root
 from riata.support.arrays import Floats
 from riata.support.threads import checkpoint
 
@@ -63,8 +64,9 @@ def least_squares(equations: NormalEquations, norm: Floats) -> LeastSquares:
     elif len(varying) and (result := _by_cholesky(equations, varying)) is not None:
         return result
 
-    factor = RowFactor(equations)
-    coefs = factor.least_squares(norm)
+    root = Root.of(equations)
+    factor = RankFactor(root.matrix, root.noise, root.most_rank)
+    coefs = factor.solve(root.right.T @ factor.span, norm)
     if factor.rank < len(varying):
         return LeastSquares(coefs, None, np.inf)
     whitening = factor.whitening()
@@ -121,7 +123,7 @@ class Ridge:
         if self._spectrum is None:
             self._spectrum = self._side.spectrum()
         if least_lam < self._spectrum.trusted_from and _can_factor_rows(self._equations):
-            self._spectrum = RowFactor(self._equations).spectrum(self._penalty.l2)
+            self._spectrum = accurate_spectrum(Root.of(self._equations), self._penalty.l2)
         return self._spectrum
 
     def solve(self, lams: Floats) -> tuple[Floats, Floats]:
@@ -143,7 +145,7 @@ class Ridge:
         doubtful |= worst_violations(equations, self._penalty, lams, coefs, pulls) > _ROUNDING_LEVEL
         if doubtful.any():
             if _can_factor_rows(equations):
-                self._spectrum = RowFactor(equations).spectrum(self._penalty.l2)
+                self._spectrum = accurate_spectrum(Root.of(equations), self._penalty.l2)
             coefs[doubtful] = self.spectrum().coefs(lams[doubtful])
             pulls[doubtful] = equations.pulls(coefs[doubtful])
         return coefs, pulls

@@ -167,7 +167,7 @@ def _trace(
         if sign_rows[0, j] != 0:
             members[count], direction[count] = j, coefs[0, j]
             count += 1
-    factorize(factor, members, count, gram, diagonal, column)
+    factorize(factor, members, count, gram, diagonal)
     _multiply(gram, members, count, direction, rate)
     for j in range(size):
         pull[j] = linear[j] - rate[j]

@@ -132,7 +132,7 @@ class SmallSide:
             else:
                 block = gram.matrix()[np.ix_(free, free)]
             values, vectors = significant_eigenpairs(block)
-            self._free_condition = values[-1] / values[0] if len(values) == len(free) else np.inf
+            self._free_condition = values[-1] / values[0]
             self._free_basis = np.zeros((len(values), columns))
             self._free_basis[:, free] = vectors / np.sqrt(values)[:, None]
             self._overlap = gram.product(self._free_basis)

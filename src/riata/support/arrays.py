@@ -25,6 +25,10 @@ def as_numeric(values: object, name: str) -> NDArray[Any]:
         return values
     if np.ma.isMaskedArray(values):
         values = np.ma.filled(np.ma.asarray(values, dtype=np.float64), np.nan)
+    if hasattr(values, "iloc") and hasattr(values, "columns"):
+        frame: Any = values  # pandas would mix numbers with booleans as Python objects.
+        if len({*frame.dtypes}) > 1 and all(dtype.kind in "biuf" for dtype in frame.dtypes):
+            values = frame.to_numpy(np.float64, na_value=np.nan)
     try:
         array = np.asarray(values)
     except ValueError as error:
