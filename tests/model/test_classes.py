@@ -97,3 +97,13 @@ def test_leukaemia_types_are_told_apart_from_7129_genes():
     model = riata.fit(reference_file("tables/golub.csv.gz"), "class", ignore="train", folds=4)
     assert model.record.performance.auc > 0.95
     assert model.violation <= 1e-6
+
+
+def test_a_large_table_of_classes_still_shows_a_missed_curve():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(21_000, 2))
+    happened = X[:, 0] ** 2 + X[:, 1] + rng.logistic(0, 0.3, len(X)) > 1
+    model = riata.fit(pl.DataFrame(X).with_columns(y=happened), "y")
+    assert model.verdict == "underfit"
+    assert "degree=3" in model.remedy
+    assert model.violation < 1e-6

@@ -103,7 +103,7 @@ def test_figures_are_labelled_and_alike():
 )
 def test_damaged_class_results_are_refused(damage, tmp_path):
     X, path = normal(40, 2)[0], tmp_path / "m.json"
-    riata.fit(table(X, X[:, 0] > 0), "y", "ridge", 0.1, folds=2, save=path)
+    riata.fit(table(X, X[:, 0] > 0), "y", "ridge", 0.1, folds=3, save=path)
     document = json.loads(path.read_text())
     damage(document["diagnostics"]["classes"])
     path.write_text(json.dumps(document))
@@ -122,3 +122,19 @@ def test_predicting_loads_no_compiler(tmp_path):
         "assert 'numba' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, capture_output=True)
+
+
+def test_no_fold_is_tested_with_a_model_that_could_not_be_tuned():
+    X, rng = normal(300, 2)
+    frame = table(X, X[:, 0] + 0.1 * rng.normal(size=300)).with_columns(year=np.arange(300) // 100)
+    assert riata.fit(frame, "y", time="year", ignore="year").heldout_error < 0.015
+    with pytest.raises(riata.InputError, match="from 3 to 30"):
+        riata.fit(frame, "y", folds=2)
+
+
+def test_stability_does_not_favour_noise_under_the_default_rule():
+    X, rng = normal(400, 12)
+    model = riata.fit(table(X, X[:, :6].sum(axis=1) + rng.normal(size=400)), "y", stability=30)
+    shares = np.array(list(model.stability.values()))
+    assert shares[:6].min() == 1
+    assert shares[6:].mean() < 0.3

@@ -111,7 +111,7 @@ def _fit(command: argparse.ArgumentParser) -> None:
         metavar="FRACTION|FILE",
         help="test on this share of the rows, or on a second file",
     )
-    add("--folds", type=int, metavar="K", help="default 10, at most 30")
+    add("--folds", type=int, metavar="K", help="default 10; from 3 to 30")
     add("--seed", type=int, metavar="N", help="for shuffling the folds; default 0")
     add("--tolerance", type=float, metavar="X", help="report the share of predictions within X")
     add("--scheduler", metavar="ADDRESS", help="read and reduce the files on this Dask cluster")

@@ -47,8 +47,12 @@ class Plan:
 
     @classmethod
     def forward(cls, folds: Folds) -> Self:
-        """Predict each of the later half of the folds from those before it."""
-        outer = _each_from_its_past(folds)
+        """Predict each of the later half of the folds from those before it.
+
+        A split with one training fold cannot tune, so it is used only if there is no other.
+        """
+        every = _each_from_its_past(folds)
+        outer = tuple(split for split in every if len(split.train) > 1) or every
         return cls(outer, tuple(_each_from_its_past(split.train) for split in outer), outer, folds)
 
     @classmethod

@@ -23,7 +23,7 @@ _SAMPLED_ROWS = 200_000
 _DRAWN_ROWS = 1000
 _LARGEST = 1e300
 # The relative error of a mean, summed plainly over up to millions of equal values.
-_MEAN_ROUNDING = 1e-13
+_MEAN_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -110,11 +110,10 @@ class Assessment:
     @property
     def baseline_errors(self) -> Floats:
         """Zero for a constant target, where the rounding of a mean is all that is left."""
-        data = self.data
-        errors = self.tally.losses[2, data.plan.tested] / self.fold_weights
-        rounding = _MEAN_ROUNDING * float(np.abs(data.fold_means).max())
-        floor = rounding**2 if data.target.loss == "squared" else rounding
-        return errors if errors.max(initial=0) > floor else np.zeros_like(errors)
+        tested, y = self.data.plan.tested, self.data.held.y
+        if not np.ptp(y) and np.allclose(self.data.fold_means[tested], y[0], _MEAN_ROUNDING, 0):
+            return np.zeros(len(tested))
+        return self.tally.losses[2, tested] / self.fold_weights
 
     def pooled(self, fold_errors: Floats) -> float:
         return min(_LARGEST, float((self.fold_weights / self.fold_weights.sum()) @ fold_errors))

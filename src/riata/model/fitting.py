@@ -223,7 +223,7 @@ def _stability(
 ) -> dict[str, float]:
     """How often the lasso keeps each term when it is tuned and fitted again on half the rows.
 
-    The whole table's lam would be too weak for half of it, and let in terms that are only noise.
+    The lam of least error lets in most terms that are only noise, so this takes the 1se rule's.
     """
     data, board = search.data, search.board
     lassos = [c for c in candidates if c.l1_ratio and c.degree == chosen.degree] or [chosen]
@@ -231,7 +231,7 @@ def _stability(
     def tuned(splits: Sequence[Split]) -> Candidate:
         if is_tuned(options):
             board.score(lassos, splits, "")
-        choice = board.choose(lassos, splits if is_tuned(options) else (), options.rule)
+        choice = board.choose(lassos, splits if is_tuned(options) else (), "1se")
         return search.trimmed(choice.candidate.at(choice.rung), options)
 
     chosen = tuned(data.plan.tuning)

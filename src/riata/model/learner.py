@@ -30,6 +30,8 @@ _SLIGHTEST_RIDGE = 1e-6
 # Newton's method spends most of its time on the last lams, where powers are nearly dependent. A
 # rival's grid stops at this share of a lasso's top, or of a typical curvature for ridge.
 _ROUGH_DEPTH = 2e-3
+# A path on a table this tall seldom saturates, and fitting one only to find out is dear.
+_TALL_ROWS, _TALL_ROWS_PER_TERM = 10_000, 100
 # The score of an outcome that a training fold lacks: a probability of about 1e-9.
 _UNLIKELY = -20.0
 
@@ -110,7 +112,8 @@ class Learner:
     def grid(self, candidate: Candidate, rough: bool) -> Floats:
         """The default lams, placed by all the training rows. A `rough` grid may end sooner."""
         final, loss = self._data.plan.final, self._data.target.loss
-        if loss != "squared" and not rough:  # Only fitting shows where a path saturates.
+        tall = self._data.rows > max(_TALL_ROWS, _TALL_ROWS_PER_TERM * candidate.expansion.width)
+        if loss != "squared" and not rough and not tall:  # Only fitting shows where it saturates.
             return self.fit(candidate, final).lams
         training = self._design(candidate).training(final)
         encoding = self._encoding(candidate, training)
@@ -119,8 +122,10 @@ class Learner:
         limits = self._constraints.for_terms(encoding)
         options = EngineOptions.checked(encoding.width, loss, candidate.l1_ratio, *limits)
         lams = fitter_for(training.encoded(encoding), options, None).default_lams()
+        if loss == "squared" or not rough:
+            return lams
         least = _ROUGH_DEPTH * (lams[0] if candidate.l1_ratio else 0.1)
-        return lams if loss == "squared" else lams[: max(2, np.count_nonzero(lams >= least))]
+        return lams[: max(2, np.count_nonzero(lams >= least))]
 
     def fit(self, candidate: Candidate, folds: Folds) -> Fit:
         """The fit on these folds. Only on the final ones is it an error that none exists."""

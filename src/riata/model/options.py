@@ -12,6 +12,7 @@ from riata.support.files import PathName
 from riata.tables import ReadOptions
 
 MAX_DEGREE = 100
+_FEWEST_FOLDS = 3  # One each to train, to tune and to test.
 MAX_FOLDS = 30  # Nested validation fits about folds²/2 paths.
 MAX_DRAWS = 10_000
 
@@ -62,7 +63,7 @@ class Options(ReadOptions):
         for name in ("lam", "radius", "tolerance"):
             self._check_number(name, 0, math.inf)
         self._check_number("l1_ratio", 0, 1)
-        self._check_number("folds", 2, MAX_FOLDS, whole=True)
+        self._check_number("folds", _FEWEST_FOLDS, MAX_FOLDS, whole=True)
         self._check_number("seed", 0, 2**63 - 1, whole=True)
         self._check_number("stability", 1, MAX_DRAWS, whole=True)
         if self.degree != "auto":
