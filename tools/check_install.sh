@@ -34,7 +34,7 @@ main_job() (
     $riata example diabetes > "$out/diabetes.csv"
     $riata fit "$out/diabetes.csv" --target y --save "$out/model.json" --report "$out/report.html"
     $riata predict "$out/model.json" "$out/diabetes.csv" --out "$out/scored.csv"
-    grep -q "<svg" "$out/report.html"
+    grep -q "image/svg" "$out/report.html"
     [ "$(wc -l < "$out/scored.csv")" -eq 443 ]
 )
 

@@ -39,6 +39,7 @@ FLOWERS, SPECIES = load_iris(return_X_y=True)
         (LassoLars, {"max_iter": 1, "precompute": False}),
         (Ridge, {"max_iter": 1, "tol": 10, "solver": "sag"}),
         (LogisticRegression, {"max_iter": 1, "tol": 10, "solver": "saga"}),
+        (LogisticRegression, {"solver": "auto"}),
         (PoissonRegressor, {"max_iter": 1, "tol": 10, "warm_start": True}),
     ],
 )

@@ -28,7 +28,8 @@ from riata.support.threads import parallel_map
 _SLIGHT_RIDGE = 1e-8
 # The intercept of a class without rows tends to −∞. e⁻⁴⁰ is already 0 beside 1 in float64.
 _NEVER = -40.0
-_SOLVERS = one_of("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+_SHARED_SOLVERS = ("auto", "lbfgs", "newton-cd", "newton-cd-gram", "newton-cg", "newton-cholesky")
+_SOLVERS = one_of(*_SHARED_SOLVERS, "liblinear", "sag", "saga")
 _FIXED_RATIOS = {"l1": 1.0, "l2": 0.0}
 
 
@@ -156,7 +157,7 @@ class LogisticRegression(_Logistic):
         model = self._path(self._for_training(problem), Cs, l1_ratio)
         dtype = np.float64 if self.solver == "liblinear" else problem.dtype
         self._keep(model, dtype, flat_coef=False, flat_intercept=False)
-        self.n_iter_ = np.ones(1, dtype=np.int32)
+        self.n_iter_, self.solver_ = np.ones(1, dtype=np.int32), self.solver
         return self
 
 
@@ -249,7 +250,7 @@ class LogisticRegressionCV(Tuned, _Logistic):
         self.l1_ratios_ = np.asarray(self.l1_ratios if listed else [None])
         self.scores_: Any = scores
         self.coefs_paths_: Any = paths
-        self.n_iter_ = np.ones(scores.shape, dtype=np.int32)
+        self.n_iter_, self.solver_ = np.ones(scores.shape, dtype=np.int32), self.solver
         if not self.use_legacy_attributes:
             return
 
@@ -277,14 +278,14 @@ class PoissonRegressor(Regressor):
     warm_start: bool = False
     verbose: int = 0
 
-    _rules: ClassVar[dict[str, Rule]] = RULES | {"solver": one_of("lbfgs", "newton-cholesky")}
+    _rules: ClassVar[dict[str, Rule]] = RULES | {"solver": one_of(*_SHARED_SOLVERS)}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         problem = self._problem(X, y, sample_weight, "poisson")
         options = problem.options(0.0, self.fit_intercept, tol=self.tol)
         model = _solve(problem, options, np.array([self.alpha], dtype=np.float64))
         self._keep_regression(problem, model, self.fit_intercept)
-        self.n_iter_ = 1
+        self.n_iter_, self.solver_ = 1, self.solver
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
