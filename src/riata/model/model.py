@@ -230,10 +230,12 @@ def load(path: PathName, basis: BasisFunction | None = None) -> Model:
     name = os.fspath(path)
     try:
         with Path(path).expanduser().open("rb") as file:
-            text = file.read(MAX_FILE_BYTES + 1).removeprefix(b"\xef\xbb\xbf")
+            size = os.fstat(file.fileno()).st_size  # A pipe's is 0.
+            wanted = 0 if size > MAX_FILE_BYTES else size or MAX_FILE_BYTES + 1
+            text = file.read(wanted).removeprefix(b"\xef\xbb\xbf")
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror}.") from None
-    if len(text) > MAX_FILE_BYTES:
+    if max(size, len(text)) > MAX_FILE_BYTES:
         raise InputError(f"{name} is over {MAX_FILE_BYTES >> 30} GB, the limit for a model file.")
     if FORMAT.encode() not in text:
         raise InputError(f"{name} is not a Riata model. Make one with: riata fit --save FILE.")
