@@ -46,9 +46,14 @@ def violation(
         targets = _centred(targets, w) if intercept else targets
         means, y_spread = centred @ coef, np.sqrt(w @ targets**2)
     else:
-        targets, means = _targets_and_means(
-            y, X @ coef + solution.intercept + shift, solution, loss
-        )
+        scores = X @ coef + solution.intercept + shift
+        targets, means = _targets_and_means(y, scores, solution, loss)
+        if intercept:
+            # The certificate is on centred data, so the intercept's last bits are not part of it.
+            ulps = 4 * np.finfo(float).eps * (np.abs(w @ X) @ np.abs(coef))
+            curvature = w @ (means if loss == "poisson" else means * (1 - means)) + 1e-300
+            scores += np.clip(w @ (targets - means) / curvature, -ulps, ulps)
+            targets, means = _targets_and_means(y, scores, solution, loss)
         y_spread = np.sqrt(w @ (_centred(targets, w) if intercept else targets) ** 2)
         y_spread = np.where(y_spread > 0, y_spread, max((w @ targets).max(), 1e-300))
 

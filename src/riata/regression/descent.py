@@ -55,6 +55,7 @@ def descend(
     exact zeros. The default `step` is one that cannot diverge.
     """
     X, y = as_columns(X), as_floats(y, "y")
+    y = np.ascontiguousarray(y[:, 0]) if y.shape[1:] == (1,) else y
     rows, columns = X.shape
     if X.size == 0 or y.shape != (rows,):
         raise InputError(f"X has shape {X.shape} and y {y.shape}. Give one y for each row of X.")
