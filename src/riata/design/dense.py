@@ -76,6 +76,11 @@ class DenseMatrix:
     def power_sums(self, weights: Floats) -> Floats:
         sums, weights = np.zeros((2, self.shape[1])), np.ascontiguousarray(weights[None])
 
+        if self._is_whole() and self.array.size <= _TILE and self.array.flags.c_contiguous:
+            by_row = self.array.shape[1] > 1
+            add_power_sums(weights, 0, self.array if by_row else self.array.T, sums, 0, by_row)
+            return sums
+
         def add(part: slice) -> None:
             for top, left, lines, by_row in self._lines(_ALL, part):
                 add_power_sums(weights, top, lines, sums, left, by_row)

@@ -52,19 +52,35 @@ def _violations(
 ) -> Floats:
     result = np.empty(len(lams))
     for k in range(len(lams)):
-        lam, row, worst = lams[k], coefs[k % len(coefs)], 0.0
-        for j in range(len(l1)):
-            coef, threshold = row[j], lam * l1[j]
-            if coef == 0 and abs(pulls[k, j]) <= threshold:
-                continue
-            pull = pulls[k, j] - (lam * l2[j] * coef if coef != 0 else 0.0)
-            size = abs(breach(pull, coef, threshold, lower[j], upper[j]))
-            if not abs(pull) < np.inf:
-                worst = np.inf
-            elif size > 0:
-                worst = max(worst, size / yardstick(threshold, target_spread))
-        result[k] = worst
+        coef = coefs[k % len(coefs)]
+        result[k] = violation(pulls[k], coef, lams[k], l1, l2, lower, upper, target_spread)
     return result
+
+
+@subroutine
+def violation(
+    pulls: Floats,
+    coefs: Floats,
+    lam: float,
+    l1: Floats,
+    l2: Floats,
+    lower: Floats,
+    upper: Floats,
+    target_spread: float,
+) -> float:
+    """Of one solution; infinite if anything in it is not finite."""
+    worst = 0.0
+    for j in range(len(l1)):
+        coef, threshold = coefs[j], lam * l1[j]
+        if coef == 0 and abs(pulls[j]) <= threshold:
+            continue
+        pull = pulls[j] - (lam * l2[j] * coef if coef != 0 else 0.0)
+        if not abs(pull) < np.inf:
+            return np.inf
+        size = abs(breach(pull, coef, threshold, lower[j], upper[j]))
+        if size > 0:
+            worst = max(worst, size / yardstick(threshold, target_spread))
+    return worst
 
 
 def entry_ratios(pulls: Floats, lams: Floats, penalty: Penalty) -> Floats:

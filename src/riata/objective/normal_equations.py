@@ -7,6 +7,8 @@ import numpy as np
 from riata.design import Dataset, Moments, Scaling, scaling_of
 from riata.design.dense import DenseMatrix
 from riata.design.gram import Gram, ImplicitGram
+from riata.objective.certificate import violation
+from riata.objective.penalty import Penalty
 from riata.support.arrays import Floats
 from riata.support.compiled import kernel
 
@@ -53,6 +55,13 @@ class NormalEquations:
         product = self.gram.product(coefs.reshape(-1, coefs.shape[-1])).reshape(coefs.shape)
         return np.subtract(self.linear, product, out=product)
 
+    def certify(
+        self, lams: Floats, coefs: Floats, pulls: Floats, penalty: Penalty
+    ) -> tuple[Floats, Floats]:
+        """The worst violation at each lam, and the loss at each lam and target."""
+        arrays = np.ascontiguousarray(coefs), np.ascontiguousarray(pulls), self.linear
+        return _certify(lams, *arrays, self.target_scaling.spread, *penalty)
+
 
 def scaling_from(moments: Moments, intercept: bool) -> Scaling:
     """The scaling of X's columns and then the targets, from the moments of a single fold."""
@@ -60,6 +69,31 @@ def scaling_from(moments: Moments, intercept: bool) -> Scaling:
         return Scaling.of(moments.anchor[0], moments.remainder[0], moments.variance[0])
     mean, zeros = moments.anchor[0] + moments.remainder[0], np.zeros(moments.anchor.shape[1])
     return Scaling.of(zeros, mean, moments.variance[0] + mean**2)._replace(mean=zeros)
+
+
+@kernel
+def _certify(
+    lams: Floats,
+    coefs: Floats,
+    pulls: Floats,
+    linear: Floats,
+    spreads: Floats,
+    l1: Floats,
+    l2: Floats,
+    lower: Floats,
+    upper: Floats,
+) -> tuple[Floats, Floats]:
+    worst, losses = np.empty(len(lams)), np.empty((len(lams), len(spreads)))
+    for k in range(len(lams)):
+        worst[k] = 0.0
+        for target, spread in enumerate(spreads):
+            coef, pull = coefs[k, target], pulls[k, target]
+            worst[k] = max(worst[k], violation(pull, coef, lams[k], l1, l2, lower, upper, spread))
+            explained = 0.0
+            for j in range(len(coef)):
+                explained += coef[j] * (linear[target, j] + pull[j])
+            losses[k, target] = (spread * spread - explained) / 2
+    return worst, losses
 
 
 @kernel

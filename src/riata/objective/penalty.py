@@ -1,5 +1,6 @@
 """The elastic-net penalty and the bounds, in standardized units βⱼ = σⱼθⱼ."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -30,9 +31,22 @@ class Penalty(NamedTuple):
         return free
 
     def value(self, lams: Floats, coefs: Floats) -> Floats:
-        """The penalty of each row of `coefs`."""
-        value: Floats = lams * (np.abs(coefs) @ self.l1 + np.vecdot(coefs * self.l2, coefs) / 2)
-        return value
+        """At each lam, summed over any further axes of `coefs` before that of the columns."""
+        flat = np.ascontiguousarray(coefs).reshape(len(coefs), math.prod(coefs.shape[1:]))
+        return lams * _values(flat, self.l1, self.l2)
+
+
+@kernel
+def _values(coefs: Floats, l1: Floats, l2: Floats) -> Floats:
+    values = np.empty(len(coefs))
+    for k in range(len(coefs)):
+        total = 0.0
+        for start in range(0, coefs.shape[1], max(len(l1), 1)):
+            coef = coefs[k, start : start + len(l1)]
+            for j in range(len(l1)):
+                total += abs(coef[j]) * l1[j] + coef[j] * l2[j] * coef[j] / 2
+        values[k] = total
+    return values
 
 
 @kernel

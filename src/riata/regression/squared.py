@@ -14,11 +14,11 @@ from riata.regression.grid import largest_lam, lasso_grid, ridge_grid
 from riata.regression.inference import Inference
 from riata.regression.options import Options
 from riata.solvers.choice import MOST_FACTORED, QuadraticSolver
-from riata.solvers.direct import LeastSquares, Ridge, is_affordable, least_squares, worst_violations
+from riata.solvers.direct import LeastSquares, Ridge, is_affordable, least_squares
 from riata.solvers.quadratic import Quadratic
 from riata.solvers.refinement import refine
 from riata.solvers.screening import PathFollower, Points, join, union
-from riata.solvers.squared_path import SquaredProblem, squared_loss
+from riata.solvers.squared_path import SquaredProblem
 from riata.support.arrays import Floats, Indices
 from riata.support.threads import parallel_map
 
@@ -166,11 +166,7 @@ class SquaredFitter:
         return self._by_quadratics(lams, self.penalty)
 
     def _certified(self, lams: Floats, coefs: Floats, pulls: Floats, penalty: Penalty) -> _Solved:
-        equations = self.equations
-        losses = squared_loss(equations.linear, pulls, coefs, equations.target_scaling.spread)
-        return _Solved(
-            None, coefs, worst_violations(equations, penalty, lams, coefs, pulls), losses
-        )
+        return _Solved(None, coefs, *self.equations.certify(lams, coefs, pulls, penalty))
 
     def _by_quadratics(self, lams: Floats, penalty: Penalty) -> _Solved:
         equations, data = self.equations, self.equations.data
@@ -226,7 +222,7 @@ class SquaredFitter:
         equations, data, options = self.equations, self.equations.data, self.options
         support, coefs, violations, losses = solved
         penalty = self.penalty if support is None else self.penalty.take(support)
-        penalties = penalty.value(lams[:, None], coefs)
+        penalties = penalty.value(lams, coefs)
         terms = equations.target_scaling.spread**2 + np.vecdot(coefs[-1], coefs[-1])
         cancelled = losses < CANCELLED * terms
         levels = equations.target_scaling.centre[None].repeat(len(lams), axis=0)
@@ -240,7 +236,7 @@ class SquaredFitter:
             if data.blocks is not None:
                 close = np.flatnonzero(cancelled.any(axis=1))
                 losses[close] = fits.take(close).mean_deviance(data.blocks, options.loss) / 2
-        fits.objectives = (losses + penalties).sum(axis=1)
+        fits.objectives += losses[:, 0] if data.outputs == 1 else losses.sum(axis=1)
         return fits, losses
 
     def _refine(self, plain: LeastSquares, fits: Fits, first: int) -> Floats | None:

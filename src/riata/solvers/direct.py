@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from riata.design.gram import Hessian, ImplicitGram
-from riata.objective import Penalty, violations
+from riata.objective import Penalty
 from riata.objective.normal_equations import NormalEquations
 from riata.solvers.choice import MOST_FACTORED
 from riata.solvers.conjugate import conjugate_gradients
@@ -142,25 +142,13 @@ class Ridge:
                 break
             coefs[k], doubtful[k] = solved, False
         pulls = equations.pulls(coefs)
-        doubtful |= worst_violations(equations, self._penalty, lams, coefs, pulls) > _ROUNDING_LEVEL
+        doubtful |= equations.certify(lams, coefs, pulls, self._penalty)[0] > _ROUNDING_LEVEL
         if doubtful.any():
             if _can_factor_rows(equations):
                 self._spectrum = accurate_spectrum(Root.of(equations), self._penalty.l2)
             coefs[doubtful] = self.spectrum().coefs(lams[doubtful])
             pulls[doubtful] = equations.pulls(coefs[doubtful])
         return coefs, pulls
-
-
-def worst_violations(
-    equations: NormalEquations, penalty: Penalty, lams: Floats, coefs: Floats, pulls: Floats
-) -> Floats:
-    """The certificate at each lam, over all targets."""
-    worst = np.zeros(len(lams))
-    for target, spread in enumerate(equations.target_scaling.spread):
-        own_pulls = np.ascontiguousarray(pulls[:, target])
-        own_coefs = np.ascontiguousarray(coefs[:, target])
-        np.maximum(worst, violations(own_pulls, own_coefs, lams, penalty, spread), out=worst)
-    return worst
 
 
 def _can_factor_rows(equations: NormalEquations) -> bool:
