@@ -33,7 +33,7 @@ def client():
 def test_a_cluster_gives_the_in_memory_answer(client, loss):
     X, y, weights, _ = problem(loss, 900)
     spread = da.from_array(X, chunks=((300, 0, 350, 250), 5)).persist()
-    options = {"folds": 3, "lams": [0.03, 0.003], "loss": loss, "weights": weights, "tol": 1e-11}
+    options = {"folds": 3, "lams": [0.03, 0.003], "loss": loss, "weights": weights}
     found, expected = (riata.cross_validate(A, y, **options) for A in (spread, X))
     assert_allclose(found.fold_errors, expected.fold_errors, rtol=1e-9)
     assert_same_path(found.path, expected.path)
@@ -63,7 +63,7 @@ def test_a_worker_that_ends_in_mid_fit_changes_nothing(client, tmp_path):
         return block
 
     fragile = da.from_array(X, chunks=(300, 5)).map_blocks(read, meta=X[:0])
-    options = {"lams": [0.01], "loss": "poisson", "tol": 1e-11}
+    options = {"lams": [0.01], "loss": "poisson"}
     assert_same_path(riata.path(fragile, y, **options), riata.path(X, y, **options))
     processes = log.read_text().split()
     assert len(processes) > 5

@@ -28,7 +28,7 @@ def lazy(array, rows=CUTS[1]):
 @pytest.mark.parametrize("rows", CUTS)
 def test_a_path_is_the_same_however_the_rows_are_cut(loss, rows):
     X, y, weights, offset = problem(loss, ROWS)
-    options = {"loss": loss, "lams": [0.05, 0.01, 0.001, 0], "tol": 1e-11}
+    options = {"loss": loss, "lams": [0.05, 0.01, 0.001, 0]}
     expected = riata.path(X, y, weights=weights, offset=offset, **options)
     by_columns = da.from_array(X, chunks=(rows, 2))
     other_cuts = lazy(offset, (200, 0, 400))
@@ -46,7 +46,6 @@ def test_cross_validation_has_the_in_memory_folds_and_errors(loss, l1_ratio):
         "folds": 3,
         "seed": 5,
         "lams": [0.03, 0.002],
-        "tol": 1e-11,
         "l1_ratio": l1_ratio,
     }
     expected = riata.cross_validate(X, y, weights=weights, keep_predictions=True, **options)
@@ -76,7 +75,7 @@ def test_frames_with_unknown_lengths_empty_partitions_and_fold_ids():
         frame = frame[frame["kept"]]
         return riata.cross_validate(
             frame[list("abcde")], frame["y"], frame["site"], [0.02, 0.005],
-            weights=frame["w"], loss="logistic", tol=1e-11,
+            weights=frame["w"], loss="logistic",
         )  # fmt: skip
 
     found, expected = run(dd.from_pandas(table, npartitions=6)), run(table)

@@ -37,9 +37,10 @@ def predict(*, model: str, data: str, out: str | None = None, **keywords: Any) -
 
 def inspect(*, data: str, as_json: bool, ignore: Any = (), **keywords: Any) -> Iterator[str]:
     from riata.model.text import counted, figure
-    from riata.tables import ReadOptions, describe, read_table
+    from riata.tables import ReadOptions, describe, open_batches
 
-    description = describe(read_table(data, ReadOptions(**keywords), ignore=ignore))
+    with watching():
+        description = describe(open_batches(data, ReadOptions(**keywords), ignore=ignore))
     for text in description["notes"]:
         note(text)
     if as_json:

@@ -168,8 +168,9 @@ def distinct_ids(ids: NDArray[Any]) -> NDArray[Any]:
     else:
         usable = ids == ids
     if not usable.all():
-        row = int(usable.argmin())
-        raise InputError(f"folds has {ids[row]!r}{place(row)}. Give it an id like the others.")
+        raise InputError(
+            f"folds has no id{place(int(usable.argmin()))}. Give it one like the rest."
+        )
     return np.unique(ids)
 
 

@@ -69,6 +69,10 @@ class Likelihood:
     def is_one_block(self) -> bool:
         return isinstance(self.blocks, LocalBlocks) and len(self.blocks.blocks) == 1
 
+    @property
+    def is_wide(self) -> bool:
+        return self.is_one_block and self.blocks.reduce(_row_count, max) < self.columns
+
     def restrict(self, variables: Indices) -> "Likelihood":
         """On some coefficients, in ascending order, among which are all the intercepts."""
         if len(variables) == self.parts[-1].stop:
@@ -180,6 +184,10 @@ def _scores(rows: Rows, parts: list[slice], coefs: Floats) -> Floats:
     if rows.offset is not None:
         scores += rows.offset
     return scores
+
+
+def _row_count(rows: Rows) -> int:
+    return len(rows.weights)
 
 
 def _side_by_side(pieces: list[Floats]) -> Floats:

@@ -25,9 +25,9 @@ _DAMPED_STEPS = 200
 _FORCING = 0.03
 # A single lam keeps its Hessian while each step cuts the violation by this much.
 _GOOD_STEP = 0.05
-# Past this many coefficients, and nanoseconds for a product, a Hessian costs several passes. Each
-# step then corrects it, and it is kept while they cut the violation by this much.
-_DEAR_SIZE, _DEAR_PRODUCT, _FAIR_STEP = 40, 3e4, 0.5
+# Past this many coefficients a Hessian costs several passes. Each step then corrects it, and it is
+# kept while they cut the violation by this much.
+_DEAR_SIZE, _FAIR_STEP = 40, 0.5
 # Each step factors anew, whereas iterations carry on from step to step.
 _FACTORINGS = 3.0
 # Work that threads can share, for each nanosecond of a product. Where a pass is under about 50 µs,
@@ -66,9 +66,10 @@ class Newton:
 
     def minimize(self, lams: Floats, starts: Floats, tolerance: float) -> Floats:
         factored = not self.is_iterative(int(np.count_nonzero(starts[0])), len(lams))
-        # Many blocks keep the threads busy by themselves; a single one is shared out by lam.
+        # Wide data is shared among threads by lam. Tall data is not, so that its steps, and so
+        # its answer, are the same however its rows are divided into blocks.
         threads = 1
-        if self.likelihood.is_one_block and len(lams) > LANES:
+        if self.likelihood.is_wide and len(lams) > LANES:
             threads = thread_count(_OPERATIONS_PER_COST * self.likelihood.product_cost)
         if factored and threads == 1:
             return self._solve(lams, starts, tolerance, factored)
@@ -138,7 +139,7 @@ class Newton:
         trial, objective, error, stalls = coefs, np.inf, np.inf, 0
         hessian: Hessian | None = None
         refresh, last_pulls = True, coefs
-        dear = self.likelihood.product_cost > _DEAR_PRODUCT and coefs.size > _DEAR_SIZE
+        dear = coefs.size > _DEAR_SIZE
         for attempt in range(_DAMPED_STEPS):
             checkpoint()
             wanted = 0 if factored and refresh else None
