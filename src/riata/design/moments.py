@@ -83,7 +83,7 @@ def check_width(columns: int, folds: int) -> None:
         limit = f"{most:,}" if most == MOST_BLOCK_COLUMNS else f"{most:,} with {folds:,} folds"
         raise InputError(
             f"X has {columns:,} columns, and the limit for rows read in blocks is {limit}. "
-            "Give wider data as one array, which may be sparse or memory-mapped."
+            "Use fewer folds, or give wide data as one array, which may be sparse or memory-mapped."
         )
 
 

@@ -68,7 +68,7 @@ class StochasticFitter:
         for done, lam in enumerate(lams):
             self._descend(descent, np.array([lam]), epochs, ceiling)
             solutions.append(descent.solution())
-            report("Path", done + 1, len(lams))
+            report("Solving", done + 1, len(lams))
         return self.assessor.assess(lams, *map(np.array, zip(*solutions, strict=True)))
 
     def _ceiling(self, descent: StochasticDescent) -> float:

@@ -13,6 +13,7 @@ from scipy.linalg import blas, lapack
 from riata.design.gram import ImplicitGram
 from riata.objective.normal_equations import NormalEquations
 from riata.support.arrays import EPSILON, Floats
+from riata.support.threads import interruptibly
 
 # A Gram matrix squares the condition number. Past this, half the digits would be lost, and the
 # rows are factored instead.
@@ -53,7 +54,7 @@ def significant_eigenpairs(matrix: Floats, cancelled: float = 0.0) -> tuple[Floa
 
     `cancelled` is the size of any terms that were subtracted in forming the matrix.
     """
-    values, vectors = np.linalg.eigh(matrix)
+    values, vectors = interruptibly(lambda: np.linalg.eigh(matrix), 5.0 * len(matrix) ** 3)
     kept = values > (10 + len(values)) * EPSILON * values.max(initial=cancelled)
     return values[kept], vectors.T[kept]
 

@@ -136,7 +136,7 @@ class PathFollower:
             solved, pulls = self._settle(batch, variables, starts)
             parts += solved
             done += len(batch)
-            report("Path", done, len(lams))
+            report("Solving", done, len(lams))
             if enough(solved[-1].losses):
                 break
             tail = [part.take(slice(-2, None)) for part in [last, *solved][-2:]]

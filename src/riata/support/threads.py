@@ -14,6 +14,8 @@ Result = TypeVar("Result")
 
 # Waking a thread costs about 50 µs, which is a few million floating-point operations.
 _WORK_PER_THREAD = 4e6
+# About a tenth of a second's operations; and the seconds that abandoned tasks are given to stop.
+_UNINTERRUPTED_WORK, _GRACE = 5e9, 0.5
 
 # Set inside a task of `parallel_map`; the event says that the whole map has been abandoned.
 _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
@@ -81,6 +83,13 @@ def parallel_map(
     return _map_on(_shared(os.getpid())[0], function, items)
 
 
+def interruptibly(function: Callable[[], Result], work: float) -> Result:
+    """For one long library call: Ctrl-C returns at once, and leaves it to finish on the pool."""
+    if work < _UNINTERRUPTED_WORK or _abandoned.get() is not None:
+        return function()
+    return _shared(os.getpid())[0].submit(function).result()
+
+
 def map_together(function: Callable[[Item], Result], items: list[Item]) -> list[Result]:
     """As `parallel_map`, with a thread for each item, so that they may wait for one another."""
     with ThreadPoolExecutor(len(items), thread_name_prefix="riata") as pool:
@@ -119,7 +128,7 @@ def _map_on(
             return [task.result() for task in tasks] + last
         except BaseException:
             abandoned.set()
-            wait(tasks)
+            wait(tasks, _GRACE)
             raise
 
 
