@@ -5,6 +5,7 @@ import warnings
 
 import numpy as np
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import linear_model
@@ -15,6 +16,7 @@ import riata.sklearn
 NAMES = [name for name in riata.sklearn.__all__ if not name.startswith("Riata")]
 # These describe scikit-learn's own iterations.
 UNCOMPARED = {"n_iter_", "dual_gap_", "solver_"}
+OLDER = sklearn.__version__.startswith("1.9.")
 LABELS = np.array(["no", "yes", "maybe"])
 
 
@@ -34,9 +36,16 @@ def problem(kind, rows=63, columns=6):
     return X, y, rng.uniform(0.2, 3, rows)
 
 
+def without_penalty(parameters):
+    """1.10 asks for a lasso by `l1_ratio` alone."""
+    if parameters.get("penalty") != "l1":
+        return parameters
+    return {key: value for key, value in parameters.items() if key != "penalty"} | {"l1_ratio": 1}
+
+
 def both(name, parameters, X, y, **fit):
     ours = getattr(riata.sklearn, name)(**parameters).fit(X, y, **fit)
-    theirs = getattr(linear_model, name)(**parameters)
+    theirs = getattr(linear_model, name)(**(parameters if OLDER else without_penalty(parameters)))
     if "Lars" not in name:
         tight = {"tol": 1e-12 if X.dtype == np.float64 else 1e-6, "max_iter": 100_000}
         if name.startswith(("Logistic", "Poisson")) and "solver" not in parameters:
@@ -112,6 +121,7 @@ CASES = [
     ("LogisticRegression", "classes", {"class_weight": "balanced", "C": 0.3}),
     ("LogisticRegression", "classes", {"solver": "saga", "l1_ratio": 0.5, "C": 0.3}),
     ("LogisticRegressionCV", "binary", FEW),
+    ("LogisticRegressionCV", "binary", FEW | {"scoring": "neg_log_loss", "class_weight": {0: 3}}),
     ("LogisticRegressionCV", "binary", FEW | {"scoring": "f1", "class_weight": "balanced"}),
     ("LogisticRegressionCV", "classes", FEW | {"refit": False, "l1_ratios": (0.0,)}),
     (
@@ -200,10 +210,48 @@ def test_single_precision_keeps_its_type(name):
     assert_allclose(ours.coef_, theirs.coef_, atol=1e-3)
 
 
+@pytest.mark.skipif(OLDER, reason="These parameters came with scikit-learn 1.10.")
+@pytest.mark.parametrize(
+    ("name", "kind", "parameters"),
+    [
+        ("LogisticRegression", "classes", {"alpha": 4.0}),
+        ("LogisticRegression", "binary", {"alpha": 0}),
+        ("LogisticRegression", "binary", {"alpha": 3, "l1_ratio": 0.5, "solver": "newton-cd-gram"}),
+        ("LogisticRegressionCV", "binary", {"alphas": 4, "scoring": "neg_log_loss", "tol": 1e-10}),
+        ("LogisticRegressionCV", "classes", {"alphas": [3, 100, 0.3], "refit": False}),
+        ("PoissonRegressor", "count", {"alpha": 0.2, "l1_ratio": 0.7, "solver": "newton-cd-gram"}),
+    ],
+)
+def test_the_newer_parameters(name, kind, parameters):
+    X, y, weights = problem(kind)
+    ours, theirs = both(name, parameters, X, y, sample_weight=weights)
+    assert_same_model(ours, theirs, X, y)
+    assert_same_model(type(ours)(**theirs.get_params()).fit(X, y, weights), theirs, X, y)
+
+
+# The parameters of the version that is not installed, and 1.9's spelling of unchanged defaults.
+BEYOND_1_9 = {
+    "LogisticRegression": {"alpha": 1.0},
+    "LogisticRegressionCV": {"alphas": 10},
+    "PoissonRegressor": {"l1_ratio": 0.0},
+}
+AS_IN_1_9 = {"penalty": "deprecated", "solver": "lbfgs", "dual": False, "intercept_scaling": 1}
+BEYOND_1_10 = {
+    "LogisticRegression": AS_IN_1_9 | {"C": 1.0, "n_jobs": None},
+    "LogisticRegressionCV": AS_IN_1_9,
+    "PoissonRegressor": {"solver": "lbfgs"},
+}
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_the_same_parameters_and_defaults(name):
     def described(module):
         parameters = inspect.signature(getattr(module, name)).parameters.values()
         return {p.name: (p.default, p.kind) for p in parameters}
 
-    assert described(riata.sklearn) == described(linear_model)
+    expected = described(linear_model)
+    for key, default in (BEYOND_1_9 if OLDER else BEYOND_1_10).get(name, {}).items():
+        expected[key] = (default, inspect.Parameter.KEYWORD_ONLY)
+    if name == "LogisticRegression" and not OLDER:
+        expected["penalty"] = ("deprecated", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    assert described(riata.sklearn) == expected

@@ -62,6 +62,10 @@ def test_solver_options_do_not_change_the_answer(kind, steering):
         (LassoCV(alphas=[1, -1]), "'alphas'"),
         (ElasticNetCV(l1_ratio=0), "list of alphas"),
         (LogisticRegression(C=0), "'C'"),
+        (LogisticRegression(alpha=-1), "'alpha'"),
+        (LogisticRegression(alpha=2, C=3), "not both"),
+        (LogisticRegressionCV(alphas=[1, 2], Cs=3), "not both"),
+        (PoissonRegressor(l1_ratio=2), "'l1_ratio'"),
         (LogisticRegression(solver="liblinear"), "multiclass"),
         (LogisticRegression(class_weight={7: 2}), "class_weight"),
         (RiataRegressor(rule="best"), "'min' or '1se'"),
@@ -119,6 +123,21 @@ def test_an_infinite_c_among_others_leaves_them_alone():
     assert_allclose(mixed.coefs_paths_[:, :, 1], alone.coefs_paths_[:, :, 0], atol=1e-6)
 
 
+def test_alpha_is_the_inverse_of_c():
+    by_alpha, by_c = LogisticRegression(alpha=4), LogisticRegression(C=0.25)
+    assert_allclose(by_alpha.fit(FLOWERS, SPECIES).coef_, by_c.fit(FLOWERS, SPECIES).coef_)
+    by_alpha = LogisticRegressionCV(alphas=[100, 4]).fit(FLOWERS, SPECIES)
+    assert_allclose(by_alpha.coef_, by_c.coef_)
+    assert_allclose(by_alpha.alpha_, 4)
+    assert_allclose(by_alpha.C_, 0.25)
+    assert_allclose(by_alpha.Cs_, [0.01, 0.25])
+
+
+def test_the_poisson_elastic_net_is_solve():
+    expected = riata.solve(X, y, 20, l1_ratio=0.7, loss="poisson", standardize=False)
+    assert_allclose(PoissonRegressor(alpha=20, l1_ratio=0.7).fit(X, y).coef_, expected.coef)
+
+
 def test_a_class_without_weight_is_never_predicted():
     model = LogisticRegression(class_weight={0: 0}).fit(FLOWERS, SPECIES)
     # Two classes share a penalty that one row of binary coefficients bears alone.
@@ -128,8 +147,8 @@ def test_a_class_without_weight_is_never_predicted():
 
 @pytest.mark.parametrize("scoring", ["neg_log_loss", "neg_brier_score", "accuracy"])
 def test_folds_may_lack_a_class(scoring):
-    model = LogisticRegressionCV(Cs=2, cv=KFold(3), scoring=scoring).fit(FLOWERS, SPECIES)
-    assert np.isfinite(model.scores_[0]).all()
+    model = LogisticRegressionCV(Cs=2, cv=KFold(3), scoring=scoring, use_legacy_attributes=False)
+    assert np.isfinite(model.fit(FLOWERS, SPECIES).scores_).all()
 
 
 def test_a_tuned_ridge_on_folds_of_one_row_uses_squared_error():

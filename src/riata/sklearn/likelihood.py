@@ -1,4 +1,4 @@
-"""Logistic and Poisson regression. The first sums its loss, so lam = 1 / (C · total weight)."""
+"""Logistic and Poisson regression. The first sums its loss, so lam = alpha / total weight."""
 
 import warnings
 from dataclasses import KW_ONLY, replace
@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import sklearn
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.metrics import d2_tweedie_score, get_scorer
@@ -31,6 +32,27 @@ _NEVER = -40.0
 _SHARED_SOLVERS = ("auto", "lbfgs", "newton-cd", "newton-cd-gram", "newton-cg", "newton-cholesky")
 _SOLVERS = one_of(*_SHARED_SOLVERS, "liblinear", "sag", "saga")
 _FIXED_RATIOS = {"l1": 1.0, "l2": 0.0}
+# 1.10 changed how LogisticRegressionCV scores and reports, so no one behaviour serves both.
+_BEFORE_1_10 = sklearn.__version__.startswith("1.9.")
+
+
+def _is_set(model: Any, name: str) -> bool:
+    value = getattr(model, name)
+    return not any(np.array_equal(value, v) for v in ("deprecated", getattr(type(model), name)))
+
+
+def _uses_inverse(model: Any, strength: str, inverse: str) -> bool:
+    """Whether the penalty is given as C = 1 / alpha, and not as alpha."""
+    if not _is_set(model, strength):
+        return not isinstance(getattr(model, inverse), str)
+    if _is_set(model, inverse):
+        raise InputError(f"You must set either {strength!r} or {inverse!r}, but not both.")
+    return False
+
+
+def _reciprocal(values: Any) -> Any:
+    with np.errstate(divide="ignore"):
+        return 1 / np.asarray(values, dtype=np.float64)
 
 
 def _solve(problem: Problem, options: Options, lams: Floats) -> Models:
@@ -87,7 +109,7 @@ class _Logistic(Classifier):
     class_weight: Any = None
     tol: float = 1e-4
     solver: str = "lbfgs"
-    intercept_scaling: float = 1
+    intercept_scaling: float | str = 1
     # These only steer scikit-learn's solvers.
     dual: bool = False
     max_iter: int = 100
@@ -96,6 +118,10 @@ class _Logistic(Classifier):
     n_jobs: int | None = None
 
     _rules: ClassVar[dict[str, Rule]] = RULES | {"solver": _SOLVERS, "l1_ratio": OPTIONAL_SHARE}
+
+    @property
+    def _constant(self) -> float:
+        return 1.0 if isinstance(self.intercept_scaling, str) else self.intercept_scaling
 
     def _for_training(self, problem: Problem) -> Problem:
         """With class weights, and for liblinear a constant column as its penalized intercept."""
@@ -117,19 +143,19 @@ class _Logistic(Classifier):
             )
         if not self.fit_intercept:
             return problem
-        constant = np.full((len(problem.y), 1), self.intercept_scaling, dtype=np.float64)
+        constant = np.full((len(problem.y), 1), self._constant, dtype=np.float64)
         X = (sparse.hstack if sparse.issparse(problem.X) else np.hstack)([problem.X, constant])
         return replace(problem, sample=replace(problem.sample, matrix=as_matrix(X)))
 
-    def _path(self, training: Problem, Cs: Floats, l1_ratio: float) -> Models:
+    def _path(self, training: Problem, alphas: Floats, l1_ratio: float) -> Models:
         in_column = self.fit_intercept and self.solver == "liblinear"
         options = training.options(l1_ratio, self.fit_intercept and not in_column, tol=self.tol)
-        models = _solve_present_classes(training, options, 1 / (Cs * training.weight))
+        models = _solve_present_classes(training, options, alphas / training.weight)
         if training.loss == "multinomial":  # Only their differences matter; they sum to 0.
             models.intercepts[:] -= models.intercepts.mean(axis=1, keepdims=True)
         if not in_column:
             return models
-        intercepts = models.coefs[..., -1] * self.intercept_scaling
+        intercepts = models.coefs[..., -1] * self._constant
         return models._replace(coefs=models.coefs[..., :-1], intercepts=intercepts)
 
     def __sklearn_tags__(self) -> Any:
@@ -140,11 +166,12 @@ class _Logistic(Classifier):
 
 @with_parameters
 class LogisticRegression(_Logistic):
-    """Minimizes C·Σ log loss + l1_ratio·‖θ‖₁ + (1 − l1_ratio)/2·‖θ‖², binary or multinomial."""
+    """Minimizes Σ log loss + alpha·(l1_ratio·‖θ‖₁ + (1 − l1_ratio)/2·‖θ‖²); C = 1/alpha."""
 
     penalty: str | None = "deprecated"
     _: KW_ONLY
-    C: float = 1.0
+    alpha: float = 1.0
+    C: float | str = 1.0
     l1_ratio: float | None = 0.0
     warm_start: bool = False
 
@@ -153,8 +180,9 @@ class LogisticRegression(_Logistic):
         if self.penalty == "elasticnet" and self.l1_ratio is None:
             raise InputError("l1_ratio must be specified when penalty is elasticnet.")
         l1_ratio = _FIXED_RATIOS.get(str(self.penalty), self.l1_ratio or 0.0)
-        Cs = np.array([np.inf if self.penalty is None else self.C])
-        model = self._path(self._for_training(problem), Cs, l1_ratio)
+        alpha = _reciprocal(self.C) if _uses_inverse(self, "alpha", "C") else self.alpha
+        alphas = np.array([0 if self.penalty is None else alpha], dtype=np.float64)
+        model = self._path(self._for_training(problem), alphas, l1_ratio)
         dtype = np.float64 if self.solver == "liblinear" else problem.dtype
         self._keep(model, dtype, flat_coef=False, flat_intercept=False)
         self.n_iter_, self.solver_ = np.ones(1, dtype=np.int32), self.solver
@@ -163,17 +191,18 @@ class LogisticRegression(_Logistic):
 
 @with_parameters
 class LogisticRegressionCV(Tuned, _Logistic):
-    """`LogisticRegression` at the C and l1_ratio that score best on stratified folds."""
+    """`LogisticRegression` at the alpha and l1_ratio that score best on stratified folds."""
 
     _: KW_ONLY
-    Cs: Any = 10
-    l1_ratios: Any = "warn"
+    alphas: Any = 10
+    Cs: Any = 10 if _BEFORE_1_10 else "deprecated"
+    l1_ratios: Any = "warn" if _BEFORE_1_10 else (0.0,)
     cv: Any = None
     penalty: str = "deprecated"
     scoring: Any = "warn"
     refit: bool = True
-    intercept_scaling: float = 1.0
-    use_legacy_attributes: Any = "warn"
+    intercept_scaling: float | str = 1.0
+    use_legacy_attributes: Any = "warn" if _BEFORE_1_10 else "deprecated"
 
     # A scorer, not this class, says whether `score` takes weights.
     __metadata_request__score: ClassVar[dict[str, str]] = {"sample_weight": UNUSED}
@@ -184,18 +213,19 @@ class LogisticRegressionCV(Tuned, _Logistic):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         problem = self._problem(X, y, sample_weight)
         ratios = self._ratios()
-        for_splitter, for_scorer = self._routed(problem.sample.weights, params)
-        training, weights = self._for_training(problem), problem.sample.row_weights()
+        training = self._for_training(problem)
+        scored = (problem if _BEFORE_1_10 else training).sample  # 1.10 scores with class weights.
+        for_splitter, for_scorer = self._routed(scored.weights, params)
+        weights = scored.row_weights()
         splits = [split for split in self._splits(problem, for_splitter) if weights[split[1]].any()]
-        counted = isinstance(self.Cs, Integral)
-        self.Cs_ = np.logspace(-4, 4, self.Cs) if counted else np.asarray(self.Cs)
+        self.alphas_, self.Cs_ = self._grid()
 
         def fit(task: tuple[Indices, float]) -> Models:
             counts = np.bincount(task[0], minlength=len(weights))
             fold = training.weighted(training.sample.row_weights() * counts)
             if not fold.weight:
                 raise InputError("A fold leaves no row with weight to train on. Use other folds.")
-            return self._path(fold, self.Cs_, task[1])
+            return self._path(fold, self.alphas_, task[1])
 
         tasks = [(train, ratio) for train, _ in splits for ratio in ratios]
         with own_threads(problem.data):
@@ -219,6 +249,16 @@ class LogisticRegressionCV(Tuned, _Logistic):
         params = self._routed(sample_weight, params, "score")[1]
         return get_scorer(self._scoring() or "accuracy")(self, X, y, **params)
 
+    def _grid(self) -> tuple[Floats, Floats]:
+        """The alphas and their Cs. A count of either runs from the strongest penalty down."""
+        if _uses_inverse(self, "alphas", "Cs"):
+            Cs = np.logspace(-4, 4, self.Cs) if isinstance(self.Cs, Integral) else self.Cs
+            return _reciprocal(Cs), np.asarray(Cs)
+        alphas = (
+            np.logspace(4, -4, self.alphas) if isinstance(self.alphas, Integral) else self.alphas
+        )
+        return np.asarray(alphas, dtype=np.float64), _reciprocal(alphas)
+
     def _listed_ratios(self) -> bool:
         return not (self.l1_ratios is None or isinstance(self.l1_ratios, str))
 
@@ -233,14 +273,21 @@ class LogisticRegressionCV(Tuned, _Logistic):
         by_fold = scores.swapaxes(1, 2).reshape(len(scores), -1)
         best = (by_fold.sum(axis=0, keepdims=True) if self.refit else by_fold).argmax(axis=1)
         at_C, at_ratio = np.divmod(best, len(ratios))
-        self.C_: Any = float(self.Cs_[at_C].mean())
+        # Without a refit, the folds' choices are averaged on the scale they were given in.
+        if _uses_inverse(self, "alphas", "Cs"):
+            self.C_: Any = float(self.Cs_[at_C].mean())
+            self.alpha_: Any = float(_reciprocal(self.C_))
+        else:
+            self.alpha_ = float(self.alphas_[at_C].mean())
+            self.C_ = float(_reciprocal(self.alpha_))
         self.l1_ratio_: Any = float(ratios[at_ratio].mean())
         if self.refit:
-            model = self._path(training, np.array([self.C_]), self.l1_ratio_)
+            model = self._path(training, np.array([self.alpha_]), self.l1_ratio_)
         else:
             winners = models.take((np.arange(len(scores)), at_ratio, at_C))
             model = Models(*(field.mean(axis=0, keepdims=True) for field in winners))
-        self._keep(model, np.float64, flat_coef=False, flat_intercept=False)
+        dtype = np.float64 if _BEFORE_1_10 else training.dtype
+        self._keep(model, dtype, flat_coef=False, flat_intercept=False)
 
     def _keep_paths(self, models: Models, scores: Floats) -> None:
         """In either of scikit-learn's layouts. The older has an entry for each class."""
@@ -251,7 +298,7 @@ class LogisticRegressionCV(Tuned, _Logistic):
         self.scores_: Any = scores
         self.coefs_paths_: Any = paths
         self.n_iter_, self.solver_ = np.ones(scores.shape, dtype=np.int32), self.solver
-        if not self.use_legacy_attributes:
+        if self.use_legacy_attributes in (False, "deprecated"):
             return
 
         def older(table: NDArray[Any]) -> NDArray[Any]:
@@ -261,16 +308,17 @@ class LogisticRegressionCV(Tuned, _Logistic):
         self.scores_ = {label: older(scores).copy() for label in labels}
         self.coefs_paths_ = {label: older(paths[:, :, :, k]) for k, label in enumerate(labels)}
         self.n_iter_ = older(self.n_iter_)[None]
-        self.C_ = np.full(len(labels), self.C_)
+        self.C_, self.alpha_ = np.full(len(labels), self.C_), np.full(len(labels), self.alpha_)
         self.l1_ratio_ = np.full(len(labels), self.l1_ratio_ if listed else None)
 
 
 @with_parameters
 class PoissonRegressor(Regressor):
-    """Minimizes half the mean Poisson deviance + alpha/2·‖θ‖², with a log link."""
+    """Minimizes half the mean Poisson deviance + `ElasticNet`'s penalty, with a log link."""
 
     _: KW_ONLY
     alpha: float = 1.0
+    l1_ratio: float = 0.0
     fit_intercept: bool = True
     solver: str = "lbfgs"
     max_iter: int = 100
@@ -282,7 +330,7 @@ class PoissonRegressor(Regressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         problem = self._problem(X, y, sample_weight, "poisson")
-        options = problem.options(0.0, self.fit_intercept, tol=self.tol)
+        options = problem.options(self.l1_ratio, self.fit_intercept, tol=self.tol)
         model = _solve(problem, options, np.array([self.alpha], dtype=np.float64))
         self._keep_regression(problem, model, self.fit_intercept)
         self.n_iter_, self.solver_ = 1, self.solver

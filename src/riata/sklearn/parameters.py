@@ -42,6 +42,7 @@ def _several(rule: Rule) -> Rule:
 
 
 _NONE = one_of(None)
+_UNSET = one_of("deprecated")
 _FLAG = Rule("True or False", lambda value: isinstance(value, (bool, np.bool_)))
 _COUNT = _number("a whole number above 0", lambda value: value > 0, Integral)
 _STEPS = _number("a whole number, 0 or more", lambda value: value >= 0, Integral)
@@ -56,12 +57,12 @@ OPTIONAL_SHARE = _SHARE | _NONE
 RULES = {
     "alpha": _SIZE,
     "alphas": _COUNT | Rule("a list of numbers, 0 or more", _several(_SIZE).allows),
-    "C": _POSITIVE,
-    "Cs": _COUNT | Rule("a list of numbers above 0", _several(_POSITIVE).allows),
+    "C": _POSITIVE | _UNSET,
+    "Cs": _COUNT | Rule("a list of numbers above 0", _several(_POSITIVE).allows) | _UNSET,
     "class_weight": one_of("balanced", None) | Rule("a dict", lambda v: isinstance(v, dict)),
     "eps": _SIZE,
     "gcv_mode": one_of("auto", "svd", "eigen", None),
-    "intercept_scaling": _POSITIVE,
+    "intercept_scaling": _POSITIVE | _UNSET,
     "jitter": _SIZE | _NONE,
     "l1_ratio": _SHARE,
     "l1_ratios": Rule("a list of numbers from 0 to 1", _several(_SHARE).allows)
@@ -73,7 +74,7 @@ RULES = {
     "rule": one_of("min", "1se"),
     "selection": one_of("cyclic", "random"),
     "tol": _SIZE,
-    "use_legacy_attributes": _FLAG | one_of("warn"),
+    "use_legacy_attributes": _FLAG | one_of("warn", "deprecated"),
     **dict.fromkeys(
         (
             "alpha_per_target",
