@@ -179,3 +179,11 @@ def test_other_routes_know_the_rank_too(options):
     errors = riata.solve(X, y, 0).standard_errors
     assert_allclose(riata.solve(X, y, 0, **options).standard_errors, errors)
     assert not riata.solve(X[:, [0, 1, 0]], y, 0, **options).unique
+
+
+def test_wide_data_with_a_repeated_row():
+    rng = np.random.default_rng(9)
+    X, y = rng.normal(size=(40, 900))[[0, *range(40)]], rng.normal(size=41)
+    fit = riata.solve(X, y, 0, intercept=False, standardize=False)
+    assert_allclose(fit.coef, np.linalg.lstsq(X, y, rcond=1e-10)[0], atol=1e-13)
+    assert not riata.lars(X, y)[-1].unique

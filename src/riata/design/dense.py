@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from riata.design.skinny import add_dots, add_multiples, add_power_sums
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
+from riata.support.native import line_of, prefetch
 from riata.support.threads import checkpoint, parallel_map, split_evenly, thread_count
 
 # Values in a tile: converted to float64, it stays in the second-level cache.
@@ -266,4 +267,5 @@ def _sum_panels(product: Callable[[slice], Floats], depth: int, rows: int, colum
 def _take(rows: NDArray[Any], columns: Indices, out: Floats) -> None:
     for i in range(len(rows)):
         for j in range(len(columns)):
+            prefetch(line_of(rows, i + 1, columns[j]), 0)
             out[i, j] = rows[i, np.uintp(columns[j])]

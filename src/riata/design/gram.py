@@ -123,6 +123,7 @@ class ImplicitGram:
 def _assemble(known: Floats, fresh: Floats, places: Indices) -> Floats:
     """Row j comes from row places[j] of `known` or, if negative, row ~places[j] of `fresh`."""
     gram = np.empty((len(places), len(places)))
+    new, sources = np.flatnonzero(places < 0), np.maximum(places, 0)
     for i in range(len(places)):
         line = gram[i]
         if places[i] < 0:
@@ -131,5 +132,7 @@ def _assemble(known: Floats, fresh: Floats, places: Indices) -> Floats:
         else:
             source = known[places[i]]
             for j in range(len(places)):
-                line[j] = source[places[j]] if places[j] >= 0 else fresh[~places[j], i]
+                line[j] = source[np.uintp(sources[j])]
+            for k in range(len(new)):
+                line[new[k]] = fresh[k, i]
     return gram

@@ -115,9 +115,7 @@ class SquaredFitter:
         penalized = int(np.count_nonzero(lams)) if np.count_nonzero(options.limits[0]) else 0
         plain = self._least_squares() if penalized < len(lams) else None
         if plain is None:
-            fits, _ = self._in_callers_units(lams, self._solve(lams))
-            fits.unique = penalized == len(lams) or self._may_be_unique()
-            return fits
+            return self._in_callers_units(lams, self._solve(lams))[0]
 
         # Named solvers are there to be compared, so they give their own answer at lam = 0 too.
         direct = options.solver == "auto"
@@ -154,9 +152,6 @@ class SquaredFitter:
             inside = (self.penalty.lower <= plain.coefs) & (plain.coefs <= self.penalty.upper)
             return plain if inside.all() else None
         return plain
-
-    def _may_be_unique(self) -> bool:
-        return int(np.count_nonzero(self.scaling.spread)) <= self.equations.row_rank
 
     def _solve(self, lams: Floats) -> _Solved:
         options = self.options
@@ -229,6 +224,8 @@ class SquaredFitter:
         fits = Fits.from_standardized(
             lams, support, coefs, levels, self.scaling, options.bounds, violations, penalties
         )
+        if lams[-1] == 0:  # As far as the shape tells.
+            fits.unique = int(np.count_nonzero(self.scaling.spread)) <= equations.row_rank
         if plain is not None and (refined := self._refine(plain, fits, first_plain)) is not None:
             losses[first_plain:], cancelled[first_plain:] = refined, False
         if np.count_nonzero(cancelled):

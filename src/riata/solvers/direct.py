@@ -57,8 +57,8 @@ def least_squares(equations: NormalEquations, norm: Floats) -> LeastSquares:
                 return LeastSquares(found, None, np.inf)
             side = SmallSide(equations, norm)
             coefs = side.solve(0.0)
-            if coefs is None and not _can_factor_rows(equations):
-                coefs = side.spectrum().coefs(np.zeros(1))[0]
+            if coefs is None:
+                coefs = _without_dependent_rows(equations, side.spectrum())
             if coefs is not None:
                 return LeastSquares(coefs, None, np.inf)
     elif len(varying) and (result := _by_cholesky(equations, varying)) is not None:
@@ -71,6 +71,17 @@ def least_squares(equations: NormalEquations, norm: Floats) -> LeastSquares:
         return LeastSquares(coefs, None, np.inf)
     whitening = factor.whitening()
     return LeastSquares(coefs, whitening, len(varying) * float(np.sum(whitening**2)))
+
+
+def _without_dependent_rows(equations: NormalEquations, spectrum: Spectrum) -> Floats | None:
+    """The spectrum's solution, if what it dropped is plainly nothing, as with repeated rows."""
+    coefs, values = spectrum.coefs(np.zeros(1)), spectrum.eigenvalues
+    if _can_factor_rows(equations):
+        left = np.abs(equations.pulls(coefs)[0]).max(axis=1)
+        unclear = values.max(initial=0) > WORST_CONDITION / 100 * values.min(initial=np.inf)
+        if unclear or (left > _ROUNDING_LEVEL / 1000 * equations.target_scaling.spread).any():
+            return None
+    return np.asarray(coefs[0])
 
 
 def _by_iterating(equations: NormalEquations, norm: Floats) -> Floats | None:
