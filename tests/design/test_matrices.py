@@ -66,3 +66,13 @@ def test_moments_by_fold_merge_and_pool(storage):
     assert_allclose(pooled.covariance[0], np.tril(covariance)[:, :40], atol=1e-13)
     assert_allclose(pooled.variance[0], covariance.diagonal(), atol=1e-13)
     assert pooled.variance[0, 1] == 0
+
+
+@pytest.mark.parametrize("intercept", [0, 1])
+def test_the_fused_sparse_product(intercept):
+    X, _, rng = counts(50, 70)
+    mean, inverse, weights = rng.random(70), rng.random(70), rng.random((5, 50))
+    Z = np.column_stack([(X - mean) * inverse, np.ones(50)])[:, : 70 + intercept]
+    vectors = rng.normal(size=(5, 70 + intercept))
+    product = as_matrix(sparse.csr_array(X)).normal_operator(mean, inverse, weights)
+    assert_allclose(product(vectors), (vectors @ Z.T * weights) @ Z, rtol=1e-9)

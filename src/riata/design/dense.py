@@ -102,6 +102,9 @@ class DenseMatrix:
     def correlate(self, vectors: Floats) -> Floats:
         return self._product(vectors, along_rows=False)
 
+    def normal_operator(self, mean: Floats, inverse: Floats, weights: Floats) -> None:
+        return None
+
     def cross(self, other: "DenseMatrix", weights: Floats) -> Floats:
         def product(rows: slice) -> Floats:
             if other is self:

@@ -1,5 +1,7 @@
 """The Gram matrix G = ZᵀWZ of the standardized columns, held outright or only implied."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -11,6 +13,8 @@ from riata.support.compiled import kernel
 from riata.support.native import LANES
 
 Known = tuple[Indices, Floats]
+
+_FEW = 2  # vectors, which are quicker to take one at a time
 
 _SMALL = 10**4  # values, in a matrix whose products are not worth thought
 
@@ -76,7 +80,15 @@ class ImplicitGram:
         return 2 * self.design.matrix.product_cost
 
     def product(self, vectors: Floats) -> Floats:
+        if _FEW < len(vectors) <= LANES and self._operator is not None:
+            return self._operator(np.ascontiguousarray(vectors))
         return self.product_with(self, vectors)
+
+    @cached_property
+    def _operator(self) -> Callable[[Floats], Floats] | None:
+        return self.design.normal_operator(
+            np.broadcast_to(self.weights, (LANES, len(self.weights)))
+        )
 
     def product_with(self, part: "ImplicitGram", vectors: Floats) -> Floats:
         """Gv for vectors that are zero outside the columns of `part`, and given on those."""

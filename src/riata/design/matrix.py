@@ -1,5 +1,6 @@
 """The small interface through which everything else sees X, however it is stored."""
 
+from collections.abc import Callable
 from typing import Any, Protocol, Self
 
 from numpy.typing import NDArray
@@ -41,6 +42,15 @@ class Matrix(Protocol):
 
     def correlate(self, vectors: Floats) -> Floats:
         """Xᵀr for each row r of `vectors`."""
+
+    def normal_operator(
+        self, mean: Floats, inverse: Floats, weights: Floats
+    ) -> Callable[[Floats], Floats] | None:
+        """v ↦ ZᵀWZv in a single call, if that beats `times` and `correlate` for this storage.
+
+        Z is (X − mean)·inverse, and then a column of ones if v has one more entry. `weights` has a
+        row for each of up to eight vectors.
+        """
 
     def cross(self, other: Self, weights: Floats) -> Floats:
         """Xᵀ diag(w) Z, for Z = `other`. If that is X itself, no weight may be negative."""

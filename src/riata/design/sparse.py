@@ -1,5 +1,6 @@
 """A SciPy sparse matrix as a `Matrix`. Products serve eight vectors for each stored value."""
 
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
@@ -7,17 +8,22 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from riata.design.sparse_kernels import (
+    add_cross,
+    empty_lanes,
+    first_entries,
+    gather,
+    normal_product,
+    scatter,
+)
 from riata.support.arrays import Floats, Indices
-from riata.support.compiled import kernel
-from riata.support.native import LANES, add_multiple, load_lanes, store_lanes
+from riata.support.native import LANES
 from riata.support.threads import parallel_map, split_evenly, thread_count
 
 # With fewer vectors than this, SciPy's product of one vector at a time is quicker.
 _FEWEST_FOR_LANES = 3
 # A scattered read of eight lanes takes as long as this many dense operations.
 _OPERATIONS_PER_VALUE = 40
-# Columns whose coefficients are laid out in lanes at once.
-_STRIP = 32
 
 _NO_WEIGHTS = np.empty(0)
 
@@ -102,7 +108,7 @@ class SparseMatrix:
         parts, weights = [], _NO_WEIGHTS if weights is None else weights
         for start in range(0, len(coefs), LANES):
             group = np.ascontiguousarray(coefs[start : start + LANES])
-            lanes = _empty_lanes(self.shape[0])
+            lanes = empty_lanes(self.shape[0])
             self._times_in_bands(group, base[start : start + LANES].copy(), weights, lanes)
             parts.append(lanes[:, : len(group)])
         return (parts[0] if len(parts) == 1 else np.hstack(parts)).T
@@ -114,14 +120,24 @@ class SparseMatrix:
         for start in range(0, len(vectors), LANES):
             lanes = group = vectors[start : start + LANES].T
             if group.shape[1] < LANES or not group.flags.c_contiguous:
-                lanes = _empty_lanes(self.shape[0])
+                lanes = empty_lanes(self.shape[0])
                 lanes[:, : group.shape[1]], lanes[:, group.shape[1] :] = group, 0
             arrays = *self._arrays, lanes, result[start : start + LANES]
             if threads == 1:
-                _gather(*arrays, (0, self.shape[1]))
+                gather(*arrays, (0, self.shape[1]))
             else:
-                parallel_map(partial(_gather, *arrays), _spans(self.shape[1], threads))
+                parallel_map(partial(gather, *arrays), _spans(self.shape[1], threads))
         return result
+
+    def normal_operator(
+        self, mean: Floats, inverse: Floats, weights: Floats
+    ) -> Callable[[Floats], Floats] | None:
+        # Separate calls would hold the GIL for a third of a small product; a large one is split.
+        if not _FEWEST_FOR_LANES <= len(weights) <= LANES or self._threads() > 1:
+            return None
+        lanes = np.zeros((self.shape[0], LANES))
+        lanes[:, : len(weights)] = weights.T
+        return partial(normal_product, *self._arrays, mean, inverse, lanes)
 
     def _threads(self) -> int:
         return thread_count(_OPERATIONS_PER_VALUE * self.stored)
@@ -131,21 +147,19 @@ class SparseMatrix:
         starts, rows, values = self._arrays
         rest = rows, values, coefs, base, weights, out
         if (threads := self._threads()) == 1:
-            _scatter(starts[:-1], starts[1:], *rest, (0, self.shape[0]))
+            scatter(starts[:-1], starts[1:], *rest, (0, self.shape[0]))
             return
         bands, cuts = _spans(self.shape[0], threads), self._cuts
         for row in (0, *(bottom for _, bottom in bands)):
             if row not in cuts:
-                cuts[row] = _cut(starts, rows, row)
-        parallel_map(lambda band: _scatter(cuts[band[0]], cuts[band[1]], *rest, band), bands)
+                cuts[row] = first_entries(starts, rows, row)
+        parallel_map(lambda band: scatter(cuts[band[0]], cuts[band[1]], *rest, band), bands)
 
     def cross(self, other: "SparseMatrix", weights: Floats) -> Floats:
         starts, rows, values = self._arrays
         by_row = other.by_row
         result = np.zeros((self.shape[1], other.shape[1]))
-        _add_cross(
-            starts, rows, values, weights, by_row.indptr, by_row.indices, by_row.data, result
-        )
+        add_cross(starts, rows, values, weights, by_row.indptr, by_row.indices, by_row.data, result)
         return result
 
     def row_gram(self, weights: Floats) -> Floats:
@@ -162,100 +176,3 @@ class SparseMatrix:
 
 def _spans(length: int, parts: int) -> list[tuple[int, int]]:
     return [(part.start, part.stop) for part in split_evenly(length, parts)]
-
-
-@kernel
-def _empty_lanes(rows: int) -> Floats:
-    """An array whose every row is exactly one cache line."""
-    buffer = np.empty((rows + 1) * LANES)
-    skip = LANES - np.intp(buffer.ctypes.data % np.uintp(64)) // 8
-    return buffer[skip : skip + rows * LANES].reshape(rows, LANES)
-
-
-@kernel
-def _cut(starts: Indices, rows: Indices, row: int) -> Indices:
-    """The first entry of each column at or below `row`."""
-    cuts = starts[:-1].copy()
-    for j in range(len(cuts)):
-        for entry in range(starts[j], starts[j + 1]):
-            cuts[j] += rows[entry] < row
-    return cuts
-
-
-@kernel
-def _scatter(
-    starts: Indices,
-    stops: Indices,
-    rows: Indices,
-    values: Floats,
-    coefs: Floats,
-    base: Floats,
-    weights: Floats,
-    out: Floats,
-    band: tuple[int, int],
-) -> None:
-    """out[i, k] = wᵢ(base[k] + Σⱼ xᵢⱼ · coefs[k, j]), for a band of rows and its entries."""
-    buffer, used = np.zeros((_STRIP, LANES)), np.empty(_STRIP, dtype=np.bool_)
-    zero = load_lanes(buffer, 0)
-    for k in range(len(base)):
-        buffer[0, k] = base[k]
-    for i in range(band[0], band[1]):
-        store_lanes(out, i * LANES, load_lanes(buffer, 0))
-    for left in range(0, coefs.shape[1], _STRIP):
-        width = min(_STRIP, coefs.shape[1] - left)
-        for j in range(width):
-            used[j] = False
-            for k in range(len(coefs)):
-                buffer[j, k] = coefs[k, left + j]
-                used[j] |= coefs[k, left + j] != 0
-        for j in range(width):
-            if used[j]:
-                coef = load_lanes(buffer, j * LANES)
-                for entry in range(starts[left + j], stops[left + j]):
-                    at = np.intp(rows[entry]) * LANES
-                    store_lanes(out, at, add_multiple(load_lanes(out, at), values[entry], coef))
-    for i in range(band[0], band[1] if len(weights) else 0):
-        store_lanes(out, i * LANES, add_multiple(zero, weights[i], load_lanes(out, i * LANES)))
-
-
-@kernel
-def _gather(
-    starts: Indices,
-    rows: Indices,
-    values: Floats,
-    vectors: Floats,
-    out: Floats,
-    span: tuple[int, int],
-) -> None:
-    """out[k, j] = Σᵢ xᵢⱼ · vectors[i, k], for a span of columns."""
-    buffer = np.zeros((1, LANES))
-    zero = load_lanes(buffer, 0)
-    for j in range(span[0], span[1]):
-        total = zero
-        for entry in range(starts[j], starts[j + 1]):
-            at = np.intp(rows[entry]) * LANES
-            total = add_multiple(total, values[entry], load_lanes(vectors, at))
-        store_lanes(buffer, 0, total)
-        for k in range(len(out)):
-            out[k, j] = buffer[0, k]
-
-
-@kernel
-def _add_cross(
-    starts: Indices,
-    rows: Indices,
-    values: Floats,
-    weights: Floats,
-    other_starts: Indices,
-    other_columns: Indices,
-    other_values: Floats,
-    out: Floats,
-) -> None:
-    """out[j, k] += Σᵢ wᵢ xᵢⱼ zᵢₖ, with X stored by column and Z by row."""
-    for j in range(len(out)):
-        line = out[j]
-        for entry in range(starts[j], starts[j + 1]):
-            i = np.intp(rows[entry])
-            factor = weights[i] * values[entry]
-            for other in range(np.uintp(other_starts[i]), np.uintp(other_starts[i + 1])):
-                line[np.uintp(other_columns[other])] += factor * other_values[other]

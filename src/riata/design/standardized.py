@@ -1,5 +1,6 @@
 """X with centred columns of unit spread, as a view. Solvers work in these units only."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -145,6 +146,9 @@ class Standardized:
         result -= np.outer(self.mean, other.correlate(weights[None]))
         result *= self.inverse[:, None]
         return result
+
+    def normal_operator(self, weights: Floats) -> Callable[[Floats], Floats] | None:
+        return self.matrix.normal_operator(self.mean, self.inverse, weights)
 
     def gram_with(self, other: "Standardized", weights: Floats) -> Floats:
         """`cross` under the very weights that gave the means, which spares two passes."""

@@ -106,7 +106,7 @@ class Likelihood:
 
 class _Bent(NamedTuple):
     rows: Rows
-    bend: Callable[[Floats], Floats]
+    product: Callable[[Floats], Floats]
     typical: Floats  # weights·curvature at the middle lam
 
 
@@ -123,7 +123,7 @@ class Curvature:
         return self.likelihood.product_cost
 
     def product(self, vectors: Floats) -> Floats:
-        return self.blocks.reduce(partial(_product, self.likelihood.parts, vectors), operator.add)
+        return self.blocks.reduce(lambda bent: bent.product(vectors), operator.add)
 
     def diagonal(self) -> Floats:
         """That of the middle lam, which is near enough to precondition them all."""
@@ -229,14 +229,19 @@ def _hessian(loss: Loss, parts: list[slice], mean: Floats, rows: Rows) -> Floats
 def _bend_at(loss: Loss, parts: list[slice], coefs: Floats, rows: Rows) -> _Bent:
     mean = loss.mean(_scores(rows, parts, coefs))
     typical = loss.curvature(mean[len(mean) // 2]) * rows.weights
-    return _Bent(rows, loss.bending(mean, rows.weights), np.ascontiguousarray(typical))
+    product = None
+    if len(parts) == 1:
+        product = rows.designs[0].design.normal_operator(loss.curvature(mean)[:, 0] * rows.weights)
+    if product is None:
+        product = partial(_product, parts, rows, loss.bending(mean, rows.weights))
+    return _Bent(rows, product, np.ascontiguousarray(typical))
 
 
-def _product(parts: list[slice], vectors: Floats, bent: _Bent) -> Floats:
-    changes = bent.bend(_linear_scores(bent.rows, parts, vectors))
-    return _side_by_side(
-        [each.correlate(changes[:, k]) for k, each in enumerate(bent.rows.designs)]
-    )
+def _product(
+    parts: list[slice], rows: Rows, bend: Callable[[Floats], Floats], vectors: Floats
+) -> Floats:
+    changes = bend(_linear_scores(rows, parts, vectors))
+    return _side_by_side([each.correlate(changes[:, k]) for k, each in enumerate(rows.designs)])
 
 
 def _diagonal(bent: _Bent) -> Floats:

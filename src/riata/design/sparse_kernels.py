@@ -1,0 +1,145 @@
+"""Products with a matrix stored by column, for eight vectors side by side in lanes."""
+
+import numpy as np
+
+from riata.support.arrays import Floats, Indices
+from riata.support.compiled import kernel
+from riata.support.native import LANES, add_multiple, load_lanes, store_lanes
+
+# Columns whose coefficients are laid out in lanes at once.
+_STRIP = 32
+
+
+@kernel
+def empty_lanes(rows: int) -> Floats:
+    """An array whose every row is exactly one cache line."""
+    buffer = np.empty((rows + 1) * LANES)
+    skip = LANES - np.intp(buffer.ctypes.data % np.uintp(64)) // 8
+    return buffer[skip : skip + rows * LANES].reshape(rows, LANES)
+
+
+@kernel
+def first_entries(starts: Indices, rows: Indices, row: int) -> Indices:
+    """The first entry of each column at or below `row`."""
+    cuts = starts[:-1].copy()
+    for j in range(len(cuts)):
+        for entry in range(starts[j], starts[j + 1]):
+            cuts[j] += rows[entry] < row
+    return cuts
+
+
+@kernel
+def scatter(
+    starts: Indices,
+    stops: Indices,
+    rows: Indices,
+    values: Floats,
+    coefs: Floats,
+    base: Floats,
+    weights: Floats,
+    out: Floats,
+    band: tuple[int, int],
+) -> None:
+    """out[i, k] = wᵢ(base[k] + Σⱼ xᵢⱼ · coefs[k, j]), for a band of rows and its entries."""
+    buffer, used = np.zeros((_STRIP, LANES)), np.empty(_STRIP, dtype=np.bool_)
+    zero = load_lanes(buffer, 0)
+    for k in range(len(base)):
+        buffer[0, k] = base[k]
+    for i in range(band[0], band[1]):
+        store_lanes(out, i * LANES, load_lanes(buffer, 0))
+    for left in range(0, coefs.shape[1], _STRIP):
+        width = min(_STRIP, coefs.shape[1] - left)
+        for j in range(width):
+            used[j] = False
+            for k in range(len(coefs)):
+                buffer[j, k] = coefs[k, left + j]
+                used[j] |= coefs[k, left + j] != 0
+        for j in range(width):
+            if used[j]:
+                coef = load_lanes(buffer, j * LANES)
+                for entry in range(starts[left + j], stops[left + j]):
+                    at = np.intp(rows[entry]) * LANES
+                    store_lanes(out, at, add_multiple(load_lanes(out, at), values[entry], coef))
+    for i in range(band[0], band[1] if len(weights) else 0):
+        store_lanes(out, i * LANES, add_multiple(zero, weights[i], load_lanes(out, i * LANES)))
+
+
+@kernel
+def gather(
+    starts: Indices,
+    rows: Indices,
+    values: Floats,
+    vectors: Floats,
+    out: Floats,
+    span: tuple[int, int],
+) -> None:
+    """out[k, j] = Σᵢ xᵢⱼ · vectors[i, k], for a span of columns."""
+    buffer = np.zeros((1, LANES))
+    zero = load_lanes(buffer, 0)
+    for j in range(span[0], span[1]):
+        total = zero
+        for entry in range(starts[j], starts[j + 1]):
+            at = np.intp(rows[entry]) * LANES
+            total = add_multiple(total, values[entry], load_lanes(vectors, at))
+        store_lanes(buffer, 0, total)
+        for k in range(len(out)):
+            out[k, j] = buffer[0, k]
+
+
+@kernel
+def add_cross(
+    starts: Indices,
+    rows: Indices,
+    values: Floats,
+    weights: Floats,
+    other_starts: Indices,
+    other_columns: Indices,
+    other_values: Floats,
+    out: Floats,
+) -> None:
+    """out[j, k] += Σᵢ wᵢ xᵢⱼ zᵢₖ, with X stored by column and Z by row."""
+    for j in range(len(out)):
+        line = out[j]
+        for entry in range(starts[j], starts[j + 1]):
+            i = np.intp(rows[entry])
+            factor = weights[i] * values[entry]
+            for other in range(np.uintp(other_starts[i]), np.uintp(other_starts[i + 1])):
+                line[np.uintp(other_columns[other])] += factor * other_values[other]
+
+
+@kernel
+def normal_product(
+    starts: Indices,
+    rows: Indices,
+    values: Floats,
+    mean: Floats,
+    inverse: Floats,
+    weights: Floats,
+    vectors: Floats,
+) -> Floats:
+    """`Matrix.normal_operator`'s product, with `weights` in lanes."""
+    count, columns = len(vectors), len(mean)
+    scaled, sums = np.empty((count, columns)), np.zeros(LANES)
+    for k in range(count):
+        level = vectors[k, columns] if vectors.shape[1] > columns else 0.0
+        for j in range(columns):
+            scaled[k, j] = vectors[k, j] * inverse[j]
+            level -= scaled[k, j] * mean[j]
+        sums[k] = level
+    fitted, total = empty_lanes(len(weights)), load_lanes(np.zeros(LANES), 0)
+    scatter(starts[:-1], starts[1:], rows, values, scaled, sums, sums[:0], fitted, (0, len(fitted)))
+    flat, flat_weights = fitted.ravel(), weights.ravel()
+    for i in range(len(flat)):
+        flat[i] *= flat_weights[i]
+    for i in range(0, len(flat), LANES):
+        total = add_multiple(total, 1.0, load_lanes(flat, i))
+    store_lanes(sums, 0, total)
+    out = np.empty(vectors.shape)
+    gather(starts, rows, values, fitted, out, (0, columns))
+    for k in range(count):
+        line, level = out[k], sums[k]
+        for j in range(columns):
+            line[j] = (line[j] - mean[j] * level) * inverse[j]
+        for j in range(columns, len(line)):
+            line[j] = level
+    return out
