@@ -33,7 +33,10 @@ def predict(module, problem):
     # A prediction costs the same whatever the fit saw, so the fit is kept short.
     model, X = build(module, problem.estimator, problem), problem.X
     quick = {"cv": 2, "Cs": 2, "alphas": (0.2, 0.1), "n_nonzero_coefs": 20}
-    model.set_params(**{name: quick[name] for name in quick.keys() & model.get_params()})
+    names = quick.keys() & model.get_params()
+    model.set_params(
+        **{name: quick[name] for name in names - ({"alphas"} if "Cs" in names else set())}
+    )
     model.fit(X[:100], problem.y[:100])
     return lambda: model.predict(X), None
 

@@ -76,3 +76,14 @@ def test_the_fused_sparse_product(intercept):
     vectors = rng.normal(size=(5, 70 + intercept))
     product = as_matrix(sparse.csr_array(X)).normal_operator(mean, inverse, weights)
     assert_allclose(product(vectors), (vectors @ Z.T * weights) @ Z, rtol=1e-9)
+
+
+def test_large_sparse_products_are_shared_among_threads():
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((3001, 2000), density=0.05, rng=rng, format="csr")
+    matrix, vectors, weights = as_matrix(X), rng.normal(size=(8, 2000)), rng.random((8, 3001))
+    fitted = vectors @ X.T
+    assert_allclose(matrix.times(vectors), fitted, atol=1e-10)
+    assert_allclose(matrix.correlate(weights), weights @ X)
+    product = matrix.normal_operator(np.zeros(2000), np.ones(2000), weights)
+    assert_allclose(product(vectors), fitted * weights @ X, atol=1e-8)

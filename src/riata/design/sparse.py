@@ -1,7 +1,8 @@
 """A SciPy sparse matrix as a `Matrix`. Products serve eight vectors for each stored value."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -122,7 +123,8 @@ class SparseMatrix:
             if group.shape[1] < LANES or not group.flags.c_contiguous:
                 lanes = empty_lanes(self.shape[0])
                 lanes[:, : group.shape[1]], lanes[:, group.shape[1] :] = group, 0
-            arrays = *self._arrays, lanes, result[start : start + LANES]
+            starts, rows, values = self._arrays
+            arrays = starts[:-1], starts[1:], rows, values, lanes, result[start : start + LANES]
             if threads == 1:
                 gather(*arrays, (0, self.shape[1]))
             else:
@@ -132,28 +134,37 @@ class SparseMatrix:
     def normal_operator(
         self, mean: Floats, inverse: Floats, weights: Floats
     ) -> Callable[[Floats], Floats] | None:
-        # Separate calls would hold the GIL for a third of a small product; a large one is split.
-        if not _FEWEST_FOR_LANES <= len(weights) <= LANES or self._threads() > 1:
+        # Separate calls would hold the GIL for a third of a small product, and would pass the
+        # rows of a large one from core to core.
+        if not _FEWEST_FOR_LANES <= len(weights) <= LANES:
             return None
         lanes = np.zeros((self.shape[0], LANES))
         lanes[:, : len(weights)] = weights.T
-        return partial(normal_product, *self._arrays, mean, inverse, lanes)
+        _, rows, values = self._arrays
+        shares = [
+            partial(normal_product, starts, stops, band, rows, values, mean, inverse, lanes)
+            for starts, stops, band in self._bands()
+        ]
+        if len(shares) == 1:
+            return shares[0]
+        return lambda vectors: reduce(iadd, parallel_map(lambda share: share(vectors), shares))
 
     def _threads(self) -> int:
         return thread_count(_OPERATIONS_PER_VALUE * self.stored)
 
+    def _bands(self) -> list[tuple[NDArray[Any], NDArray[Any], tuple[int, int]]]:
+        """A band of rows for each thread, with each column's first and last entries in it."""
+        starts, rows, _ = self._arrays
+        spans, cuts = _spans(self.shape[0], self._threads()), self._cuts
+        cuts |= {0: starts[:-1], self.shape[0]: starts[1:]}
+        for _, bottom in spans:
+            if bottom not in cuts:
+                cuts[bottom] = first_entries(starts, rows, bottom)
+        return [(cuts[top], cuts[bottom], (top, bottom)) for top, bottom in spans]
+
     def _times_in_bands(self, coefs: Floats, base: Floats, weights: Floats, out: Floats) -> None:
-        """Each thread fills its own band of rows, which is also likelier to fit its cache."""
-        starts, rows, values = self._arrays
-        rest = rows, values, coefs, base, weights, out
-        if (threads := self._threads()) == 1:
-            scatter(starts[:-1], starts[1:], *rest, (0, self.shape[0]))
-            return
-        bands, cuts = _spans(self.shape[0], threads), self._cuts
-        for row in (0, *(bottom for _, bottom in bands)):
-            if row not in cuts:
-                cuts[row] = first_entries(starts, rows, row)
-        parallel_map(lambda band: scatter(cuts[band[0]], cuts[band[1]], *rest, band), bands)
+        rest = *self._arrays[1:], coefs, base, weights, out
+        parallel_map(lambda band: scatter(band[0], band[1], *rest, band[2]), self._bands())
 
     def cross(self, other: "SparseMatrix", weights: Floats) -> Floats:
         starts, rows, values = self._arrays

@@ -67,6 +67,7 @@ def scatter(
 @kernel
 def gather(
     starts: Indices,
+    stops: Indices,
     rows: Indices,
     values: Floats,
     vectors: Floats,
@@ -78,7 +79,7 @@ def gather(
     zero = load_lanes(buffer, 0)
     for j in range(span[0], span[1]):
         total = zero
-        for entry in range(starts[j], starts[j + 1]):
+        for entry in range(starts[j], stops[j]):
             at = np.intp(rows[entry]) * LANES
             total = add_multiple(total, values[entry], load_lanes(vectors, at))
         store_lanes(buffer, 0, total)
@@ -110,6 +111,8 @@ def add_cross(
 @kernel
 def normal_product(
     starts: Indices,
+    stops: Indices,
+    band: tuple[int, int],
     rows: Indices,
     values: Floats,
     mean: Floats,
@@ -117,7 +120,7 @@ def normal_product(
     weights: Floats,
     vectors: Floats,
 ) -> Floats:
-    """`Matrix.normal_operator`'s product, with `weights` in lanes."""
+    """One band of rows' share of `Matrix.normal_operator`'s product, with `weights` in lanes."""
     count, columns = len(vectors), len(mean)
     scaled, sums = np.empty((count, columns)), np.zeros(LANES)
     for k in range(count):
@@ -127,15 +130,15 @@ def normal_product(
             level -= scaled[k, j] * mean[j]
         sums[k] = level
     fitted, total = empty_lanes(len(weights)), load_lanes(np.zeros(LANES), 0)
-    scatter(starts[:-1], starts[1:], rows, values, scaled, sums, sums[:0], fitted, (0, len(fitted)))
-    flat, flat_weights = fitted.ravel(), weights.ravel()
+    scatter(starts, stops, rows, values, scaled, sums, sums[:0], fitted, band)
+    flat, flat_weights = fitted[band[0] : band[1]].ravel(), weights[band[0] : band[1]].ravel()
     for i in range(len(flat)):
         flat[i] *= flat_weights[i]
     for i in range(0, len(flat), LANES):
         total = add_multiple(total, 1.0, load_lanes(flat, i))
     store_lanes(sums, 0, total)
     out = np.empty(vectors.shape)
-    gather(starts, rows, values, fitted, out, (0, columns))
+    gather(starts, stops, rows, values, fitted, out, (0, columns))
     for k in range(count):
         line, level = out[k], sums[k]
         for j in range(columns):

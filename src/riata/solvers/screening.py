@@ -15,7 +15,7 @@ from riata.support.threads import checkpoint
 # A coefficient joins the working set if its pull is within this share of its threshold: as
 # extrapolated, or as measured at a nearly right answer. Missing one costs a pass over all columns.
 _PREDICTED_MARGIN = 0.9
-_MEASURED_MARGIN = 0.9
+_MEASURED_MARGIN = 0.93
 # An iterative solver first goes only this far, which is enough to tell the right working set.
 _ROUGH_TOLERANCE = 3e-2
 # A breach outside the working set below this is a tie with a column inside it.
