@@ -20,6 +20,7 @@ from pathlib import Path
 
 import pytest
 from sklearn import linear_model
+from sklearn.linear_model import _logistic
 
 import riata.sklearn
 
@@ -53,6 +54,13 @@ def supply_private_names():
     riata.sklearn.PoissonRegressor._get_loss = lambda self: loss
 
 
+def drop_newer_parameter():
+    """A test hands `get_params()`, with 1.10's `alpha`, to a private function of 1.9."""
+    score = _logistic._log_reg_scoring_path
+    if "alpha" not in inspect.signature(score).parameters:
+        _logistic._log_reg_scoring_path = lambda *args, alpha=None, **rest: score(*args, **rest)
+
+
 def uses_riata(item):
     source = inspect.getsource(item.function)
     body = source[source.index("def ") :]
@@ -79,6 +87,7 @@ class Selection:
 
 def main():
     supply_private_names()
+    drop_newer_parameter()
     pytest.warns = lambda *_, **__: warnings.catch_warnings(record=True, action="always")
     folder = Path(linear_model.__file__).parent
     # Neither this project's pytest settings nor its caches belong in scikit-learn's folder.
