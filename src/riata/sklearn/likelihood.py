@@ -37,8 +37,8 @@ _BEFORE_1_10 = sklearn.__version__.startswith("1.9.")
 
 
 def _is_set(model: Any, name: str) -> bool:
-    value = getattr(model, name)
-    return not any(np.array_equal(value, v) for v in ("deprecated", getattr(type(model), name)))
+    value = np.asarray(getattr(model, name), dtype=object).tolist()  # An array compares as one.
+    return value not in ("deprecated", getattr(type(model), name))
 
 
 def _uses_inverse(model: Any, strength: str, inverse: str) -> bool:
