@@ -7,66 +7,66 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from riata.engine.results import Path as Path
+    from riata.engine.results import Solution as Solution
     from riata.features import polynomial_features as polynomial_features
-    from riata.generalization import Accumulator as Accumulator
-    from riata.generalization import Accuracy as Accuracy
-    from riata.generalization import CrossValidation as CrossValidation
-    from riata.generalization import Distribution as Distribution
-    from riata.generalization import accuracy as accuracy
-    from riata.generalization import bias_variance as bias_variance
-    from riata.generalization import cross_validate as cross_validate
-    from riata.generalization import failure_bound as failure_bound
-    from riata.generalization import learning_curve as learning_curve
-    from riata.generalization import sample_size as sample_size
-    from riata.generalization import simulate_bound as simulate_bound
+    from riata.generalization.accumulator import Accumulator as Accumulator
+    from riata.generalization.scores.accuracy import Accuracy as Accuracy
+    from riata.generalization.scores.accuracy import accuracy as accuracy
+    from riata.generalization.tuning.cross_validation import CrossValidation as CrossValidation
+    from riata.generalization.tuning.cross_validation import cross_validate as cross_validate
     from riata.model import Model as Model
     from riata.model import fit as fit
     from riata.model import load as load
-    from riata.regression import Descent as Descent
-    from riata.regression import LarsPath as LarsPath
-    from riata.regression import Path as Path
-    from riata.regression import PolynomialFit as PolynomialFit
-    from riata.regression import Solution as Solution
-    from riata.regression import descend as descend
-    from riata.regression import lars as lars
-    from riata.regression import path as path
-    from riata.regression import polyfit as polyfit
-    from riata.regression import solve as solve
-    from riata.regression import weight_decay as weight_decay
+    from riata.regression.calls import path as path
+    from riata.regression.calls import solve as solve
+    from riata.regression.least_angle import LarsPath as LarsPath
+    from riata.regression.least_angle import lars as lars
+    from riata.regression.polynomial.polyfit import PolynomialFit as PolynomialFit
+    from riata.regression.polynomial.polyfit import polyfit as polyfit
     from riata.support.errors import ConvergenceWarning as ConvergenceWarning
     from riata.support.errors import InputError as InputError
+    from riata.teaching.bounds import failure_bound as failure_bound
+    from riata.teaching.bounds import sample_size as sample_size
+    from riata.teaching.bounds import simulate_bound as simulate_bound
+    from riata.teaching.descent import Descent as Descent
+    from riata.teaching.descent import descend as descend
+    from riata.teaching.descent import weight_decay as weight_decay
+    from riata.teaching.distributions import Distribution as Distribution
+    from riata.teaching.resampling import bias_variance as bias_variance
+    from riata.teaching.resampling import learning_curve as learning_curve
 
 __version__ = "0.1.0"
 
 _HOMES = {
-    "Accumulator": "generalization",
-    "Accuracy": "generalization",
+    "Accumulator": "generalization.accumulator",
+    "Accuracy": "generalization.scores.accuracy",
     "ConvergenceWarning": "support.errors",
-    "CrossValidation": "generalization",
-    "Descent": "regression",
-    "Distribution": "generalization",
+    "CrossValidation": "generalization.tuning.cross_validation",
+    "Descent": "teaching.descent",
+    "Distribution": "teaching.distributions",
     "InputError": "support.errors",
     "Model": "model",
-    "LarsPath": "regression",
-    "Path": "regression",
-    "PolynomialFit": "regression",
-    "Solution": "regression",
-    "accuracy": "generalization",
-    "bias_variance": "generalization",
-    "cross_validate": "generalization",
-    "descend": "regression",
-    "failure_bound": "generalization",
-    "lars": "regression",
-    "learning_curve": "generalization",
+    "LarsPath": "regression.least_angle",
+    "Path": "engine.results",
+    "PolynomialFit": "regression.polynomial.polyfit",
+    "Solution": "engine.results",
+    "accuracy": "generalization.scores.accuracy",
+    "bias_variance": "teaching.resampling",
+    "cross_validate": "generalization.tuning.cross_validation",
+    "descend": "teaching.descent",
+    "failure_bound": "teaching.bounds",
+    "lars": "regression.least_angle",
+    "learning_curve": "teaching.resampling",
     "fit": "model",
     "load": "model",
-    "path": "regression",
-    "polyfit": "regression",
+    "path": "regression.calls",
+    "polyfit": "regression.polynomial.polyfit",
     "polynomial_features": "features",
-    "sample_size": "generalization",
-    "simulate_bound": "generalization",
-    "solve": "regression",
-    "weight_decay": "regression",
+    "sample_size": "teaching.bounds",
+    "simulate_bound": "teaching.bounds",
+    "solve": "regression.calls",
+    "weight_decay": "teaching.descent",
 }
 _SUBPACKAGES = ("plots", "sklearn")
 

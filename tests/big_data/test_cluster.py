@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 import riata
 from riata.cli import main
-from riata.model import first_pass
+from riata.model.read import first_pass
 
 
 @pytest.fixture(scope="module")

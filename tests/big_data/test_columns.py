@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from riata.design import moments, moments_of_columns
-from riata.model.profile import Extents
+from riata.design import moments_of_columns
+from riata.design.moments import moments
+from riata.model.read.column_statistics import Extents
 
 
 def read_only(X):

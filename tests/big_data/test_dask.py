@@ -14,7 +14,7 @@ from scipy import sparse
 from sklearn.model_selection import KFold
 
 import riata
-from riata.generalization.folds import deal_strata, stratified_folds
+from riata.generalization.folds.assignment import deal_strata, stratified_folds
 
 ROWS = 600
 CUTS = [(ROWS,), (1, 0, 299, 0, 293, 7), (0, 450, 150, 0)]

@@ -9,9 +9,13 @@ from numpy.testing import assert_allclose
 
 import riata
 from riata.features import expansion
-from riata.model import first_pass, learner, profile, sources
+from riata.model.read import column_statistics as profile
+from riata.model.read import first_pass
+from riata.model.read import source as sources
+from riata.model.select import learner
 from riata.support import progress
-from riata.tables import files, frames, reading
+from riata.tables import reading
+from riata.tables.formats import files, frames
 
 TABLE = untidy_table()
 NUMBERS = TABLE["a", "b", "far", "flag", "constant", "y"]

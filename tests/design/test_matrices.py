@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from riata.design import Sample, as_matrix, dense, moments_of, scaling_of
+from riata.design import Sample, as_matrix, moments_of, scaling_of
+from riata.design.dense import matrix as dense
 
 STORAGES = [np.ascontiguousarray, np.asfortranarray, np.float32, np.int16, sparse.csr_array]
 

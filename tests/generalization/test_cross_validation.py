@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
 
 import riata
-from riata.generalization.folds import shuffled_folds, stratified_folds
+from riata.generalization.folds.assignment import shuffled_folds, stratified_folds
 
 LAMS = np.array([0.02, 0.5, 0.1])
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from riata.generalization.heldout import Scoreboard
-from riata.generalization.intervals import Residuals
-from riata.generalization.metrics import calibration, roc
-from riata.generalization.splits import Plan, deal_folds, time_folds
-from riata.generalization.verdict import Rival, judge
+from riata.generalization.folds.plans import Plan, deal_folds, time_folds
+from riata.generalization.scores.intervals import Residuals
+from riata.generalization.scores.metrics import calibration, roc
+from riata.generalization.scores.verdict import Rival, judge
+from riata.generalization.tuning.nested import Scoreboard
 
 TEN = frozenset(range(10))
 

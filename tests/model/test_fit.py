@@ -12,7 +12,7 @@ from reference import reference_file
 from situations import linear, table
 
 import riata
-from riata.generalization.folds import shuffled_folds
+from riata.generalization.folds.assignment import shuffled_folds
 
 WORKED = json.loads((Path(__file__).parents[1] / "data" / "worked_examples.json").read_text())
 EXAMPLES, COSINE = WORKED["examples"], WORKED["samples"]["0"]

@@ -15,8 +15,8 @@ import polars as pl
 import pytest
 
 import riata
-from riata.model.report import tables
-from riata.model.text import figure
+from riata.model.display.report import tables
+from riata.support.text import figure
 
 NAMES = [
     "<script>document.title='run'</script>",

@@ -12,7 +12,7 @@ import statsmodels.api as sm
 from situations import table
 
 import riata
-from riata.model.text import figure
+from riata.support.text import figure
 
 
 def normal(rows, columns, seed=0):

@@ -16,8 +16,9 @@ import riata
 from riata.design import as_matrix, scaling_of
 from riata.design.gram import Gram, ImplicitGram
 from riata.objective import Penalty
-from riata.solvers import coordinate, sgd
-from riata.solvers.quadratic import Quadratic
+from riata.solvers.quadratic import coordinate
+from riata.solvers.quadratic.problem import Quadratic
+from riata.solvers.sgd import driver as sgd
 
 SOLVERS = ["coordinate", "gradient", "sgd"]
 LOSSES = ["squared", "logistic", "multinomial", "poisson"]

@@ -7,7 +7,8 @@ import polars as pl
 import pytest
 
 from riata.support.errors import InputError
-from riata.tables import describe, description, files, frames, open_batches, read_table, reading
+from riata.tables import describe, description, open_batches, read_table, reading
+from riata.tables.formats import files, frames
 
 ROWS = 600
 

@@ -36,7 +36,7 @@ def predict(*, model: str, data: str, out: str | None = None, **keywords: Any) -
 
 
 def inspect(*, data: str, as_json: bool, ignore: Any = (), **keywords: Any) -> Iterator[str]:
-    from riata.model.text import counted, figure
+    from riata.support.text import counted, figure
     from riata.tables import ReadOptions, describe, open_batches
 
     with watching():
@@ -61,7 +61,7 @@ def inspect(*, data: str, as_json: bool, ignore: Any = (), **keywords: Any) -> I
 
 
 def example(*, name: str) -> Iterator[str]:
-    from riata.model.examples import example_csv
+    from riata.teaching.examples import example_csv
 
     yield example_csv(name)
 
@@ -74,7 +74,7 @@ def bound(
     n: Any = None,
     delta: float | None = None,
 ) -> Iterator[str]:
-    from riata.generalization.bounds import failure_bound, sample_size
+    from riata.teaching.bounds import failure_bound, sample_size
 
     rows = n if delta is None else sample_size(models, epsilon, delta)
     chance = failure_bound(models, epsilon, rows)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from riata.design.blocks import Blocks, LocalBlocks
-from riata.design.moments import Moments, moments_of
+from riata.design.blocks.blocks import Blocks, LocalBlocks
+from riata.design.moments.moments import Moments, moments_of
 from riata.design.sample import Sample
 
 

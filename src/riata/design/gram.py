@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from riata.design.dense import PRODUCT_COST, DenseMatrix
+from riata.design.dense.matrix import PRODUCT_COST, DenseMatrix
 from riata.design.standardized import Standardized
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel

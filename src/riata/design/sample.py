@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from riata.design.dense import DenseMatrix
+from riata.design.dense.matrix import DenseMatrix
 from riata.design.matrix import Matrix
 from riata.support.arrays import (
     Floats,
@@ -44,7 +44,7 @@ class Sample:
 def as_matrix(X: Any) -> Matrix:
     """Wrap an array, a numeric frame or a sparse matrix. Its values are checked when first read."""
     if type(X) is not np.ndarray and hasattr(X, "tocsc"):
-        from riata.design.sparse import SparseMatrix
+        from riata.design.sparse.matrix import SparseMatrix
 
         check_shape(X.shape)
         if X.dtype.kind not in "biuf":

@@ -1,7 +1,7 @@
 """Basis functions and column encodings: from the columns given to the columns fitted."""
 
-from riata.features.bases import FunctionBasis, SavedBasis, learn_basis
 from riata.features.basis import Basis
+from riata.features.choice import FunctionBasis, SavedBasis, learn_basis
 from riata.features.local import Gaussian, Spline
 from riata.features.orthogonal import OrthogonalPolynomial
 from riata.features.polynomial import Polynomial, polynomial_features

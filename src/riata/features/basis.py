@@ -1,14 +1,13 @@
 """What every basis offers, and the checks that they share."""
 
 import math
-import os
 from collections.abc import Sequence
-from numbers import Integral
 
 import msgspec
 
 from riata.support.arrays import Floats, as_floats
 from riata.support.errors import InputError
+from riata.support.memory import physical_memory
 
 # Each term costs a name and a coefficient even when there are few rows.
 MAX_TERMS = 10_000_000
@@ -41,13 +40,6 @@ def as_columns(X: object, expected: int | None = None) -> Floats:
     return matrix
 
 
-def whole_number(value: object, name: str, least: int) -> int:
-    """`value` as an int of at least `least`."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} is {value!r}. Give a whole number of at least {least}.")
-    return int(value)
-
-
 def check_size(rows: int, terms: int) -> None:
     """Refuse an expansion that cannot be held, before any of it is built."""
     needed, allowed = 8 * rows * terms, physical_memory() // 2  # The fit needs the other half.
@@ -62,9 +54,3 @@ def check_size(rows: int, terms: int) -> None:
         f"The expansion would have {size}. The limits are {MAX_TERMS:,} columns and "
         f"{allowed / 1e9:,.1f} GB. Lower the degree, drop the interactions or use fewer columns."
     )
-
-
-def physical_memory() -> int:
-    if hasattr(os, "sysconf"):
-        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return 16 * 10**9  # Windows does not say; this is a common laptop.

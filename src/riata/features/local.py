@@ -5,8 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from riata.features.basis import Basis, as_columns, check_size, whole_number
+from riata.features.basis import Basis, as_columns, check_size
 from riata.support.arrays import Floats
+from riata.support.checks import whole_number
 
 _CUBIC = 3
 

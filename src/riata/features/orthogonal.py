@@ -15,8 +15,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from riata.features.basis import Basis, as_columns, check_size, whole_number
+from riata.features.basis import Basis, as_columns, check_size
 from riata.support.arrays import Floats, as_floats
+from riata.support.checks import whole_number
 from riata.support.errors import InputError
 
 _BLOCK_ROWS = 8192  # A block of a few dozen terms stays in the second-level cache.

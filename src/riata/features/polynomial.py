@@ -7,8 +7,9 @@ from math import comb
 
 import numpy as np
 
-from riata.features.basis import Basis, as_columns, check_size, whole_number
+from riata.features.basis import Basis, as_columns, check_size
 from riata.support.arrays import Floats
+from riata.support.checks import whole_number
 from riata.support.errors import InputError
 
 # Beyond this the powers of 2 overflow and those of ½ vanish.

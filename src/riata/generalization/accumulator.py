@@ -6,14 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from riata.design import Dataset, Moments, moments_of
-from riata.design.moments import check_width
-from riata.features.basis import whole_number
-from riata.generalization.cross_validation import CrossValidation, cross_validate
-from riata.generalization.folds import check_fold_count, shuffled_folds
+from riata.design.moments.moments import check_width
+from riata.engine.inputs import as_labels, as_sample, check_weighted
+from riata.engine.results import Path, Solution
+from riata.generalization.folds.assignment import check_fold_count, shuffled_folds
+from riata.generalization.tuning.cross_validation import CrossValidation, cross_validate
 from riata.objective import LOSSES
-from riata.regression import Path, Solution, path, solve
-from riata.regression.inputs import as_labels, as_sample, check_weighted
+from riata.regression.calls import path, solve
 from riata.support.arrays import Indices, per_row, place
+from riata.support.checks import whole_number
 from riata.support.errors import InputError
 
 # These describe rows, so they belong to `add`.

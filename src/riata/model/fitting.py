@@ -8,23 +8,23 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from riata.generalization.splits import Folds, Split, each_in_turn
-from riata.generalization.stability import selection_frequency
-from riata.model import evidence
-from riata.model.assessment import Assessment, Predictor
-from riata.model.constraints import Constraints
-from riata.model.data import Data
-from riata.model.diagnosis import Challenger, challengers, diagnose
-from riata.model.formula import Formula
-from riata.model.learner import Candidate, Fit
+from riata.generalization.folds.plans import Folds, Split, each_in_turn
+from riata.generalization.tuning.stability import selection_frequency
+from riata.model.judge import chart_data as evidence
+from riata.model.judge.heldout import Assessment, Predictor
+from riata.model.judge.notes import fit_notes, standard_error_notes, weakest_penalty_note
+from riata.model.judge.rivals import Challenger, challengers, diagnose
 from riata.model.model import Model
-from riata.model.notes import fit_notes, standard_error_notes, weakest_penalty_note
 from riata.model.options import Options
-from riata.model.preparation import prepare
-from riata.model.record import Coefficient, Diagnostics, Estimate, Record
-from riata.model.search import Search, is_tuned
-from riata.model.sources import on_scheduler, open_source
-from riata.model.terms import Shown, term_names
+from riata.model.prepare.data import Data
+from riata.model.prepare.stage import prepare
+from riata.model.read.source import on_scheduler, open_source
+from riata.model.schema.formula import Formula
+from riata.model.schema.record import Coefficient, Diagnostics, Estimate, Record
+from riata.model.select.constraints import Constraints
+from riata.model.select.learner import Candidate, Fit
+from riata.model.select.named_terms import Shown, term_names
+from riata.model.select.search import Search, is_tuned
 from riata.support.arrays import Mask
 from riata.support.errors import ConvergenceWarning, InputError
 from riata.support.files import check_output

@@ -12,12 +12,12 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from riata.features.bases import BasisFunction
+from riata.features.choice import BasisFunction
+from riata.model.display.spreadsheet import as_cells
+from riata.model.display.summary import summary_lines
 from riata.model.options import Names, as_names
 from riata.model.prediction import MissingFunctionError, Scorer
-from riata.model.record import FORMAT, VERSION, Coefficient, Record, as_builtins
-from riata.model.summary import summary_lines
-from riata.model.text import as_cells
+from riata.model.schema.record import FORMAT, VERSION, Coefficient, Record, as_builtins
 from riata.support import progress
 from riata.support.errors import InputError
 from riata.support.files import PathName, atomic_write, check_output
@@ -176,7 +176,7 @@ class Model:
     def report(self, path: PathName) -> None:
         """Write the report, one self-contained HTML page."""
         check_output(path, self._inputs)
-        import_module("riata.model.report").write_report(self, path)
+        import_module("riata.model.display.report").write_report(self, path)
 
     def to_dict(self) -> dict[str, object]:
         """The figures that `riata fit --json` prints."""
@@ -207,7 +207,7 @@ class Model:
         return self.summary()
 
     def _repr_html_(self) -> str:
-        return str(import_module("riata.model.report").notebook_html(self))
+        return str(import_module("riata.model.display.report").notebook_html(self))
 
 
 def _readable(record: Record) -> bytes:

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from riata.features import FunctionBasis
-from riata.features.bases import BasisFunction
+from riata.features.choice import BasisFunction
 from riata.features.expansion import Curve, Expansion, Predictors
-from riata.model.formula import NamedFunction, NumberEffect
-from riata.model.record import Record
+from riata.model.schema.formula import NamedFunction, NumberEffect
+from riata.model.schema.record import Record
 from riata.support.arrays import Floats, Mask
 from riata.support.errors import InputError
 from riata.tables import Table

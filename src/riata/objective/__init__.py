@@ -9,12 +9,12 @@ if TYPE_CHECKING:
     from riata.objective.certificate import violations as violations
     from riata.objective.losses import LOSSES as LOSSES
     from riata.objective.losses import Loss as Loss
-    from riata.objective.penalty import Penalty as Penalty
+    from riata.objective.penalties.elastic_net import Penalty as Penalty
 
 _HOMES = {
     "LOSSES": "losses",
     "Loss": "losses",
-    "Penalty": "penalty",
+    "Penalty": "penalties.elastic_net",
     "entry_ratios": "certificate",
     "violations": "certificate",
 }

@@ -5,7 +5,7 @@ Here and in the solvers, `pull` is minus the gradient of the loss: Zᵀ W (y −
 
 import numpy as np
 
-from riata.objective.penalty import Penalty
+from riata.objective.penalties.elastic_net import Penalty
 from riata.support.arrays import Floats
 from riata.support.compiled import kernel, subroutine
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from riata.design import Dataset, Moments, Scaling, scaling_of
-from riata.design.dense import DenseMatrix
+from riata.design.dense.matrix import DenseMatrix
 from riata.design.gram import Gram, ImplicitGram
 from riata.objective.certificate import violation
-from riata.objective.penalty import Penalty
+from riata.objective.penalties.elastic_net import Penalty
 from riata.support.arrays import Floats
 from riata.support.compiled import kernel
 

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from riata.features.basis import whole_number
-from riata.generalization import BiasVariance, BoundSimulation, Distribution, LearningCurve
-from riata.generalization.distributions import Seed, random_state
-from riata.generalization.resampling import predictions
 from riata.plots import canvas
 from riata.plots.canvas import AS_TEXT, BLUE, GREEN, GREY, INK, ORANGE
-from riata.regression import polyfit
+from riata.regression.polynomial.polyfit import polyfit
 from riata.support.arrays import Floats, as_floats
+from riata.support.checks import whole_number
 from riata.support.errors import InputError
+from riata.teaching.bounds import BoundSimulation
+from riata.teaching.distributions import Distribution, Seed, random_state
+from riata.teaching.resampling import BiasVariance, LearningCurve, predictions
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

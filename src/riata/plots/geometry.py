@@ -11,10 +11,10 @@ from riata.features.basis import as_columns
 from riata.plots import canvas
 from riata.plots.canvas import BLUE, GREEN, GREY, INK, ORANGE
 from riata.plots.paths import draw_series
-from riata.regression import Descent
-from riata.regression import weight_decay as decay_steps
 from riata.support.arrays import Floats, Indices, as_floats
 from riata.support.errors import InputError
+from riata.teaching.descent import Descent
+from riata.teaching.descent import weight_decay as decay_steps
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

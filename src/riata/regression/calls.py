@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from riata.regression.constraint import fit_within
-from riata.regression.engine import fit_path, warn_unless_converged
-from riata.regression.inputs import as_dataset
-from riata.regression.options import Bounds, Options, as_lams, as_number, loss_named
-from riata.regression.results import Path, Solution
+from riata.engine.datasets import as_dataset
+from riata.engine.fitting import fit_path, warn_unless_converged
+from riata.engine.options import Bounds, Options, as_lams, loss_named
+from riata.engine.radius import fit_within
+from riata.engine.results import Path, Solution
+from riata.support.checks import as_number
 from riata.support.errors import InputError
 
 

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from riata.features.basis import whole_number
-from riata.regression.engine import own_threads, warn_unless_converged
-from riata.regression.inputs import as_dataset
-from riata.regression.options import Options, as_number, loss_named
-from riata.regression.results import Path
-from riata.regression.squared import SquaredFitter
-from riata.solvers.direct import least_squares
-from riata.solvers.lars import Limits, lars_knots
+from riata.engine.datasets import as_dataset
+from riata.engine.fitters.squared import SquaredFitter
+from riata.engine.fitting import own_threads, warn_unless_converged
+from riata.engine.options import Options, loss_named
+from riata.engine.results import Path
+from riata.solvers.direct.choice import least_squares
+from riata.solvers.path.lars import Limits, lars_knots
+from riata.support.checks import as_number, whole_number
 from riata.support.errors import InputError
 
 

@@ -10,10 +10,11 @@ from scipy import sparse
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_X_y
 
-from riata.generalization.fold_fits import FoldFitter
-from riata.regression.engine import Fitter, fitter_for, own_threads
-from riata.regression.grid import largest_lam
-from riata.regression.squared import SquaredFitter
+from riata.engine.fitters.choice import Fitter, fitter_for
+from riata.engine.fitters.squared import SquaredFitter
+from riata.engine.fitting import own_threads
+from riata.engine.grid import largest_lam
+from riata.generalization.tuning.fold_fits import FoldFitter
 from riata.sklearn.base import Regressor, is_plain, with_parameters
 from riata.sklearn.parameters import RULES, SHARES, Rule, check_parameters
 from riata.sklearn.problem import Models, Problem, warn_of

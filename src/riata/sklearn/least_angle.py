@@ -7,8 +7,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.metadata_routing import UNUSED
 
-from riata.regression import lars
-from riata.regression.least_angle import LarsPath
+from riata.regression.least_angle import LarsPath, lars
 from riata.sklearn.base import Regressor, with_parameters
 from riata.sklearn.elastic_net import path_problem
 from riata.sklearn.parameters import RULES, check_parameters

@@ -14,9 +14,9 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metadata_routing import UNUSED
 
 from riata.design import as_matrix
-from riata.regression.engine import own_threads
-from riata.regression.maximum_likelihood import SeparationError
-from riata.regression.options import Options
+from riata.engine.fitters.unpenalized import SeparationError
+from riata.engine.fitting import own_threads
+from riata.engine.options import Options
 from riata.sklearn.base import Classifier, Regressor, with_parameters
 from riata.sklearn.parameters import OPTIONAL_SHARE, RULES, Rule, one_of
 from riata.sklearn.problem import ConvergenceWarning, Models, Problem, warn_of

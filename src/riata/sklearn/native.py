@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from riata.generalization import cross_validate
-from riata.regression import solve
+from riata.generalization.tuning.cross_validation import cross_validate
+from riata.regression.calls import solve
 from riata.sklearn.base import Classifier, LinearModel, Regressor, with_parameters
 from riata.sklearn.parameters import RULES, Rule, one_of
 from riata.sklearn.problem import Problem

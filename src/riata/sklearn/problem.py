@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from sklearn import exceptions
 
 from riata.design import Dataset, Sample
+from riata.engine.fits import Fits
+from riata.engine.fitting import fit_path
+from riata.engine.inputs import as_sample
+from riata.engine.options import Options
 from riata.objective import LOSSES
-from riata.regression.engine import fit_path
-from riata.regression.fits import Fits
-from riata.regression.inputs import as_sample
-from riata.regression.options import Options
 from riata.support import errors
 from riata.support.arrays import Floats, Indices
 

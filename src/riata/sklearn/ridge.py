@@ -9,17 +9,18 @@ from scipy import sparse
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.metrics import get_scorer
 
-from riata.generalization.fold_fits import FoldFitter
-from riata.generalization.folds import as_folds
-from riata.generalization.leave_one_out import leave_one_out
-from riata.regression.engine import Fitter, fit_in_order, fitter_for, own_threads
-from riata.regression.options import Options
-from riata.regression.squared import SquaredFitter
+from riata.engine.fitters.choice import Fitter, fitter_for
+from riata.engine.fitters.squared import SquaredFitter
+from riata.engine.fitting import fit_in_order, own_threads
+from riata.engine.options import Options
+from riata.generalization.folds.assignment import as_folds
+from riata.generalization.tuning.fold_fits import FoldFitter
+from riata.generalization.tuning.leave_one_out import leave_one_out
 from riata.sklearn.base import Regressor, with_parameters
 from riata.sklearn.parameters import RULES, SIZES, Rule, one_of
 from riata.sklearn.problem import Models, Problem, warn_of
 from riata.sklearn.tuning import Metadata, Scorer, Tuned
-from riata.solvers import direct
+from riata.solvers.direct import choice as direct
 from riata.support.arrays import Floats
 from riata.support.errors import InputError
 from riata.support.threads import parallel_map

@@ -13,7 +13,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from riata.design import Dataset
-from riata.generalization.folds import Folds, as_folds
+from riata.generalization.folds.assignment import Folds, as_folds
 from riata.objective import LOSSES
 from riata.sklearn.problem import Models, Problem
 from riata.support.arrays import EPSILON, Floats, Indices

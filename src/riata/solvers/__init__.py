@@ -1,1 +1,1 @@
-"""The algorithms, one to a file. `choice` and `direct` decide among them."""
+"""The algorithms, one to a file."""

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata.design import Matrix
-from riata.design.dense import DenseMatrix
+from riata.design.dense.matrix import DenseMatrix
 from riata.support.arrays import Indices
 
 
@@ -39,7 +39,7 @@ class Lines(NamedTuple):
 
         from scipy import sparse
 
-        from riata.design.sparse import SparseMatrix
+        from riata.design.sparse.matrix import SparseMatrix
 
         held = [block for block in blocks if isinstance(block, SparseMatrix)]
         parts = [block.by_row if by_row else block.by_column for block in held]

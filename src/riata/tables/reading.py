@@ -12,14 +12,14 @@ import polars as pl
 
 from riata.support.errors import InputError
 from riata.tables.block import Block, Request, join_blocks
-from riata.tables.conversion import convert
-from riata.tables.delimited import delimited_blocks
-from riata.tables.files import File, find_files, read_chunks
-from riata.tables.frames import frame_block, parquet_blocks
+from riata.tables.cells.conversion import convert
+from riata.tables.formats.delimited import delimited_blocks
+from riata.tables.formats.files import File, find_files, read_chunks
+from riata.tables.formats.frames import frame_block, parquet_blocks
+from riata.tables.formats.svmlight import SparseRows, is_svmlight
+from riata.tables.formats.workbook import workbook_block
 from riata.tables.options import ReadOptions
-from riata.tables.svmlight import SparseRows, is_svmlight
 from riata.tables.table import Column, NameIndex, Table, name_key
-from riata.tables.workbook import workbook_block
 
 # A table that would take more memory than this is streamed. Fitting takes a few times as much.
 MOST_HELD_BYTES = 256 << 20

@@ -1,0 +1,1 @@
+"""X as a NumPy array."""

@@ -1,0 +1,1 @@
+"""X as a SciPy sparse matrix."""

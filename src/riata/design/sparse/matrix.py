@@ -1,0 +1,189 @@
+"""A SciPy sparse matrix as a `Matrix`. Products serve eight vectors for each stored value."""
+
+from collections.abc import Callable
+from functools import cached_property, partial, reduce
+from operator import iadd
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from riata.design.sparse.kernels import (
+    add_cross,
+    empty_lanes,
+    first_entries,
+    gather,
+    normal_product,
+    scatter,
+)
+from riata.support.arrays import Floats, Indices
+from riata.support.native import LANES
+from riata.support.threads import parallel_map, split_evenly, thread_count
+
+# With fewer vectors than this, SciPy's product of one vector at a time is quicker.
+_FEWEST_FOR_LANES = 3
+# A scattered read of eight lanes takes as long as this many dense operations.
+_OPERATIONS_PER_VALUE = 40
+
+_NO_WEIGHTS = np.empty(0)
+
+
+class SparseMatrix:
+    """Holds float64 values, each position at most once: by row, by column, or both as needed."""
+
+    def __init__(self, held: Any) -> None:
+        self._held = held
+        self.shape: tuple[int, int] = held.shape
+        self.stored = len(held.data)
+        self._cuts: dict[int, NDArray[Any]] = {}  # for a row, where each column reaches it
+
+    @classmethod
+    def of(cls, matrix: Any) -> "SparseMatrix":
+        """From any sparse format, which is left untouched."""
+        layout = sparse.csr_array if matrix.format == "csr" else sparse.csc_array
+        held = layout(matrix.astype(np.float64, copy=False))
+        if not held.has_canonical_format:
+            held = held.copy()
+            held.sum_duplicates()
+        return cls(held)
+
+    @property
+    def product_cost(self) -> float:
+        return 0.1 * self.stored + 0.5 * sum(self.shape)
+
+    @cached_property
+    def by_row(self) -> Any:
+        return self._held.tocsr()
+
+    @cached_property
+    def by_column(self) -> Any:
+        return self._held.tocsc()
+
+    @cached_property
+    def _by_longer_line(self) -> tuple[Any, Any]:
+        """X and Xᵀ for single products, in which each line's end costs as much as ten values."""
+        matrix = self.by_row if self.shape[0] < self.shape[1] else self._held
+        return matrix, matrix.T
+
+    @cached_property
+    def _arrays(self) -> tuple[NDArray[Any], NDArray[Any], Floats]:
+        # Unsigned indices spare the kernels a test for negative ones.
+        starts, rows = self.by_column.indptr, self.by_column.indices
+        unsigned = f"u{rows.itemsize}"
+        return starts.view(unsigned), rows.view(unsigned), self.by_column.data
+
+    def dense_rows(self, rows: slice) -> Floats:
+        part = self.by_row[rows].tocoo()
+        dense = np.zeros(part.shape)
+        dense[part.row, part.col] = part.data
+        return dense
+
+    def take_rows(self, rows: slice | Indices) -> "SparseMatrix":
+        return SparseMatrix(self.by_row[rows])
+
+    def take_columns(self, columns: Indices) -> "SparseMatrix":
+        return SparseMatrix(self.by_column[:, columns])
+
+    def shifted(self, shift: Floats) -> "SparseMatrix":
+        # Only columns whose mean dwarfs their spread are shifted, and those are nearly full.
+        ones = sparse.csc_array(np.ones((self.shape[0], 1)))
+        return SparseMatrix.of(self.by_column - ones @ sparse.csc_array(shift[None]))
+
+    def power_sums(self, weights: Floats) -> Floats:
+        transposed = self._held.T
+        with np.errstate(over="ignore"):
+            squares = transposed.data**2, transposed.indices, transposed.indptr
+        return np.array(
+            [transposed @ weights, type(transposed)(squares, transposed.shape) @ weights]
+        )
+
+    def times(
+        self, coefs: Floats, base: Floats | None = None, weights: Floats | None = None
+    ) -> Floats:
+        base = np.zeros(len(coefs)) if base is None else base
+        if len(coefs) < _FEWEST_FOR_LANES:
+            matrix = self._by_longer_line[0]
+            result = np.array([matrix @ coef + b for coef, b in zip(coefs, base, strict=True)])
+            return result if weights is None else result * weights
+        parts, weights = [], _NO_WEIGHTS if weights is None else weights
+        for start in range(0, len(coefs), LANES):
+            group = np.ascontiguousarray(coefs[start : start + LANES])
+            lanes = empty_lanes(self.shape[0])
+            self._times_in_bands(group, base[start : start + LANES].copy(), weights, lanes)
+            parts.append(lanes[:, : len(group)])
+        return (parts[0] if len(parts) == 1 else np.hstack(parts)).T
+
+    def correlate(self, vectors: Floats) -> Floats:
+        if len(vectors) < _FEWEST_FOR_LANES:
+            return np.array([self._by_longer_line[1] @ vector for vector in vectors])
+        result, threads = np.empty((len(vectors), self.shape[1])), self._threads()
+        for start in range(0, len(vectors), LANES):
+            lanes = group = vectors[start : start + LANES].T
+            if group.shape[1] < LANES or not group.flags.c_contiguous:
+                lanes = empty_lanes(self.shape[0])
+                lanes[:, : group.shape[1]], lanes[:, group.shape[1] :] = group, 0
+            starts, rows, values = self._arrays
+            arrays = starts[:-1], starts[1:], rows, values, lanes, result[start : start + LANES]
+            if threads == 1:
+                gather(*arrays, (0, self.shape[1]))
+            else:
+                parallel_map(partial(gather, *arrays), _spans(self.shape[1], threads))
+        return result
+
+    def normal_operator(
+        self, mean: Floats, inverse: Floats, weights: Floats
+    ) -> Callable[[Floats], Floats] | None:
+        # Separate calls would hold the GIL for a third of a small product, and would pass the
+        # rows of a large one from core to core.
+        if not _FEWEST_FOR_LANES <= len(weights) <= LANES:
+            return None
+        lanes = np.zeros((self.shape[0], LANES))
+        lanes[:, : len(weights)] = weights.T
+        _, rows, values = self._arrays
+        shares = [
+            partial(normal_product, starts, stops, band, rows, values, mean, inverse, lanes)
+            for starts, stops, band in self._bands()
+        ]
+        if len(shares) == 1:
+            return shares[0]
+        return lambda vectors: reduce(iadd, parallel_map(lambda share: share(vectors), shares))
+
+    def _threads(self) -> int:
+        return thread_count(_OPERATIONS_PER_VALUE * self.stored)
+
+    def _bands(self) -> list[tuple[NDArray[Any], NDArray[Any], tuple[int, int]]]:
+        """A band of rows for each thread, with each column's first and last entries in it."""
+        starts, rows, _ = self._arrays
+        spans, cuts = _spans(self.shape[0], self._threads()), self._cuts
+        cuts |= {0: starts[:-1], self.shape[0]: starts[1:]}
+        for _, bottom in spans:
+            if bottom not in cuts:
+                cuts[bottom] = first_entries(starts, rows, bottom)
+        return [(cuts[top], cuts[bottom], (top, bottom)) for top, bottom in spans]
+
+    def _times_in_bands(self, coefs: Floats, base: Floats, weights: Floats, out: Floats) -> None:
+        rest = *self._arrays[1:], coefs, base, weights, out
+        parallel_map(lambda band: scatter(band[0], band[1], *rest, band[2]), self._bands())
+
+    def cross(self, other: "SparseMatrix", weights: Floats) -> Floats:
+        starts, rows, values = self._arrays
+        by_row = other.by_row
+        result = np.zeros((self.shape[1], other.shape[1]))
+        add_cross(starts, rows, values, weights, by_row.indptr, by_row.indices, by_row.data, result)
+        return result
+
+    def row_gram(self, weights: Floats) -> Floats:
+        transposed = SparseMatrix(self.by_row.T)
+        return transposed.cross(transposed, weights)
+
+    def find_not_finite(self) -> tuple[int, int, float] | None:
+        if np.isfinite(self._held.data).all():
+            return None
+        entries = self.by_row.tocoo()
+        first = np.argmin(np.isfinite(entries.data))
+        return int(entries.row[first]), int(entries.col[first]), float(entries.data[first])
+
+
+def _spans(length: int, parts: int) -> list[tuple[int, int]]:
+    return [(part.start, part.stop) for part in split_evenly(length, parts)]

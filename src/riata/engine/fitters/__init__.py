@@ -1,0 +1,1 @@
+"""One fitter for each kind of problem. `choice` decides among them."""

@@ -1,0 +1,269 @@
+"""Squared loss, from a dataset to its fits: which equations to form, and who solves each lam."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from riata.design import Dataset, Scaling
+from riata.design.gram import ImplicitGram
+from riata.engine.fits import Fits
+from riata.engine.grid import largest_lam, lasso_grid, ridge_grid
+from riata.engine.inference import Inference
+from riata.engine.options import Options
+from riata.objective import Penalty
+from riata.objective.normal_equations import NormalEquations
+from riata.solvers.direct.choice import LeastSquares, Ridge, is_affordable, least_squares
+from riata.solvers.direct.refinement import refine
+from riata.solvers.path.follower import PathFollower, Points, join, union
+from riata.solvers.path.squared import SquaredProblem
+from riata.solvers.quadratic.choice import MOST_FACTORED, QuadraticSolver
+from riata.solvers.quadratic.problem import Quadratic
+from riata.support.arrays import Floats, Indices
+from riata.support.threads import parallel_map
+
+# A Gram matrix of fewer operations than this (about 0.5 ms) beats any screening.
+_TRIVIAL_GRAM = 2e7
+# A few lams take about six passes over X, which is the price of a Gram matrix this wide.
+_GRAM_COLUMNS_FOR_FEW_LAMS = 400
+# Least squares is refined where it is ill-conditioned or has so few values that it costs little.
+_REFINED_CONDITION = 1e5
+_REFINED_VALUES = 2e4
+# A loss below this share of the target's variance has lost ten of its digits to cancellation.
+CANCELLED = 1e-6
+
+
+class _Solved(NamedTuple):
+    """Standardized solutions at consecutive lams."""
+
+    support: Indices | None
+    coefs: Floats  # (lams, targets, support)
+    violations: Floats
+    losses: Floats  # (lams, targets)
+
+
+def prefers_moments(data: Dataset, options: Options, lams: int) -> bool:
+    """Whether to form the whole Gram matrix, rather than work with X's columns."""
+    sample, rows, columns = data.sample, data.rows, data.columns
+    if sample is None or data.moments is not None:
+        return True
+    smooth = options.l1_ratio == 0
+    if (rows + 30) * columns**2 <= _TRIVIAL_GRAM:
+        return columns <= rows or (not smooth and (lams > 1 or columns <= 100))
+    if sample.matrix.stored < rows * columns / 4 or columns > MOST_FACTORED:
+        return False
+    if lams * data.outputs > 10 or smooth:
+        return columns < rows or (not smooth and 40 * data.outputs > columns)
+    return columns < min(rows, _GRAM_COLUMNS_FOR_FEW_LAMS)
+
+
+@dataclass
+class SquaredFitter:
+    """Holds the equations and their decompositions, so that further lams are cheap."""
+
+    equations: NormalEquations
+    options: Options
+    penalty: Penalty
+    _ridge: Ridge | None = field(default=None, init=False)
+
+    @classmethod
+    def of(cls, data: Dataset, options: Options, lams: int) -> "SquaredFitter":
+        """For about `lams` values of lam."""
+        if prefers_moments(data, options, lams):
+            equations = NormalEquations.from_moments(data, options.intercept)
+        else:
+            equations = NormalEquations.from_columns(data, options.intercept)
+        return cls(equations, options, options.penalty(equations.scaling.spread))
+
+    @property
+    def scaling(self) -> Scaling:
+        return self.equations.scaling
+
+    @property
+    def target_spread(self) -> float:
+        return float(self.equations.target_scaling.spread.min())
+
+    def ridge(self, lams: int) -> Ridge | None:
+        """The direct ridge solver, unless the problem is too large for it."""
+        if self._ridge is None and is_affordable(self.equations, lams):
+            self._ridge = Ridge(self.equations, self.penalty)
+        return self._ridge
+
+    def ridge_at_any_price(self) -> Ridge | None:
+        """The direct ridge solver even where iterating is quicker, if it fits in memory."""
+        if self._ridge is None and is_affordable(self.equations, 1, penalized=False):
+            self._ridge = Ridge(self.equations, self.penalty)
+        return self._ridge
+
+    def default_lams(self) -> Floats:
+        data, penalty = self.equations.data, self.penalty
+        if self.options.l1_ratio == 0:
+            return ridge_grid(self.ridge(100), self.equations, penalty)
+        pulls = self.equations.linear
+        if (free := penalty.unpenalized()).any():
+            held = Penalty(
+                penalty.l1, penalty.l2, *(np.where(free, limit, 0) for limit in penalty[2:])
+            )
+            null = _spread_out(self._by_quadratics(np.ones(1), held), np.arange(data.columns))
+            # The margin covers these pulls' rounding error, so the first solution has exact zeros.
+            pulls = self.equations.pulls(null)[0] * (1 + 1e-11)
+        return lasso_grid(largest_lam(pulls, penalty), data.rows, data.columns)
+
+    def fit(self, lams: Floats) -> Fits:
+        """At descending lams."""
+        equations, options = self.equations, self.options
+        penalized = int(np.count_nonzero(lams)) if np.count_nonzero(options.limits[0]) else 0
+        plain = self._least_squares() if penalized < len(lams) else None
+        if plain is None:
+            return self._in_callers_units(lams, self._solve(lams))[0]
+
+        # Named solvers are there to be compared, so they give their own answer at lam = 0 too.
+        direct = options.solver == "auto"
+        if direct:
+            coefs = plain.coefs[None].repeat(len(lams) - penalized, axis=0)
+            solved = self._certified(lams[penalized:], coefs, equations.pulls(coefs), self.penalty)
+            if penalized:
+                solved = self._joined([self._solve(lams[:penalized]), solved])
+        else:
+            solved = self._solve(lams)
+        fits, losses = self._in_callers_units(lams, solved, plain if direct else None, penalized)
+        fits.unique, fits.never_penalized = plain.whitening is not None, not penalized
+        if plain.whitening is not None:
+            fits.inference = self._inference(plain.whitening, losses[-1])
+        return fits
+
+    def assess(self, lams: Floats, coefs: Floats, levels: Floats) -> Fits:
+        """Certify standardized (lams, targets, columns). The best levels are known, and used."""
+        solved = self._certified(lams, coefs.copy(), self.equations.pulls(coefs), self.penalty)
+        return self._in_callers_units(lams, solved)[0]
+
+    def fits_of(self, points: Points) -> Fits:
+        """For one target's solutions, which are already certified."""
+        coefs, losses = points.coefs[:, None], points.losses[:, None]
+        solved = _Solved(points.variables, coefs, points.violations, losses)
+        return self._in_callers_units(points.lams, solved)[0]
+
+    def _least_squares(self) -> LeastSquares | None:
+        """The direct solution, unless it is too large to find or lies outside the bounds."""
+        if not is_affordable(self.equations, 1, penalized=False):
+            return None
+        plain = least_squares(self.equations, self.options.norm(self.scaling.spread))
+        if self.options.bounded:
+            inside = (self.penalty.lower <= plain.coefs) & (plain.coefs <= self.penalty.upper)
+            return plain if inside.all() else None
+        return plain
+
+    def _solve(self, lams: Floats) -> _Solved:
+        options = self.options
+        smooth = options.l1_ratio == 0 and not options.bounded and lams[-1] > 0
+        if smooth and options.solver == "auto" and (ridge := self.ridge(len(lams))) is not None:
+            return self._certified(lams, *ridge.solve(lams), self.penalty)
+        return self._by_quadratics(lams, self.penalty)
+
+    def _certified(self, lams: Floats, coefs: Floats, pulls: Floats, penalty: Penalty) -> _Solved:
+        return _Solved(None, coefs, *self.equations.certify(lams, coefs, pulls, penalty))
+
+    def _by_quadratics(self, lams: Floats, penalty: Penalty) -> _Solved:
+        equations, data = self.equations, self.equations.data
+        gram, spreads = equations.gram, equations.target_scaling.spread
+        # Without a threshold the certificate is measured against σ_y, a far coarser yardstick.
+        tolerance = self.options.tol * (0.5 if lams[-1] * self.options.l1_ratio > 0 else 1e-2)
+        work = 1e3 * data.outputs * len(lams) * data.columns
+
+        if not isinstance(gram, ImplicitGram):
+
+            def minimize(target: int) -> Floats:
+                problem = Quadratic(gram, equations.linear[target, None], penalty, spreads[target])
+                start = np.zeros((1, data.columns))
+                return QuadraticSolver(self.options.solver).minimize(
+                    problem, lams, start, tolerance
+                )
+
+            paths = parallel_map(minimize, range(data.outputs), work)
+            coefs = paths[0][:, None] if len(paths) == 1 else np.stack(paths, axis=1)
+            return self._certified(lams, coefs, equations.pulls(coefs), penalty)
+
+        def follow(target: int) -> Points:
+            linear, solver = equations.linear[target], QuadraticSolver(self.options.solver)
+            problem = SquaredProblem(gram, linear, penalty, spreads[target], solver)
+            origin = Points(
+                lams[:1], np.empty(0, np.intp), np.empty((1, 0)), np.zeros(1), np.zeros(1)
+            )
+            rank = data.columns if penalty.l2.any() else data.rows
+            return join(PathFollower(problem, tolerance, rank).follow(lams, origin, linear))
+
+        tracks = parallel_map(follow, range(data.outputs), work)
+        support = union([track.variables for track in tracks])
+        return _Solved(
+            support,
+            np.stack([track.on(support) for track in tracks], axis=1),
+            np.max([track.violations for track in tracks], axis=0),
+            np.stack([track.losses for track in tracks], axis=1),
+        )
+
+    def _joined(self, parts: list[_Solved]) -> _Solved:
+        columns = np.arange(self.equations.data.columns)
+        return _Solved(
+            None,
+            np.concatenate([_spread_out(part, columns) for part in parts]),
+            np.concatenate([part.violations for part in parts]),
+            np.concatenate([part.losses for part in parts]),
+        )
+
+    def _in_callers_units(
+        self, lams: Floats, solved: _Solved, plain: LeastSquares | None = None, first_plain: int = 0
+    ) -> tuple[Fits, Floats]:
+        """The fits and their losses. Those from `first_plain` on are `plain`, if it is given."""
+        equations, data, options = self.equations, self.equations.data, self.options
+        support, coefs, violations, losses = solved
+        penalty = self.penalty if support is None else self.penalty.take(support)
+        penalties = penalty.value(lams, coefs)
+        terms = equations.target_scaling.spread**2 + np.vecdot(coefs[-1], coefs[-1])
+        cancelled = losses < CANCELLED * terms
+        levels = equations.target_scaling.centre[None].repeat(len(lams), axis=0)
+        fits = Fits.from_standardized(
+            lams, support, coefs, levels, self.scaling, options.bounds, violations, penalties
+        )
+        if lams[-1] == 0:  # As far as the shape tells.
+            fits.unique = int(np.count_nonzero(self.scaling.spread)) <= equations.row_rank
+        if plain is not None and (refined := self._refine(plain, fits, first_plain)) is not None:
+            losses[first_plain:], cancelled[first_plain:] = refined, False
+        if np.count_nonzero(cancelled):
+            np.maximum(losses, 0, out=losses)
+            if data.blocks is not None:
+                close = np.flatnonzero(cancelled.any(axis=1))
+                losses[close] = fits.take(close).mean_deviance(data.blocks, options.loss) / 2
+        fits.objectives += losses[:, 0] if data.outputs == 1 else losses.sum(axis=1)
+        return fits, losses
+
+    def _refine(self, plain: LeastSquares, fits: Fits, first: int) -> Floats | None:
+        """Where it is needed or cheap, take least squares to the last digit and give its losses."""
+        data = self.equations.data
+        cheap = data.rows * data.columns * data.outputs < _REFINED_VALUES
+        wanted = cheap or plain.condition > _REFINED_CONDITION
+        if not wanted or plain.whitening is None or data.blocks is None:
+            return None
+        coef, intercept = fits.coefs[-1], fits.intercepts[-1]
+        losses = refine(self.equations, plain.whitening, plain.condition, coef, intercept)
+        if (bounds := self.options.bounds) is not None:
+            np.clip(coef, *bounds, out=coef)
+        fits.coefs[first:], fits.intercepts[first:] = coef, intercept
+        return losses
+
+    def _inference(self, whitening: Floats, losses: Floats) -> Inference:
+        equations, data = self.equations, self.equations.data
+        variances = equations.target_scaling.spread**2
+        if data.blocks is None:  # Moments alone cannot tell so small an error from rounding.
+            losses = np.where(losses < CANCELLED**2 * variances, np.nan, losses)
+        own = 0 if data.single_output else slice(None)
+        return Inference.of_least_squares(
+            whitening, self.scaling, equations.intercept, data.rows, 2 * losses[own], variances[own]
+        )
+
+
+def _spread_out(solved: _Solved, columns: Indices) -> Floats:
+    if solved.support is None:
+        return solved.coefs
+    coefs = np.zeros((*solved.coefs.shape[:2], len(columns)))
+    coefs[..., solved.support] = solved.coefs
+    return coefs

@@ -1,0 +1,70 @@
+"""The one way from a dataset and options to a path, which every public call takes."""
+
+import warnings
+from contextlib import AbstractContextManager, nullcontext
+
+import numpy as np
+
+from riata.design import Dataset
+from riata.engine.fits import Fits
+from riata.engine.fitters.choice import Fitter, fitter_for
+from riata.engine.options import Options
+from riata.engine.results import Path
+from riata.support.arrays import Floats
+from riata.support.errors import ConvergenceWarning
+from riata.support.threads import serial_blas
+
+# BLAS starts no threads for products smaller than this, so there is nothing to hold back.
+_TINY = 3e5
+
+
+def fit_in_order(fitter: Fitter, lams: Floats | None) -> Fits:
+    """At the given lams, whatever their order, or on the default grid."""
+    if lams is None:
+        return fitter.fit(fitter.default_lams())
+    if len(lams) == 1 or (lams[:-1] >= lams[1:]).all():
+        return fitter.fit(lams.copy())
+    order = np.argsort(-lams, kind="stable")
+    return fitter.fit(lams[order]).take(np.argsort(order))
+
+
+def own_threads(data: Dataset) -> AbstractContextManager[None]:
+    """The context in which to fit: the engine's threads then have the cores to themselves."""
+    work = data.rows * data.columns * max(data.columns, 16)
+    return nullcontext() if work < _TINY else serial_blas()
+
+
+def fit_path(data: Dataset, options: Options, lams: Floats | None) -> Path:
+    with own_threads(data):
+        fits = fit_in_order(fitter_for(data, options, lams), lams)
+    return as_path(fits, data, options)
+
+
+def as_path(fits: Fits, data: Dataset, options: Options) -> Path:
+    return Path(
+        fits,
+        data.columns,
+        data.single_output,
+        options.loss.name,
+        data.classes,
+        options.tol,
+        names=data.names,
+    )
+
+
+def warn_unless_converged(lams: Floats, violations: Floats, options: Options) -> None:
+    """For the public calls to use, so that the warning points at their caller."""
+    worst = violations.argmax()
+    if violations[worst] <= options.tol:
+        return
+    remedy = (
+        "Nearly dependent columns exhaust float64 here: use a larger lam, or fewer columns."
+        if options.solver == "auto"
+        else 'Use solver="auto" for the exact answer.'
+    )
+    warnings.warn(
+        f"The fit did not converge: its violation is {violations[worst]:.2g} at "
+        f"lam={lams[worst]:.4g}, above tol={options.tol:g}. {remedy}",
+        ConvergenceWarning,
+        stacklevel=3,
+    )

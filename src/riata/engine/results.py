@@ -1,0 +1,233 @@
+"""The results that callers hold: one solution, or a path of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from riata.design import as_matrix
+from riata.design.blocks.dask import Partitions, is_dask
+from riata.design.sample import check_finite
+from riata.engine.fits import Fits
+from riata.engine.inference import Inference, format_table
+from riata.engine.inputs import as_offset, column_names
+from riata.objective import LOSSES
+from riata.support.arrays import Floats, Indices
+from riata.support.errors import InputError
+
+
+@dataclass(slots=True, eq=False)
+class Solution:
+    """A fit at one lam. With several targets or classes, `coef` is (columns, outputs)."""
+
+    coef: Floats
+    intercept: Any  # a float, or one for each output
+    lam: float
+    objective: float
+    violation: float
+    converged: bool
+    loss: str = "squared"
+    classes: NDArray[Any] | None = None
+    unique: bool = True  # False if this unpenalized fit is one of many; by default, the least
+    inference: Inference | None = field(default=None, repr=False)
+    names: list[object] | None = field(default=None, repr=False)  # of a frame's columns
+
+    @property
+    def standard_errors(self) -> Floats | None:
+        """Aligned with `coef`, for a unique, unpenalized fit; otherwise None."""
+        return None if self.inference is None else self.inference.standard_errors
+
+    def predict(self, X: Any, offset: ArrayLike | None = None) -> Floats:
+        """Means; for logistic loss the probability of `classes[1]`; for multinomial, of each."""
+        _check_names(X, self.names)
+        coefs = self.coef.T.reshape(1, -1, len(self.coef))
+        means = _predict(
+            X, offset, len(self.coef), None, coefs, np.reshape(self.intercept, (1, -1)), self.loss
+        )
+        return means[:, 0, 0] if self.coef.ndim == 1 else means[:, 0]
+
+    def confidence_intervals(self, level: float = 0.95) -> Floats:
+        """The lower and upper end for each coefficient, along a last axis."""
+        if self.inference is None:
+            raise InputError(
+                "Confidence intervals need a unique fit with no penalty or bounds. "
+                "Use lam=0, and drop any dependent columns."
+            )
+        return self.inference.confidence_intervals(self.coef, level)
+
+    def summary(self, names: Sequence[str] | None = None, level: float = 0.95) -> str:
+        """A table of the terms, with their uncertainty where that is valid."""
+        if names is None:
+            names = [str(name) for name in self.names or (f"x{j}" for j in range(len(self.coef)))]
+        if len(names) != len(self.coef):
+            raise InputError(f"There are {len(names)} names for {len(self.coef)} columns.")
+        if self.inference is not None and self.coef.ndim == 1:
+            return self.inference.summary(names, self.coef, self.intercept, level)
+        coefs = np.vstack([self.intercept, self.coef.reshape(len(names), -1)]).T
+        if self.inference is not None:
+            return "\n\n".join(
+                f"Target {k}\n"
+                + self.inference.of_target(k).summary(names, coef[1:], coef[0], level)
+                for k, coef in enumerate(coefs)
+            )
+        titles = (
+            ["estimate"]
+            if len(coefs) == 1
+            else range(len(coefs))
+            if self.classes is None
+            else self.classes
+        )
+        table = format_table(
+            ["(intercept)", *names], dict(zip(map(str, titles), coefs, strict=True))
+        )
+        return f"{table}\n{self!r}"
+
+    def __repr__(self) -> str:
+        many = "" if self.unique else "; not unique: one of many minimisers"
+        return (
+            f"<Solution: {self.loss} loss, lam={self.lam:.4g}, {np.count_nonzero(self.coef)} of "
+            f"{self.coef.size} coefficients nonzero, violation={self.violation:.1e}"
+            f"{'' if self.converged else ', NOT converged'}{many}>"
+        )
+
+
+@dataclass(eq=False, repr=False)
+class Path:
+    """Fits at several lams; `path[i]` is a `Solution`."""
+
+    fits: Fits
+    columns: int
+    single_output: bool
+    loss: str
+    classes: NDArray[Any] | None
+    tol: float
+    names: list[object] | None = field(default=None, kw_only=True)
+
+    @property
+    def lams(self) -> Floats:
+        return self.fits.lams
+
+    @cached_property
+    def coefs(self) -> Floats:
+        """(lams, columns), or (lams, columns, outputs). Built when first asked for."""
+        return self._dense(self.fits.coefs)
+
+    @property
+    def intercepts(self) -> Floats:
+        return self.fits.intercepts[:, 0] if self.single_output else self.fits.intercepts
+
+    @property
+    def violations(self) -> Floats:
+        return self.fits.violations
+
+    @property
+    def objectives(self) -> Floats:
+        return self.fits.objectives
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.violations.max() <= self.tol)
+
+    def predict(self, X: Any, offset: ArrayLike | None = None) -> Floats:
+        """As `Solution.predict`, with an axis for the lams after that of the rows."""
+        _check_names(X, self.names)
+        fits = self.fits
+        means = _predict(
+            X, offset, self.columns, fits.support, fits.coefs, fits.intercepts, self.loss
+        )
+        return means[..., 0] if self.single_output else means
+
+    def __len__(self) -> int:
+        return len(self.lams)
+
+    @overload
+    def __getitem__(self, index: int) -> Solution: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> "Path": ...
+
+    def __getitem__(self, index: int | slice) -> "Solution | Path":
+        fits = self.fits
+        if isinstance(index, slice):
+            return replace(self, fits=fits.take(np.arange(len(self))[index]))
+        lam, violation = float(fits.lams[index]), float(fits.violations[index])
+        plain = lam == 0 or fits.never_penalized
+        return Solution(
+            self._dense(fits.coefs[index, None])[0].copy(),
+            float(fits.intercepts[index, 0])
+            if self.single_output
+            else fits.intercepts[index].copy(),
+            lam,
+            float(fits.objectives[index]),
+            violation,
+            violation <= self.tol,
+            self.loss,
+            self.classes,
+            fits.unique or not plain,
+            fits.inference if plain else None,
+            self.names,
+        )
+
+    def __iter__(self) -> Iterator[Solution]:
+        return (self[index] for index in range(len(self)))
+
+    def __repr__(self) -> str:
+        return (
+            f"<Path: {self.loss} loss, {len(self)} lams from {self.lams[0]:.4g} to "
+            f"{self.lams[-1]:.4g}, {self.columns} columns, violation={self.violations.max():.1e}>"
+        )
+
+    def _dense(self, coefs: Floats) -> Floats:
+        if self.fits.support is not None:
+            held, coefs = coefs, np.zeros((*coefs.shape[:2], self.columns))
+            coefs[..., self.fits.support] = held
+        return coefs[:, 0] if self.single_output else coefs.swapaxes(1, 2)
+
+
+def _check_names(X: Any, fitted: list[object] | None) -> None:
+    """A frame's columns are used by position, so another order would be silently wrong."""
+    for place, (given, own) in enumerate(zip(column_names(X) or (), fitted or (), strict=False)):
+        if given != own:
+            raise InputError(
+                f"Column {place} of X is {given!r}, but in the fit it was {own!r}. "
+                "Give the same columns, in the same order."
+            )
+
+
+def _predict(
+    X: Any,
+    offset: ArrayLike | None,
+    columns: int,
+    support: Indices | None,
+    coefs: Floats,
+    intercepts: Floats,
+    loss: str,
+) -> Floats:
+    """Means with the axes (rows, lams, outputs); lazily, for a Dask X."""
+    if is_dask(X):
+        fit = columns, support, coefs, intercepts, loss
+        lazy: Floats = Partitions.of(X, offset=offset).stack(
+            lambda part: _predict(part.arrays["X"], part.arrays.get("offset"), *fit),
+            intercepts.shape,
+        )
+        return lazy
+    whole = as_matrix(X)
+    rows = whole.shape[0]
+    if whole.shape[1] != columns:
+        raise InputError(
+            f"X has {whole.shape[1]} columns, but the fit has {columns}. "
+            "Give the same columns, in the same order."
+        )
+    lams, outputs, used = coefs.shape
+    matrix = whole if support is None else whole.take_columns(support)
+    with np.errstate(invalid="ignore"):
+        scores = matrix.times(coefs.reshape(lams * outputs, used)).reshape(lams, outputs, rows)
+    if not np.isfinite(scores[-1]).all():
+        check_finite(whole)
+    scores += intercepts[..., None]
+    if offset is not None:
+        scores += as_offset(offset, rows, outputs).T
+    return LOSSES[loss].mean(scores).transpose(2, 0, 1)

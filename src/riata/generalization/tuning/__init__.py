@@ -1,0 +1,1 @@
+"""Choosing lam, or a model, by held-out error."""

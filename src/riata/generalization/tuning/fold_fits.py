@@ -1,0 +1,236 @@
+"""Fitting a path to each split's training rows, and scoring it on the held-out ones."""
+
+import itertools
+import operator
+from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from riata.design import Blocks, Dataset, Moments, Sample
+from riata.design.blocks.blocks import DeferredBlocks, Result
+from riata.design.blocks.shared_passes import share_passes
+from riata.engine.fits import Fits
+from riata.engine.fitters.choice import fitter_for
+from riata.engine.fitters.squared import CANCELLED, prefers_moments
+from riata.engine.fitting import fit_in_order
+from riata.engine.options import Options
+from riata.generalization.folds.assignment import Folds, Split
+from riata.support.arrays import Floats
+from riata.support.errors import InputError
+from riata.support.progress import report, watch
+from riata.support.threads import parallel_map
+
+# Moments are kept for each fold while they hold no more values than this (512 MB), and the folds
+# are few enough that pooling them for each split is quicker than reading the rows again.
+_MOST_MOMENT_VALUES = 2**26
+_MOST_MOMENT_FOLDS = 500
+_LARGE = 2**25  # values of X
+# Folds that share each pass over row blocks. Each has a thread, and a Hessian in every result.
+_MOST_SHARING = 20
+
+
+class FoldErrors(NamedTuple):
+    error: Floats
+    standard_error: Floats
+    violations: Floats
+    predictions: Floats | None  # (rows, lams, outputs)
+    by_fold: Floats | None  # (folds, lams)
+    weights: Floats | None
+
+    def extended(self, other: "FoldErrors") -> "FoldErrors":
+        """Followed by the same folds' errors at further lams."""
+        curves = [np.append(own, further) for own, further in zip(self[:3], other[:3], strict=True)]
+        tables = [
+            None if own is None or further is None else np.concatenate([own, further], axis=1)
+            for own, further in (
+                (self.predictions, other.predictions),
+                (self.by_fold, other.by_fold),
+            )
+        ]
+        return FoldErrors(curves[0], curves[1], curves[2], tables[0], tables[1], self.weights)
+
+    def first(self, lams: int) -> "FoldErrors":
+        return FoldErrors(
+            self.error[:lams],
+            self.standard_error[:lams],
+            self.violations[:lams],
+            None if self.predictions is None else self.predictions[:, :lams],
+            None if self.by_fold is None else self.by_fold[:, :lams],
+            self.weights,
+        )
+
+
+class FoldFitter:
+    """For tall data and squared loss, one pass gives every fold's fit and error from moments."""
+
+    def __init__(
+        self, folds: Folds, options: Options, lams: Floats | None, keep_predictions: bool
+    ) -> None:
+        data, count = folds.data, len(folds.splits)
+        small = count <= _MOST_MOMENT_FOLDS and count * data.columns**2 <= _MOST_MOMENT_VALUES
+        mergeable = options.loss.name == "squared" and folds.is_partition
+        fits = count * (100 if lams is None else len(lams))
+        if mergeable and (small or data.sample is None) and prefers_moments(data, options, fits):
+            data = replace(data, moments=data.fold_moments(count))
+        if keep_predictions and data.blocks is None:
+            raise InputError("Predictions need the rows, but only moments were kept.")
+        self.data, self._splits = data, folds.splits
+        self._options, self._keep_predictions = options, keep_predictions
+        self._sizes = self._measure_splits()
+        self.fitter = fitter_for(data, options, lams)
+
+    def score(self, lams: Floats) -> FoldErrors:
+        data, weights = self.data, self._sizes[:, 1]
+        finished = itertools.count(1)
+        predictions = None
+        if self._keep_predictions and data.blocks is not None:
+            rows = data.blocks.reduce(lambda sample: len(sample.targets), operator.add)
+            predictions = np.full((rows, len(lams), data.outputs), np.nan)
+        # A fold without weight is fitted only for its predictions.
+        wanted = np.flatnonzero((weights > 0) | (self._keep_predictions & (self._sizes[:, 0] > 0)))
+
+        def run(fitter: FoldFitter, fold: int) -> tuple[Floats, Floats]:
+            with watch(lambda *_: None):
+                fits = fit_in_order(fitter_for(fitter.training(fold), self._options, lams), lams)
+            if predictions is not None:
+                fitter._predict(fits, fold, predictions)
+            error = fitter._error(fits, fold) if weights[fold] else np.zeros(len(lams))
+            report("Cross-validation", next(finished), len(wanted))
+            return error, fits.violations
+
+        outcomes = np.array(self._each_fold(run, wanted.tolist(), len(lams)))
+        scored = weights[wanted] > 0
+        by_fold, shares = outcomes[scored, 0], weights[wanted][scored] / weights.sum()
+        error = shares @ by_fold
+        unit = np.where(error > 0, error, 1)
+        spread = unit * np.sqrt(
+            shares @ ((by_fold - error) / unit) ** 2 / (len(shares) - 1 or np.nan)
+        )
+        return FoldErrors(error, spread, outcomes[:, 1].max(axis=0), predictions, by_fold, shares)
+
+    def _each_fold(
+        self, run: Callable[["FoldFitter", int], Result], folds: list[int], lams: int
+    ) -> list[Result]:
+        """Side by side: sharing the cores, or else the passes over rows that are not in memory."""
+        data = self.data
+        if data.blocks is None or data.sample is not None:
+            size = 10 * data.columns if data.moments is not None else data.rows
+            work = len(folds) * max(lams, 20) * data.columns * size * data.outputs
+            if data.moments is None and data.sample and data.sample.matrix.stored > _LARGE:
+                work = 0  # Each fit's passes then use every core, and one fit's memory is enough.
+            return parallel_map(partial(run, self), folds, work)
+
+        def run_on(blocks: Blocks[Sample], fold: int) -> Result:
+            fitter = copy(self)
+            fitter.data = replace(data, blocks=blocks)
+            return run(fitter, fold)
+
+        step = min(_MOST_MOMENT_VALUES // (data.columns * data.outputs) ** 2, _MOST_SHARING) or 1
+        groups = [folds[start : start + step] for start in range(0, len(folds), step)]
+        return [result for group in groups for result in share_passes(data.blocks, run_on, group)]
+
+    def _measure_splits(self) -> Floats:
+        """For each split: its training rows, held-out weight, and training rows by class."""
+        data = self.data
+        if data.moments is not None and data.classes is None:
+            sizes = np.column_stack([data.rows - data.moments.rows, data.moments.weight])
+        else:
+            assert data.blocks is not None
+            sizes = data.blocks.reduce(partial(_split_sizes, self._splits), operator.add)
+        used = sizes[:, 1] > 0
+        if not used.any() or sizes[used, 0].min() == 0:
+            raise InputError(
+                "Cross-validation needs rows with weight both to train on and to hold out, but a "
+                "fold leaves none. Use at least two folds that have such rows."
+            )
+        if data.classes is not None:
+            counts = (
+                sizes[:, 2:]
+                if data.outputs > 1
+                else np.column_stack([sizes[:, 0] - sizes[:, 2], sizes[:, 2]])
+            )
+            for fold, label in np.argwhere(used[:, None] & (counts == 0))[:1]:
+                raise InputError(
+                    f"Class {data.classes.tolist()[label]!r} has only one row, or all its rows "
+                    f"are in fold {fold}, which leaves none to train on. Add rows, merge it with "
+                    "another class, or remove it."
+                )
+        return sizes
+
+    def training(self, fold: int) -> Dataset:
+        data, view = self.data, self._splits[fold].train
+        rows = int(self._sizes[fold, 0])
+        if data.moments is None:
+            assert data.blocks is not None
+            return replace(data, rows=rows, blocks=data.blocks.map(view))
+        others = np.flatnonzero(np.arange(len(self._splits)) != fold)
+        blocks = None if data.blocks is None else DeferredBlocks(data.blocks, view)
+        return replace(data, rows=rows, blocks=blocks, moments=data.moments.pool(others))
+
+    def _error(self, fits: Fits, fold: int) -> Floats:
+        data = self.data
+        if data.moments is not None and self._options.loss.name == "squared":
+            errors, scale = squared_errors(fits, data.moments, fold)
+            if data.blocks is None or not (errors < CANCELLED * scale).any():
+                return np.asarray(np.maximum(errors, 0).sum(axis=1) / data.outputs)
+        assert data.blocks is not None
+        held_out = DeferredBlocks(data.blocks, self._splits[fold].test)
+        deviance: Floats = fits.mean_deviance(held_out, self._options.loss).mean(axis=1)
+        return deviance
+
+    def _predict(self, fits: Fits, fold: int, predictions: Floats) -> None:
+        assert self.data.blocks is not None
+        task = partial(_held_out_means, fits, self._options, self._splits[fold])
+        first_row = 0
+        for length, rows, means in self.data.blocks.reduce(task, operator.add):
+            predictions[first_row + rows] = means
+            first_row += length
+
+
+def squared_errors(fits: Fits, moments: Moments, fold: int = 0) -> tuple[Floats, Floats]:
+    """The mean squared error on one fold for each lam and target, and the size of its terms.
+
+    With that fold's covariances C and means: C_yy − 2θᵀC_xy + θᵀC_xxθ + (ȳ − prediction at x̄)².
+    """
+    columns = moments.covariance.shape[2]
+    anchor, remainder, variance = (
+        moments.anchor[fold],
+        moments.remainder[fold],
+        moments.variance[fold],
+    )
+    used = slice(columns) if fits.support is None else fits.support
+    lower, cross = (
+        moments.covariance[fold, used][:, used],
+        moments.covariance[fold, columns:][:, used],
+    )
+    coefs, scaling = fits.coefs, fits.scaling
+    apart = (anchor[used] - scaling.shift) + (remainder[used] - scaling.mean)
+    bias = (anchor[columns:] - fits.levels) + remainder[columns:] - coefs @ apart
+    # Only the lower triangle is kept, so θᵀCθ = 2θᵀLθ − Σ Cⱼⱼθⱼ².
+    diagonal = np.vecdot(coefs * variance[used], coefs)
+    product = (coefs.reshape(len(coefs) * len(cross), -1) @ lower).reshape(coefs.shape)
+    errors = variance[columns:] + 2 * np.vecdot(product - cross, coefs) - diagonal + bias**2
+    return errors, variance[columns:] + diagonal
+
+
+def _split_sizes(splits: list[Split], sample: Sample) -> Floats:
+    sizes = np.empty((len(splits), 2 + sample.targets.shape[1]))
+    for size, split in zip(sizes, splits, strict=True):
+        training = split.train(sample).row_weights() > 0
+        size[:2] = np.count_nonzero(training), split.test(sample).row_weights().sum()
+        size[2:] = training @ sample.targets
+    return sizes
+
+
+def _held_out_means(
+    fits: Fits, options: Options, split: Split, sample: Sample
+) -> list[tuple[int, np.ndarray, Floats]]:
+    """The block's length, its held-out rows, and their predictions."""
+    rows = np.flatnonzero(split.test(replace(sample, weights=None)).row_weights())
+    means = [np.empty((*fits.levels.shape, 0))]
+    means += [options.loss.mean(scores) for _, scores in fits.scores(sample, rows)]
+    return [(len(sample.targets), rows, np.concatenate(means, axis=2).transpose(2, 0, 1))]

@@ -1,0 +1,1 @@
+"""Stage 5 of `fit`: from a record to a summary or a report."""

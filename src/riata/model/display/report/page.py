@@ -1,0 +1,67 @@
+"""Filling the templates. Every value is escaped, and no user's text is ever read as a template."""
+
+from functools import cache
+
+import jinja2
+
+from riata.model.display import wording
+from riata.model.display.report import tables
+from riata.model.model import Model
+from riata.model.schema.record import Record
+from riata.support.files import PathName, atomic_write
+from riata.support.terminal import printable
+from riata.support.text import counted, figure
+
+_PAGE_TERMS, _NOTEBOOK_TERMS = 200, 10
+
+
+def write_report(model: Model, path: PathName) -> None:
+    """Write one HTML page that needs no script and no other file."""
+    from riata.model.display.report.charts import draw_charts
+
+    record = model.record
+    page = _render(
+        "report.html",
+        record,
+        terms=tables.terms(record, _PAGE_TERMS),
+        confusion=tables.confusion(record),
+        columns=tables.columns(record),
+        charts=draw_charts(record),
+    )
+    with atomic_write(path) as file:
+        file.write(page.encode())
+
+
+def notebook_html(model: Model) -> str:
+    """A fragment styled only inline, in the colours of whatever surrounds it."""
+    return _render("notebook.html", model.record, terms=tables.terms(model.record, _NOTEBOOK_TERMS))
+
+
+def _render(template: str, record: Record, **parts: object) -> str:
+    fields = {name: getattr(record, name) for name in record.__struct_fields__}
+    shared = {
+        "scores": [*filter(None, [wording.hit_rate(record)]), *wording.scores(record)],
+        "method": wording.method(record),
+        "baseline": wording.baseline(record.target),
+        "error_name": wording.error_name(record.target),
+    }
+    return _environment().get_template(template).render(fields | shared | parts)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("riata.model.display.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_visible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(figure=figure, counted=counted, thousands="{:,}".format)
+    return environment
+
+
+def _visible(value: object) -> object:
+    """Escaping leaves control characters, some of which would reverse the text around them."""
+    return printable(value) if isinstance(value, str) and not hasattr(value, "__html__") else value

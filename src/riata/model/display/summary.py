@@ -1,0 +1,111 @@
+"""A model on one terminal screen."""
+
+import textwrap
+
+from riata.model.display import wording
+from riata.model.schema.record import Coefficient, Estimate, Record
+from riata.support.terminal import printable
+from riata.support.text import counted, figure, listed
+
+_WIDTH = 80
+_NAME_WIDTH = 38
+# With the rest of the summary, these fill a screen of 24 lines.
+_TERMS_SHOWN = 10
+_CLASSES_SHOWN, _CLASS_WIDTH = 5, 10
+
+
+def summary_lines(record: Record, remedy: str | None) -> list[str]:
+    """The verdict, the model, its errors and its leading terms."""
+    diagnosis, estimate = record.diagnosis, record.estimate
+    lines = _wrapped(f"Verdict: {diagnosis.verdict}. {diagnosis.evidence}")
+    if remedy:
+        lines.append(f"Try: {remedy}")
+    state = "certified optimal" if estimate.converged else "NOT converged"
+    certificate = f"Certificate: violation {estimate.violation:.1e}, {state}"
+    lines += ["", *_wrapped(_heading(record), *_errors(record), certificate)]
+    return [*lines, "", *_terms(estimate)]
+
+
+def _wrapped(*texts: str) -> list[str]:
+    wrapper = textwrap.TextWrapper(_WIDTH, break_on_hyphens=False)
+    return [line for text in texts for line in wrapper.wrap(printable(text))]
+
+
+def _heading(record: Record) -> str:
+    target = record.target
+    name = f"log({target.name})" if target.log else target.name
+    if target.loss == "logistic":
+        name += f" = {target.labels[1]}"
+    return f"Model of {name} on {counted(record.performance.rows, 'row')}: {wording.method(record)}"
+
+
+def _errors(record: Record) -> list[str]:
+    results, target = record.performance, record.target
+    training = f"{wording.error_name(target)}: training {figure(results.train_error)}"
+    if results.heldout_error is None:
+        return [training]
+    scores = ", ".join(f"{score.name} {score.value}" for score in wording.scores(record))
+    lines = [
+        f"{training}, held-out {figure(results.heldout_error)}, "
+        f"{wording.baseline(target)} {figure(results.baseline_error)}",
+        f"Held out ({results.validation}): {scores}",
+    ]
+    if hits := wording.hit_rate(record):
+        lines.append(f"{hits.name}: {hits.value}. {hits.meaning}")
+    return lines
+
+
+def _terms(estimate: Estimate) -> list[str]:
+    powers = not wording.has_effects(estimate)
+    everything = powers or len(estimate.coefficients) <= _TERMS_SHOWN
+    names = list(estimate.coefficients if everything else estimate.effects)[:_TERMS_SHOWN]
+    classes = list(estimate.intercept) if isinstance(estimate.intercept, dict) else []
+    shown = classes[:_CLASSES_SHOWN]
+    room = min(_NAME_WIDTH, _WIDTH - (_CLASS_WIDTH + 2) * len(shown))
+
+    def values(coefficient: Coefficient) -> list[str]:
+        if isinstance(coefficient, dict):
+            return [figure(coefficient.get(label), 4) for label in shown]
+        return [figure(coefficient, 5)]
+
+    table = [["Term", *([_cut(label, _CLASS_WIDTH) for label in shown] or ["Coefficient"])]]
+    table.append(["(intercept)", *values(estimate.intercept)])
+    table += [[_cut(name, room), *values(estimate.coefficients[name])] for name in names]
+    extra: dict[str, list[str]] = {}
+    if (errors := estimate.standard_errors) is not None:
+        sizes = [estimate.intercept_standard_error, *map(errors.get, names)]
+        extra["Std. error"] = [figure(size) for size in sizes]
+    if not classes and not powers:
+        extra["Per SD"] = ["", *(figure(estimate.effects.get(name, 0.0), 3) for name in names)]
+    if (shares := estimate.stability) is not None:
+        extra["Selected"] = ["", *(f"{shares.get(name, 0):.0%}" for name in names)]
+    for heading, cells in extra.items():
+        for row, cell in zip(table, [heading, *cells], strict=True):
+            row.append(cell)
+
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    lines = [
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+        for row in table
+    ]
+    if "Per SD" in extra and names:
+        lines.append("Per SD: the coefficient times the term's standard deviation.")
+    return lines + _left_out(estimate, len(names), everything, classes[_CLASSES_SHOWN:])
+
+
+def _left_out(estimate: Estimate, shown: int, in_order: bool, classes: list[str]) -> list[str]:
+    total, nonzero = len(estimate.coefficients), len(estimate.effects)
+    lines = _wrapped(f"Not shown: {listed(classes, 3)}; --json has every class.") if classes else []
+    if total > shown and in_order:
+        lines.append(f"These are the first {shown} of {total:,} terms.")
+    elif total == nonzero > shown:
+        lines.append(f"These are the {shown} largest of {total:,} terms.")
+    elif total > shown:
+        largest = f"; these are the {shown} largest" if nonzero > shown else ""
+        lines.append(f"{nonzero:,} of {total:,} terms are nonzero{largest}.")
+    return lines
+
+
+def _cut(text: str, width: int) -> str:
+    text = printable(text)
+    return text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"

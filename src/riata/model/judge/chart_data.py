@@ -1,0 +1,112 @@
+"""The bounded extracts of a fit that its report draws."""
+
+import os
+from dataclasses import replace
+
+import numpy as np
+
+from riata.model.judge.heldout import Predictor, some_rows
+from riata.model.options import Options
+from riata.model.prepare.data import Data
+from riata.model.schema.record import FittedCurve, Reading, TermPaths, TuningCurve
+from riata.model.select.learner import Candidate, Fit
+from riata.model.select.named_terms import term_names
+from riata.model.select.search import Search
+from riata.support.arrays import Floats
+from riata.support.terminal import printable
+from riata.tables import Table, describe
+
+_PATHS = 12
+_CURVE_ROWS, _CURVE_POINTS = 500, 200
+_COLUMNS_DESCRIBED = 300
+
+
+def tuning_curves(search: Search, ladders: list[Candidate], degree: int) -> list[TuningCurve]:
+    """For each penalty that was tuned at this degree."""
+    curves = []
+    for ladder in ladders:
+        if ladder.degree == degree and ladder.lams is not None and ladder.rungs > 1:
+            curve = search.board.curve(ladder, search.data.plan.tuning)
+            lists = ladder.lams.tolist(), curve.error.tolist(), curve.standard_error.tolist()
+            lams = lists[0][curve.rung("min")], lists[0][curve.rung("1se")]
+            curves.append(TuningCurve(ladder.penalty, *lists, *lams))
+    return curves
+
+
+def degree_errors(search: Search, candidates: list[Candidate]) -> dict[int, float]:
+    """The least cross-validated error at each degree, if several were tried."""
+    if candidates[0].degree == candidates[-1].degree:
+        return {}
+    errors: dict[int, float] = {}
+    for candidate in candidates:
+        least = float(search.board.curve(candidate, search.data.plan.tuning).error.min())
+        errors[candidate.degree] = min(least, errors.get(candidate.degree, least))
+    return errors
+
+
+def largest_effects(fit: Fit) -> Floats:
+    """(terms, rungs): the standardized coefficient, of whichever class has the largest."""
+    effects = fit.effects()
+    return np.take_along_axis(effects, np.abs(effects).argmax(axis=2)[..., None], axis=2)[..., 0]
+
+
+def term_paths(search: Search, ladder: Candidate, lam: float) -> TermPaths:
+    """The paths of the terms that are largest near `lam`, or else the first to enter."""
+    fit = search.learner.fit(ladder, search.data.plan.final)
+    effects, names = largest_effects(fit), term_names(search.data.survey.variables, fit.encoding)
+    here = np.abs(effects[:, np.abs(fit.lams - lam).argmin()])
+    leading = np.lexsort((-np.count_nonzero(effects, axis=1), -here))[:_PATHS]
+    paths = {names[fit.terms[t]]: effects[t].tolist() for t in leading if effects[t].any()}
+    return TermPaths(ladder.penalty, fit.lams.tolist(), paths)
+
+
+def fitted_curve(data: Data, fit: Fit, predictor: Predictor) -> FittedCurve | None:
+    """Along the number whose terms move the predictions most."""
+    variables, expansion = data.survey.variables, predictor.expansion
+    if not variables.numbers or data.target.outputs > 1:
+        return None
+    sources = fit.encoding.sources[fit.terms]
+    numeric = sources < len(expansion.owners)
+    sizes = np.abs(largest_effects(fit)[numeric, 0])
+    strength = np.bincount(expansion.owners[sources[numeric]], sizes, len(variables.numbers))
+    place = int((strength * np.where(data.survey.distinct > 2, 1, 1e-9)).argmax())
+    number, curve = variables.numbers[place], expansion.curves[place]
+    coefs = predictor.coefs[expansion.number_starts[place] : expansion.number_starts[place + 1], 0]
+
+    def own(x: Floats) -> Floats:
+        return (x[:, None] if curve is None else curve.expand(x)) @ coefs
+
+    training = data.training_rows()
+    present = np.flatnonzero(~np.isnan(training.predictors.numbers[:, place]))
+    rows = training[present[some_rows(len(present), _CURVE_ROWS)]]
+    x = rows.predictors.numbers[:, place]
+    others = predictor.scores(rows)[:, 0] - own(x)
+    y = rows.y - (others - others.mean()) if data.target.loss == "squared" else rows.y
+    grid = np.linspace(number.low, number.high, _CURVE_POINTS)
+    fitted = data.target.means((own(grid) + others.mean())[:, None])[:, -1]
+    lists = (np.nan_to_num(values).tolist() for values in (x, y, grid, fitted))
+    return FittedCurve(number.name, len(variables.columns) == 1, *lists)
+
+
+def reading(source: object, table: Table, data: Data, options: Options) -> Reading:
+    """How the first columns were read, and what became of them."""
+    columns = table.columns[:_COLUMNS_DESCRIBED]
+    dense = [column.name for column in columns if column.kind != "sparse"]
+    sparse = None if table.sparse is None else table.sparse[:, : len(columns) - len(dense)]
+    first = replace(table, frame=table.frame[dense], columns=columns, sparse=sparse)
+    shown = {column.name for column in columns}
+    roles = {
+        name: f"set aside: {why}" for name, why in data.survey.set_aside.items() if name in shown
+    }
+    roles |= dict.fromkeys(table.ignored[:_COLUMNS_DESCRIBED], "ignored")
+    for role in ("weights", "groups", "time"):
+        if (name := getattr(options, role)) is not None:
+            roles[table.find(name).name] = role
+    roles[data.target.name] = "target"
+    name = printable(os.path.basename(source)) if isinstance(source, str | os.PathLike) else None
+    described, rows = describe(first)["columns"], table.n_rows
+    if data.is_streamed:
+        rows, sampled = data.rows, f"in a sample of {rows:,} rows"
+        for column in described:
+            column["how_read"] = ", ".join(filter(None, [column["how_read"], sampled]))
+    return Reading(name, rows, len(table.columns), described, roles)

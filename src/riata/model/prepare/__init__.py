@@ -1,0 +1,1 @@
+"""Stage 2 of `fit`: from those rows to predictors, a target and folds."""

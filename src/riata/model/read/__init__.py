@@ -1,0 +1,1 @@
+"""Stage 1 of `fit`: from a file or frame to its usable rows and their statistics."""

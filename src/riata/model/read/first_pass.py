@@ -1,0 +1,221 @@
+"""The first pass over a table, which for plain numbers is also the last."""
+
+import operator
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from riata.design import Blocks, Moments, moments_of_columns
+from riata.generalization.folds.assignment import shuffled_folds
+from riata.model.options import Options
+from riata.model.prepare.data import WIDEST_MOMENTS
+from riata.model.read.column_statistics import Profile, measured, one_spelling
+from riata.model.read.roles import Roles
+from riata.model.read.source import Piece, Pieces, Source
+from riata.model.schema.target import Target
+from riata.model.schema.variables import Variables, number_columns
+from riata.support.arrays import Indices
+from riata.tables import Column, Table
+
+# A streamed table's sample: enough rows to fix an interval's coverage to 0.1%, within 32 MB.
+SAMPLED_ROWS, _SAMPLED_CELLS = 100_000, 4_000_000
+# Multiples of this, modulo 2⁶⁴, spread more evenly than random numbers and follow no period.
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True)
+class Overview:
+    """What is known of a table's usable rows.
+
+    Attributes:
+        sample, positions: All of them, or an even sample and its places among them.
+        keys: Their target, weights, groups and times; only the sample's if there are `moments`.
+        pieces: All of them again, unless they are in `sample`.
+        target, moments: If folds go by position, each fold's moments of the target, preceded by
+            the columns in `joint`. Their weights have been divided by `mean_weight`.
+    """
+
+    roles: Roles
+    profile: Profile
+    notes: list[str]
+    sample: Table
+    positions: Indices
+    keys: Table
+    pieces: Blocks[Piece] | None = None
+    target: Target | None = None
+    moments: Moments | None = None
+    joint: Sequence[Column] = ()
+    mean_weight: float = 1.0
+
+    def all_keys(self) -> Table:
+        if self.pieces is None or self.moments is None:
+            return self.keys
+        frames = self.pieces.reduce(partial(_keys, self.roles), operator.add)
+        return _gathered(frames, self.sample, self.pieces)
+
+    def moments_of(self, variables: Variables) -> Moments | None:
+        """Of these variables as they are, if the pass found them."""
+        if self.moments is None or not self.joint:
+            return None
+        places = {column.name: j for j, column in enumerate(self.joint)}
+        return self.moments.of_columns([places[number.column] for number in variables.numbers])
+
+
+def look_over(
+    source: Source, roles: Roles, offered: Sequence[Column], options: Options
+) -> Overview:
+    """One pass over a source that is not in memory."""
+    if source.runs is None:
+        table, left_out = roles.usable(source.head)
+        notes = [*table.notes, *roles.account(table.n_rows, left_out)]
+        profile = Profile.of(table, offered)
+        return Overview(roles, profile, notes, table, np.arange(table.n_rows), table)
+
+    pieces, task = Pieces(source, roles), _FirstPass.of(source, roles, offered, options)
+    found = pieces.reduce(task, _Findings.merge)
+    notes = [*dict.fromkeys(source.head.notes + found.notes)]
+    notes += roles.account(found.profile.rows, found.left_out)
+    positions = np.concatenate(found.positions)
+    sample = _gathered(found.sample, source.head, pieces, positions)
+    seen = Overview(roles, found.profile, notes, sample, positions, sample)
+    if len(positions) == found.profile.rows:
+        return seen
+    if found.moments is None:
+        return replace(seen, keys=_gathered(found.keys, source.head, pieces), pieces=pieces)
+    mean = float(found.moments.weight.sum() / found.profile.rows)
+    return replace(
+        seen,
+        pieces=pieces,
+        target=task.target,
+        moments=found.moments._replace(weight=found.moments.weight / mean),
+        joint=offered if found.joint else (),
+        mean_weight=mean * task.weight_unit,
+    )
+
+
+@dataclass(frozen=True)
+class _Findings:
+    """What the pass gathers. Those of batches merge.
+
+    Attributes:
+        sample, positions: Some of the usable rows, and their places among them all.
+        keys: The columns that decide the folds, unless a row's position does.
+        moments: Otherwise, each fold's moments of the target.
+        joint: With those of the numbers too, while they have no gaps.
+    """
+
+    profile: Profile
+    left_out: Counter[str]
+    notes: tuple[str, ...]
+    sample: list[pl.DataFrame]
+    positions: list[Indices]
+    keys: list[pl.DataFrame]
+    moments: Moments | None
+    joint: bool
+
+    def merge(self, other: "_Findings") -> "_Findings":
+        joint, moments = self.joint and other.joint, None
+        if self.moments is not None and other.moments is not None:
+            moments = self.moments if joint else self.moments.of_columns()
+            moments = moments.merge(other.moments if joint else other.moments.of_columns())
+        return _Findings(
+            self.profile.merge(other.profile),
+            self.left_out + other.left_out,
+            tuple(dict.fromkeys(self.notes + other.notes)),
+            self.sample + other.sample,
+            self.positions + other.positions,
+            self.keys + other.keys,
+            moments,
+            joint,
+        )
+
+
+@dataclass(frozen=True)
+class _FirstPass:
+    """`target` is given if the first batch settles it, and folds go by position."""
+
+    roles: Roles
+    offered: Sequence[Column]
+    folds: int
+    seed: int
+    sampled_share: float
+    target: Target | None
+    weight_unit: float
+    joint: bool
+
+    @classmethod
+    def of(
+        cls, source: Source, roles: Roles, offered: Sequence[Column], options: Options
+    ) -> "_FirstPass":
+        head = roles.usable(source.head)[0]
+        numeric = head.find(roles.target).kind == "number" and head.n_rows > 3
+        squared = numeric and (
+            options.loss == "squared"
+            or (options.loss == "auto" and head.frame.get_column(roles.target).n_unique() > 2)
+        )
+        by_position = not (roles.groups or roles.time or options.holdout_share)
+        target = Target(roles.target, "squared", log=options.log_target)
+        rows = min(SAMPLED_ROWS, _SAMPLED_CELLS / len(head.columns))
+        plain = all(column.kind in ("number", "boolean") for column in offered)
+        return cls(
+            roles,
+            offered,
+            options.folds,
+            options.seed,
+            rows / source.rows,
+            target if squared and by_position else None,
+            float(roles.row_weights(head).max(initial=0)) or 1.0,
+            plain and len(offered) <= WIDEST_MOMENTS,
+        )
+
+    def __call__(self, piece: Piece) -> _Findings:
+        table, roles = piece.table, self.roles
+        values = list(number_columns(table, measured(self.offered)))
+        profile = Profile.of(table, self.offered, values)
+        positions = np.arange(piece.first, piece.first + table.n_rows)
+        chosen = np.flatnonzero(positions.view(np.uint64) * _GOLDEN < 2.0**64 * self.sampled_share)
+        keys, moments, joint = [], None, False
+        if self.target is None:
+            keys = _keys(roles, piece)
+        else:
+            joint = self.joint and bool((profile.extents.present == table.n_rows).all())
+            moments = moments_of_columns(
+                values if joint else (),
+                np.array(self.target.read(table)[:, None]),
+                roles.row_weights(table) / self.weight_unit if roles.weights else None,
+                shuffled_folds(table.n_rows, self.folds, self.seed, piece.first),
+                self.folds,
+            )
+        sampled = [table.frame[chosen]], [positions[chosen]]
+        return _Findings(
+            profile, Counter(piece.left_out), table.notes, *sampled, keys, moments, joint
+        )
+
+
+def _gathered(
+    frames: list[pl.DataFrame], head: Table, pieces: Blocks[Piece], positions: Indices | None = None
+) -> Table:
+    """Some rows or columns of every batch as one table. Naming a row takes a pass of its own."""
+    frame = pl.concat(frames, rechunk=True)
+    frame = frame.with_columns(one_spelling(c) for c in frame if c.dtype == pl.String)
+
+    def row_name(row: int) -> str:
+        position = row if positions is None else int(positions[row])
+        return pieces.reduce(partial(_row_name, position), str.__add__)
+
+    columns = tuple(head.find(name) for name in frame.columns)
+    return replace(head, frame=frame, columns=columns, row_name=row_name)
+
+
+def _keys(roles: Roles, piece: Piece) -> list[pl.DataFrame]:
+    names = filter(None, (roles.target, roles.weights, roles.groups, roles.time))
+    return [piece.table.frame[list(dict.fromkeys(names))]]
+
+
+def _row_name(position: int, piece: Piece) -> str:
+    row = position - piece.first
+    return piece.table.row_name(row) if 0 <= row < piece.table.n_rows else ""

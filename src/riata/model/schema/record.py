@@ -1,0 +1,256 @@
+"""Everything that a fitted model knows. The model file is this record as JSON."""
+
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from riata.generalization.scores.intervals import Residuals
+from riata.generalization.scores.metrics import Calibration, Roc
+from riata.generalization.scores.verdict import Label
+from riata.model.schema.formula import Formula
+from riata.model.schema.target import Target
+from riata.tables import Column, ColumnDescription
+
+FORMAT = "riata-model"
+VERSION = 1
+
+Count = Annotated[int, Meta(ge=0, le=2**53)]
+Size = Annotated[float, Meta(ge=0)]
+# One number, or under multinomial loss one for each class.
+Coefficient = float | dict[str, float]
+
+
+def _same_length(*lists: object) -> None:
+    if len({len(each) for each in lists if isinstance(each, list)}) > 1:
+        raise ValueError("lists that belong together differ in length")
+
+
+class Estimate(Struct, frozen=True):
+    """The fitted terms, in the columns' own units.
+
+    Attributes:
+        lam: The penalty's strength; after `radius`, the equivalent one.
+        tuned: Whether cross-validation chose `lam`.
+        degree: Of the polynomials, or the number of functions of another basis.
+        coefficients: Every term, including those at zero.
+        effects: For the nonzero terms, largest first: the coefficient times the term's standard
+            deviation (under multinomial loss, for the class where that is largest in size). For an
+            unpenalized polynomial, that of the orthogonal polynomial of the same degree.
+        standard_errors: Only for a unique, unpenalized fit.
+        stability: With `stability`, the share of subsamples that selected each term, if any did.
+    """
+
+    penalty: Literal["lasso", "ridge", "elastic-net", "none"]
+    lam: Size
+    l1_ratio: Size
+    radius: Size | None
+    tuned: bool
+    basis: str
+    degree: Count
+    violation: Size
+    converged: bool
+    intercept: Coefficient
+    coefficients: dict[str, Coefficient]
+    effects: dict[str, float]
+    intercept_standard_error: float | None = None
+    standard_errors: dict[str, float] | None = None
+    stability: dict[str, float] | None = None
+
+    def __post_init__(self) -> None:
+        for table in (self.effects, self.standard_errors, self.stability):
+            if table and not table.keys() <= self.coefficients.keys():
+                raise ValueError("a term has no coefficient")
+        every = (self.intercept, *self.coefficients.values())
+        if len({tuple(each) if isinstance(each, dict) else None for each in every}) > 1:
+            raise ValueError("the coefficients are for different classes")
+
+
+class Hits(Struct, frozen=True):
+    """The share of held-out predictions that were right, and a 95% lower bound on it."""
+
+    share: Size
+    at_least: Size
+    tolerance: Size | None = None
+
+
+class Performance(Struct, frozen=True):
+    """Errors are mean squared errors (of the logarithm, with `log_target`) or mean deviances.
+
+    Attributes:
+        rows: Those that the final model learnt from.
+        baseline_error: The held-out error of predicting the training mean.
+        r_squared: 1 − heldout_error/baseline_error.
+        original_scale_error: With `log_target`, the held-out MSE in the target's own units.
+        auc: With several classes, the mean of each class's against the rest.
+    """
+
+    rows: Count
+    heldout_rows: Count
+    validation: str
+    train_error: Size
+    heldout_error: Size | None = None
+    baseline_error: Size | None = None
+    r_squared: float | None = None
+    original_scale_error: Size | None = None
+    accuracy: Hits | None = None
+    auc: Size | None = None
+
+
+class RivalError(Struct, frozen=True):
+    """Another model's error on the same held-out folds."""
+
+    name: str
+    heldout_error: Size
+
+
+class Diagnosis(Struct, frozen=True):
+    """The verdict, its evidence in words, and a command or call that should do better."""
+
+    verdict: Label
+    evidence: str
+    remedy: str | None
+    rivals: list[RivalError]
+
+
+class TuningCurve(Struct, frozen=True):
+    """Cross-validated error against lam, for one penalty at the chosen degree."""
+
+    penalty: str
+    lams: list[float]
+    error: list[float]
+    standard_error: list[float]
+    lam_min: float
+    lam_1se: float
+
+    def __post_init__(self) -> None:
+        _same_length(self.lams, self.error, self.standard_error)
+
+
+class TermPaths(Struct, frozen=True):
+    """The standardized coefficients of the leading terms, at each lam."""
+
+    penalty: str
+    lams: list[float]
+    effects: dict[str, list[float]]
+
+    def __post_init__(self) -> None:
+        _same_length(self.lams, *self.effects.values())
+
+
+class HeldOutSample(Struct, frozen=True):
+    """Some held-out rows, on the scale that was modelled.
+
+    For classes, `actual` is the class's number and `predicted` the probability given to it.
+    """
+
+    actual: list[float]
+    predicted: list[float]
+
+    def __post_init__(self) -> None:
+        _same_length(self.actual, self.predicted)
+
+
+class FittedCurve(Struct, frozen=True):
+    """Some training rows, and the fitted mean along the strongest numeric predictor.
+
+    Unless the predictor is `alone`, the others are held at their average; under squared loss
+    `y` is then adjusted for them too (a partial residual).
+    """
+
+    name: str
+    alone: bool
+    x: list[float]
+    y: list[float]
+    grid: list[float]
+    fitted: list[float]
+
+    def __post_init__(self) -> None:
+        _same_length(self.x, self.y)
+        _same_length(self.grid, self.fitted)
+
+
+class ClassResults(Struct, frozen=True):
+    """Held-out results for classes. `confusion` has actual classes down and predicted across.
+
+    With two classes, the curves are for the second. With more, there is a ROC curve for each
+    class, and calibration is of the likeliest class.
+    """
+
+    rocs: list[Roc]
+    calibration: Calibration
+    confusion: list[list[Count]]
+
+    def __post_init__(self) -> None:
+        bins = self.calibration
+        _same_length(self.confusion, *self.confusion)
+        _same_length(bins.predicted, bins.observed, bins.rows)
+        shares = [*bins.predicted, *bins.observed]
+        for roc in self.rocs:
+            _same_length(roc.false_positive_rates, roc.true_positive_rates)
+            shares += [roc.auc, *roc.false_positive_rates, *roc.true_positive_rates]
+        if min(bins.rows, default=0) < 1 or not all(0 <= share <= 1 + 1e-6 for share in shares):
+            raise ValueError("a calibration bin or a ROC curve is out of range")
+
+
+class Diagnostics(Struct, frozen=True):
+    """What the report draws, each in bounded size."""
+
+    tuning: list[TuningCurve]
+    degree_errors: dict[int, float]
+    paths: TermPaths | None
+    heldout: HeldOutSample
+    curve: FittedCurve | None
+    classes: ClassResults | None
+
+
+class Reading(Struct, frozen=True):
+    """How the data was read.
+
+    Attributes:
+        source: The file's name, or None for a frame.
+        columns: The first few hundred of the `column_count`.
+        roles: For those of them that are not plain predictors, what they are or why not.
+    """
+
+    source: str | None
+    rows: Count
+    column_count: Count
+    columns: list[ColumnDescription]
+    roles: dict[str, str]
+
+
+class Record(Struct, frozen=True, kw_only=True):
+    """A whole model. `columns` are those that `formula` needs, and say how to parse them."""
+
+    format: str = FORMAT
+    version: int = VERSION
+    target: Target
+    diagnosis: Diagnosis
+    performance: Performance
+    notes: list[str]
+    estimate: Estimate
+    columns: list[Column]
+    formula: Formula
+    residuals: Residuals | None
+    reading: Reading
+    diagnostics: Diagnostics
+
+    def __post_init__(self) -> None:
+        shown, outputs = self.estimate.intercept, self.target.outputs
+        classes = list(shown) if isinstance(shown, dict) else None
+        expected = self.target.labels if outputs > 1 else None
+        if len(self.formula.intercept) != outputs or classes != expected:
+            raise ValueError("the intercept does not suit the target")
+        if (self.residuals is None) != bool(self.target.classes):
+            raise ValueError("the residuals do not suit the target")
+        results = self.diagnostics.classes
+        if results is not None and len(results.confusion) != len(self.target.classes):
+            raise ValueError("the confusion table does not suit the target")
+        self.formula.check_columns(self.columns)
+
+
+def as_builtins(part: object) -> dict[str, object]:
+    """A part of the record as plain dictionaries and lists."""
+    plain: dict[str, object] = msgspec.to_builtins(part)
+    return plain

@@ -1,0 +1,101 @@
+"""What is predicted: a number, a count or a class."""
+
+from typing import Literal
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from riata.model.schema.variables import check_magnitude
+from riata.objective.losses import LOSSES, Loss
+from riata.support.arrays import Floats, Mask
+from riata.support.errors import InputError
+from riata.tables import Table, level_key
+
+# Each class is a full set of coefficients; more than this is a name or a misread number.
+MAX_CLASSES = 100
+
+Label = bool | int | float | str
+LossName = Literal["squared", "logistic", "multinomial", "poisson"]
+
+
+class Target(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The target column. With `log`, the model is of its natural logarithm."""
+
+    name: str
+    loss: LossName
+    classes: list[Label] = []
+    log: bool = False
+
+    def __post_init__(self) -> None:
+        least, most = {"logistic": (2, 2), "multinomial": (2, MAX_CLASSES)}.get(self.loss, (0, 0))
+        kinds = set(map(type, self.classes))
+        if not least <= len(set(self.labels)) == len(self.classes) <= most or len(kinds) > 1:
+            raise ValueError(f"the classes do not suit {self.loss} loss")
+        if self.log and self.loss != "squared":
+            raise ValueError(f"a logarithm does not suit {self.loss} loss")
+
+    @property
+    def objective(self) -> Loss:
+        return LOSSES[self.loss]
+
+    @property
+    def outputs(self) -> int:
+        """The number of linear scores that a row gets."""
+        return len(self.classes) if self.loss == "multinomial" else 1
+
+    @property
+    def labels(self) -> list[str]:
+        """The classes as text."""
+        return [str(label).lower() if type(label) is bool else str(label) for label in self.classes]
+
+    def encode(self, y: Floats) -> Floats:
+        """The (rows, outputs) targets of the loss, from `read`'s values."""
+        return self.objective.encode(y, np.arange(len(self.classes)) if self.classes else None)
+
+    def deviance(self, y: Floats, scores: Floats) -> Floats:
+        """Each row's squared error or deviance, from scores of shape (..., outputs, rows)."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            deviance = self.objective.deviance(self.encode(y).T, scores)
+        # A wild extrapolation must lose, but leave sums finite.
+        return np.clip(np.nan_to_num(deviance, copy=False, nan=1e300), 0, 1e300, out=deviance)
+
+    def means(self, scores: Floats) -> Floats:
+        """From (rows, outputs) scores: predictions as one column, or each class's probability."""
+        means = self.objective.mean(scores.T.copy()).T
+        return np.hstack([1 - means, means]) if self.loss == "logistic" else means
+
+    def in_own_units(self, values: Floats) -> Floats:
+        """Undo the logarithm, if one was taken."""
+        with np.errstate(over="ignore"):
+            return np.exp(values) if self.log else values
+
+    def read(self, table: Table) -> Floats:
+        """The values that are modelled: numbers, their logarithms, or the numbers of classes."""
+        values = table.frame.get_column(self.name)
+        if self.classes:
+            return self._class_numbers(table, values)
+        y: Floats = values.cast(pl.Float64).to_numpy()
+        check_magnitude(table, self.name, y)
+        if self.log:
+            self._refuse(table, y <= 0, "which has no logarithm. Leave out --log-target")
+            y = np.log(y)
+        if self.loss == "poisson":
+            self._refuse(table, y < 0, "but counts cannot be negative. Use --loss squared")
+        return y
+
+    def _class_numbers(self, table: Table, values: pl.Series) -> Floats:
+        classes = pl.Series(self.classes).cast(values.dtype)
+        if values.dtype == pl.String:
+            values, classes = level_key(values), level_key(classes)
+        numbers = values.replace_strict(classes, range(len(classes)), default=-1).to_numpy()
+        self._refuse(table, numbers < 0, "a class that the training rows lack. Drop that row")
+        return numbers.astype(np.float64)
+
+    def _refuse(self, table: Table, wrong: Mask, why: str) -> None:
+        if wrong.any():
+            row = int(wrong.argmax())
+            raise InputError(
+                f"The target {self.name!r} is {table.frame[row, self.name]!r} on "
+                f"{table.row_name(row)}, {why}."
+            )

@@ -1,0 +1,241 @@
+"""The universal design of all folds, held as rows or as moments.
+
+Either gives the engine a set of training folds under an encoding, and scores coefficients on
+other folds. Nothing else in fitting knows which of the two it has.
+"""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+
+from riata.design import Blocks, Dataset, Moments, Sample, as_matrix, moments_of, scaling_of
+from riata.design.moments.moments import check_width
+from riata.features.encoding import Encoding
+from riata.features.expansion import Expansion
+from riata.generalization.folds.plans import Folds
+from riata.model.prepare.data import Data, Rows, joined
+from riata.model.schema.target import Target
+from riata.support.arrays import EPSILON, Floats, Indices
+
+# Values in one array of scores: (rungs, outputs, rows).
+_MOST_SCORES = 2_000_000
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Fitted rungs, as coefficients of some universal columns."""
+
+    columns: Indices
+    coefs: Floats  # (columns, rungs·outputs)
+    intercepts: Floats  # (rungs, outputs)
+
+
+class Training(Protocol):
+    """The universal design of some folds."""
+
+    @property
+    def rows(self) -> int: ...
+
+    def statistics(self) -> tuple[Floats, Floats]:
+        """Each column's mean and variance."""
+
+    def encoded(self, encoding: Encoding) -> Dataset: ...
+
+
+class Design(Protocol):
+    def training(self, folds: Folds) -> Training: ...
+
+    def loss(self, weights: Weights, fold: int) -> Floats:
+        """Each rung's summed weighted loss on one fold."""
+
+
+class RowDesign:
+    """For any loss and any shape."""
+
+    def __init__(self, data: Data, expansion: Expansion) -> None:
+        whole = joined(data.blocks.reduce(_listed, operator.add)) if data.is_streamed else data.held
+        self._data, self._whole, self._matrix = data, whole, expansion.matrix(whole.predictors)
+        self._sparse = expansion.is_sparse
+        if not self._sparse:  # Rows are taken from it over and over.
+            self._matrix = np.ascontiguousarray(self._matrix)
+
+    def training(self, folds: Folds) -> Training:
+        whole = self._whole
+        chosen = np.zeros(len(self._data.fold_rows), dtype=bool)
+        chosen[list(folds)] = True
+        rows = np.flatnonzero(chosen[whole.folds])
+        weights = whole.weights[rows] if self._data.weighted else None
+        matrix = self._matrix if len(rows) == len(whole.y) else self._matrix[rows]
+        return _TrainingRows(matrix, self._data.target.encode(whole.y[rows]), weights)
+
+    def loss(self, weights: Weights, fold: int) -> Floats:
+        return _row_loss(self._matrix, self._data.target, self._whole, weights, fold)
+
+
+def _row_loss(design: Floats, target: Target, whole: Rows, weights: Weights, fold: int) -> Floats:
+    rungs, outputs = weights.intercepts.shape
+    members, total = np.flatnonzero(whole.folds == fold), np.zeros(rungs)
+    for rows in np.array_split(members, 1 + len(members) * rungs * outputs // _MOST_SCORES):
+        matrix = design[rows]
+        if len(weights.columns) < matrix.shape[1]:
+            matrix = matrix[:, weights.columns]
+        with np.errstate(over="ignore", invalid="ignore"):
+            scores = (weights.coefs.T @ matrix.T).reshape(rungs, outputs, len(rows))
+            scores += weights.intercepts[..., None]
+        total += target.deviance(whole.y[rows], scores) @ whole.weights[rows]
+    return total
+
+
+@dataclass(frozen=True)
+class _TrainingRows:
+    matrix: Floats
+    targets: Floats
+    weights: Floats | None
+
+    @property
+    def rows(self) -> int:
+        return len(self.targets)
+
+    def statistics(self) -> tuple[Floats, Floats]:
+        weights = np.ones(self.rows) if self.weights is None else self.weights
+        scaling = scaling_of(as_matrix(self.matrix), weights / weights.sum(), True)
+        return scaling.centre, scaling.spread**2
+
+    def encoded(self, encoding: Encoding) -> Dataset:
+        sample = Sample(as_matrix(encoding.apply(self.matrix)), self.targets, self.weights)
+        return Dataset.of(sample, single_output=self.targets.shape[1] == 1)
+
+
+class MomentDesign:
+    """For squared loss. After one pass over the blocks, no fit depends on the number of rows."""
+
+    def __init__(self, data: Data, expansion: Expansion) -> None:
+        of_block = partial(_block_moments, expansion, len(data.fold_rows), data.weighted)
+        if data.moments is not None and not any(expansion.curves):
+            self._moments = data.moments
+        else:
+            check_width(expansion.width, len(data.fold_rows))
+            self._moments = data.blocks.reduce(of_block, Moments.merge)
+        self._grams = [_symmetric(covariance) for covariance in self._moments.covariance]
+
+    def training(self, folds: Folds) -> Training:
+        return _TrainingMoments(self._moments.pool(np.array(sorted(folds), dtype=np.intp)))
+
+    def loss(self, weights: Weights, fold: int) -> Floats:
+        """W·((ȳ − b − θᵀx̄)² + var y − 2θᵀcov(x, y) + θᵀcov(x)θ)."""
+        moments, columns, coefs = self._moments, weights.columns, weights.coefs
+        means, variances = moments.anchor[fold] + moments.remainder[fold], moments.variance[fold]
+        gram = self._grams[fold]
+        if len(columns) < len(gram):
+            gram = gram[columns][:, columns]
+        bias = means[-1] - weights.intercepts[:, 0] - means[columns] @ coefs
+        pull = gram @ coefs - 2 * moments.covariance[fold, -1, columns, None]
+        spread = variances[-1] + np.einsum("jk,jk->k", coefs, pull)
+        # Huge coefficients that cancel leave only rounding, which must not pass for a good fit.
+        rounding = 4 * EPSILON * (np.sqrt(variances[columns]) @ np.abs(coefs)) ** 2
+        loss: Floats = moments.weight[fold] * (bias**2 + np.maximum(spread, 0) + rounding)
+        return loss
+
+
+class StreamedDesign(MomentDesign):
+    """For rows too many to hold, of which each Newton step, or refinement, takes a pass."""
+
+    def __init__(self, data: Data, expansion: Expansion) -> None:
+        super().__init__(data, expansion)
+        self._data, self._expansion = data, expansion
+
+    def training(self, folds: Folds) -> Training:
+        data, moments = self._data, super().training(folds)
+        if data.target.loss == "squared" and folds != data.plan.final:
+            return moments  # Only the final fit needs every digit.
+        blocks = data.blocks.map(partial(_in_folds, sorted(folds)))
+        return _TrainingBlocks(moments, blocks, data.target)
+
+    def loss(self, weights: Weights, fold: int) -> Floats:
+        if self._data.target.loss == "squared":
+            return super().loss(weights, fold)
+        task = partial(_block_loss, self._expansion, self._data.target, weights, fold)
+        return self._data.blocks.reduce(task, operator.add)
+
+
+@dataclass(frozen=True)
+class _TrainingBlocks:
+    moments: Training
+    blocks: Blocks[Rows]
+    target: Target
+
+    @property
+    def rows(self) -> int:
+        return self.moments.rows
+
+    def statistics(self) -> tuple[Floats, Floats]:
+        return self.moments.statistics()
+
+    def encoded(self, encoding: Encoding) -> Dataset:
+        target, blocks = self.target, self.blocks.map(partial(_encode, encoding, self.target))
+        if target.loss == "squared":
+            return replace(self.moments.encoded(encoding), blocks=blocks)
+        moments = blocks.reduce(moments_of, Moments.merge)
+        return Dataset.of_moments(moments, target.outputs == 1, blocks)
+
+
+def _listed(rows: Rows) -> list[Rows]:
+    return [rows]
+
+
+def _in_folds(folds: list[int], rows: Rows) -> Rows:
+    return rows[np.flatnonzero(np.isin(rows.folds, folds))]
+
+
+def _encode(encoding: Encoding, target: Target, rows: Rows) -> Sample:
+    matrix = encoding.apply(encoding.expansion.matrix(rows.predictors))
+    return Sample(as_matrix(matrix), target.encode(rows.y), rows.weights)
+
+
+def _block_loss(
+    expansion: Expansion, target: Target, weights: Weights, fold: int, rows: Rows
+) -> Floats:
+    return _row_loss(expansion.matrix(rows.predictors), target, rows, weights, fold)
+
+
+def _block_moments(expansion: Expansion, folds: int, weighted: bool, rows: Rows) -> Moments:
+    matrix = as_matrix(expansion.matrix(rows.predictors))
+    weights = rows.weights if weighted else None
+    return moments_of(Sample(matrix, np.array(rows.y[:, None]), weights, folds=rows.folds), folds)
+
+
+def _symmetric(covariance: Floats) -> Floats:
+    lower = covariance[:-1]
+    return np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
+
+
+@dataclass(frozen=True)
+class _TrainingMoments:
+    moments: Moments
+
+    @property
+    def rows(self) -> int:
+        return int(self.moments.rows[0])
+
+    def statistics(self) -> tuple[Floats, Floats]:
+        moments = self.moments
+        return moments.anchor[0, :-1] + moments.remainder[0, :-1], moments.variance[0, :-1]
+
+    def encoded(self, encoding: Encoding) -> Dataset:
+        """With the encoding's map A: means become Aᵀμ, and covariances AᵀCA."""
+        old = self.moments
+        if encoding.is_identity:
+            return Dataset(self.rows, encoding.width, 1, True, moments=old)
+        new = Moments.zeros(1, encoding.width, 1)._replace(rows=old.rows, weight=old.weight)
+        half = encoding.apply(_symmetric(old.covariance[0]))
+        new.covariance[0, :-1] = encoding.apply(half.T)
+        vectors = np.stack([old.anchor[0, :-1], old.remainder[0, :-1], old.covariance[0, -1]])
+        new.anchor[0, :-1], new.remainder[0, :-1], new.covariance[0, -1] = encoding.apply(vectors)
+        new.anchor[0, -1], new.remainder[0, -1] = old.anchor[0, -1], old.remainder[0, -1]
+        new.variance[0] = np.append(new.covariance[0].diagonal(), old.variance[0, -1])
+        return Dataset(self.rows, encoding.width, 1, True, moments=new)

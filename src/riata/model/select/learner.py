@@ -1,0 +1,276 @@
+"""Fitting candidate models on any set of folds, with the encoding learnt from those folds."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from riata.design import Dataset, Sample, scaling_of
+from riata.engine.fitters.choice import fitter_for
+from riata.engine.fitters.unpenalized import SeparationError
+from riata.engine.fitting import fit_path
+from riata.engine.options import Options as EngineOptions
+from riata.engine.radius import fit_within
+from riata.engine.results import Path, Solution
+from riata.features.encoding import Encoding
+from riata.features.expansion import Expansion
+from riata.generalization.folds.plans import Folds, Split
+from riata.model.prepare.data import WIDEST_MOMENTS, Data
+from riata.model.select.constraints import Constraints
+from riata.model.select.fold_data import (
+    Design,
+    MomentDesign,
+    RowDesign,
+    StreamedDesign,
+    Training,
+    Weights,
+)
+from riata.support.arrays import Floats, Indices, Mask
+from riata.support.errors import InputError
+from riata.support.memory import physical_memory
+
+# Rows that are fitted from memory get this share of it, as each fold takes copies of them.
+_MEMORY_SHARE = 1 / 8
+# The ridge that stands in for no penalty on a fold that happens to be separable.
+_SLIGHTEST_RIDGE = 1e-6
+# Newton's method spends most of its time on the last lams, where powers are nearly dependent. A
+# rival's grid stops at this share of a lasso's top, or of a typical curvature for ridge.
+_ROUGH_DEPTH = 2e-3
+# A path on a table this tall seldom saturates, and fitting one only to find out is dear.
+_TALL_ROWS, _TALL_ROWS_PER_TERM = 10_000, 100
+# The score of an outcome that a training fold lacks: a probability of about 1e-9.
+_UNLIKELY = -20.0
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """One design and one penalty, at each of `lams` (None: the default grid) or at a radius.
+
+    If the basis is `nested`, only the first `degree` terms of each number are used.
+    """
+
+    expansion: Expansion
+    degree: int
+    nested: bool
+    penalty: str
+    l1_ratio: float
+    lams: Floats | None
+    radius: float | None = None
+
+    @property
+    def rungs(self) -> int:
+        return 1 if self.lams is None else len(self.lams)
+
+    def at(self, rung: int) -> "Candidate":
+        return self if self.lams is None else replace(self, lams=self.lams[rung : rung + 1])
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A candidate's rungs, fitted. Terms that are zero on every rung may be left out."""
+
+    encoding: Encoding
+    dataset: Dataset
+    lams: Floats
+    terms: Indices
+    coefs: Floats  # (terms, rungs, outputs)
+    intercepts: Floats  # (rungs, outputs)
+    solution: Solution | None = None  # of a single rung, where the engine was needed
+
+    def weights(self) -> Weights:
+        flat = self.coefs.reshape(len(self.terms), self.intercepts.size)
+        coefs, columns = self.encoding.to_universal(flat, self.terms)
+        return Weights(columns, coefs, self.intercepts)
+
+    def universal_coefs(self) -> Floats:
+        """Of a single rung: (universal columns, outputs)."""
+        weights = self.weights()
+        coefs = np.zeros((self.encoding.expansion.width, weights.coefs.shape[1]))
+        coefs[weights.columns] = weights.coefs
+        return coefs
+
+    def effects(self) -> Floats:
+        """`coefs`, each times its term's standard deviation."""
+        if (sample := self.dataset.sample) is None:
+            spreads = np.sqrt(self.dataset.fold_moments().variance[0, self.terms])
+        elif len(self.terms):
+            shares = sample.row_weights() / sample.row_weights().sum()
+            spreads = scaling_of(sample.matrix.take_columns(self.terms), shares, True).spread
+        else:
+            spreads = np.empty(0)
+        effects: Floats = self.coefs * spreads[:, None, None]
+        return effects
+
+
+class Learner:
+    """Fits and scores candidates on one table. Threads may share it."""
+
+    def __init__(self, data: Data, constraints: Constraints) -> None:
+        self._data, self._constraints = data, constraints
+        self._designs: dict[tuple[Expansion, bool], Design] = {}
+        self._lock = threading.Lock()
+
+    def prepare(self, candidates: Sequence[Candidate]) -> None:
+        """Build their designs now, while every thread is free to help."""
+        for candidate in candidates:
+            self._design(candidate)
+
+    def grid(self, candidate: Candidate, rough: bool) -> Floats:
+        """The default lams, placed by all the training rows. A `rough` grid may end sooner."""
+        final, loss = self._data.plan.final, self._data.target.loss
+        tall = self._data.rows > max(_TALL_ROWS, _TALL_ROWS_PER_TERM * candidate.expansion.width)
+        if loss != "squared" and not rough and not tall:  # Only fitting shows where it saturates.
+            return self.fit(candidate, final).lams
+        training = self._design(candidate).training(final)
+        encoding = self._encoding(candidate, training)
+        if not encoding.width:
+            return np.ones(1)
+        limits = self._constraints.for_terms(encoding)
+        options = EngineOptions.checked(encoding.width, loss, candidate.l1_ratio, *limits)
+        lams = fitter_for(training.encoded(encoding), options, None).default_lams()
+        if loss == "squared" or not rough:
+            return lams
+        least = _ROUGH_DEPTH * (lams[0] if candidate.l1_ratio else 0.1)
+        return lams[: max(2, np.count_nonzero(lams >= least))]
+
+    def fit(self, candidate: Candidate, folds: Folds) -> Fit:
+        """The fit on these folds. Only on the final ones is it an error that none exists."""
+        return self._fits([candidate], folds, final=folds == self._data.plan.final)[0]
+
+    def score(self, candidates: Sequence[Candidate], split: Split) -> list[Floats]:
+        """For each candidate, the (test folds, rungs) summed losses."""
+        losses = []
+        for candidate, fit in zip(candidates, self._fits(candidates, split.train), strict=True):
+            design, weights = self._design(candidate), fit.weights()
+            losses.append(np.array([design.loss(weights, fold) for fold in split.test]))
+        return losses
+
+    def loss(self, candidate: Candidate, weights: Weights, fold: int) -> Floats:
+        """Each rung's summed loss on one fold, given coefficients for this candidate's design."""
+        return self._design(candidate).loss(weights, fold)
+
+    def work(self, candidate: Candidate) -> float:
+        """Roughly the operations of one fit."""
+        width = candidate.expansion.width
+        return width * (width * width if self._by_moments(candidate) else 30.0 * self._data.rows)
+
+    def _by_moments(self, candidate: Candidate) -> bool:
+        # Least squares is fitted few times, and from rows it keeps every digit.
+        expansion = candidate.expansion
+        narrow = 0 < expansion.width <= min(WIDEST_MOMENTS, max(100, self._data.rows))
+        refinable = candidate.penalty != "none" or self._data.is_streamed
+        return self._data.target.loss == "squared" and refinable and narrow
+
+    def _design(self, candidate: Candidate) -> Design:
+        key = candidate.expansion, self._by_moments(candidate)
+        with self._lock:
+            if key not in self._designs:
+                self._designs[key] = self._kind_of_design(*key)(self._data, key[0])
+            return self._designs[key]
+
+    def _kind_of_design(
+        self, expansion: Expansion, by_moments: bool
+    ) -> type[MomentDesign | RowDesign]:
+        data = self._data
+        if not data.is_streamed:
+            return MomentDesign if by_moments else RowDesign
+        stored = expansion.width
+        if expansion.is_sparse:
+            stored = 2 * (int(expansion.slot_starts[0]) + len(expansion.slot_counts))
+        affordable = 8 * data.rows * (stored + 4) < _MEMORY_SHARE * physical_memory()
+        held = affordable and not by_moments and not data.on_cluster
+        return RowDesign if held else StreamedDesign
+
+    def _fits(
+        self, candidates: Sequence[Candidate], folds: Folds, final: bool = False
+    ) -> list[Fit]:
+        """Neighbours that differ only in their penalty share their training data."""
+        fits, last_design, last_shape = [], None, None
+        for candidate in candidates:
+            design = self._design(candidate)
+            if design is not last_design:
+                training = design.training(folds)
+            if (shape := (design, candidate.degree, candidate.penalty == "none")) != last_shape:
+                encoding = self._encoding(candidate, training)
+                dataset = training.encoded(encoding)
+            last_design, last_shape = design, shape
+            fits.append(self._fit(candidate, encoding, dataset, folds, final))
+        return fits
+
+    def _encoding(self, candidate: Candidate, training: Training) -> Encoding:
+        expansion = candidate.expansion
+        degree = candidate.degree if candidate.nested else None
+        if not len(expansion.gappy) and not len(expansion.slot_counts):
+            return Encoding.plain(expansion, degree)
+        free = self._constraints.unpenalized(expansion) | (candidate.penalty == "none")
+        return Encoding.learn(expansion, *training.statistics(), training.rows, degree, free)
+
+    def _fit(
+        self, candidate: Candidate, encoding: Encoding, dataset: Dataset, folds: Folds, final: bool
+    ) -> Fit:
+        data, lams = self._data, np.ones(1) if candidate.lams is None else candidate.lams
+        means = data.target_means(folds)
+        outcomes = np.append(1 - means, means) if data.target.loss == "logistic" else means
+        present = (outcomes > 0) | (data.target.loss == "squared")
+        if not encoding.width or np.count_nonzero(present) <= bool(data.target.classes):
+            intercepts = np.tile(data.constant_scores(folds), (len(lams), 1))
+            nothing = np.empty((0, *intercepts.shape))
+            return Fit(encoding, dataset, lams, np.empty(0, dtype=np.intp), nothing, intercepts)
+        if present.all():
+            return self._solve(candidate, encoding, dataset, final)
+
+        # Some of several classes are absent from these folds: fit the others.
+        assert dataset.blocks is not None
+        blocks = dataset.blocks.map(partial(_with_classes, present))
+        fewer = replace(dataset, outputs=int(present.sum()), blocks=blocks, moments=None)
+        fit = self._solve(candidate, encoding, fewer, final)
+        coefs = np.zeros((*fit.coefs.shape[:2], len(present)))
+        intercepts = np.zeros((len(fit.lams), len(present)))
+        coefs[..., present], intercepts[:, present] = fit.coefs, fit.intercepts
+        coefs[..., ~present] = fit.coefs.mean(axis=2, keepdims=True)
+        intercepts[:, ~present] = fit.intercepts.mean(axis=1, keepdims=True) + _UNLIKELY
+        return replace(fit, coefs=coefs, intercepts=intercepts)
+
+    def _solve(
+        self, candidate: Candidate, encoding: Encoding, dataset: Dataset, final: bool
+    ) -> Fit:
+        weights, bounds = self._constraints.for_terms(encoding)
+
+        def run(lams: Floats | None, weights: Floats | None) -> Path:
+            loss, ratio = self._data.target.loss, candidate.l1_ratio
+            options = EngineOptions.checked(encoding.width, loss, ratio, weights, bounds)
+            if candidate.radius is not None:
+                return fit_within(dataset, options, candidate.radius)
+            return fit_path(dataset, options, lams)
+
+        try:
+            path = run(candidate.lams, weights)
+        except SeparationError:
+            if final:
+                raise self._separable(candidate) from None
+            # Only this fold is separable: a slight penalty on everything gives it a finite fit.
+            lams = np.full(1, _SLIGHTEST_RIDGE) if candidate.penalty == "none" else candidate.lams
+            path = run(lams, None if weights is None else np.maximum(weights, 1e-3))
+        fits = path.fits
+        terms = np.arange(encoding.width) if fits.support is None else fits.support
+        single = path[0] if len(path) == 1 else None
+        coefs = fits.coefs.transpose(2, 0, 1)
+        return Fit(encoding, dataset, fits.lams, terms, coefs, fits.intercepts, single)
+
+    def _separable(self, candidate: Candidate) -> InputError:
+        target = self._data.target
+        what = "the classes" if target.classes else "some zero counts from the other counts"
+        if candidate.penalty == "none":
+            who, remedy = "The predictors", "Use --penalty ridge or --penalty lasso"
+        else:
+            who, remedy = "The --unpenalized columns", "Let them be penalized"
+        return InputError(
+            f"{who} separate {what} of {target.name!r}, wholly or in part. On such separable data "
+            f"the coefficients grow without limit unless they are penalized. {remedy}."
+        )
+
+
+def _with_classes(present: Mask, sample: Sample) -> Sample:
+    return replace(sample, targets=sample.targets[:, present].copy())

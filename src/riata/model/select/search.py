@@ -1,0 +1,136 @@
+"""From options to candidate models, and their nested validation."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from riata.generalization.folds.plans import Plan
+from riata.generalization.tuning.nested import Scoreboard, Validation
+from riata.model.options import Options
+from riata.model.prepare.data import Data
+from riata.model.select.bases import Expansions
+from riata.model.select.constraints import Constraints
+from riata.model.select.learner import Candidate, Learner
+from riata.support.threads import parallel_map
+
+# What `degree="auto"` tries for one predictor, and for several.
+HIGHEST_AUTO_DEGREE, _HIGHEST_AUTO_DEGREE_OF_MANY = 10, 3
+_AUTO_SIZES, _DEFAULT_SIZE = (4, 6, 9, 14, 20, 30), 6
+# Where error still falls this fast over a grid's last ten values, the grid goes on.
+_STILL_FALLING = 0.995
+_EXTENSION = np.logspace(-0.1, -2, 20)
+_MOST_EXTENSIONS = 2
+# On noiseless data, the weakest penalty still leaves up to this share of the target's variance.
+_EXACT_FIT = 1e-12
+# Every third lam finds the least error to well within its noise. Where each lam is dear, it does.
+_ROUGH_STEP, _MOST_VALUES_FOR_FINE_GRID = 3, 50_000
+
+
+class Search:
+    """Builds candidates and keeps their scores, for the model and for its rivals."""
+
+    def __init__(self, data: Data, constraints: Constraints) -> None:
+        self.data, self.learner = data, Learner(data, constraints)
+        self._expansions, self._bounded = Expansions(data), bool(constraints.positive.any())
+        negligible = _EXACT_FIT * data.target_spread**2 if data.target.loss == "squared" else 0.0
+        self.board = Scoreboard(
+            self.learner.score, self.learner.work, data.fold_weights, negligible
+        )
+
+    @property
+    def one_predictor(self) -> bool:
+        """Whether there is a single column, and it is a number."""
+        variables = self.data.survey.variables
+        return len(variables.numbers) == 1 and len(variables.columns) == 1
+
+    def degrees(self, options: Options) -> list[int]:
+        """The degrees, or numbers of basis functions, to choose among."""
+        if isinstance(options.degree, int):
+            return [options.degree]
+        polynomial = options.basis == "polynomial"
+        if callable(options.basis) or (options.degree is None and not self.one_predictor):
+            return [1 if polynomial or callable(options.basis) else _DEFAULT_SIZE]
+        # Fewer terms than distinct values, and at least three rows for each.
+        most = min(int(self.data.survey.distinct.max(initial=0)) - 1, self.data.rows // 3)
+        top = HIGHEST_AUTO_DEGREE if self.one_predictor else _HIGHEST_AUTO_DEGREE_OF_MANY
+        tried = range(1, top + 1) if polynomial else _AUTO_SIZES
+        return [degree for degree in tried if degree <= most] or [max(1, min(most, tried[0]))]
+
+    def candidates(self, options: Options, rough: bool = False) -> list[Candidate]:
+        """Each degree with each penalty, the simplest first. A `rough` grid has fewer lams."""
+        degrees = self.degrees(options)
+        found = [
+            self._candidate(options, degree, degrees[-1], penalty)
+            for degree in degrees
+            for penalty in _penalties(options)
+        ]
+        if not is_tuned(options):
+            return found
+        self.learner.prepare(found)
+        return parallel_map(
+            partial(self._with_grid, rough), found, sum(map(self.learner.work, found))
+        )
+
+    def validate(
+        self, options: Options, plan: Plan, label: str, rough: bool = False
+    ) -> tuple[list[Candidate], Validation[Candidate]]:
+        candidates = self.candidates(options, rough)
+        self.learner.prepare(candidates)
+        for _ in range(_MOST_EXTENSIONS if is_tuned(options) and plan.tuning else 0):
+            self.board.score(candidates, plan.tuning, label)
+            degree = self.board.choose(candidates, plan.tuning, "min").candidate.degree
+            # Lower degrees too, or they would lose only because their grids end sooner.
+            candidates = [self._extended(c, plan) if c.degree <= degree else c for c in candidates]
+        return candidates, self.board.validate(candidates, plan, options.rule, label)
+
+    def trimmed(self, candidate: Candidate, options: Options) -> Candidate:
+        """The candidate with no spare terms in its design, as it is to be saved."""
+        own = self._candidate(options, candidate.degree, candidate.degree, candidate.penalty)
+        return replace(own, lams=candidate.lams)
+
+    def _candidate(self, options: Options, degree: int, top: int, penalty: str) -> Candidate:
+        nested, kind = options.basis == "polynomial", options.basis
+        if nested:  # A penalty or a bound is on the powers; otherwise any basis gives the same fit.
+            kind = "orthogonal" if penalty == "none" and not self._bounded else "powers"
+        expansion = self._expansions.get(kind, top if nested else degree)
+        lam = 0.0 if penalty == "none" else options.lam
+        lams = None if lam is None else np.array([lam])
+        ratio = self._l1_ratio(options) if penalty == "elastic-net" else float(penalty == "lasso")
+        return Candidate(expansion, degree, nested, penalty, ratio, lams, options.radius)
+
+    def _l1_ratio(self, options: Options) -> float:
+        """σ/(1 + σ) balances the two terms of the penalty, whatever the target's unit."""
+        if options.l1_ratio is not None:
+            return options.l1_ratio
+        if self.data.target.loss != "squared":
+            return 0.5  # Scores have no unit.
+        return self.data.target_spread / (1 + self.data.target_spread)
+
+    def _with_grid(self, rough: bool, candidate: Candidate) -> Candidate:
+        lams, expansion = self.learner.grid(candidate, rough), candidate.expansion
+        iterative = self.data.target.loss != "squared" or expansion.is_sparse
+        if rough or (iterative and self.data.rows * expansion.width > _MOST_VALUES_FOR_FINE_GRID):
+            lams = np.append(lams[:-1:_ROUGH_STEP], lams[-1])
+        return replace(candidate, lams=lams)
+
+    def _extended(self, candidate: Candidate, plan: Plan) -> Candidate:
+        assert candidate.lams is not None
+        curve = self.board.curve(candidate, plan.tuning)
+        falling = curve.error[-1] < _STILL_FALLING * curve.error[-10:][0]
+        if curve.best < candidate.rungs - 1 or not falling or self.data.target.classes:
+            return candidate
+        return replace(candidate, lams=np.append(candidate.lams, candidate.lams[-1] * _EXTENSION))
+
+
+def is_tuned(options: Options) -> bool:
+    """Whether cross-validation is to choose lam."""
+    return options.penalty != "none" and options.lam is None and options.radius is None
+
+
+def _penalties(options: Options) -> list[str]:
+    if options.lam == 0:
+        return ["none"]
+    if options.penalty != "auto":
+        return [options.penalty]
+    return ["lasso"] if options.radius is not None else ["lasso", "ridge"]

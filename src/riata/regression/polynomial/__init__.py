@@ -1,0 +1,1 @@
+"""`polyfit`, and the extra precision that it needs."""

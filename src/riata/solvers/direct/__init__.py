@@ -1,0 +1,1 @@
+"""Least squares and ridge, by factoring. `choice` decides how."""

@@ -1,0 +1,1 @@
+"""Any loss as a sequence of quadratic problems."""

@@ -1,0 +1,1 @@
+"""Following the solution as lam falls."""

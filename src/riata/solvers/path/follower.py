@@ -1,0 +1,227 @@
+"""The path engine: solve a few lams on a small working set, then check every column in one pass."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from riata.objective import Penalty, entry_ratios, violations
+from riata.solvers.quadratic.problem import extrapolate, first_batch, predict_coefs
+from riata.support.arrays import Floats, Indices
+from riata.support.progress import report
+from riata.support.threads import checkpoint
+
+# A coefficient joins the working set if its pull is within this share of its threshold: as
+# extrapolated, or as measured at a nearly right answer. Missing one costs a pass over all columns.
+_PREDICTED_MARGIN = 0.9
+_MEASURED_MARGIN = 0.93
+# An iterative solver first goes only this far, which is enough to tell the right working set.
+_ROUGH_TOLERANCE = 3e-2
+# A breach outside the working set below this is a tie with a column inside it.
+_TIE = 1e-11
+# A working set no larger than this is left to the active-set method, which minds no copies.
+_FEW = 200
+
+
+class Restriction(Protocol):
+    """A problem on a working set, with every other coefficient held at zero."""
+
+    def is_iterative(self, active: int, lams: int) -> bool:
+        """Whether a looser tolerance would make `minimize` cheaper."""
+
+    def minimize(self, lams: Floats, starts: Floats, tolerance: float) -> Floats: ...
+
+    def measure(self, coefs: Floats) -> tuple[Floats, Floats]:
+        """The pull on all the problem's coefficients, and the loss, for each row of `coefs`."""
+
+
+class Problem(Protocol):
+    penalty: Penalty
+    target_spread: float
+
+    def batch_size(self) -> int:
+        """How many lams should share each pass."""
+
+    def working_set(self, wanted: Indices) -> Indices:
+        """The coefficients to work on, ascending: those wanted, or more if that is cheaper."""
+
+    def restrict(self, variables: Indices, penalty: Penalty) -> Restriction: ...
+
+
+class Points(NamedTuple):
+    """Solutions at consecutive lams, given on a common set of coefficients."""
+
+    lams: Floats
+    variables: Indices
+    coefs: Floats
+    violations: Floats
+    losses: Floats
+
+    def on(self, variables: Indices) -> Floats:
+        """The coefficients on another ascending set."""
+        if np.array_equal(variables, self.variables):
+            return self.coefs.copy()
+        coefs = np.zeros((len(self.lams), len(variables)))
+        if len(variables):
+            places = np.searchsorted(variables, self.variables).clip(max=len(variables) - 1)
+            shared = variables[places] == self.variables
+            coefs[:, places[shared]] = self.coefs[:, shared]
+        return coefs
+
+    def support(self) -> Indices:
+        return self.variables[self.coefs.any(axis=0)]
+
+    def take(self, lams: slice | Indices) -> "Points":
+        return Points(
+            self.lams[lams],
+            self.variables,
+            self.coefs[lams],
+            self.violations[lams],
+            self.losses[lams],
+        )
+
+
+def union(sets: list[Indices]) -> Indices:
+    """Of ascending sets."""
+    chosen = np.zeros(max((int(each[-1]) + 1 for each in sets if len(each)), default=0), np.bool_)
+    for each in sets:
+        chosen[each] = True
+    return np.flatnonzero(chosen)
+
+
+def join(parts: list[Points]) -> Points:
+    """Consecutive points as one, on the union of their supports."""
+    variables = union([part.support() for part in parts])
+    return Points(
+        np.concatenate([part.lams for part in parts]),
+        variables,
+        np.concatenate([part.on(variables) for part in parts]),
+        np.concatenate([part.violations for part in parts]),
+        np.concatenate([part.losses for part in parts]),
+    )
+
+
+@dataclass
+class PathFollower:
+    problem: Problem
+    tolerance: float
+    most_added: int  # to the working set at once; the rank, where that limits the active set
+    _smooth: Indices = field(init=False)
+    _copies_tie: bool = field(init=False)  # Whether one of some copies can do the work of all.
+
+    _missed: bool = field(init=False, default=False)  # Whether the last first guess did.
+
+    def __post_init__(self) -> None:
+        l1, l2, lower, upper = self.problem.penalty
+        self._smooth = np.flatnonzero(l1 == 0)
+        capped = ((lower < 0) & (lower > -np.inf)) | ((upper > 0) & (upper < np.inf))
+        self._copies_tie = not (l2.any() or capped.any())
+
+    def follow(
+        self,
+        lams: Floats,
+        top: Points,
+        top_pull: Floats,
+        enough: Callable[[Floats], bool] = lambda losses: False,
+    ) -> list[Points]:
+        """Solve descending positive lams from a known solution, until the losses are `enough`."""
+        parts: list[Points] = []
+        last, last_pulls, done = top, top_pull[None], 0
+        while done < len(lams):
+            batch = lams[done : done + first_batch(len(lams) - done, self.problem.batch_size())]
+            variables = self._predict(last, last_pulls, batch[-1:])
+            known = last.on(variables)
+            starts = predict_coefs(last.lams, known, batch, self.problem.penalty.take(variables))
+            solved, pulls = self._settle(batch, variables, starts)
+            parts += solved
+            done += len(batch)
+            report("Solving", done, len(lams))
+            if enough(solved[-1].losses):
+                break
+            tail = [part.take(slice(-2, None)) for part in [last, *solved][-2:]]
+            last = (tail[1] if len(tail[1].lams) == 2 else join(tail)).take(slice(-2, None))
+            last_pulls = pulls if len(pulls) == 2 else np.concatenate([last_pulls[-1:], pulls])
+        return parts
+
+    def _predict(self, last: Points, last_pulls: Floats, lam: Floats) -> Indices:
+        """The working set that should do down to `lam`."""
+        ratios = entry_ratios(extrapolate(last.lams, last_pulls, lam), lam, self.problem.penalty)
+        kept = last.take(slice(-1, None)).support()
+        return self._grow(kept, ratios, _PREDICTED_MARGIN, self._copies_tie)
+
+    def _settle(
+        self, lams: Floats, variables: Indices, starts: Floats
+    ) -> tuple[list[Points], Floats]:
+        """Certify each lam, regrowing the working set as needed; also give the last two pulls."""
+        solved: list[Points] = []
+        size = len(self.problem.penalty.l1)
+        last_pulls = np.empty((0, size))
+        for attempt in range(size + 2):
+            checkpoint()
+            penalty = self.problem.penalty.take(variables)
+            restriction = self.problem.restrict(variables, penalty)
+            # The first guess at a working set may be far off, and precision on it wasted.
+            rough = (
+                attempt == 0
+                and len(variables) < size
+                and (
+                    self._missed
+                    or restriction.is_iterative(int(np.count_nonzero(starts[0])), len(lams))
+                )
+            )
+            coefs = restriction.minimize(
+                lams, starts, _ROUGH_TOLERANCE if rough else self.tolerance
+            )
+            pulls, losses = restriction.measure(coefs)
+            inside, outside = self._violations(pulls, coefs, lams, variables, penalty)
+            points = Points(lams, variables, coefs, np.maximum(inside, outside), losses)
+            last_pulls = np.concatenate([last_pulls[: -len(lams)], pulls[-2:]])
+
+            failed = outside > inside + _TIE
+            if attempt == 0:
+                self._missed = bool(failed.any())
+            failed |= rough & (inside > self.tolerance)
+            if not failed.any():
+                return [*solved, points], last_pulls
+            first = int(np.argmax(failed))
+            if first:
+                solved.append(points.take(slice(first)))
+            points, lams = points.take(slice(first, None)), lams[first:]
+            ratios = entry_ratios(pulls[first:], lams, self.problem.penalty)
+            del pulls, restriction
+            # Never shrinking after the first tries guarantees an end.
+            kept = points.support() if attempt < 4 else variables
+            variables = self._grow(kept, ratios, _MEASURED_MARGIN, self._copies_tie and attempt < 4)
+            starts = points.on(variables)
+        return [*solved, points], last_pulls
+
+    def _violations(
+        self, pulls: Floats, coefs: Floats, lams: Floats, variables: Indices, penalty: Penalty
+    ) -> tuple[Floats, Floats]:
+        """The certificate inside the working set, and outside it."""
+        spread, size = self.problem.target_spread, pulls.shape[1]
+        if len(variables) == size:
+            return violations(pulls, coefs, lams, penalty, spread), np.zeros(len(lams))
+        own = pulls.take(variables, axis=1)
+        pulls[:, variables] = 0
+        outside = violations(pulls, np.zeros((1, size)), lams, self.problem.penalty, spread)
+        pulls[:, variables] = own
+        return violations(own, coefs, lams, penalty, spread), outside
+
+    def _grow(self, kept: Indices, ratios: Floats, margin: float, skip_copies: bool) -> Indices:
+        """The kept coefficients, those with no threshold, and the likeliest of the others."""
+        own, ratios[kept] = ratios[kept], 0
+        likely = np.flatnonzero(ratios > margin)
+        if skip_copies and len(kept) + len(likely) > _FEW:
+            # Copies of a column have its ratio. Iterations would share one coefficient among them.
+            _, firsts = np.unique(np.append(own, ratios[likely]).round(12), return_index=True)
+            likely = likely[firsts[firsts >= len(kept)] - len(kept)]
+        # Among correlated columns most candidates fall away once a few are in.
+        room = min(100 + 3 * len(kept), self.most_added)
+        if len(likely) > room:
+            likely = likely[np.argpartition(ratios[likely], -room)[-room:]]
+        chosen = np.zeros(len(ratios), dtype=np.bool_)
+        chosen[kept] = chosen[likely] = chosen[self._smooth] = True
+        chosen[0] |= not chosen.any()
+        return self.problem.working_set(np.flatnonzero(chosen))

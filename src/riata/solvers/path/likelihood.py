@@ -1,0 +1,42 @@
+"""A likelihood as a problem for the path engine."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from riata.objective import Penalty
+from riata.objective.likelihood import Likelihood
+from riata.solvers.newton.newton import Newton
+from riata.solvers.quadratic.choice import QuadraticSolver
+from riata.support.arrays import Indices
+from riata.support.native import LANES
+
+# With no more coefficients than this, screening costs more than it saves.
+_FEW_VARIABLES = 64
+
+
+@dataclass
+class LikelihoodProblem:
+    likelihood: Likelihood
+    penalty: Penalty
+    target_spread: float
+    solver: QuadraticSolver
+    loss_noise: float
+    null_loss: float = np.inf
+
+    def batch_size(self) -> int:
+        # With few columns Python's share dominates, and a Hessian changes little along the path.
+        return 34 if len(self.penalty.l1) <= _FEW_VARIABLES else 2 * LANES
+
+    def working_set(self, wanted: Indices) -> Indices:
+        """A working set is a copy of its columns, which is not worth making for most of them."""
+        size = len(self.penalty.l1)
+        if size <= _FEW_VARIABLES or len(wanted) > 0.6 * size:
+            return np.arange(size)
+        return wanted
+
+    def restrict(self, variables: Indices, penalty: Penalty) -> Newton:
+        likelihood = self.likelihood.restrict(variables)
+        return Newton(
+            likelihood, penalty, self.target_spread, self.solver, self.loss_noise, self.null_loss
+        )

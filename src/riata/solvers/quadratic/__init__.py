@@ -1,0 +1,1 @@
+"""A quadratic plus a penalty. `choice` decides among the methods."""

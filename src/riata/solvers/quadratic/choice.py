@@ -1,0 +1,169 @@
+"""The choice among solvers for a quadratic problem: by estimated cost, corrected as it goes."""
+
+import numpy as np
+
+from riata.design.gram import Gram, held_cost
+from riata.objective import Penalty
+from riata.solvers.quadratic.active_set import Factor, active_set
+from riata.solvers.quadratic.conjugate_gradients import conjugate_gradients
+from riata.solvers.quadratic.coordinate import coordinate_descent
+from riata.solvers.quadratic.fista import proximal_gradient
+from riata.solvers.quadratic.problem import Quadratic, first_batch, predict_coefs
+from riata.support.arrays import Floats
+from riata.support.native import LANES
+
+SOLVERS = ("auto", "active_set", "coordinate", "gradient", "sgd")
+# Asked for by name, these do all the work. SGD needs rows, so it is no solver of quadratics.
+_CLASSIC = {"coordinate": coordinate_descent, "gradient": proximal_gradient}
+
+# A Gram matrix and its factor are built for at most this many columns: 1 GB together.
+MOST_FACTORED = 8000
+# Up to this many columns the active-set method is always quick, so nothing is estimated.
+_ALWAYS_FACTORED = 200
+# Conjugate gradients give up here even when nothing else is possible.
+_MOST_ITERATIONS = 20_000
+# Dense columns are often strongly correlated, and then need about this many.
+_DENSE_ITERATIONS = 150
+# On small problems a solver asked for by name may go on for about this many nanoseconds.
+_CLASSIC_PATIENCE = 5e8
+
+# Costs in nanoseconds, as measured on one core. For one lam the active-set method takes this times
+# (active columns)³: to update its factor along a path, to make a new one because a ridge term has
+# changed the diagonal, or to build one up from nothing.
+_PATH_COST, _NEW_FACTOR_COST, _COLD_COST = 0.002, 0.012, 0.03
+# An iteration of conjugate gradients takes a product, this much a column, and this much Python.
+_COLUMN_COST, _CALL_COST = 2.0, 3000.0
+
+
+class QuadraticSolver:
+    """Solves the quadratic problems of one path, and learns how hard they are to iterate on."""
+
+    def __init__(self, method: str = "auto") -> None:
+        self._method = method
+        self._expected_iterations = 40.0
+        self._failures = 0
+        self.last_factor: Factor | None = None
+
+    def will_factor(
+        self, product_cost: float, penalty: Penalty, active: int, lams: int, repeats: float = 1.0
+    ) -> bool:
+        """Whether to build the Hessian of a working set, given how many are active already.
+
+        Factoring is needed `repeats` times as often as iterating would be.
+        """
+        size = len(penalty.l1)
+        if self._method in _CLASSIC:  # The matrix then only serves to make products cheaper.
+            return _is_worth_holding(product_cost, size)
+        if self._method == "active_set" or size <= _ALWAYS_FACTORED:
+            return True
+        # About half of the candidates that screening adds turn out active.
+        expected = max((active + size) // 2, int(np.count_nonzero(penalty.l1 == 0)))
+        cubic_cost = repeats * _cubic_cost(penalty, cold=lams == 1 and 2 * active < size)
+        if self.last_factor is None:
+            cubic_cost += _NEW_FACTOR_COST / lams
+        most_active = self._break_even(product_cost, size, lams, cubic_cost)
+        return size <= MOST_FACTORED and expected <= most_active
+
+    def minimize(
+        self,
+        problem: Quadratic,
+        lams: Floats,
+        starts: Floats,
+        tolerance: float,
+        factor: Factor | None = None,
+    ) -> Floats:
+        """A row of coefficients for each lam. `starts` has a row for each, or for the first only.
+
+        The active-set method is exact. Iterations stop once the violation is within `tolerance`.
+        `factor` is an earlier call's `last_factor`, if that still applies.
+        """
+        coefs = np.empty((len(lams), starts.shape[1]))
+        done, start = 0, starts[0]
+        while done < len(lams):
+            if most_active := self._room(problem, start, len(lams) - done):
+                rest = slice(done, None)
+                solved, self.last_factor = active_set(
+                    problem.for_lams(rest), lams[rest], factor or start, most_active, coefs[rest]
+                )
+                if (done := done + solved) == len(lams):
+                    break
+                start = coefs[done].copy()
+
+            factor = self.last_factor = None
+            if _is_worth_holding(problem.hessian.product_cost, len(start)):
+                problem = problem._replace(hessian=Gram(problem.hessian.matrix()))
+            batch = slice(done, done + first_batch(len(lams) - done, LANES))
+            own, own_lams = problem.for_lams(batch), lams[batch]
+            if len(starts) > 1:
+                coefs[batch] = starts[batch]
+            elif done > 1:
+                coefs[batch] = predict_coefs(lams[:done], coefs[:done], own_lams, own.penalty)
+            else:
+                coefs[batch] = start
+            solved = self.iterate(own, own_lams, np.full(len(own_lams), tolerance), coefs[batch])
+            if not solved and len(start) <= MOST_FACTORED and self._method not in _CLASSIC:
+                active_set(own, own_lams, coefs[done].copy(), len(start), coefs[batch])
+            done, start = batch.stop, coefs[batch.stop - 1]
+        return coefs
+
+    def iterate(self, problem: Quadratic, lams: Floats, tolerances: Floats, coefs: Floats) -> bool:
+        """Iterate in place; by default for no longer than factoring would take. True if solved."""
+        size = coefs.shape[1]
+        cost = _iteration_cost(problem.hessian.product_cost, size)
+        budget = _MOST_ITERATIONS
+        if self._method in _CLASSIC:
+            # Each failure cuts the budget, so that a hopeless fit fails in bounded time.
+            budget = max(max(budget, int(_CLASSIC_PATIENCE / cost)) >> self._failures, 100)
+        elif size <= MOST_FACTORED:
+            budget = min(int(_NEW_FACTOR_COST * size**3 / cost) + 100, budget)
+
+        method = _CLASSIC.get(self._method, conjugate_gradients)
+        used, solved = method(problem, lams, tolerances, budget, coefs)
+        # The next lams are smaller, and so harder; a rough solve says little about how much.
+        self._expected_iterations = max(
+            0.8 * self._expected_iterations, used * (1.5 if solved else 4)
+        )
+        self._failures += not solved
+        return solved
+
+    def _room(self, problem: Quadratic, start: Floats, lams: int) -> int:
+        """How many coefficients the active-set method may take on now; 0 if it should not run."""
+        size = len(start)
+        if self._method in _CLASSIC:
+            return 0
+        if self._method == "active_set" or size <= _ALWAYS_FACTORED:
+            return size
+        cost, active = problem.hessian.product_cost, int(np.count_nonzero(start))
+        if not isinstance(problem.hessian, Gram):
+            return size if self.will_factor(cost, problem.penalty, active, lams) else 0
+        cubic_cost = _cubic_cost(problem.penalty, cold=lams == 1 and not active)
+        if cubic_cost == _PATH_COST and lams > 2 * LANES:
+            cubic_cost /= 5  # Far down a path on all the columns, few are left to join.
+        room = self._break_even(cost, size, lams, cubic_cost)
+        return room if active <= room else 0
+
+    def _break_even(self, product_cost: float, size: int, lams: int, cubic_cost: float) -> int:
+        """The size of active set up to which factoring beats iterating."""
+        idle_lanes = max(LANES / lams, 1) ** 0.7  # Fewer lams make a product only a little cheaper.
+        iterations = self._expected_iterations
+        if held_cost(size) < 2 * product_cost:
+            iterations = max(iterations, _DENSE_ITERATIONS)
+        iterating = iterations * _iteration_cost(product_cost, size) * idle_lanes
+        return min(max(int((iterating / cubic_cost) ** (1 / 3)), _ALWAYS_FACTORED), MOST_FACTORED)
+
+
+def _is_worth_holding(product_cost: float, size: int) -> bool:
+    """Whether products are so much cheaper with the matrix that iterations repay building it."""
+    return size <= _ALWAYS_FACTORED or (
+        size <= MOST_FACTORED and 2 * held_cost(size) < product_cost
+    )
+
+
+def _iteration_cost(product_cost: float, size: int) -> float:
+    if _is_worth_holding(product_cost, size):
+        product_cost = held_cost(size)
+    return product_cost + _COLUMN_COST * size + _CALL_COST
+
+
+def _cubic_cost(penalty: Penalty, cold: bool) -> float:
+    return _COLD_COST if cold else _NEW_FACTOR_COST if penalty.l2.any() else _PATH_COST

@@ -1,0 +1,1 @@
+"""From each kind of file or frame to blocks of cells."""

@@ -1,0 +1,1 @@
+"""For study: textbook descent, known distributions, bounds and example tables."""
