@@ -93,6 +93,6 @@ def test_the_reference_has_every_argument_and_member(name):
 
 
 def test_the_reference_has_every_option_of_fit():
-    from riata.model.options import Options
+    from riata.model.options import FitOptions
 
-    assert {field.name for field in dataclasses.fields(Options)} <= words_in_code(REFERENCE)
+    assert {field.name for field in dataclasses.fields(FitOptions)} <= words_in_code(REFERENCE)

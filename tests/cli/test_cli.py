@@ -17,7 +17,7 @@ from sklearn.datasets import load_diabetes
 
 from riata.cli import main
 from riata.cli.arguments import parser
-from riata.model.options import Options
+from riata.model.options import FitOptions
 
 RIATA = [sys.executable, "-m", "riata"]
 posix = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux signals and limits")
@@ -96,7 +96,7 @@ def test_inspect_and_bound(run):
 def test_fit_options_are_exactly_the_keywords():
     fit = parser()._subparsers._group_actions[0].choices["fit"]
     options = {action.dest for action in fit._actions} - {"help", "json", "data", "target"}
-    assert options == {field.name for field in fields(Options)}
+    assert options == {field.name for field in fields(FitOptions)}
 
 
 @pytest.mark.parametrize(

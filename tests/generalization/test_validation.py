@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 from riata.generalization.folds.plans import Plan, deal_folds, time_folds
 from riata.generalization.scores.intervals import Residuals
 from riata.generalization.scores.metrics import calibration, roc
-from riata.generalization.scores.verdict import Rival, judge
+from riata.generalization.scores.verdict import Rival, compare
 from riata.generalization.tuning.nested import Scoreboard
 
 TEN = frozenset(range(10))
@@ -29,8 +29,8 @@ def test_tuning_never_touches_the_tested_folds(plan):
 
 
 def test_ten_nested_folds_take_55_fits():
-    class Ladder:
-        degree, rungs = 1, 2
+    class Tunable:
+        degree, lam_count = 1, 2
 
     fitted = []
 
@@ -39,7 +39,7 @@ def test_ten_nested_folds_take_55_fits():
         return [np.tile([2.0, 1.0], (len(split.test), 1))]
 
     board = Scoreboard(score, lambda _: 0, np.ones(10))
-    result = board.validate([Ladder()], Plan.rotating(TEN), "min", "")
+    result = board.validate([Tunable()], Plan.rotating(TEN), "min", "")
     assert len(fitted) == len(set(fitted)) == 55
     assert result.fold_errors.tolist() == [1] * 10
 
@@ -66,7 +66,7 @@ def test_time_folds_rise_with_time_and_keep_ties(holdout):
 def test_the_verdict_needs_a_clear_and_steady_win():
     def verdict(ours, *rivals):
         field = [Rival(np.full(10, 10.0), False), *rivals]
-        return judge(np.zeros(10) + ours, field, np.ones(10), rows=200, independent=200).label
+        return compare(np.zeros(10) + ours, field, np.ones(10), rows=200, independent=200).label
 
     simpler, richer = Rival(np.ones(10), False), Rival(np.ones(10), True)
     assert verdict(1.15, simpler, richer) == "good"

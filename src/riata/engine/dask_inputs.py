@@ -17,7 +17,7 @@ from riata.engine.inputs import (
     as_labels,
     as_sample,
     check_classes,
-    check_size,
+    check_not_empty,
     check_weighted,
     classes_of,
 )
@@ -52,7 +52,7 @@ class Partitioned:
             as_labels(y, loss)
         others = {"y": y, "weights": weights, "offset": offset, "folds": fold_ids}
         partitions = Partitions.of(X, many_passes=True, **others)
-        check_size(partitions.rows, X.shape[1])
+        check_not_empty(partitions.rows, X.shape[1])
         if not loss.classifies:
             return cls(partitions, loss, np.ndim(y) == 1 or loss.name != "squared")
         count = partial(on_part, partial(_take_census, loss))

@@ -11,7 +11,7 @@ from riata.engine.inputs import (
     as_labels,
     as_sample,
     check_classes,
-    check_size,
+    check_not_empty,
     check_weighted,
     classes_of,
     column_names,
@@ -32,7 +32,7 @@ def as_dataset(
     if classes is not None and len(labels):
         check_classes(classes)
     sample = as_sample(X, labels, loss, classes, weights, offset)
-    check_size(*sample.matrix.shape)
+    check_not_empty(*sample.matrix.shape)
     single_output = sample.targets.shape[1] == 1 and labels.ndim == 1
     return _named(check_weighted(Dataset.of(sample, single_output, classes)), X)
 

@@ -18,13 +18,13 @@ _CHUNK_VALUES = 2**19
 
 
 @dataclass(slots=True)
-class Fits:
+class PathArrays:
     """Only the columns in `support` are held, so a wide path stays small."""
 
     lams: Floats
     support: Indices | None  # None: all columns
     coefs: Floats  # (lams, outputs, support)
-    levels: Floats  # (lams, outputs): the score at the centre of the training rows
+    centred_intercepts: Floats  # (lams, outputs): the score at the centre of the training rows
     intercepts: Floats  # (lams, outputs)
     scaling: Scaling  # of the support
     violations: Floats
@@ -39,12 +39,12 @@ class Fits:
         lams: Floats,
         support: Indices | None,
         standardized: Floats,
-        levels: Floats,
+        centred_intercepts: Floats,
         scaling: Scaling,
         bounds: Floats | None,
         violations: Floats,
         objectives: Floats,
-    ) -> "Fits":
+    ) -> "PathArrays":
         """θ = β/σ, exactly on its bound wherever β is. `standardized` is used up."""
         if support is not None:
             scaling = scaling.take(support)
@@ -57,15 +57,17 @@ class Fits:
             coefs = np.clip(standardized * scaling.inverse, lower, upper)
             coefs = np.where(standardized == lower * unit, lower, coefs)
             coefs = np.where(standardized == upper * unit, upper, coefs)
-        intercepts = levels - coefs @ scaling.centre
-        return cls(lams, support, coefs, levels, intercepts, scaling, violations, objectives)
+        intercepts = centred_intercepts - coefs @ scaling.centre
+        return cls(
+            lams, support, coefs, centred_intercepts, intercepts, scaling, violations, objectives
+        )
 
-    def take(self, order: Indices) -> "Fits":
-        return Fits(
+    def take(self, order: Indices) -> "PathArrays":
+        return PathArrays(
             self.lams[order],
             self.support,
             self.coefs[order],
-            self.levels[order],
+            self.centred_intercepts[order],
             self.intercepts[order],
             self.scaling,
             self.violations[order],
@@ -88,7 +90,7 @@ class Fits:
         for start in range(0, len(rows), step):
             checkpoint()
             part = sample.take(rows[start : start + step])
-            scores = self.scaling.apply(part.matrix).times(coefs, self.levels.ravel())
+            scores = self.scaling.apply(part.matrix).times(coefs, self.centred_intercepts.ravel())
             scores = scores.reshape(lams, outputs, len(part.targets))
             yield part, scores if part.offset is None else scores + part.offset.T
 

@@ -6,9 +6,9 @@ from contextlib import AbstractContextManager, nullcontext
 import numpy as np
 
 from riata.design import Dataset
-from riata.engine.fits import Fits
+from riata.engine.fits import PathArrays
 from riata.engine.fitters.choice import Fitter, fitter_for
-from riata.engine.options import Options
+from riata.engine.options import SolveOptions
 from riata.engine.results import Path
 from riata.support.arrays import Floats
 from riata.support.errors import ConvergenceWarning
@@ -18,7 +18,7 @@ from riata.support.threads import serial_blas
 _TINY = 3e5
 
 
-def fit_in_order(fitter: Fitter, lams: Floats | None) -> Fits:
+def fit_in_order(fitter: Fitter, lams: Floats | None) -> PathArrays:
     """At the given lams, whatever their order, or on the default grid."""
     if lams is None:
         return fitter.fit(fitter.default_lams())
@@ -34,13 +34,13 @@ def own_threads(data: Dataset) -> AbstractContextManager[None]:
     return nullcontext() if work < _TINY else serial_blas()
 
 
-def fit_path(data: Dataset, options: Options, lams: Floats | None) -> Path:
+def fit_path(data: Dataset, options: SolveOptions, lams: Floats | None) -> Path:
     with own_threads(data):
         fits = fit_in_order(fitter_for(data, options, lams), lams)
     return as_path(fits, data, options)
 
 
-def as_path(fits: Fits, data: Dataset, options: Options) -> Path:
+def as_path(fits: PathArrays, data: Dataset, options: SolveOptions) -> Path:
     return Path(
         fits,
         data.columns,
@@ -52,7 +52,7 @@ def as_path(fits: Fits, data: Dataset, options: Options) -> Path:
     )
 
 
-def warn_unless_converged(lams: Floats, violations: Floats, options: Options) -> None:
+def warn_unless_converged(lams: Floats, violations: Floats, options: SolveOptions) -> None:
     """For the public calls to use, so that the warning points at their caller."""
     worst = violations.argmax()
     if violations[worst] <= options.tol:

@@ -4,7 +4,7 @@ import numpy as np
 
 from riata.objective import Penalty, entry_ratios
 from riata.objective.normal_equations import NormalEquations
-from riata.solvers.direct.choice import Ridge
+from riata.solvers.direct.choice import RidgeSolver
 from riata.support.arrays import Floats
 
 _STEPS = np.linspace(0, 1, 100)
@@ -27,7 +27,7 @@ def lasso_grid(top: float, rows: int, columns: int) -> Floats:
     return log_grid(top, top * (1e-4 if rows > columns else 1e-2))
 
 
-def ridge_grid(ridge: Ridge | None, equations: NormalEquations, penalty: Penalty) -> Floats:
+def ridge_grid(ridge: RidgeSolver | None, equations: NormalEquations, penalty: Penalty) -> Floats:
     """From hardly any fit to hardly any shrinkage, by the eigenvalues of the scaled Gram matrix."""
     if ridge is None:
         largest = _largest_eigenvalue(equations, penalty)

@@ -54,8 +54,10 @@ class Inference:
         """Cov(β, b) = BᵀB for the rows B of `basis`, whose last column is the intercept's."""
         slopes = np.linalg.norm(basis[:, :-1], axis=0) * scaling.inverse
         slopes[scaling.spread == 0] = np.nan
-        level = basis[:, -1] - basis[:, :-1] @ (scaling.centre * scaling.inverse)
-        return cls(slopes, float(np.linalg.norm(level)) if intercept else None, None, np.inf, None)
+        constant = basis[:, -1] - basis[:, :-1] @ (scaling.centre * scaling.inverse)
+        return cls(
+            slopes, float(np.linalg.norm(constant)) if intercept else None, None, np.inf, None
+        )
 
     def margin(self, level: float) -> float:
         """How many standard errors a confidence interval extends to each side."""

@@ -25,7 +25,7 @@ def as_offset(offset: ArrayLike, rows: int, outputs: int) -> Floats:
     return shifts
 
 
-def check_size(rows: int, columns: int) -> None:
+def check_not_empty(rows: int, columns: int) -> None:
     if not rows or not columns:
         raise InputError(
             f"X is empty: it has {rows} rows and {columns} columns. Give it some data."

@@ -17,7 +17,7 @@ _NO_LIMITS = np.array([[1.0], [-np.inf], [np.inf]])
 
 
 @dataclass(slots=True)
-class Options:
+class SolveOptions:
     loss: Loss
     l1_ratio: float
     limits: Floats  # three rows: penalty weights, lower bounds, upper bounds
@@ -41,7 +41,7 @@ class Options:
         standardize: bool = True,
         tol: float = 1e-6,
         solver: str = "auto",
-    ) -> "Options":
+    ) -> "SolveOptions":
         if not 0 <= as_number(l1_ratio, "l1_ratio") <= 1:
             raise InputError(
                 f"l1_ratio is {l1_ratio}. Use 0 (ridge), 1 (lasso) or a value between."
@@ -72,7 +72,7 @@ class Options:
             solver,
         )
 
-    def with_epochs(self, epochs: int | None, seed: int) -> "Options":
+    def with_epochs(self, epochs: int | None, seed: int) -> "SolveOptions":
         if self.solver != "sgd":
             if epochs is not None:
                 raise InputError(

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from riata.design import Dataset
-from riata.engine.fits import Fits
-from riata.engine.fitters.certifying import Assessor, assessor_for
+from riata.engine.fits import PathArrays
+from riata.engine.fitters.certifying import Certifier, certifier_for
 from riata.engine.fitters.choice import Fitter
 from riata.engine.fitters.sgd import StochasticFitter
 from riata.engine.fitting import as_path, own_threads
-from riata.engine.options import Options
+from riata.engine.options import SolveOptions
 from riata.engine.results import Path
 from riata.support.arrays import Floats
 from riata.support.checks import as_number
@@ -34,12 +34,12 @@ _STEPS_BEFORE_ZERO = 3
 class _Point(NamedTuple):
     lam: float
     coefs: Floats  # (outputs, columns), standardized
-    levels: Floats
+    centred_intercepts: Floats
     norm: float
     violation: float
 
 
-def fit_within(data: Dataset, options: Options, radius: float) -> Path:
+def fit_within(data: Dataset, options: SolveOptions, radius: float) -> Path:
     """A path of one solution: its lam is the equivalent penalty, and its objective the loss."""
     if (radius := as_number(radius, "radius")) < 0:
         raise InputError(f"radius is negative ({radius:g}). Use 0 or a positive value.")
@@ -57,8 +57,8 @@ def fit_within(data: Dataset, options: Options, radius: float) -> Path:
     searched = options if radius else replace(options, l1_ratio=1.0)
     with own_threads(data):
         sgd = StochasticFitter(data, searched) if options.solver == "sgd" else None
-        assessor = sgd.assessor if sgd else assessor_for(data, searched, _USUAL_FITS)
-        fits = _Search(sgd or assessor, assessor, searched, radius).run()
+        certifier = sgd.certifier if sgd else certifier_for(data, searched, _USUAL_FITS)
+        fits = _Search(sgd or certifier, certifier, searched, radius).run()
     if searched.l1_ratio != options.l1_ratio and fits.lams[0] > 0:
         fits.lams = np.array([np.inf])
     return as_path(fits, data, options)
@@ -67,19 +67,19 @@ def fit_within(data: Dataset, options: Options, radius: float) -> Path:
 @dataclass
 class _Search:
     fitter: Fitter
-    assessor: Assessor
-    options: Options
+    certifier: Certifier
+    options: SolveOptions
     radius: float
 
     def __post_init__(self) -> None:
-        penalty = self.assessor.penalty
+        penalty = self.certifier.penalty
         self._weights = penalty.l1 + penalty.l2
         self._power = 1 if self.options.l1_ratio else 2
 
-    def run(self) -> Fits:
+    def run(self) -> PathArrays:
         inside = self._first_inside()
-        plain: Fits | None = None
-        slack = self._assess(inside, 0.0)
+        plain: PathArrays | None = None
+        slack = self._certify(inside, 0.0)
         for step in range(_MOST_FITS):
             # Once the solution is also optimal at lam = 0, no smaller lam can change its loss.
             arrived = slack.violations[0] <= _ROUNDING or self._is_negligible(inside)
@@ -94,7 +94,7 @@ class _Search:
             point = self._solve(inside.lam / (10 if step < 2 * _STEPS_BEFORE_ZERO else 100))
             if point.norm > self.radius:
                 return self._answer(self._narrow(inside, point))
-            inside, slack = point, self._assess(point, 0.0)
+            inside, slack = point, self._certify(point, 0.0)
         if plain is not None and plain.inference is not None and self.radius:
             return self._answer(self._narrow(inside, self._point(plain)))
         slack.unique = plain is not None and plain.inference is not None
@@ -105,7 +105,7 @@ class _Search:
         weights = self._weights[self._weights > 0]
         if self._power == 1:
             # Solved well above the top of the path, where rounding lets nothing enter.
-            clear = 2 * lams[0] + self.assessor.target_spread / weights.min(initial=np.inf)
+            clear = 2 * lams[0] + self.certifier.target_spread / weights.min(initial=np.inf)
             return self._solve(clear)._replace(lam=lams[0])
         point = self._solve(max(lams[len(lams) // 4], 1 / (weights.max(initial=0) or 1)))
         while point.norm > self.radius:
@@ -118,10 +118,10 @@ class _Search:
     def _is_negligible(self, point: _Point) -> bool:
         """Whether the penalty's gradient is lost in the rounding error of the loss's."""
         slopes = self._weights * np.abs(point.coefs) ** (self._power - 1)
-        largest = slopes[:, self.assessor.scaling.spread > 0].max(initial=0)
-        return bool(point.lam * largest <= _ROUNDING * self.assessor.target_spread)
+        largest = slopes[:, self.certifier.scaling.spread > 0].max(initial=0)
+        return bool(point.lam * largest <= _ROUNDING * self.certifier.target_spread)
 
-    def _unpenalized(self) -> Fits | None:
+    def _unpenalized(self) -> PathArrays | None:
         try:
             return self.fitter.fit(np.zeros(1))
         except InputError:  # Separable data has no fit at lam = 0, so every ball binds.
@@ -170,9 +170,11 @@ class _Search:
         below, above = self._excess(inside), self._excess(outside)
         along = share if self._power == 1 else below / (below - above)
         lam = (1 - along) * inside.lam + along * outside.lam
-        levels = inside.levels + share * (outside.levels - inside.levels)
-        point = _Point(lam, coefs, levels, norm, np.inf)
-        return point._replace(violation=self._assess(point, lam).violations[0])
+        centred_intercepts = inside.centred_intercepts + share * (
+            outside.centred_intercepts - inside.centred_intercepts
+        )
+        point = _Point(lam, coefs, centred_intercepts, norm, np.inf)
+        return point._replace(violation=self._certify(point, lam).violations[0])
 
     def _excess(self, point: _Point) -> float:
         """Zero on the surface, and nearly linear in lam: as the L1 norm is, or 1 / the L2 norm."""
@@ -188,16 +190,20 @@ class _Search:
     def _solve(self, lam: float) -> _Point:
         return self._point(self.fitter.fit(np.array([lam])))
 
-    def _point(self, fits: Fits) -> _Point:
+    def _point(self, fits: PathArrays) -> _Point:
         coefs = np.zeros((fits.coefs.shape[1], len(self._weights)))
         held = slice(None) if fits.support is None else fits.support
         coefs[:, held] = fits.coefs[0] * fits.scaling.spread
-        return _Point(fits.lams[0], coefs, fits.levels[0], self._norm(coefs), fits.violations[0])
+        return _Point(
+            fits.lams[0], coefs, fits.centred_intercepts[0], self._norm(coefs), fits.violations[0]
+        )
 
-    def _assess(self, point: _Point, lam: float) -> Fits:
-        return self.assessor.assess(np.array([lam]), point.coefs[None], point.levels[None])
+    def _certify(self, point: _Point, lam: float) -> PathArrays:
+        return self.certifier.certify(
+            np.array([lam]), point.coefs[None], point.centred_intercepts[None]
+        )
 
-    def _answer(self, point: _Point) -> Fits:
-        fits = self._assess(point, point.lam)
-        fits.objectives = self._assess(point, 0.0).objectives
+    def _answer(self, point: _Point) -> PathArrays:
+        fits = self._certify(point, point.lam)
+        fits.objectives = self._certify(point, 0.0).objectives
         return fits

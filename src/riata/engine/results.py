@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from riata.design import as_matrix
 from riata.design.blocks.dask import Partitions, is_dask
 from riata.design.sample import check_finite
-from riata.engine.fits import Fits
+from riata.engine.fits import PathArrays
 from riata.engine.inference import Inference, format_table
 from riata.engine.inputs import as_offset, column_names
 from riata.objective import LOSSES
@@ -98,7 +98,7 @@ class Solution:
 class Path:
     """Fits at several lams; `path[i]` is a `Solution`."""
 
-    fits: Fits
+    fits: PathArrays
     columns: int
     single_output: bool
     loss: str

@@ -1,4 +1,4 @@
-"""What one set of training rows makes of the universal design.
+"""What one set of training rows makes of the expanded design.
 
 An encoding is learnt from the design's column moments alone, and is a linear map of its columns:
 a gap takes the training mean, rare levels share a term, and a level that training lacks takes
@@ -76,13 +76,13 @@ class Encoding:
         return self.width == self.expansion.width and not len(self.extras)
 
     def apply(self, columns: Floats | csr_array) -> Floats | csr_array:
-        """The terms, from a matrix with the universal design's columns."""
+        """The terms, from a matrix with the expanded design's columns."""
         if len(self.extras):
             return columns @ self._map
         return columns if self.is_identity else columns[:, self.sources]
 
-    def to_universal(self, coefs: Floats, terms: Indices) -> tuple[Floats, Indices]:
-        """From (terms, n) coefs to those that predict alike, and their universal columns."""
+    def to_expanded(self, coefs: Floats, terms: Indices) -> tuple[Floats, Indices]:
+        """From (terms, n) coefs to those that predict alike, and their expanded columns."""
         if not len(self.extras) and not len(self.expansion.slot_counts):
             return coefs, self.sources[terms]
         if len(self.extras):

@@ -1,4 +1,4 @@
-"""The universal design: every column that any fold's encoding could need.
+"""The expanded design: every column that any fold's encoding could need.
 
 Its columns are, in order: the numbers (or their basis functions), an indicator for each number
 that has gaps, an indicator for each slot of each category, and the sparse features. What a fold
@@ -57,7 +57,7 @@ class Curve:
 
 @dataclass(frozen=True, eq=False)
 class Expansion:
-    """How predictors become the universal design.
+    """How predictors become the expanded design.
 
     Attributes:
         fills: What stands in for each number's gaps.
@@ -109,7 +109,7 @@ class Expansion:
         return self.sparse_width > 0 or int(self.slot_counts.sum()) > _DENSE_SLOTS
 
     def matrix(self, predictors: Predictors) -> Floats | csr_array:
-        """The universal design of these rows."""
+        """The expanded design of these rows."""
         rows, first = len(predictors), int(self.slot_starts[0])
         check_size(rows, first if self.is_sparse else self.width)
         dense = self._dense_part(predictors.numbers)

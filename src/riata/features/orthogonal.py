@@ -23,7 +23,7 @@ from riata.support.errors import InputError
 _BLOCK_ROWS = 8192  # A block of a few dozen terms stays in the second-level cache.
 
 
-class Newton(msgspec.Struct, frozen=True):
+class NewtonBasis(msgspec.Struct, frozen=True):
     """The polynomials p₀ … p_degree. All but the first `rank` vanish on the training points."""
 
     nodes: list[float]
@@ -102,7 +102,7 @@ class OrthogonalPolynomial(Basis, frozen=True, tag="orthogonal"):
     m distinct points support only m − 1 terms, so `degree` may be less than was asked for.
     """
 
-    newton: Newton
+    newton: NewtonBasis
     mixing: list[list[float]]  # Term k is Σⱼ mixing[k][j]·pⱼ.
 
     @classmethod
@@ -110,9 +110,9 @@ class OrthogonalPolynomial(Basis, frozen=True, tag="orthogonal"):
         x, w = weighted_points(as_columns(X, 1)[:, 0], weights)
         degree = min(whole_number(degree, "degree", 1), len(x) - 1)
         check_size(len(x), degree)
-        newton = Newton.learn(x, degree, w)
+        newton = NewtonBasis.learn(x, degree, w)
         kept = newton.rank - 1
-        newton = Newton(newton.nodes[:kept], newton.steps[:kept], newton.rank)
+        newton = NewtonBasis(newton.nodes[:kept], newton.steps[:kept], newton.rank)
         gram, _ = newton.moments(x, x, w)
         mixing = np.tril(np.linalg.inv(np.linalg.cholesky(gram / gram[0, 0])))
         return cls(newton, mixing[1:].tolist())

@@ -8,21 +8,21 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from riata.generalization.folds.plans import Folds, Split, each_in_turn
+from riata.generalization.folds.plans import FoldSet, FoldSplit, each_in_turn
 from riata.generalization.tuning.stability import selection_frequency
-from riata.model.judge import chart_data as evidence
-from riata.model.judge.heldout import Assessment, Predictor
+from riata.model.judge import chart_data
+from riata.model.judge.heldout import HeldOutResults, LinearScore
 from riata.model.judge.notes import fit_notes, standard_error_notes, weakest_penalty_note
-from riata.model.judge.rivals import Challenger, challengers, diagnose
+from riata.model.judge.rivals import RivalModel, diagnose, fit_rivals
 from riata.model.model import Model
-from riata.model.options import Options
-from riata.model.prepare.data import Data
+from riata.model.options import FitOptions
+from riata.model.prepare.constraints import Constraints
+from riata.model.prepare.data import PreparedData
 from riata.model.prepare.stage import prepare
 from riata.model.read.source import on_scheduler, open_source
 from riata.model.schema.formula import Formula
 from riata.model.schema.record import Coefficient, Diagnostics, Estimate, Record
-from riata.model.select.constraints import Constraints
-from riata.model.select.learner import Candidate, Fit
+from riata.model.select.learner import Candidate, CandidateFit
 from riata.model.select.named_terms import Shown, term_names
 from riata.model.select.search import Search, is_tuned
 from riata.support.arrays import Mask
@@ -73,7 +73,7 @@ def fit(
     Raises:
         InputError: With the place and the remedy, for a table or an option that cannot be used.
     """
-    chosen = Options(penalty=penalty, lam=lam, **options)
+    chosen = FitOptions(penalty=penalty, lam=lam, **options)
     inputs = [data, chosen.holdout_table]
     outputs = [path for path in (chosen.save, chosen.report) if path is not None]
     for path in outputs:
@@ -101,10 +101,10 @@ def fit(
 
 
 def _record(
-    source: object, table: Table, data: Data, options: Options
+    source: object, table: Table, data: PreparedData, options: FitOptions
 ) -> tuple[Record, str | None]:
     """The model, and any remedy as it is to be pasted."""
-    variables, plan = data.survey.variables, data.plan
+    variables, plan = data.usable.variables, data.plan
     constraints = Constraints.of(table, variables, data.target.name, options)
     search = Search(data, constraints)
     learner = search.learner
@@ -112,25 +112,25 @@ def _record(
         learner.fit(search.candidates(options)[0], plan.final)
     candidates, validation = search.validate(options, plan, "Cross-validating")
 
-    chosen = search.trimmed(validation.final.candidate.at(validation.final.rung), options)
+    chosen = search.trimmed(validation.final.candidate.at(validation.final.lam_index), options)
     final = learner.fit(chosen, plan.final)
-    predictor, lam = Predictor.of(final), float(final.lams[0])
+    predictor, lam = LinearScore.of(final), float(final.lams[0])
     outer = parallel_map(
-        lambda pair: learner.fit(pair[0].candidate.at(pair[0].rung), pair[1].train),
+        lambda pair: learner.fit(pair[0].candidate.at(pair[0].lam_index), pair[1].train),
         zip(validation.choices, plan.outer, strict=True),
         learner.work(chosen) * len(plan.outer),
     )
     # A rival must win by a tenth, which a streamed table's sample shows without a further pass.
-    sample, tested = data.sampled(), list(map(Predictor.of, outer))
+    sample, tested = data.sampled(), list(map(LinearScore.of, outer))
     trial = search if sample is data else Search(sample, constraints)
-    assessment = judged = Assessment.of(sample, predictor, tested, options.tolerance)
+    results = judged = HeldOutResults.of(sample, predictor, tested, options.tolerance)
     if sample is not data:
         plain = data.target.loss == "squared" and not data.target.log and options.tolerance is None
         if plain and all(fit.encoding.expansion is chosen.expansion for fit in outer):
-            assessment = judged.extended(data, learner, chosen, [final, *outer])
+            results = judged.extended(data, learner, chosen, [final, *outer])
         else:
-            assessment = Assessment.of(data, predictor, tested, options.tolerance)
-    rivals = challengers(trial, options, candidates, chosen, lam)
+            results = HeldOutResults.of(data, predictor, tested, options.tolerance)
+    rivals = fit_rivals(trial, options, candidates, chosen, lam)
     tuner = search if is_tuned(options) else trial
 
     estimate = _estimate(data, chosen, final, options)
@@ -139,11 +139,11 @@ def _record(
         shares = {name: share for name, share in shares.items() if name in estimate.coefficients}
         estimate = msgspec.structs.replace(estimate, stability=shares)
     formula = Formula.of(variables, chosen.expansion, predictor.coefs, predictor.intercept)
-    needed, classes = set(formula.variables.columns), assessment.class_results()
-    ladders = _ladders(candidates, rivals, options) if plan.tuning else []
-    alike = [c for c in ladders if (c.penalty, c.degree) == (chosen.penalty, chosen.degree)]
+    needed, classes = set(formula.variables.columns), results.class_results()
+    gridded = _with_grids(candidates, rivals, options) if plan.tuning else []
+    alike = [c for c in gridded if (c.penalty, c.degree) == (chosen.penalty, chosen.degree)]
     notes = data.notes + fit_notes(data, chosen, final, options)
-    if 0 < validation.final.rung == validation.final.candidate.rungs - 1:
+    if 0 < validation.final.lam_index == validation.final.candidate.lam_count - 1:
         notes.append(weakest_penalty_note(data, chosen))
     if estimate.standard_errors:
         notes += standard_error_notes(data, final, options)
@@ -151,27 +151,27 @@ def _record(
     record = Record(
         target=data.target,
         diagnosis=diagnosis,
-        performance=assessment.performance(classes),
+        performance=results.performance(classes),
         notes=notes,
         estimate=estimate,
         columns=[column for column in data.columns if column.name in needed],
         formula=formula,
-        residuals=assessment.residuals(),
-        reading=evidence.reading(source, table, data, options),
+        residuals=results.residuals(),
+        reading=chart_data.reading(source, table, data, options),
         diagnostics=Diagnostics(
-            tuning=evidence.tuning_curves(tuner, ladders, chosen.degree),
-            degree_errors=evidence.degree_errors(search, candidates) if plan.tuning else {},
-            paths=evidence.term_paths(tuner, alike[0], lam) if alike else None,
-            heldout=assessment.sample(),
-            curve=evidence.fitted_curve(data, final, predictor),
+            tuning=chart_data.tuning_curves(tuner, gridded, chosen.degree),
+            degree_errors=chart_data.degree_errors(search, candidates) if plan.tuning else {},
+            paths=chart_data.term_paths(tuner, alike[0], lam) if alike else None,
+            heldout=results.sample(),
+            curve=chart_data.fitted_curve(data, final, predictor),
             classes=classes,
         ),
     )
     return record, remedy
 
 
-def _ladders(
-    candidates: list[Candidate], rivals: list[Challenger], options: Options
+def _with_grids(
+    candidates: list[Candidate], rivals: list[RivalModel], options: FitOptions
 ) -> list[Candidate]:
     """The candidates with a grid of lams: the model's own, or else its tuned rival's."""
     if is_tuned(options):
@@ -179,8 +179,10 @@ def _ladders(
     return [c for rival in rivals if "degree" not in rival.changes for c in rival.candidates]
 
 
-def _estimate(data: Data, chosen: Candidate, final: Fit, options: Options) -> Estimate:
-    target, names = data.target, term_names(data.survey.variables, final.encoding)
+def _estimate(
+    data: PreparedData, chosen: Candidate, final: CandidateFit, options: FitOptions
+) -> Estimate:
+    target, names = data.target, term_names(data.usable.variables, final.encoding)
     fitted = np.zeros((len(names) + 1, target.outputs))
     fitted[final.terms], fitted[-1] = final.coefs[:, 0], final.intercepts[0]
     shown = Shown.of(final.encoding)
@@ -189,7 +191,7 @@ def _estimate(data: Data, chosen: Candidate, final: Fit, options: Options) -> Es
         return row[0] if len(row) == 1 else dict(zip(target.labels, row, strict=True))
 
     values = list(map(coefficient, (shown.apply(fitted) + 0.0).tolist()))
-    effects = evidence.largest_effects(final)[:, 0]
+    effects = chart_data.largest_effects(final)[:, 0]
     order = np.argsort(-np.abs(effects), kind="stable")[: np.count_nonzero(effects)]
     errors = shown.standard_errors(final, target.objective) if chosen.penalty == "none" else None
     known = {} if errors is None else dict(zip([*names, None], errors.tolist(), strict=True))
@@ -219,7 +221,7 @@ def _estimate(data: Data, chosen: Candidate, final: Fit, options: Options) -> Es
 
 
 def _stability(
-    search: Search, candidates: list[Candidate], chosen: Candidate, options: Options
+    search: Search, candidates: list[Candidate], chosen: Candidate, options: FitOptions
 ) -> dict[str, float]:
     """How often the lasso keeps each term when it is tuned and fitted again on half the rows.
 
@@ -228,15 +230,15 @@ def _stability(
     data, board = search.data, search.board
     lassos = [c for c in candidates if c.l1_ratio and c.degree == chosen.degree] or [chosen]
 
-    def tuned(splits: Sequence[Split]) -> Candidate:
+    def tuned(splits: Sequence[FoldSplit]) -> Candidate:
         if is_tuned(options):
             board.score(lassos, splits, "")
         choice = board.choose(lassos, splits if is_tuned(options) else (), "1se")
-        return search.trimmed(choice.candidate.at(choice.rung), options)
+        return search.trimmed(choice.candidate.at(choice.lam_index), options)
 
     chosen = tuned(data.plan.tuning)
 
-    def selected(folds: Folds) -> Mask:
+    def selected(folds: FoldSet) -> Mask:
         splits = each_in_turn(folds, -(-len(folds) // _STABILITY_SPLITS))
         half = search.learner.fit(tuned(splits) if splits else chosen, folds)
         mask = np.zeros(chosen.expansion.width, dtype=bool)
@@ -245,6 +247,6 @@ def _stability(
 
     shares = selection_frequency(selected, data.plan.final, options.stability or 0, options.seed)
     encoding = search.learner.fit(chosen, data.plan.final).encoding
-    names = term_names(data.survey.variables, encoding)
+    names = term_names(data.usable.variables, encoding)
     pairs = zip(names, shares[encoding.sources].tolist(), strict=True)
     return {name: share for name, share in pairs if share > 0}

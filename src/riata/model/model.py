@@ -16,7 +16,7 @@ from riata.features.choice import BasisFunction
 from riata.model.display.spreadsheet import as_cells
 from riata.model.display.summary import summary_lines
 from riata.model.options import Names, as_names
-from riata.model.prediction import MissingFunctionError, Scorer
+from riata.model.prediction import MissingFunctionError, RowPredictor
 from riata.model.schema.record import FORMAT, VERSION, Coefficient, Record, as_builtins
 from riata.support import progress
 from riata.support.errors import InputError
@@ -44,7 +44,7 @@ class Model:
         """
         self.remedy = remedy or record.diagnosis.remedy
         self.record = record
-        self._scorer = Scorer(record, basis)
+        self._scorer = RowPredictor(record, basis)
         paths = (each for each in inputs if isinstance(each, str | os.PathLike) and each != "-")
         self._inputs = [os.path.abspath(os.path.expanduser(path)) for path in paths]
 

@@ -27,7 +27,7 @@ _BASES = ("polynomial", "gaussian", "spline")
 
 
 @dataclass(frozen=True)
-class Options(ReadOptions):
+class FitOptions(ReadOptions):
     """The keywords of `riata.fit`, which describes them."""
 
     penalty: str = "auto"

@@ -15,7 +15,7 @@ from riata.support.errors import InputError
 from riata.tables import Table
 
 
-class Scorer:
+class RowPredictor:
     """A record's formula as arrays. A fresh model and a reloaded one both predict through it."""
 
     def __init__(self, record: Record, function: BasisFunction | None) -> None:

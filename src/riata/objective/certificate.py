@@ -27,7 +27,7 @@ def breach(pull: float, coef: float, threshold: float, lower: float, upper: floa
 
 
 @subroutine
-def yardstick(threshold: float, target_spread: float) -> float:
+def violation_scale(threshold: float, target_spread: float) -> float:
     """What a breach is divided by, so that the certificate does not depend on units."""
     return max(threshold, THRESHOLD_FLOOR * target_spread) if threshold > 0 else target_spread
 
@@ -79,7 +79,7 @@ def violation(
             return np.inf
         size = abs(breach(pull, coef, threshold, lower[j], upper[j]))
         if size > 0:
-            worst = max(worst, size / yardstick(threshold, target_spread))
+            worst = max(worst, size / violation_scale(threshold, target_spread))
     return worst
 
 

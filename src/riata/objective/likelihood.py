@@ -26,7 +26,7 @@ _BLOCK_ROWS = 2048, 8192
 _NOTHING = np.zeros(0)
 
 
-class Rows(NamedTuple):
+class LikelihoodBlock(NamedTuple):
     whole: Affine
     designs: list[Affine]  # the columns in use, for each output
     targets: Floats  # (outputs, rows)
@@ -47,7 +47,7 @@ class Evaluation(NamedTuple):
 
 @dataclass
 class Likelihood:
-    blocks: Blocks[Rows]
+    blocks: Blocks[LikelihoodBlock]
     loss: Loss
     columns: int
     parts: list[slice]  # each output's coefficients
@@ -96,7 +96,7 @@ class Likelihood:
         return self.blocks.reduce(task, Evaluation.merge)
 
     def curvature(self, coefs: Floats) -> "Curvature":
-        blocks = self.blocks.map(partial(_bend_at, self.loss, self.parts, coefs))
+        blocks = self.blocks.map(partial(_block_hessian, self.loss, self.parts, coefs))
         return Curvature(self, coefs, blocks)
 
     def largest_change(self, step: Floats) -> float:
@@ -104,8 +104,8 @@ class Likelihood:
         return self.blocks.reduce(partial(_largest_change, self.parts, step), max)
 
 
-class _Bent(NamedTuple):
-    rows: Rows
+class _BlockHessian(NamedTuple):
+    rows: LikelihoodBlock
     product: Callable[[Floats], Floats]
     typical: Floats  # weights·curvature at the middle lam
 
@@ -116,14 +116,14 @@ class Curvature:
 
     likelihood: Likelihood
     coefs: Floats
-    blocks: Blocks[_Bent]
+    blocks: Blocks[_BlockHessian]
 
     @property
     def product_cost(self) -> float:
         return self.likelihood.product_cost
 
     def product(self, vectors: Floats) -> Floats:
-        return self.blocks.reduce(lambda bent: bent.product(vectors), operator.add)
+        return self.blocks.reduce(lambda block: block.product(vectors), operator.add)
 
     def diagonal(self) -> Floats:
         """That of the middle lam, which is near enough to precondition them all."""
@@ -135,16 +135,18 @@ class Curvature:
         ).hessian
 
 
-def _standardize(scaling: Scaling, weight: float, may_hold: bool, sample: Sample) -> Rows:
+def _standardize(
+    scaling: Scaling, weight: float, may_hold: bool, sample: Sample
+) -> LikelihoodBlock:
     weights = sample.row_weights() / weight
     may_hold &= len(weights) < 2 * _BLOCK_ROWS[1]
     design = Affine.of(scaling.apply(sample.matrix), weights, may_hold)
     targets = np.ascontiguousarray(sample.targets.T)
     offset = None if sample.offset is None else np.ascontiguousarray(sample.offset.T)
-    return Rows(design, [design] * len(targets), targets, weights, offset)
+    return LikelihoodBlock(design, [design] * len(targets), targets, weights, offset)
 
 
-def _split(rows: Rows) -> list[Rows]:
+def _split(rows: LikelihoodBlock) -> list[LikelihoodBlock]:
     whole = rows.whole.design
     count, columns = whole.matrix.shape
     step = min(max(_BLOCK_VALUES // (columns + 1), _BLOCK_ROWS[0]), _BLOCK_ROWS[1])
@@ -155,23 +157,25 @@ def _split(rows: Rows) -> list[Rows]:
         design = Affine(whole.take_rows(part), rows.weights[part])
         offset = None if rows.offset is None else rows.offset[:, part]
         designs = [design] * len(rows.designs)
-        blocks.append(Rows(design, designs, rows.targets[:, part], design.weights, offset))
+        blocks.append(
+            LikelihoodBlock(design, designs, rows.targets[:, part], design.weights, offset)
+        )
     return blocks
 
 
-def _product_cost(blocks: Blocks[Rows]) -> float:
+def _product_cost(blocks: Blocks[LikelihoodBlock]) -> float:
     if not isinstance(blocks, LocalBlocks):
         return 1e12  # Each product would be a pass over a file or a cluster.
     matrices = (each.design.matrix for rows in blocks.blocks for each in rows.designs)
     return float(2 * sum(matrix.product_cost for matrix in matrices))
 
 
-def _take_columns(columns: list[Indices], may_hold: bool, rows: Rows) -> Rows:
+def _take_columns(columns: list[Indices], may_hold: bool, rows: LikelihoodBlock) -> LikelihoodBlock:
     designs = (rows.whole.design.take_columns(used) for used in columns)
     return rows._replace(designs=[Affine.of(design, rows.weights, may_hold) for design in designs])
 
 
-def _linear_scores(rows: Rows, parts: list[slice], coefs: Floats) -> Floats:
+def _linear_scores(rows: LikelihoodBlock, parts: list[slice], coefs: Floats) -> Floats:
     """b + Zβ, with the axes (lams, outputs, rows)."""
     if len(parts) == 1:
         return rows.designs[0].times(coefs)[:, None]
@@ -179,14 +183,14 @@ def _linear_scores(rows: Rows, parts: list[slice], coefs: Floats) -> Floats:
     return np.stack([design.times(coefs[:, part]) for design, part in pairs]).swapaxes(0, 1)
 
 
-def _scores(rows: Rows, parts: list[slice], coefs: Floats) -> Floats:
+def _scores(rows: LikelihoodBlock, parts: list[slice], coefs: Floats) -> Floats:
     scores = _linear_scores(rows, parts, coefs)
     if rows.offset is not None:
         scores += rows.offset
     return scores
 
 
-def _row_count(rows: Rows) -> int:
+def _row_count(rows: LikelihoodBlock) -> int:
     return len(rows.weights)
 
 
@@ -201,7 +205,7 @@ def _evaluate(
     with_losses: bool,
     hessian_at: int | None,
     whole: bool,
-    rows: Rows,
+    rows: LikelihoodBlock,
 ) -> Evaluation:
     scores = _scores(rows, parts, coefs)
     losses = loss.deviance(rows.targets, scores) @ rows.weights / 2 if with_losses else _NOTHING
@@ -213,7 +217,7 @@ def _evaluate(
     return Evaluation(_side_by_side(pulls), losses, hessian)
 
 
-def _hessian(loss: Loss, parts: list[slice], mean: Floats, rows: Rows) -> Floats:
+def _hessian(loss: Loss, parts: list[slice], mean: Floats, rows: LikelihoodBlock) -> Floats:
     """The block for outputs k and m is [Zₖ 1]ᵀ diag(w·∂μₖ/∂fₘ) [Zₘ 1]."""
     hessian = np.empty((parts[-1].stop, parts[-1].stop))
     own = loss.curvature(mean)
@@ -226,28 +230,30 @@ def _hessian(loss: Loss, parts: list[slice], mean: Floats, rows: Rows) -> Floats
     return hessian
 
 
-def _bend_at(loss: Loss, parts: list[slice], coefs: Floats, rows: Rows) -> _Bent:
+def _block_hessian(
+    loss: Loss, parts: list[slice], coefs: Floats, rows: LikelihoodBlock
+) -> _BlockHessian:
     mean = loss.mean(_scores(rows, parts, coefs))
     typical = loss.curvature(mean[len(mean) // 2]) * rows.weights
     product = None
     if len(parts) == 1:
         product = rows.designs[0].design.normal_operator(loss.curvature(mean)[:, 0] * rows.weights)
     if product is None:
-        product = partial(_product, parts, rows, loss.bending(mean, rows.weights))
-    return _Bent(rows, product, np.ascontiguousarray(typical))
+        product = partial(_product, parts, rows, loss.hessian_product(mean, rows.weights))
+    return _BlockHessian(rows, product, np.ascontiguousarray(typical))
 
 
 def _product(
-    parts: list[slice], rows: Rows, bend: Callable[[Floats], Floats], vectors: Floats
+    parts: list[slice], rows: LikelihoodBlock, multiply: Callable[[Floats], Floats], vectors: Floats
 ) -> Floats:
-    changes = bend(_linear_scores(rows, parts, vectors))
+    changes = multiply(_linear_scores(rows, parts, vectors))
     return _side_by_side([each.correlate(changes[:, k]) for k, each in enumerate(rows.designs)])
 
 
-def _diagonal(bent: _Bent) -> Floats:
+def _diagonal(block: _BlockHessian) -> Floats:
     pieces = []
     for design, weights in zip(
-        (each.design for each in bent.rows.designs), bent.typical, strict=True
+        (each.design for each in block.rows.designs), block.typical, strict=True
     ):
         total, (rows, columns) = weights.sum(), design.matrix.shape
         if columns > 2 * rows:
@@ -260,7 +266,7 @@ def _diagonal(bent: _Bent) -> Floats:
     return np.concatenate(pieces)
 
 
-def _largest_change(parts: list[slice], step: Floats, rows: Rows) -> float:
+def _largest_change(parts: list[slice], step: Floats, rows: LikelihoodBlock) -> float:
     change = _linear_scores(rows, parts, step[None])[0][:, rows.weights > 0]
     if len(parts) > 1:  # Adding the same to every class's score changes nothing.
         change -= change.mean(axis=0)

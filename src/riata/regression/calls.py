@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from riata.engine.datasets import as_dataset
 from riata.engine.fitting import fit_path, warn_unless_converged
-from riata.engine.options import Bounds, Options, as_lams, loss_named
+from riata.engine.options import Bounds, SolveOptions, as_lams, loss_named
 from riata.engine.radius import fit_within
 from riata.engine.results import Path, Solution
 from riata.support.checks import as_number
@@ -65,7 +65,7 @@ def solve(
     if lam is not None and as_number(lam, "lam") < 0:
         raise InputError(f"lam is negative ({lam:g}). Use 0 for no penalty, or a positive value.")
     data = as_dataset(X, y, loss_named(loss), weights, offset)
-    options = Options.checked(
+    options = SolveOptions.checked(
         data.columns, loss, l1_ratio, penalty_weights, bounds, intercept, standardize, tol, solver
     ).with_epochs(epochs, seed)
     if radius is None:
@@ -99,7 +99,7 @@ def path(
     The default is 100 values, from the least that zeroes every penalized coefficient downward.
     """
     data = as_dataset(X, y, loss_named(loss), weights, offset)
-    options = Options.checked(
+    options = SolveOptions.checked(
         data.columns, loss, l1_ratio, penalty_weights, bounds, intercept, standardize, tol, solver
     ).with_epochs(epochs, seed)
     result = fit_path(data, options, None if lams is None else as_lams(lams))

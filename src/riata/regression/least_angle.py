@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from riata.engine.datasets import as_dataset
 from riata.engine.fitters.squared import SquaredFitter
 from riata.engine.fitting import own_threads, warn_unless_converged
-from riata.engine.options import Options, loss_named
+from riata.engine.options import SolveOptions, loss_named
 from riata.engine.results import Path
 from riata.solvers.direct.choice import least_squares
 from riata.solvers.path.lars import Limits, lars_knots
@@ -88,7 +88,7 @@ def lars(
         raise InputError(
             f"y has {data.outputs} targets, each with knots of its own. Call lars once for each."
         )
-    options = Options.checked(
+    options = SolveOptions.checked(
         data.columns,
         bounds=(0, None) if positive else None,
         intercept=intercept,

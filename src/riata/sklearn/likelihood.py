@@ -16,7 +16,7 @@ from sklearn.utils.metadata_routing import UNUSED
 from riata.design import as_matrix
 from riata.engine.fitters.unpenalized import SeparationError
 from riata.engine.fitting import own_threads
-from riata.engine.options import Options
+from riata.engine.options import SolveOptions
 from riata.sklearn.base import Classifier, Regressor, with_parameters
 from riata.sklearn.parameters import OPTIONAL_SHARE, RULES, Rule, one_of
 from riata.sklearn.problem import ConvergenceWarning, Models, Problem, warn_of
@@ -55,7 +55,7 @@ def _reciprocal(values: Any) -> Any:
         return 1 / np.asarray(values, dtype=np.float64)
 
 
-def _solve(problem: Problem, options: Options, lams: Floats) -> Models:
+def _solve(problem: Problem, options: SolveOptions, lams: Floats) -> Models:
     """Where lam = 0 has no finite answer, warn and give a finite model, as scikit-learn does."""
     try:
         return problem.solve(options, lams)
@@ -75,7 +75,7 @@ def _solve(problem: Problem, options: Options, lams: Floats) -> Models:
     return models
 
 
-def _solve_present_classes(problem: Problem, options: Options, lams: Floats) -> Models:
+def _solve_present_classes(problem: Problem, options: SolveOptions, lams: Floats) -> Models:
     """A fold, or a weight of zero, may leave a class without rows. It is then never predicted."""
     sample = problem.sample
     if sample.weights is None or not options.intercept:

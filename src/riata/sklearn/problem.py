@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from sklearn import exceptions
 
 from riata.design import Dataset, Sample
-from riata.engine.fits import Fits
+from riata.engine.fits import PathArrays
 from riata.engine.fitting import fit_path
 from riata.engine.inputs import as_sample
-from riata.engine.options import Options
+from riata.engine.options import SolveOptions
 from riata.objective import LOSSES
 from riata.support import errors
 from riata.support.arrays import Floats, Indices
@@ -35,7 +35,7 @@ class Models(NamedTuple):
     objectives: Floats
 
     @classmethod
-    def of(cls, fits: Fits, columns: int) -> "Models":
+    def of(cls, fits: PathArrays, columns: int) -> "Models":
         coefs = fits.coefs
         if fits.support is not None:
             coefs = np.zeros((*coefs.shape[:2], columns))
@@ -108,8 +108,8 @@ class Problem:
 
     def options(
         self, l1_ratio: float, intercept: bool, positive: bool = False, tol: float = _LOOSEST_TOL
-    ) -> Options:
-        return Options.checked(
+    ) -> SolveOptions:
+        return SolveOptions.checked(
             self.columns,
             self.loss,
             l1_ratio,
@@ -119,7 +119,7 @@ class Problem:
             tol=min(max(tol, _TIGHTEST_TOL), _LOOSEST_TOL),
         )
 
-    def solve(self, options: Options, lams: Any) -> Models:
+    def solve(self, options: SolveOptions, lams: Any) -> Models:
         fits = fit_path(self.data, options, np.array(lams, dtype=np.float64, ndmin=1)).fits
         return Models.of(fits, self.columns)
 

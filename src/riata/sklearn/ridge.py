@@ -12,7 +12,7 @@ from sklearn.metrics import get_scorer
 from riata.engine.fitters.choice import Fitter, fitter_for
 from riata.engine.fitters.squared import SquaredFitter
 from riata.engine.fitting import fit_in_order, own_threads
-from riata.engine.options import Options
+from riata.engine.options import SolveOptions
 from riata.generalization.folds.assignment import as_folds
 from riata.generalization.tuning.fold_fits import FoldFitter
 from riata.generalization.tuning.leave_one_out import leave_one_out
@@ -100,7 +100,7 @@ class Ridge(Regressor):
         return self
 
 
-def _by_target(problem: Problem, options: Options, lams: Floats) -> Models:
+def _by_target(problem: Problem, options: SolveOptions, lams: Floats) -> Models:
     """One model, in which each target has its own lam."""
     sample = problem.sample
     coefs, intercepts = np.empty((1, len(lams), problem.columns)), np.empty((1, len(lams)))
@@ -116,9 +116,9 @@ def _by_target(problem: Problem, options: Options, lams: Floats) -> Models:
     return Models(coefs, intercepts, violation, np.full(1, np.nan))
 
 
-def _ridge_of(fitter: SquaredFitter) -> direct.Ridge:
+def _ridge_of(fitter: SquaredFitter) -> direct.RidgeSolver:
     """Even past the size at which the engine would rather iterate."""
-    return fitter.ridge_at_any_price() or direct.Ridge(fitter.equations, fitter.penalty)
+    return fitter.ridge_at_any_price() or direct.RidgeSolver(fitter.equations, fitter.penalty)
 
 
 class _Echo(Regressor):
@@ -206,7 +206,7 @@ class RidgeCV(Tuned, Regressor):
     def _by_folds(
         self,
         problem: Problem,
-        options: Options,
+        options: SolveOptions,
         alphas: Floats,
         for_splitter: Metadata,
         for_scorer: Metadata,

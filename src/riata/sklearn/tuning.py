@@ -13,7 +13,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from riata.design import Dataset
-from riata.generalization.folds.assignment import Folds, as_folds
+from riata.generalization.folds.assignment import FoldedData, as_folds
 from riata.objective import LOSSES
 from riata.sklearn.problem import Models, Problem
 from riata.support.arrays import EPSILON, Floats, Indices
@@ -79,7 +79,7 @@ class Tuned:
             for train, test in splitter.split(problem.X, problem.y, **params)
         ]
 
-    def _folds(self, problem: Problem, params: Metadata) -> Folds:
+    def _folds(self, problem: Problem, params: Metadata) -> FoldedData:
         """For a regressor. A count means consecutive runs of rows, the longer ones first."""
         count, rows = _DEFAULT_FOLDS if self.cv is None else self.cv, len(problem.y)
         if not (isinstance(count, Integral) and 2 <= int(count) <= rows):
@@ -87,7 +87,7 @@ class Tuned:
         folds = np.arange(int(count))
         ids = folds.repeat(rows // len(folds) + (folds < rows % len(folds)))
         data = Dataset.of(replace(problem.sample, folds=ids), single_output=False)
-        return Folds.numbered(data, len(folds))
+        return FoldedData.numbered(data, len(folds))
 
 
 @dataclass

@@ -7,15 +7,15 @@ import numpy as np
 
 from riata.design import Dataset, Sample, Scaling, scaling_of
 from riata.design.dense.matrix import DenseMatrix
-from riata.engine.fits import Fits
+from riata.engine.fits import PathArrays
 from riata.engine.fitters.squared import SquaredFitter
 from riata.engine.fitters.unpenalized import examine, fit_freely
 from riata.engine.grid import largest_lam, lasso_grid
-from riata.engine.options import Options
+from riata.engine.options import SolveOptions
 from riata.objective import Loss, Penalty, violations
 from riata.objective.likelihood import Likelihood
 from riata.objective.normal_equations import scaling_from
-from riata.solvers.path.follower import PathFollower, Points, join
+from riata.solvers.path.follower import PathFollower, PathSegment, join
 from riata.solvers.path.likelihood import LikelihoodProblem
 from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.support.arrays import Floats
@@ -29,13 +29,13 @@ _SATURATED = 1e-3
 _SINGLE_FIT_MARGIN, _CHEAP_PASS = 1e-4, 1e6
 
 
-class GeneralizedFitter:
-    _null_fit: tuple[Points, Floats] | None = None
+class LikelihoodFitter:
+    _null_fit: tuple[PathSegment, Floats] | None = None
 
     def __init__(
         self,
         data: Dataset,
-        options: Options,
+        options: SolveOptions,
         until_saturated: bool = False,
         scaling: Scaling | None = None,
     ) -> None:
@@ -70,7 +70,7 @@ class GeneralizedFitter:
             return SquaredFitter.of(self._data, self._options, 100).default_lams()
         return lasso_grid(self._null[0].lams[0], self._data.rows, self._data.columns)
 
-    def fit(self, lams: Floats) -> Fits:
+    def fit(self, lams: Floats) -> PathArrays:
         """At descending lams."""
         penalized = int(np.count_nonzero(lams)) if self._options.limits[0].any() else 0
         parts = self._follow(lams[:penalized]) if penalized else []
@@ -84,24 +84,26 @@ class GeneralizedFitter:
         fits.never_penalized = not penalized
         return fits
 
-    def assess(self, lams: Floats, coefs: Floats, levels: Floats) -> Fits:
+    def certify(self, lams: Floats, coefs: Floats, centred_intercepts: Floats) -> PathArrays:
         """Certify standardized (lams, outputs, columns), given the scores at the rows' centre."""
         problem = self._problem
-        table = np.concatenate([coefs, levels[..., None]], axis=2).reshape(len(lams), -1)
+        table = np.concatenate([coefs, centred_intercepts[..., None]], axis=2).reshape(
+            len(lams), -1
+        )
         pulls, losses, _ = problem.likelihood.evaluate(table, losses=True)
         errors = violations(pulls, table, lams, problem.penalty, problem.target_spread)
-        points = Points(lams, np.arange(table.shape[1]), table, errors, losses)
+        points = PathSegment(lams, np.arange(table.shape[1]), table, errors, losses)
         return self._in_callers_units(points)
 
     @property
-    def _null(self) -> tuple[Points, Floats]:
+    def _null(self) -> tuple[PathSegment, Floats]:
         # Not a cached_property: in Python 3.11 all instances share its lock, so folds that wait
         # for one another's passes would deadlock.
         if self._null_fit is None:
             self._null_fit = self._fit_null()
         return self._null_fit
 
-    def _fit_null(self) -> tuple[Points, Floats]:
+    def _fit_null(self) -> tuple[PathSegment, Floats]:
         """The fit with every penalized coefficient zero, at the top of the path; and its pull."""
         penalty = self._problem.penalty
         free = np.flatnonzero(penalty.unpenalized())
@@ -110,11 +112,11 @@ class GeneralizedFitter:
         top = largest_lam(pull[None], penalty) if self._options.l1_ratio else 0.0
         return points._replace(lams=np.array([top])), pull
 
-    def _follow(self, lams: Floats) -> list[Points]:
+    def _follow(self, lams: Floats) -> list[PathSegment]:
         options, data, (null, null_pull) = self._options, self._data, self._null
         # Lams at or above the top of the path share the null solution.
         idle = np.count_nonzero(lams >= null.lams[0]) if options.l1_ratio else 0
-        # Without a threshold the certificate is measured against σ_y, a far coarser yardstick.
+        # Without a threshold the certificate is measured against σ_y, a far coarser scale.
         margin = 0.5 if options.l1_ratio else 0.05
         if len(lams) == 1 and data.rows * data.columns < _CHEAP_PASS:
             margin = _SINGLE_FIT_MARGIN
@@ -124,11 +126,11 @@ class GeneralizedFitter:
         rest = follower.follow(lams[idle:], null, null_pull, lambda losses: losses[-1] < floor)
         return [_repeated(null, lams[:idle]), *rest]
 
-    def _until_saturated(self, points: Points) -> Points:
+    def _until_saturated(self, points: PathSegment) -> PathSegment:
         saturated = points.losses < self._least_share * self._problem.null_loss
         return points.take(slice(int(saturated.argmax()) + 1)) if saturated.any() else points
 
-    def _in_callers_units(self, points: Points) -> Fits:
+    def _in_callers_units(self, points: PathSegment) -> PathArrays:
         data, penalty = self._data, self._problem.penalty
         outputs, columns = np.divmod(points.variables, data.columns + 1)
         in_use = np.zeros(data.columns + 1, dtype=np.bool_)
@@ -143,7 +145,7 @@ class GeneralizedFitter:
             table -= table.mean(axis=1, keepdims=True) * free[:, None]
         objectives = points.losses + self._perfect_loss
         objectives += penalty.take(points.variables).value(points.lams, points.coefs)
-        return Fits.from_standardized(
+        return PathArrays.from_standardized(
             points.lams,
             used[:-1],
             table[..., :-1].copy(),
@@ -182,5 +184,5 @@ def _with_intercepts(penalty: Penalty, outputs: int, intercept: bool) -> Penalty
     return Penalty(*table.reshape(4, -1))
 
 
-def _repeated(points: Points, lams: Floats) -> Points:
+def _repeated(points: PathSegment, lams: Floats) -> PathSegment:
     return points.take(np.zeros(len(lams), dtype=np.intp))._replace(lams=lams)

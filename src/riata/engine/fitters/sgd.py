@@ -8,9 +8,9 @@ import numpy as np
 
 from riata.design import Dataset, Sample, scaling_of
 from riata.design.dense.matrix import DenseMatrix
-from riata.engine.fits import Fits
-from riata.engine.fitters.certifying import Assessor, assessor_for
-from riata.engine.options import Options
+from riata.engine.fits import PathArrays
+from riata.engine.fitters.certifying import Certifier, certifier_for
+from riata.engine.options import SolveOptions
 from riata.objective import violations
 from riata.solvers.sgd.driver import StochasticDescent
 from riata.support.arrays import Floats
@@ -28,28 +28,28 @@ _SHORTENING, _MOST_RESTARTS = 4.0, 12
 
 
 class StochasticFitter:
-    def __init__(self, data: Dataset, options: Options) -> None:
+    def __init__(self, data: Dataset, options: SolveOptions) -> None:
         self._data, self._options = data, options
         self._sample = sample = _rows_in_memory(data)
         self._squared = options.loss.name == "squared"
-        if self._squared:  # Without an assessor, whose passes would cost as much as a few epochs.
+        if self._squared:  # Without a certifier, whose passes would cost as much as a few epochs.
             weights = sample.row_weights()
             weights = weights / weights.sum()
             self._scaling = scaling_of(sample.matrix, weights, options.intercept)
             self._targets = scaling_of(DenseMatrix(sample.targets), weights, options.intercept)
         else:
-            self._scaling = self.assessor.scaling
+            self._scaling = self.certifier.scaling
         self._penalty = options.penalty(self._scaling.spread)
 
     @cached_property
-    def assessor(self) -> Assessor:
+    def certifier(self) -> Certifier:
         data = Dataset.of(self._sample, self._data.single_output, self._data.classes)
-        return assessor_for(data, replace(self._options, solver="auto"), 100)
+        return certifier_for(data, replace(self._options, solver="auto"), 100)
 
     def default_lams(self) -> Floats:
-        return self.assessor.default_lams()
+        return self.certifier.default_lams()
 
-    def fit(self, lams: Floats) -> Fits:
+    def fit(self, lams: Floats) -> PathArrays:
         """At descending lams."""
         options = self._options
         descent = StochasticDescent(
@@ -69,18 +69,18 @@ class StochasticFitter:
             self._descend(descent, np.array([lam]), epochs, ceiling)
             solutions.append(descent.solution())
             report("Solving", done + 1, len(lams))
-        return self.assessor.assess(lams, *map(np.array, zip(*solutions, strict=True)))
+        return self.certifier.certify(lams, *map(np.array, zip(*solutions, strict=True)))
 
     def _ceiling(self, descent: StochasticDescent) -> float:
         """An objective so far above that of the start that it shows divergence."""
         if self._squared:
             return float(2 * self._targets.spread @ self._targets.spread)
-        start = self._assess(descent, np.zeros(1)).objectives[0]
+        start = self._certify(descent, np.zeros(1)).objectives[0]
         return float(start + abs(start) + 1)
 
     def _descend(
         self, descent: StochasticDescent, lams: Floats, epochs: int, ceiling: float
-    ) -> Fits:
+    ) -> PathArrays:
         """Run until the certificate holds, unless the caller fixed the number of epochs."""
         done = restarts = 0
         stride = max(_EPOCHS_PER_CHECK, int(_CHECK_COST / descent.epoch_cost))
@@ -89,27 +89,34 @@ class StochasticFitter:
             descent.run(lams[0], run)
             done += run
             with np.errstate(over="ignore", invalid="ignore"):
-                fits = self._assess(descent, lams)
+                fits = self._certify(descent, lams)
             if not fits.objectives[0] <= ceiling:
                 descent.restart(_SHORTENING)
                 done, restarts = 0, restarts + 1
             elif done >= epochs or fits.violations[0] <= self._options.tol / 2:
                 return fits
-        return self._assess(descent, lams)
+        return self._certify(descent, lams)
 
-    def _assess(self, descent: StochasticDescent, lams: Floats) -> Fits:
-        coefs, levels = descent.solution()
+    def _certify(self, descent: StochasticDescent, lams: Floats) -> PathArrays:
+        coefs, centred_intercepts = descent.solution()
         if not self._squared:
-            return self.assessor.assess(lams, coefs[None], levels[None])
+            return self.certifier.certify(lams, coefs[None], centred_intercepts[None])
         pulls, losses = descent.measure_squared()
         worst = max(
             violations(pulls[k][None], coefs[k][None], lams, self._penalty, spread)[0]
             for k, spread in enumerate(self._targets.spread)
         )
         objective = (losses + self._penalty.value(lams, coefs)).sum(keepdims=True)
-        levels, bounds = self._targets.centre[None], self._options.bounds
-        fits = Fits.from_standardized(
-            lams, None, coefs[None], levels, self._scaling, bounds, np.array([worst]), objective
+        centred_intercepts, bounds = self._targets.centre[None], self._options.bounds
+        fits = PathArrays.from_standardized(
+            lams,
+            None,
+            coefs[None],
+            centred_intercepts,
+            self._scaling,
+            bounds,
+            np.array([worst]),
+            objective,
         )
         varying = np.count_nonzero(self._scaling.spread)
         fits.unique = bool(varying <= self._data.rows - self._options.intercept)

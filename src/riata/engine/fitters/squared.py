@@ -7,15 +7,15 @@ import numpy as np
 
 from riata.design import Dataset, Scaling
 from riata.design.gram import ImplicitGram
-from riata.engine.fits import Fits
+from riata.engine.fits import PathArrays
 from riata.engine.grid import largest_lam, lasso_grid, ridge_grid
 from riata.engine.inference import Inference
-from riata.engine.options import Options
+from riata.engine.options import SolveOptions
 from riata.objective import Penalty
 from riata.objective.normal_equations import NormalEquations
-from riata.solvers.direct.choice import LeastSquares, Ridge, is_affordable, least_squares
+from riata.solvers.direct.choice import LeastSquares, RidgeSolver, is_affordable, least_squares
 from riata.solvers.direct.refinement import refine
-from riata.solvers.path.follower import PathFollower, Points, join, union
+from riata.solvers.path.follower import PathFollower, PathSegment, join, union
 from riata.solvers.path.squared import SquaredProblem
 from riata.solvers.quadratic.choice import MOST_FACTORED, QuadraticSolver
 from riata.solvers.quadratic.problem import Quadratic
@@ -42,7 +42,7 @@ class _Solved(NamedTuple):
     losses: Floats  # (lams, targets)
 
 
-def prefers_moments(data: Dataset, options: Options, lams: int) -> bool:
+def prefers_moments(data: Dataset, options: SolveOptions, lams: int) -> bool:
     """Whether to form the whole Gram matrix, rather than work with X's columns."""
     sample, rows, columns = data.sample, data.rows, data.columns
     if sample is None or data.moments is not None:
@@ -62,12 +62,12 @@ class SquaredFitter:
     """Holds the equations and their decompositions, so that further lams are cheap."""
 
     equations: NormalEquations
-    options: Options
+    options: SolveOptions
     penalty: Penalty
-    _ridge: Ridge | None = field(default=None, init=False)
+    _ridge: RidgeSolver | None = field(default=None, init=False)
 
     @classmethod
-    def of(cls, data: Dataset, options: Options, lams: int) -> "SquaredFitter":
+    def of(cls, data: Dataset, options: SolveOptions, lams: int) -> "SquaredFitter":
         """For about `lams` values of lam."""
         if prefers_moments(data, options, lams):
             equations = NormalEquations.from_moments(data, options.intercept)
@@ -83,16 +83,16 @@ class SquaredFitter:
     def target_spread(self) -> float:
         return float(self.equations.target_scaling.spread.min())
 
-    def ridge(self, lams: int) -> Ridge | None:
+    def ridge(self, lams: int) -> RidgeSolver | None:
         """The direct ridge solver, unless the problem is too large for it."""
         if self._ridge is None and is_affordable(self.equations, lams):
-            self._ridge = Ridge(self.equations, self.penalty)
+            self._ridge = RidgeSolver(self.equations, self.penalty)
         return self._ridge
 
-    def ridge_at_any_price(self) -> Ridge | None:
+    def ridge_at_any_price(self) -> RidgeSolver | None:
         """The direct ridge solver even where iterating is quicker, if it fits in memory."""
         if self._ridge is None and is_affordable(self.equations, 1, penalized=False):
-            self._ridge = Ridge(self.equations, self.penalty)
+            self._ridge = RidgeSolver(self.equations, self.penalty)
         return self._ridge
 
     def default_lams(self) -> Floats:
@@ -109,7 +109,7 @@ class SquaredFitter:
             pulls = self.equations.pulls(null)[0] * (1 + 1e-11)
         return lasso_grid(largest_lam(pulls, penalty), data.rows, data.columns)
 
-    def fit(self, lams: Floats) -> Fits:
+    def fit(self, lams: Floats) -> PathArrays:
         """At descending lams."""
         equations, options = self.equations, self.options
         penalized = int(np.count_nonzero(lams)) if np.count_nonzero(options.limits[0]) else 0
@@ -132,12 +132,12 @@ class SquaredFitter:
             fits.inference = self._inference(plain.whitening, losses[-1])
         return fits
 
-    def assess(self, lams: Floats, coefs: Floats, levels: Floats) -> Fits:
-        """Certify standardized (lams, targets, columns). The best levels are known, and used."""
+    def certify(self, lams: Floats, coefs: Floats, centred_intercepts: Floats) -> PathArrays:
+        """Certify standardized (lams, targets, columns). The best intercepts are used."""
         solved = self._certified(lams, coefs.copy(), self.equations.pulls(coefs), self.penalty)
         return self._in_callers_units(lams, solved)[0]
 
-    def fits_of(self, points: Points) -> Fits:
+    def fits_of(self, points: PathSegment) -> PathArrays:
         """For one target's solutions, which are already certified."""
         coefs, losses = points.coefs[:, None], points.losses[:, None]
         solved = _Solved(points.variables, coefs, points.violations, losses)
@@ -166,7 +166,7 @@ class SquaredFitter:
     def _by_quadratics(self, lams: Floats, penalty: Penalty) -> _Solved:
         equations, data = self.equations, self.equations.data
         gram, spreads = equations.gram, equations.target_scaling.spread
-        # Without a threshold the certificate is measured against σ_y, a far coarser yardstick.
+        # Without a threshold the certificate is measured against σ_y, a far coarser scale.
         tolerance = self.options.tol * (0.5 if lams[-1] * self.options.l1_ratio > 0 else 1e-2)
         work = 1e3 * data.outputs * len(lams) * data.columns
 
@@ -183,10 +183,10 @@ class SquaredFitter:
             coefs = paths[0][:, None] if len(paths) == 1 else np.stack(paths, axis=1)
             return self._certified(lams, coefs, equations.pulls(coefs), penalty)
 
-        def follow(target: int) -> Points:
+        def follow(target: int) -> PathSegment:
             linear, solver = equations.linear[target], QuadraticSolver(self.options.solver)
             problem = SquaredProblem(gram, linear, penalty, spreads[target], solver)
-            origin = Points(
+            origin = PathSegment(
                 lams[:1], np.empty(0, np.intp), np.empty((1, 0)), np.zeros(1), np.zeros(1)
             )
             rank = data.columns if penalty.l2.any() else data.rows
@@ -212,7 +212,7 @@ class SquaredFitter:
 
     def _in_callers_units(
         self, lams: Floats, solved: _Solved, plain: LeastSquares | None = None, first_plain: int = 0
-    ) -> tuple[Fits, Floats]:
+    ) -> tuple[PathArrays, Floats]:
         """The fits and their losses. Those from `first_plain` on are `plain`, if it is given."""
         equations, data, options = self.equations, self.equations.data, self.options
         support, coefs, violations, losses = solved
@@ -220,9 +220,16 @@ class SquaredFitter:
         penalties = penalty.value(lams, coefs)
         terms = equations.target_scaling.spread**2 + np.vecdot(coefs[-1], coefs[-1])
         cancelled = losses < CANCELLED * terms
-        levels = equations.target_scaling.centre[None].repeat(len(lams), axis=0)
-        fits = Fits.from_standardized(
-            lams, support, coefs, levels, self.scaling, options.bounds, violations, penalties
+        centred_intercepts = equations.target_scaling.centre[None].repeat(len(lams), axis=0)
+        fits = PathArrays.from_standardized(
+            lams,
+            support,
+            coefs,
+            centred_intercepts,
+            self.scaling,
+            options.bounds,
+            violations,
+            penalties,
         )
         if lams[-1] == 0:  # As far as the shape tells.
             fits.unique = int(np.count_nonzero(self.scaling.spread)) <= equations.row_rank
@@ -236,7 +243,7 @@ class SquaredFitter:
         fits.objectives += losses[:, 0] if data.outputs == 1 else losses.sum(axis=1)
         return fits, losses
 
-    def _refine(self, plain: LeastSquares, fits: Fits, first: int) -> Floats | None:
+    def _refine(self, plain: LeastSquares, fits: PathArrays, first: int) -> Floats | None:
         """Where it is needed or cheap, take least squares to the last digit and give its losses."""
         data = self.equations.data
         cheap = data.rows * data.columns * data.outputs < _REFINED_VALUES

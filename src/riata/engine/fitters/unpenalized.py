@@ -6,10 +6,10 @@ import numpy as np
 
 from riata.design import Scaling
 from riata.engine.inference import Inference
-from riata.engine.options import Options
+from riata.engine.options import SolveOptions
 from riata.objective import Loss, violations
 from riata.solvers.direct.ridge import significant_eigenpairs
-from riata.solvers.path.follower import Points
+from riata.solvers.path.follower import PathSegment
 from riata.solvers.path.likelihood import LikelihoodProblem
 from riata.solvers.quadratic.choice import MOST_FACTORED
 from riata.support.arrays import Floats, Indices
@@ -40,14 +40,14 @@ class SeparationError(InputError):
 
 
 class Unpenalized(NamedTuple):
-    points: Points
+    points: PathSegment
     unique: bool
     inference: Inference | None
 
 
 def fit_freely(
     problem: LikelihoodProblem, variables: Indices, intercepts: Floats
-) -> tuple[Points, Floats]:
+) -> tuple[PathSegment, Floats]:
     """Maximum likelihood on some coefficients, from the given intercepts; and the pull on all."""
     lams, penalty = np.zeros(1), problem.penalty.take(variables)
     newton = problem.restrict(variables, penalty)
@@ -62,11 +62,15 @@ def fit_freely(
         coefs += step
     pulls, losses = newton.measure(coefs)
     errors = violations(pulls.take(variables, axis=1), coefs, lams, penalty, problem.target_spread)
-    return Points(lams, variables, coefs, errors, losses), pulls[0]
+    return PathSegment(lams, variables, coefs, errors, losses), pulls[0]
 
 
 def examine(
-    problem: LikelihoodProblem, points: Points, scaling: Scaling, options: Options, weight: float
+    problem: LikelihoodProblem,
+    points: PathSegment,
+    scaling: Scaling,
+    options: SolveOptions,
+    weight: float,
 ) -> Unpenalized:
     """Given a fit of all coefficients at lam = 0. `weight` is the rows' total, as counts."""
     likelihood = problem.likelihood

@@ -9,28 +9,33 @@ from dataclasses import replace
 import numpy as np
 
 from riata.design import Dataset, as_matrix
-from riata.engine.fits import Fits
-from riata.engine.fitters.likelihood import GeneralizedFitter
+from riata.engine.fits import PathArrays
+from riata.engine.fitters.likelihood import LikelihoodFitter
 from riata.engine.fitters.squared import SquaredFitter
-from riata.engine.options import Options
-from riata.solvers.direct.choice import Ridge
+from riata.engine.options import SolveOptions
+from riata.solvers.direct.choice import RidgeSolver
 from riata.support.arrays import Floats
 
 # A few lams take about as long to iterate on as this many rows take to restate.
 _MOST_ROWS_FOR_FEW_LAMS = 600
 
 
-class RowSpaceFitter:
+class WideRidgeFitter:
     def __init__(
-        self, data: Dataset, options: Options, squared: SquaredFitter, ridge: Ridge, default: bool
+        self,
+        data: Dataset,
+        options: SolveOptions,
+        squared: SquaredFitter,
+        ridge: RidgeSolver,
+        default: bool,
     ) -> None:
         self._data, self._options, self._squared, self._ridge = data, options, squared, ridge
         self._until_saturated = default
 
     @classmethod
     def if_quicker(
-        cls, data: Dataset, options: Options, lams: Floats | None
-    ) -> "RowSpaceFitter | None":
+        cls, data: Dataset, options: SolveOptions, lams: Floats | None
+    ) -> "WideRidgeFitter | None":
         count = 100 if lams is None else len(lams)
         plain_ridge = options.l1_ratio == 0 and not options.bounded and options.solver == "auto"
         if not plain_ridge or data.sample is None or 2 * data.rows > data.columns:
@@ -46,9 +51,9 @@ class RowSpaceFitter:
     def default_lams(self) -> Floats:
         return self._squared.default_lams()
 
-    def fit(self, lams: Floats) -> Fits:
+    def fit(self, lams: Floats) -> PathArrays:
         data, options, spectrum = self._data, self._options, self._ridge.spectrum()
-        whole = GeneralizedFitter(data, options, self._until_saturated, self._squared.scaling)
+        whole = LikelihoodFitter(data, options, self._until_saturated, self._squared.scaling)
         assert data.sample is not None
         if lams[-1] == 0 or spectrum.vectors is None or not len(spectrum.eigenvalues):
             return whole.fit(lams)
@@ -57,7 +62,7 @@ class RowSpaceFitter:
         columns = np.zeros((len(weights), len(spectrum.eigenvalues)))
         columns[used] = (spectrum.vectors / np.sqrt(weights[used] / weights.sum())).T
         small = Dataset.of(replace(data.sample, matrix=as_matrix(columns)), classes=data.classes)
-        restated = Options.checked(
+        restated = SolveOptions.checked(
             small.columns,
             options.loss.name,
             l1_ratio=0.0,
@@ -65,11 +70,13 @@ class RowSpaceFitter:
             intercept=options.intercept,
             tol=options.tol,
         )
-        fits = GeneralizedFitter(small, restated, self._until_saturated).fit(lams)
+        fits = LikelihoodFitter(small, restated, self._until_saturated).fit(lams)
 
-        weights_on_columns = np.zeros((*fits.levels.shape, small.columns))
+        weights_on_columns = np.zeros((*fits.centred_intercepts.shape, small.columns))
         weights_on_columns[..., fits.support] = fits.coefs
-        coefs = spectrum.combine(weights_on_columns.reshape(fits.levels.size, -1))
-        result = whole.assess(fits.lams, coefs.reshape(*fits.levels.shape, -1), fits.intercepts)
+        coefs = spectrum.combine(weights_on_columns.reshape(fits.centred_intercepts.size, -1))
+        result = whole.certify(
+            fits.lams, coefs.reshape(*fits.centred_intercepts.shape, -1), fits.intercepts
+        )
         # Columns of very unlike scales can cost the spectrum its accuracy.
         return result if result.violations.max() <= options.tol else whole.fit(lams)

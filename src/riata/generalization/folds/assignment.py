@@ -73,7 +73,7 @@ def strata_of(sample: Sample) -> Indices:
     return np.where(sample.row_weights() > 0, labels + 1, 0)
 
 
-class Split(NamedTuple):
+class RowSplit(NamedTuple):
     """Views of a block in which only the training rows, or only the held-out ones, have weight."""
 
     train: Callable[[Sample], Sample]
@@ -81,23 +81,23 @@ class Split(NamedTuple):
 
 
 @dataclass
-class Folds:
+class FoldedData:
     """Splits of a dataset. In a partition, split k holds out the rows whose fold is k."""
 
     data: Dataset
-    splits: list[Split]
+    splits: list[RowSplit]
     is_partition: bool
 
     @classmethod
-    def numbered(cls, data: Dataset, count: int) -> "Folds":
+    def numbered(cls, data: Dataset, count: int) -> "FoldedData":
         """For data whose rows, or moments, are already assigned to folds."""
         splits = [
-            Split(partial(_by_fold, k, False), partial(_by_fold, k, True)) for k in range(count)
+            RowSplit(partial(_by_fold, k, False), partial(_by_fold, k, True)) for k in range(count)
         ]
         return cls(data, splits, True)
 
 
-def as_folds(folds: Any, data: Dataset, seed: int, X: Any, y: Any) -> Folds:
+def as_folds(folds: Any, data: Dataset, seed: int, X: Any, y: Any) -> FoldedData:
     """From a count, "loo", an id for each row, a scikit-learn splitter, or a list of its splits."""
     sample = data.sample
     if sample is None or sample.folds is not None:
@@ -108,7 +108,7 @@ def as_folds(folds: Any, data: Dataset, seed: int, X: Any, y: Any) -> Folds:
             )
         if not isinstance(folds, Integral):
             raise InputError("These rows already have their folds. Give only the number of folds.")
-        return Folds.numbered(data, int(folds))
+        return FoldedData.numbered(data, int(folds))
     rows = len(sample.targets)
     if isinstance(folds, str):
         if folds != "loo":
@@ -174,12 +174,12 @@ def distinct_ids(ids: NDArray[Any]) -> NDArray[Any]:
     return np.unique(ids)
 
 
-def _partition(data: Dataset, sample: Sample, ids: Indices) -> Folds:
+def _partition(data: Dataset, sample: Sample, ids: Indices) -> FoldedData:
     assigned = replace(data, blocks=LocalBlocks([replace(sample, folds=ids)]))
-    return Folds.numbered(assigned, int(ids.max()) + 1)
+    return FoldedData.numbered(assigned, int(ids.max()) + 1)
 
 
-def _from_pairs(data: Dataset, sample: Sample, pairs: list[Any]) -> Folds:
+def _from_pairs(data: Dataset, sample: Sample, pairs: list[Any]) -> FoldedData:
     rows = np.arange(len(sample.targets))
     try:
         pairs = [(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in pairs]
@@ -198,9 +198,9 @@ def _from_pairs(data: Dataset, sample: Sample, pairs: list[Any]) -> Folds:
         for k, (train, _) in enumerate(pairs)
     ):
         return _partition(data, sample, ids)
-    return Folds(
+    return FoldedData(
         data,
-        [Split(partial(_by_rows, train), partial(_by_rows, test)) for train, test in pairs],
+        [RowSplit(partial(_by_rows, train), partial(_by_rows, test)) for train, test in pairs],
         False,
     )
 

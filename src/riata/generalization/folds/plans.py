@@ -8,14 +8,14 @@ import numpy as np
 from riata.generalization.folds.assignment import shuffled_folds, stratified_folds
 from riata.support.arrays import Floats, Indices, Mask
 
-Folds = frozenset[int]
+FoldSet = frozenset[int]
 
 
 @dataclass(frozen=True)
-class Split:
+class FoldSplit:
     """Fit on the folds in `train`, and score on each fold in `test`."""
 
-    train: Folds
+    train: FoldSet
     test: tuple[int, ...]
 
 
@@ -30,13 +30,13 @@ class Plan:
         final: The folds that the final model is fitted on.
     """
 
-    outer: tuple[Split, ...]
-    inner: tuple[tuple[Split, ...], ...]
-    tuning: tuple[Split, ...]
-    final: Folds
+    outer: tuple[FoldSplit, ...]
+    inner: tuple[tuple[FoldSplit, ...], ...]
+    tuning: tuple[FoldSplit, ...]
+    final: FoldSet
 
     @classmethod
-    def rotating(cls, folds: Folds) -> Self:
+    def rotating(cls, folds: FoldSet) -> Self:
         """Hold out each fold in turn.
 
         The inner splits reuse the other folds. Leaving out i then j trains on the same rows as
@@ -46,7 +46,7 @@ class Plan:
         return cls(outer, tuple(each_in_turn(split.train) for split in outer), outer, folds)
 
     @classmethod
-    def forward(cls, folds: Folds) -> Self:
+    def forward(cls, folds: FoldSet) -> Self:
         """Predict each of the later half of the folds from those before it.
 
         A split with one training fold cannot tune, so it is used only if there is no other.
@@ -57,14 +57,14 @@ class Plan:
 
     @classmethod
     def single(
-        cls, train: Folds, test: Folds, *, in_time: bool, refit: bool, together: int = 1
+        cls, train: FoldSet, test: FoldSet, *, in_time: bool, refit: bool, together: int = 1
     ) -> Self:
         """One split. With `refit`, the final model also learns from the test folds.
 
         Tuning leaves out `together` shuffled folds at a time.
         """
         inner = _each_from_its_past(train) if in_time else each_in_turn(train, together)
-        outer = Split(train, tuple(sorted(test)))
+        outer = FoldSplit(train, tuple(sorted(test)))
         return cls((outer,), (inner,), inner, train | test if refit else train)
 
     @property
@@ -89,17 +89,19 @@ class Plan:
         return replace(self, inner=others)
 
 
-def each_in_turn(folds: Folds, together: int = 1) -> tuple[Split, ...]:
+def each_in_turn(folds: FoldSet, together: int = 1) -> tuple[FoldSplit, ...]:
     """Leave out `together` of the folds at a time."""
     order = tuple(sorted(folds))
     tests = (order[i : i + together] for i in range(0, len(order), together))
-    return tuple(Split(folds.difference(test), test) for test in tests if len(test) < len(order))
+    return tuple(
+        FoldSplit(folds.difference(test), test) for test in tests if len(test) < len(order)
+    )
 
 
-def _each_from_its_past(folds: Folds) -> tuple[Split, ...]:
+def _each_from_its_past(folds: FoldSet) -> tuple[FoldSplit, ...]:
     order = sorted(folds)
     later = range(max(1, len(order) // 2), len(order))
-    return tuple(Split(frozenset(order[:i]), (order[i],)) for i in later)
+    return tuple(FoldSplit(frozenset(order[:i]), (order[i],)) for i in later)
 
 
 def deal_folds(

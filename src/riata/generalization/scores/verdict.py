@@ -42,7 +42,7 @@ class Judgement:
     folds_won: int = 0
 
 
-def judge(
+def compare(
     fold_errors: Floats,
     rivals: Sequence[Rival],
     fold_weights: Floats,

@@ -11,7 +11,7 @@ from riata.design.blocks.dask import is_dask
 from riata.engine.datasets import as_dataset
 from riata.engine.fitters.squared import SquaredFitter
 from riata.engine.fitting import as_path, fit_in_order, own_threads, warn_unless_converged
-from riata.engine.options import Bounds, Options, as_lams, loss_named
+from riata.engine.options import Bounds, SolveOptions, as_lams, loss_named
 from riata.engine.results import Path, Solution
 from riata.generalization.folds.assignment import as_folds
 from riata.generalization.folds.dask import partitioned_folds
@@ -106,7 +106,7 @@ def cross_validate(
     if is_dask(X) and not isinstance(folds, str):
         X, folds = partitioned_folds(X, y, loss_named(loss), weights, offset, folds, seed)
     data = as_dataset(X, y, loss_named(loss), weights, offset)
-    options = Options.checked(
+    options = SolveOptions.checked(
         data.columns, loss, l1_ratio, penalty_weights, bounds, intercept, standardize, tol, solver
     )
     grid = None if lams is None else as_lams(lams)
@@ -136,7 +136,7 @@ class ClosedForm:
 
     @classmethod
     def if_possible(
-        cls, data: Dataset, options: Options, lams: Floats | None, keep_predictions: bool
+        cls, data: Dataset, options: SolveOptions, lams: Floats | None, keep_predictions: bool
     ) -> "ClosedForm | None":
         smooth = options.l1_ratio == 0 or (lams is not None and not lams.any())
         if not smooth or options.bounded or options.loss.name != "squared" or data.blocks is None:
@@ -155,7 +155,7 @@ class ClosedForm:
 
 
 def _validate(
-    scorer: ClosedForm | FoldFitter, options: Options, lams: Floats | None
+    scorer: ClosedForm | FoldFitter, options: SolveOptions, lams: Floats | None
 ) -> tuple[CrossValidation, Floats]:
     """The result, and the worst violation at each lam over all the fits behind it."""
     fits = fit_in_order(scorer.fitter, lams)

@@ -13,12 +13,12 @@ import numpy as np
 from riata.design import Blocks, Dataset, Moments, Sample
 from riata.design.blocks.blocks import DeferredBlocks, Result
 from riata.design.blocks.shared_passes import share_passes
-from riata.engine.fits import Fits
+from riata.engine.fits import PathArrays
 from riata.engine.fitters.choice import fitter_for
 from riata.engine.fitters.squared import CANCELLED, prefers_moments
 from riata.engine.fitting import fit_in_order
-from riata.engine.options import Options
-from riata.generalization.folds.assignment import Folds, Split
+from riata.engine.options import SolveOptions
+from riata.generalization.folds.assignment import FoldedData, RowSplit
 from riata.support.arrays import Floats
 from riata.support.errors import InputError
 from riata.support.progress import report, watch
@@ -68,7 +68,7 @@ class FoldFitter:
     """For tall data and squared loss, one pass gives every fold's fit and error from moments."""
 
     def __init__(
-        self, folds: Folds, options: Options, lams: Floats | None, keep_predictions: bool
+        self, folds: FoldedData, options: SolveOptions, lams: Floats | None, keep_predictions: bool
     ) -> None:
         data, count = folds.data, len(folds.splits)
         small = count <= _MOST_MOMENT_FOLDS and count * data.columns**2 <= _MOST_MOMENT_VALUES
@@ -171,7 +171,7 @@ class FoldFitter:
         blocks = None if data.blocks is None else DeferredBlocks(data.blocks, view)
         return replace(data, rows=rows, blocks=blocks, moments=data.moments.pool(others))
 
-    def _error(self, fits: Fits, fold: int) -> Floats:
+    def _error(self, fits: PathArrays, fold: int) -> Floats:
         data = self.data
         if data.moments is not None and self._options.loss.name == "squared":
             errors, scale = squared_errors(fits, data.moments, fold)
@@ -182,7 +182,7 @@ class FoldFitter:
         deviance: Floats = fits.mean_deviance(held_out, self._options.loss).mean(axis=1)
         return deviance
 
-    def _predict(self, fits: Fits, fold: int, predictions: Floats) -> None:
+    def _predict(self, fits: PathArrays, fold: int, predictions: Floats) -> None:
         assert self.data.blocks is not None
         task = partial(_held_out_means, fits, self._options, self._splits[fold])
         first_row = 0
@@ -191,7 +191,7 @@ class FoldFitter:
             first_row += length
 
 
-def squared_errors(fits: Fits, moments: Moments, fold: int = 0) -> tuple[Floats, Floats]:
+def squared_errors(fits: PathArrays, moments: Moments, fold: int = 0) -> tuple[Floats, Floats]:
     """The mean squared error on one fold for each lam and target, and the size of its terms.
 
     With that fold's covariances C and means: C_yy − 2θᵀC_xy + θᵀC_xxθ + (ȳ − prediction at x̄)².
@@ -209,7 +209,7 @@ def squared_errors(fits: Fits, moments: Moments, fold: int = 0) -> tuple[Floats,
     )
     coefs, scaling = fits.coefs, fits.scaling
     apart = (anchor[used] - scaling.shift) + (remainder[used] - scaling.mean)
-    bias = (anchor[columns:] - fits.levels) + remainder[columns:] - coefs @ apart
+    bias = (anchor[columns:] - fits.centred_intercepts) + remainder[columns:] - coefs @ apart
     # Only the lower triangle is kept, so θᵀCθ = 2θᵀLθ − Σ Cⱼⱼθⱼ².
     diagonal = np.vecdot(coefs * variance[used], coefs)
     product = (coefs.reshape(len(coefs) * len(cross), -1) @ lower).reshape(coefs.shape)
@@ -217,7 +217,7 @@ def squared_errors(fits: Fits, moments: Moments, fold: int = 0) -> tuple[Floats,
     return errors, variance[columns:] + diagonal
 
 
-def _split_sizes(splits: list[Split], sample: Sample) -> Floats:
+def _split_sizes(splits: list[RowSplit], sample: Sample) -> Floats:
     sizes = np.empty((len(splits), 2 + sample.targets.shape[1]))
     for size, split in zip(sizes, splits, strict=True):
         training = split.train(sample).row_weights() > 0
@@ -227,10 +227,10 @@ def _split_sizes(splits: list[Split], sample: Sample) -> Floats:
 
 
 def _held_out_means(
-    fits: Fits, options: Options, split: Split, sample: Sample
+    fits: PathArrays, options: SolveOptions, split: RowSplit, sample: Sample
 ) -> list[tuple[int, np.ndarray, Floats]]:
     """The block's length, its held-out rows, and their predictions."""
     rows = np.flatnonzero(split.test(replace(sample, weights=None)).row_weights())
-    means = [np.empty((*fits.levels.shape, 0))]
+    means = [np.empty((*fits.centred_intercepts.shape, 0))]
     means += [options.loss.mean(scores) for _, scores in fits.scores(sample, rows)]
     return [(len(sample.targets), rows, np.concatenate(means, axis=2).transpose(2, 0, 1))]

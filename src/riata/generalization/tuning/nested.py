@@ -11,31 +11,31 @@ from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
-from riata.generalization.folds.plans import Folds, Plan, Split
+from riata.generalization.folds.plans import FoldSet, FoldSplit, Plan
 from riata.support import progress
 from riata.support.arrays import Floats
 from riata.support.threads import parallel_map
 
 
-class Ladder(Protocol):
-    """A candidate: `rungs` models of one degree, from the most penalized to the least."""
+class Tunable(Protocol):
+    """A candidate: `lam_count` models of one degree, from the most penalized to the least."""
 
     @property
     def degree(self) -> int: ...
 
     @property
-    def rungs(self) -> int: ...
+    def lam_count(self) -> int: ...
 
 
-Candidate = TypeVar("Candidate", bound=Ladder)
+Candidate = TypeVar("Candidate", bound=Tunable)
 
-# For each candidate, the summed weighted loss of each rung on each test fold: (folds, rungs).
-Scorer = Callable[[Sequence[Candidate], Split], list[Floats]]
+# For each candidate, the summed weighted loss at each lam on each test fold: (folds, lams).
+FoldScorer = Callable[[Sequence[Candidate], FoldSplit], list[Floats]]
 
 
 @dataclass(frozen=True)
 class ErrorCurve:
-    """Held-out error along a ladder, with its standard error over folds."""
+    """Held-out error along a grid of lams, with its standard error over folds."""
 
     error: Floats
     standard_error: Floats
@@ -49,17 +49,17 @@ class ErrorCurve:
         """The highest error that cannot be told from the best."""
         return float(self.error[self.best] + self.standard_error[self.best])
 
-    def rung(self, rule: str) -> int:
-        """The best rung, or under "1se" the most penalized that is as good."""
+    def lam_index(self, rule: str) -> int:
+        """The index of the best lam, or under "1se" the most penalized that is as good."""
         return self.best if rule == "min" else int((self.error <= self.ceiling).argmax())
 
 
 @dataclass(frozen=True)
 class Choice(Generic[Candidate]):
-    """One rung of one candidate."""
+    """One lam of one candidate."""
 
     candidate: Candidate
-    rung: int
+    lam_index: int
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Scoreboard(Generic[Candidate]):
 
     def __init__(
         self,
-        scorer: Scorer[Candidate],
+        scorer: FoldScorer[Candidate],
         work: Callable[[Candidate], float],
         fold_weights: Floats,
         negligible: float = 0.0,
@@ -87,25 +87,26 @@ class Scoreboard(Generic[Candidate]):
         """
         self._scorer, self._weights, self._work = scorer, fold_weights, work
         self._negligible = negligible
-        self._losses: dict[tuple[Candidate, Folds, int], Floats] = {}
+        self._losses: dict[tuple[Candidate, FoldSet, int], Floats] = {}
 
     def validate(
         self, candidates: Sequence[Candidate], plan: Plan, rule: str, label: str
     ) -> Validation[Candidate]:
         """Tune inside each outer split, and score the winner on the folds that it never saw."""
-        if len(candidates) == 1 and candidates[0].rungs == 1:
+        if len(candidates) == 1 and candidates[0].lam_count == 1:
             plan = Plan(plan.outer, ((),) * len(plan.outer), (), plan.final)
         self.score(candidates, itertools.chain(plan.outer, plan.tuning, *plan.inner), label)
         choices = [self.choose(candidates, inner, rule) for inner in plan.inner]
         errors = [
-            self._losses[choice.candidate, split.train, fold][choice.rung] / self._weights[fold]
+            self._losses[choice.candidate, split.train, fold][choice.lam_index]
+            / self._weights[fold]
             for split, choice in zip(plan.outer, choices, strict=True)
             for fold in split.test
         ]
         return Validation(choices, np.array(errors), self.choose(candidates, plan.tuning, rule))
 
     def choose(
-        self, candidates: Sequence[Candidate], splits: Sequence[Split], rule: str
+        self, candidates: Sequence[Candidate], splits: Sequence[FoldSplit], rule: str
     ) -> Choice[Candidate]:
         """The best candidate of the lowest degree that is within a standard error of the best.
 
@@ -118,9 +119,9 @@ class Scoreboard(Generic[Candidate]):
         ceiling = curves[0][1].ceiling + self._negligible
         close = [pair for pair in curves if pair[1].error.min() <= ceiling]
         candidate, curve = min(close, key=lambda pair: pair[0].degree)
-        return Choice(candidate, curve.rung(rule))
+        return Choice(candidate, curve.lam_index(rule))
 
-    def curve(self, candidate: Candidate, splits: Sequence[Split]) -> ErrorCurve:
+    def curve(self, candidate: Candidate, splits: Sequence[FoldSplit]) -> ErrorCurve:
         """The pooled error of a candidate that has been scored on these splits."""
         tests = [(split.train, fold) for split in splits for fold in split.test]
         weights = self._weights[[fold for _, fold in tests]]
@@ -131,19 +132,21 @@ class Scoreboard(Generic[Candidate]):
         spread = shares @ ((errors - error) / scale) ** 2
         return ErrorCurve(error, scale * np.sqrt(spread / max(1, len(tests) - 1)))
 
-    def score(self, candidates: Sequence[Candidate], splits: Iterable[Split], label: str) -> None:
+    def score(
+        self, candidates: Sequence[Candidate], splits: Iterable[FoldSplit], label: str
+    ) -> None:
         """Fit and score whatever has not been scored yet. Without a `label`, quietly."""
-        tests: dict[Folds, set[int]] = {}
+        tests: dict[FoldSet, set[int]] = {}
         for split in splits:
             tests.setdefault(split.train, set()).update(split.test)
         tasks = []
         for train, folds in tests.items():
             due = [c for c in candidates if any((c, train, f) not in self._losses for f in folds)]
             if due:
-                tasks.append((due, Split(train, tuple(sorted(folds)))))
+                tasks.append((due, FoldSplit(train, tuple(sorted(folds)))))
         done = itertools.count(1)
 
-        def run(task: tuple[list[Candidate], Split]) -> None:
+        def run(task: tuple[list[Candidate], FoldSplit]) -> None:
             due, split = task
             for candidate, losses in zip(due, self._scorer(due, split), strict=True):
                 for fold, loss in zip(split.test, losses, strict=True):

@@ -6,14 +6,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from riata.generalization.folds.plans import Folds
+from riata.generalization.folds.plans import FoldSet
 from riata.support import progress
 from riata.support.arrays import Floats, Mask
 from riata.support.threads import parallel_map
 
 
 def selection_frequency(
-    selected: Callable[[Folds], Mask], folds: Folds, draws: int, seed: int
+    selected: Callable[[FoldSet], Mask], folds: FoldSet, draws: int, seed: int
 ) -> Floats:
     """The share of `draws` random halves of the folds on which each term is `selected`.
 
@@ -24,7 +24,7 @@ def selection_frequency(
     halves = Counter(frozenset(random.permutation(order)[:size].tolist()) for _ in range(draws))
     done = itertools.count(1)
 
-    def run(half: Folds) -> Mask:
+    def run(half: FoldSet) -> Mask:
         mask = selected(half)
         progress.report("Refitting on subsamples", next(done), len(halves))
         return mask

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from riata.model.judge.heldout import Predictor, some_rows
-from riata.model.options import Options
-from riata.model.prepare.data import Data
+from riata.model.judge.heldout import LinearScore, some_rows
+from riata.model.options import FitOptions
+from riata.model.prepare.data import PreparedData
 from riata.model.schema.record import FittedCurve, Reading, TermPaths, TuningCurve
-from riata.model.select.learner import Candidate, Fit
+from riata.model.select.learner import Candidate, CandidateFit
 from riata.model.select.named_terms import term_names
 from riata.model.select.search import Search
 from riata.support.arrays import Floats
@@ -21,15 +21,15 @@ _CURVE_ROWS, _CURVE_POINTS = 500, 200
 _COLUMNS_DESCRIBED = 300
 
 
-def tuning_curves(search: Search, ladders: list[Candidate], degree: int) -> list[TuningCurve]:
+def tuning_curves(search: Search, gridded: list[Candidate], degree: int) -> list[TuningCurve]:
     """For each penalty that was tuned at this degree."""
     curves = []
-    for ladder in ladders:
-        if ladder.degree == degree and ladder.lams is not None and ladder.rungs > 1:
-            curve = search.board.curve(ladder, search.data.plan.tuning)
-            lists = ladder.lams.tolist(), curve.error.tolist(), curve.standard_error.tolist()
-            lams = lists[0][curve.rung("min")], lists[0][curve.rung("1se")]
-            curves.append(TuningCurve(ladder.penalty, *lists, *lams))
+    for candidate in gridded:
+        if candidate.degree == degree and candidate.lams is not None and candidate.lam_count > 1:
+            curve = search.board.curve(candidate, search.data.plan.tuning)
+            lists = candidate.lams.tolist(), curve.error.tolist(), curve.standard_error.tolist()
+            lams = lists[0][curve.lam_index("min")], lists[0][curve.lam_index("1se")]
+            curves.append(TuningCurve(candidate.penalty, *lists, *lams))
     return curves
 
 
@@ -44,32 +44,34 @@ def degree_errors(search: Search, candidates: list[Candidate]) -> dict[int, floa
     return errors
 
 
-def largest_effects(fit: Fit) -> Floats:
-    """(terms, rungs): the standardized coefficient, of whichever class has the largest."""
+def largest_effects(fit: CandidateFit) -> Floats:
+    """(terms, lams): the standardized coefficient, of whichever class has the largest."""
     effects = fit.effects()
     return np.take_along_axis(effects, np.abs(effects).argmax(axis=2)[..., None], axis=2)[..., 0]
 
 
-def term_paths(search: Search, ladder: Candidate, lam: float) -> TermPaths:
+def term_paths(search: Search, candidate: Candidate, lam: float) -> TermPaths:
     """The paths of the terms that are largest near `lam`, or else the first to enter."""
-    fit = search.learner.fit(ladder, search.data.plan.final)
-    effects, names = largest_effects(fit), term_names(search.data.survey.variables, fit.encoding)
+    fit = search.learner.fit(candidate, search.data.plan.final)
+    effects, names = largest_effects(fit), term_names(search.data.usable.variables, fit.encoding)
     here = np.abs(effects[:, np.abs(fit.lams - lam).argmin()])
     leading = np.lexsort((-np.count_nonzero(effects, axis=1), -here))[:_PATHS]
     paths = {names[fit.terms[t]]: effects[t].tolist() for t in leading if effects[t].any()}
-    return TermPaths(ladder.penalty, fit.lams.tolist(), paths)
+    return TermPaths(candidate.penalty, fit.lams.tolist(), paths)
 
 
-def fitted_curve(data: Data, fit: Fit, predictor: Predictor) -> FittedCurve | None:
+def fitted_curve(
+    data: PreparedData, fit: CandidateFit, predictor: LinearScore
+) -> FittedCurve | None:
     """Along the number whose terms move the predictions most."""
-    variables, expansion = data.survey.variables, predictor.expansion
+    variables, expansion = data.usable.variables, predictor.expansion
     if not variables.numbers or data.target.outputs > 1:
         return None
     sources = fit.encoding.sources[fit.terms]
     numeric = sources < len(expansion.owners)
     sizes = np.abs(largest_effects(fit)[numeric, 0])
     strength = np.bincount(expansion.owners[sources[numeric]], sizes, len(variables.numbers))
-    place = int((strength * np.where(data.survey.distinct > 2, 1, 1e-9)).argmax())
+    place = int((strength * np.where(data.usable.distinct > 2, 1, 1e-9)).argmax())
     number, curve = variables.numbers[place], expansion.curves[place]
     coefs = predictor.coefs[expansion.number_starts[place] : expansion.number_starts[place + 1], 0]
 
@@ -88,7 +90,7 @@ def fitted_curve(data: Data, fit: Fit, predictor: Predictor) -> FittedCurve | No
     return FittedCurve(number.name, len(variables.columns) == 1, *lists)
 
 
-def reading(source: object, table: Table, data: Data, options: Options) -> Reading:
+def reading(source: object, table: Table, data: PreparedData, options: FitOptions) -> Reading:
     """How the first columns were read, and what became of them."""
     columns = table.columns[:_COLUMNS_DESCRIBED]
     dense = [column.name for column in columns if column.kind != "sparse"]
@@ -96,7 +98,7 @@ def reading(source: object, table: Table, data: Data, options: Options) -> Readi
     first = replace(table, frame=table.frame[dense], columns=columns, sparse=sparse)
     shown = {column.name for column in columns}
     roles = {
-        name: f"set aside: {why}" for name, why in data.survey.set_aside.items() if name in shown
+        name: f"set aside: {why}" for name, why in data.usable.set_aside.items() if name in shown
     }
     roles |= dict.fromkeys(table.ignored[:_COLUMNS_DESCRIBED], "ignored")
     for role in ("weights", "groups", "time"):

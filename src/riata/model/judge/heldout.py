@@ -11,11 +11,11 @@ from riata.generalization.scores import metrics
 from riata.generalization.scores.accuracy import Accuracy, accuracy
 from riata.generalization.scores.intervals import Residuals
 from riata.model.prediction import noise_scale
-from riata.model.prepare.data import Data, Rows
+from riata.model.prepare.data import PreparedData, TableRows
 from riata.model.schema.record import ClassResults, HeldOutSample, Hits, Performance
 from riata.model.schema.target import Target
-from riata.model.select.fold_data import Weights
-from riata.model.select.learner import Candidate, Fit, Learner
+from riata.model.select.fold_data import ExpandedCoefs
+from riata.model.select.learner import Candidate, CandidateFit, Learner
 from riata.support.arrays import Floats, Indices
 
 # Quantiles and AUC come from this many held-out rows at most, which fixes them to about 0.1%.
@@ -27,18 +27,18 @@ _MEAN_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
-class Predictor:
-    """One fitted rung, as a function of rows."""
+class LinearScore:
+    """A fit at one lam, as a function of rows."""
 
     expansion: Expansion
     coefs: Floats
     intercept: Floats
 
     @classmethod
-    def of(cls, fit: Fit) -> "Predictor":
-        return cls(fit.encoding.expansion, fit.universal_coefs(), fit.intercepts[0])
+    def of(cls, fit: CandidateFit) -> "LinearScore":
+        return cls(fit.encoding.expansion, fit.expanded_coefs(), fit.intercepts[0])
 
-    def scores(self, rows: Rows) -> Floats:
+    def scores(self, rows: TableRows) -> Floats:
         """(rows, outputs)."""
         with np.errstate(over="ignore", invalid="ignore"):
             scores = self.expansion.product(rows.predictors, self.coefs) + self.intercept
@@ -63,17 +63,21 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Assessment:
+class HeldOutResults:
     """The held-out results of a fit. Fold errors are in the order of the plan's tested folds."""
 
-    data: Data
+    data: PreparedData
     tally: Tally
     tolerance: float | None
 
     @classmethod
     def of(
-        cls, data: Data, final: Predictor, outer: list[Predictor], tolerance: float | None
-    ) -> "Assessment":
+        cls,
+        data: PreparedData,
+        final: LinearScore,
+        outer: list[LinearScore],
+        tolerance: float | None,
+    ) -> "HeldOutResults":
         stride = -(-int(data.fold_rows[data.plan.tested].sum()) // _SAMPLED_ROWS)
         splits = [
             (split.test, predictor, data.constant_scores(split.train))
@@ -83,21 +87,23 @@ class Assessment:
         return cls(data, data.blocks.reduce(count, Tally.merge), tolerance)
 
     def extended(
-        self, data: Data, learner: Learner, chosen: Candidate, fits: list[Fit]
-    ) -> "Assessment":
+        self, data: PreparedData, learner: Learner, chosen: Candidate, fits: list[CandidateFit]
+    ) -> "HeldOutResults":
         """From a sample to all of `data`, whose squared errors follow from its moments.
 
         `fits` are the final one, then one for each outer split.
         """
         losses, plan = np.zeros_like(self.tally.losses), data.plan
         for fold in plan.final:
-            losses[0, fold] = learner.loss(chosen, fits[0].weights(), fold)[0]
+            losses[0, fold] = learner.loss(chosen, fits[0].expanded(), fold)[0]
         for split, fit in zip(plan.outer, fits[1:], strict=True):
             level = data.constant_scores(split.train)[None]
-            mean = Weights(np.empty(0, dtype=np.intp), np.empty((0, 1)), level)
+            mean = ExpandedCoefs(np.empty(0, dtype=np.intp), np.empty((0, 1)), level)
             for fold in split.test:
-                losses[1:, fold] = [learner.loss(chosen, w, fold)[0] for w in (fit.weights(), mean)]
-        return Assessment(data, replace(self.tally, losses=losses), None)
+                losses[1:, fold] = [
+                    learner.loss(chosen, w, fold)[0] for w in (fit.expanded(), mean)
+                ]
+        return HeldOutResults(data, replace(self.tally, losses=losses), None)
 
     @property
     def fold_weights(self) -> Floats:
@@ -177,11 +183,11 @@ def some_rows(rows: int, most: int) -> Indices:
 def _tally(
     target: Target,
     folds: int,
-    final: Predictor,
-    splits: list[tuple[tuple[int, ...], Predictor, Floats]],
+    final: LinearScore,
+    splits: list[tuple[tuple[int, ...], LinearScore, Floats]],
     tolerance: float | None,
     stride: int,
-    rows: Rows,
+    rows: TableRows,
 ) -> Tally:
     scores = np.zeros((3, len(rows.y), target.outputs))
     scores[0] = final.scores(rows)

@@ -3,18 +3,20 @@
 import numpy as np
 
 from riata.features import OrthogonalPolynomial
-from riata.model.judge.heldout import Predictor
-from riata.model.options import Options
+from riata.model.judge.heldout import LinearScore
+from riata.model.options import FitOptions
 from riata.model.prediction import noise_scale
-from riata.model.prepare.data import Data
-from riata.model.select.learner import Candidate, Fit
+from riata.model.prepare.data import PreparedData
+from riata.model.select.learner import Candidate, CandidateFit
 from riata.support.text import listed
 
 # Counts are called overdispersed above this ratio of variance to mean, if chance cannot explain it.
 _OVERDISPERSED = 1.2
 
 
-def fit_notes(data: Data, chosen: Candidate, final: Fit, options: Options) -> list[str]:
+def fit_notes(
+    data: PreparedData, chosen: Candidate, final: CandidateFit, options: FitOptions
+) -> list[str]:
     """On the target, the rows and the terms."""
     target, notes = data.target, []
     if target.classes and options.loss == "auto":
@@ -29,7 +31,7 @@ def fit_notes(data: Data, chosen: Candidate, final: Fit, options: Options) -> li
         )
     if not chosen.expansion.width:
         notes.append("No column can serve as a predictor, so the model is the target's mean.")
-    numbers = zip(data.survey.variables.numbers, chosen.expansion.curves, strict=True)
+    numbers = zip(data.usable.variables.numbers, chosen.expansion.curves, strict=True)
     short = [
         number.name
         for number, curve in numbers
@@ -48,7 +50,7 @@ def fit_notes(data: Data, chosen: Candidate, final: Fit, options: Options) -> li
     return notes
 
 
-def weakest_penalty_note(data: Data, chosen: Candidate) -> str:
+def weakest_penalty_note(data: PreparedData, chosen: Candidate) -> str:
     """For a model whose lam is the last of its grid."""
     found = "The weakest penalty that was tried did best"
     if data.target.loss == "squared" and chosen.expansion.width < data.rows:
@@ -56,7 +58,7 @@ def weakest_penalty_note(data: Data, chosen: Candidate) -> str:
     return f"{found}. A smaller --lambda would fit the training rows more closely still."
 
 
-def standard_error_notes(data: Data, final: Fit, options: Options) -> list[str]:
+def standard_error_notes(data: PreparedData, final: CandidateFit, options: FitOptions) -> list[str]:
     """On whichever assumptions of the standard errors the data are known to break."""
     notes = []
     if options.groups is not None:
@@ -67,7 +69,7 @@ def standard_error_notes(data: Data, final: Fit, options: Options) -> list[str]:
     rows = data.training_rows()
     freedom = len(rows.y) - len(final.terms) - 1
     if data.target.loss == "poisson" and freedom > 0:
-        means = data.target.means(Predictor.of(final).scores(rows))[:, 0]
+        means = data.target.means(LinearScore.of(final).scores(rows))[:, 0]
         pearson = (rows.y - means) / noise_scale("poisson", means)
         dispersion = float(rows.weights @ pearson**2) / freedom
         if dispersion > max(_OVERDISPERSED, 1 + 3 * np.sqrt(2 / freedom)):

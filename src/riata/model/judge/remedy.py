@@ -5,13 +5,13 @@ import shlex
 from dataclasses import replace
 from pathlib import PurePath
 
-from riata.model.options import Options, flag
+from riata.model.options import FitOptions, flag
 from riata.support.terminal import printable
 
 _LISTS = ("ignore", "categorical", "unpenalized", "positive", "missing")
 
 
-def command_for(source: object, target: str, options: Options, shareable: bool = False) -> str:
+def command_for(source: object, target: str, options: FitOptions, shareable: bool = False) -> str:
     """The command line, or the Python call if the data or an option is a Python object.
 
     It writes no file, so that trying it loses nothing. If `shareable`, it names no folder or

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from riata.generalization.scores.verdict import WORTH_HAVING, Judgement, Rival, judge
+from riata.generalization.scores.verdict import WORTH_HAVING, Judgement, Rival, compare
 from riata.generalization.tuning.nested import Validation
 from riata.model.display.wording import baseline
-from riata.model.judge.heldout import Assessment
+from riata.model.judge.heldout import HeldOutResults
 from riata.model.judge.remedy import command_for
-from riata.model.options import Options
+from riata.model.options import FitOptions
 from riata.model.prepare.data import WIDEST_MOMENTS
 from riata.model.schema.record import Diagnosis, RivalError
 from riata.model.select.learner import Candidate
@@ -25,7 +25,7 @@ _MOST_RIVAL_VALUES = 100_000_000
 
 
 @dataclass(frozen=True)
-class Challenger:
+class RivalModel:
     """The model that results from changing some options."""
 
     name: str
@@ -36,16 +36,16 @@ class Challenger:
     eligible: bool = True
 
 
-def challengers(
-    search: Search, options: Options, candidates: list[Candidate], chosen: Candidate, lam: float
-) -> list[Challenger]:
+def fit_rivals(
+    search: Search, options: FitOptions, candidates: list[Candidate], chosen: Candidate, lam: float
+) -> list[RivalModel]:
     """The simpler and the richer rivals of the `chosen` model, the least elaborate first."""
-    found: list[Challenger] = []
+    found: list[RivalModel] = []
     plan, degree = search.data.plan.shortened(), chosen.degree
     if not plan.outer or not chosen.expansion.width:
         return found
 
-    def enter(name: str, richer: bool, **changes: Any) -> Challenger | None:
+    def enter(name: str, richer: bool, **changes: Any) -> RivalModel | None:
         changes |= {"stability": None, "rule": "min"}
         try:
             rival, label = replace(options, **changes), f"Comparing with {name}"
@@ -53,7 +53,7 @@ def challengers(
             result = search.validate(rival, plan.hurried() if rough else plan, label, rough)
         except InputError:  # A rival that is too large to hold, or has no finite fit, cannot win.
             return None
-        return Challenger(name, changes, richer, *result)
+        return RivalModel(name, changes, richer, *result)
 
     kind = "degree" if options.basis == "polynomial" else f"a {options.basis} basis of"
     if len(search.degrees(options)) == 1:
@@ -63,7 +63,9 @@ def challengers(
         penalty = "auto" if chosen.penalty == "none" else chosen.penalty
         if tuned := enter("a tuned penalty", False, penalty=penalty, **_UNFIXED):
             final, candidates = tuned.validation.final, tuned.candidates
-            lighter = final.candidate.lams is not None and final.candidate.lams[final.rung] < lam
+            lighter = (
+                final.candidate.lams is not None and final.candidate.lams[final.lam_index] < lam
+            )
             found.append(replace(tuned, richer=bool(lighter)))
 
     def error(validation: Validation[Candidate]) -> float:
@@ -78,7 +80,7 @@ def challengers(
     return found
 
 
-def _lower_degrees(degree: int, options: Options) -> list[int]:
+def _lower_degrees(degree: int, options: FitOptions) -> list[int]:
     if callable(options.basis):
         return []
     sizes = {*range(1, 7), 8, 10, degree // 2, degree - 1}
@@ -88,9 +90,9 @@ def _lower_degrees(degree: int, options: Options) -> list[int]:
 
 
 def _richer(
-    search: Search, options: Options, chosen: Candidate, kind: str
+    search: Search, options: FitOptions, chosen: Candidate, kind: str
 ) -> list[tuple[str, dict[str, Any]]]:
-    degree, distinct = chosen.degree, int(search.data.survey.distinct.max(initial=0))
+    degree, distinct = chosen.degree, int(search.data.usable.distinct.max(initial=0))
     automatic = len(search.degrees(options)) > 1
     if callable(options.basis) or degree + 1 >= distinct:
         return []
@@ -99,7 +101,7 @@ def _richer(
     if not search.one_predictor:
         penalty = "lasso" if options.penalty in ("auto", "none") else options.penalty
         changes = {"degree": _CUBIC, "penalty": penalty, **_UNFIXED}
-        terms = _CUBIC * len(search.data.survey.variables.numbers)
+        terms = _CUBIC * len(search.data.usable.variables.numbers)
         if terms > WIDEST_MOMENTS and terms * search.data.rows > _MOST_RIVAL_VALUES:
             return []
         return [] if automatic or degree >= _CUBIC else [("a cubic in each number", changes)]
@@ -115,24 +117,24 @@ def _richer(
 
 
 def diagnose(
-    assessment: Assessment, rivals: list[Challenger], source: object, options: Options
+    results: HeldOutResults, rivals: list[RivalModel], source: object, options: FitOptions
 ) -> tuple[Diagnosis, str | None]:
     """Judge the model against the mean and its rivals. Also the remedy with its paths in full."""
-    data = assessment.data
+    data = results.data
     rows = int(data.fold_rows[data.plan.tested].sum())
     if not rows:
         return Diagnosis(
             "no signal", "One row leaves nothing to test the model on.", None, []
         ), None
-    field = [Rival(assessment.baseline_errors, richer=False)]
+    field = [Rival(results.baseline_errors, richer=False)]
     field += [Rival(r.validation.fold_errors, r.richer, r.eligible) for r in rivals]
     names = [baseline(data.target), *(rival.name for rival in rivals)]
     errors = [
-        RivalError(name, assessment.pooled(rival.fold_errors))
+        RivalError(name, results.pooled(rival.fold_errors))
         for name, rival in zip(names, field, strict=True)
     ]
-    ours, weights = assessment.fold_errors, assessment.fold_weights
-    found = judge(ours, field, weights, rows=rows, independent=data.independent)
+    ours, weights = results.fold_errors, results.fold_weights
+    found = compare(ours, field, weights, rows=rows, independent=data.independent)
     changes = None
     if found.winner:
         changes = rivals[found.winner - 1].changes
@@ -142,7 +144,7 @@ def diagnose(
     if changes:
         better = source, data.target.name, replace(options, **changes)
         shared, remedy = command_for(*better, shareable=True), command_for(*better)
-    evidence = _evidence(found, assessment.pooled(ours), errors, len(ours), rows)
+    evidence = _evidence(found, results.pooled(ours), errors, len(ours), rows)
     return Diagnosis(found.label, evidence, shared, errors), remedy
 
 

@@ -8,20 +8,20 @@ import numpy as np
 
 from riata.design import Blocks, LocalBlocks, Moments
 from riata.features.expansion import Predictors
-from riata.generalization.folds.plans import Folds, Plan
-from riata.model.prepare.predictors import Survey
+from riata.generalization.folds.plans import FoldSet, Plan
+from riata.model.prepare.usable_columns import UsableColumns
 from riata.model.schema.target import Target
 from riata.support.arrays import Floats, Indices, Mask
 from riata.tables import Column
 
 # Moments take width² values a fold: at this width, a third of a gigabyte for ten folds twice over.
 WIDEST_MOMENTS = 1500
-# A block's universal design stays within a few tens of megabytes.
+# A block's expanded design stays within a few tens of megabytes.
 _BLOCK_VALUES = 4_000_000
 
 
 @dataclass(frozen=True)
-class Rows:
+class TableRows:
     """A block of rows, the first of which is row `first` of the data."""
 
     predictors: Predictors
@@ -30,13 +30,13 @@ class Rows:
     folds: Indices
     first: int = 0
 
-    def __getitem__(self, rows: slice | Indices | Mask) -> "Rows":
+    def __getitem__(self, rows: slice | Indices | Mask) -> "TableRows":
         first = self.first + (rows.start or 0) if isinstance(rows, slice) else self.first
-        return Rows(
+        return TableRows(
             self.predictors[rows], self.y[rows], self.weights[rows], self.folds[rows], first
         )
 
-    def split(self, size: int) -> list["Rows"]:
+    def split(self, size: int) -> list["TableRows"]:
         """At least one block, of at most `size` rows."""
         return [self[start : start + size] for start in range(0, len(self.y) or 1, size)]
 
@@ -63,7 +63,7 @@ class FoldTotals(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Data:
+class PreparedData:
     """A table made ready to fit.
 
     Attributes:
@@ -76,10 +76,10 @@ class Data:
     """
 
     target: Target
-    survey: Survey
+    usable: UsableColumns
     columns: tuple[Column, ...]
-    blocks: Blocks[Rows]
-    held: Rows
+    blocks: Blocks[TableRows]
+    held: TableRows
     weighted: bool
     plan: Plan
     fold_rows: Indices
@@ -96,7 +96,7 @@ class Data:
     def is_streamed(self) -> bool:
         return len(self.held.y) < int(self.fold_rows.sum())
 
-    def sampled(self) -> "Data":
+    def sampled(self) -> "PreparedData":
         """The held rows as a table of their own, unless they miss a fold."""
         held = self.held
         if not self.is_streamed:
@@ -106,7 +106,7 @@ class Data:
             return self
         totals = replace(self, fold_rows=rows, fold_weights=weights, fold_means=means)
         # Rivals expand each number several times over.
-        blocks = LocalBlocks(held.split(max(1024, block_rows(self.survey) // 8)))
+        blocks = LocalBlocks(held.split(max(1024, block_rows(self.usable) // 8)))
         return replace(totals, blocks=blocks, moments=None)
 
     @property
@@ -114,26 +114,26 @@ class Data:
         """How many rows the final model learns from."""
         return int(self.fold_rows[sorted(self.plan.final)].sum())
 
-    def target_means(self, folds: Folds) -> Floats:
+    def target_means(self, folds: FoldSet) -> Floats:
         """The mean of the encoded target over these folds."""
         chosen = sorted(folds)
         weights, means = self.fold_weights[chosen], self.fold_means[chosen]
         mean: Floats = means[0] + weights @ (means - means[0]) / weights.sum()
         return mean
 
-    def constant_scores(self, folds: Folds) -> Floats:
+    def constant_scores(self, folds: FoldSet) -> Floats:
         """The scores of the model that always predicts that mean."""
         means, loss = self.target_means(folds), self.target.loss
         if loss != "squared":  # An outcome that these folds lack is unlikely, not impossible.
             means = np.clip(means, 1e-9, np.inf if loss == "poisson" else 1 - 1e-9)
         return self.target.objective.link(means)
 
-    def training_rows(self) -> Rows:
+    def training_rows(self) -> TableRows:
         """The held rows that the final model learns from. Those of a hold-out table come last."""
         return self.held[: np.count_nonzero(self.held.folds <= max(self.plan.final))]
 
 
-def joined(parts: Sequence[Rows]) -> Rows:
+def joined(parts: Sequence[TableRows]) -> TableRows:
     """Consecutive blocks as one."""
     each = [part.predictors for part in parts]
     predictors = Predictors(
@@ -144,15 +144,15 @@ def joined(parts: Sequence[Rows]) -> Rows:
 
         predictors = replace(predictors, sparse=vstack([p.sparse for p in each], format="csr"))
     y, weights = np.hstack([p.y for p in parts]), np.hstack([p.weights for p in parts])
-    return Rows(predictors, y, weights, np.hstack([part.folds for part in parts]))
+    return TableRows(predictors, y, weights, np.hstack([part.folds for part in parts]))
 
 
-def block_rows(found: Survey) -> int:
+def block_rows(found: UsableColumns) -> int:
     """How many rows to expand at a time."""
     variables = found.variables
     width = len(variables.numbers) + sum(c.slot_count for c in variables.categories)
     return max(1024, _BLOCK_VALUES // (width + 16))
 
 
-def in_blocks(rows: Rows, found: Survey) -> Blocks[Rows]:
+def in_blocks(rows: TableRows, found: UsableColumns) -> Blocks[TableRows]:
     return LocalBlocks(rows.split(block_rows(found)))

@@ -1,4 +1,4 @@
-"""From a source to `Data`: the rows, the loss, the predictors and the folds."""
+"""From a source to `PreparedData`: the rows, the loss, the predictors and the folds."""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -9,12 +9,19 @@ from numpy.typing import NDArray
 from riata.design.blocks.blocks import FlatBlocks
 from riata.generalization.folds.assignment import shuffled_folds
 from riata.generalization.folds.plans import Plan, deal_folds, time_folds
-from riata.model.options import Options, as_names
-from riata.model.prepare.data import Data, FoldTotals, Rows, block_rows, in_blocks, joined
-from riata.model.prepare.predictors import Survey, survey
+from riata.model.options import FitOptions, as_names
+from riata.model.prepare.data import (
+    FoldTotals,
+    PreparedData,
+    TableRows,
+    block_rows,
+    in_blocks,
+    joined,
+)
 from riata.model.prepare.suspicious_columns import suspicious_columns
 from riata.model.prepare.target_choice import choose_target
-from riata.model.read.first_pass import look_over
+from riata.model.prepare.usable_columns import UsableColumns, usable_columns
+from riata.model.read.first_pass import scan_source
 from riata.model.read.roles import Roles
 from riata.model.read.source import Piece, Source
 from riata.model.schema.target import Target
@@ -35,7 +42,7 @@ _FEWEST_INDEPENDENT = 20
 
 
 @dataclass(frozen=True)
-class _Reader:
+class _RowMaker:
     """Turns batches into rows. Without `ids`, a row's position gives its fold."""
 
     variables: Variables
@@ -47,9 +54,9 @@ class _Reader:
     seed: int
     size: int
 
-    def rows(self, table: Table, folds: Indices, first: int = 0) -> Rows:
+    def rows(self, table: Table, folds: Indices, first: int = 0) -> TableRows:
         weights = self.roles.row_weights(table) / self.mean_weight
-        return Rows(self.variables.read(table), self.target.read(table), weights, folds, first)
+        return TableRows(self.variables.read(table), self.target.read(table), weights, folds, first)
 
     def folds_at(self, positions: Indices) -> Indices:
         if self.ids is not None:
@@ -61,21 +68,21 @@ class _Reader:
             folds[start:stop] = shuffled_folds(near[-1] + 1, self.folds, self.seed, first)[near]
         return folds
 
-    def __call__(self, piece: Piece) -> list[Rows]:
+    def __call__(self, piece: Piece) -> list[TableRows]:
         folds = self.folds_at(piece.first + np.arange(piece.table.n_rows))
         return self.rows(piece.table, folds, piece.first).split(self.size)
 
 
-def prepare(source: Source, target_name: str, options: Options) -> tuple[Data, Table]:
+def prepare(source: Source, target_name: str, options: FitOptions) -> tuple[PreparedData, Table]:
     """Everything that is decided before the first fit; and the table, or a sample of it."""
     roles = Roles.of(source.head, target_name, options)
     taken = _not_predictors(roles, options)
     others = [column for column in source.head.columns if column.name not in taken]
     offered = [column for column in others if not column.row_number]
-    seen = look_over(source, roles, offered, options)
-    rows, keys = seen.profile.rows, seen.keys
+    seen = scan_source(source, roles, offered, options)
+    rows, keys = seen.statistics.rows, seen.keys
     target = seen.target or choose_target(keys, keys.find(roles.target), options)
-    found = survey(seen.profile, offered, seen.sample, NameIndex(options.categorical))
+    found = usable_columns(seen.statistics, offered, seen.sample, NameIndex(options.categorical))
     found.set_aside = {c.name: "row numbers" for c in others if c.row_number} | found.set_aside
     notes = [*seen.notes, *found.notes()]
 
@@ -96,7 +103,7 @@ def prepare(source: Source, target_name: str, options: Options) -> tuple[Data, T
         variance = float(moments.pool().variance[0, -1])
 
     dealing = options.folds, options.seed, block_rows(found)
-    reader = _Reader(found.variables, target, roles, mean_weight, ids, *dealing)
+    reader = _RowMaker(found.variables, target, roles, mean_weight, ids, *dealing)
     held = reader.rows(seen.sample, reader.folds_at(seen.positions))
     notes += suspicious_columns(found.variables, held.predictors, held.y, target) + large
     blocks = None if seen.pieces is None else FlatBlocks(seen.pieces.map(reader))
@@ -108,9 +115,9 @@ def prepare(source: Source, target_name: str, options: Options) -> tuple[Data, T
     plan = _plan(totals.rows, share, options)
     tested = int(totals.rows[plan.tested].sum())
     whole = ids is None and options.holdout_table is None
-    data = Data(
+    data = PreparedData(
         target=target,
-        survey=found,
+        usable=found,
         columns=source.head.columns,
         blocks=blocks or in_blocks(held, found),
         held=held,
@@ -135,7 +142,7 @@ def _deal(
     times: Floats | None,
     target: Target,
     share: float | None,
-    options: Options,
+    options: FitOptions,
 ) -> Indices:
     if times is not None:
         return time_folds(times, options.folds, share)
@@ -148,14 +155,14 @@ def _mean(weights: Floats) -> float:
     return float((weights / weights.max()).mean() * weights.max())
 
 
-def _not_predictors(roles: Roles, options: Options) -> set[str]:
+def _not_predictors(roles: Roles, options: FitOptions) -> set[str]:
     """Time is a predictor too, unless it is also ignored."""
     ignored = NameIndex(as_names(options.ignore))
     time = roles.time if roles.time is not None and ignored.get(roles.time) is not None else None
     return {name for name in (roles.target, roles.weights, roles.groups, time) if name is not None}
 
 
-def _plan(fold_rows: Indices, share: float | None, options: Options) -> Plan:
+def _plan(fold_rows: Indices, share: float | None, options: FitOptions) -> Plan:
     """A held-out share has the folds from `options.folds` on; a hold-out table, from twice that."""
     present, in_time = frozenset(np.flatnonzero(fold_rows).tolist()), bool(options.time)
     held = frozenset(fold for fold in present if fold >= options.folds * (1 if share else 2))
@@ -168,7 +175,7 @@ def _plan(fold_rows: Indices, share: float | None, options: Options) -> Plan:
     return Plan.forward(present) if in_time else Plan.rotating(present)
 
 
-def _too_slow_to_nest(found: Survey, target: Target, rows: int) -> bool:
+def _too_slow_to_nest(found: UsableColumns, target: Target, rows: int) -> bool:
     variables = found.variables
     terms = len(variables.numbers) + len(variables.sparse)
     terms += sum(category.slot_count for category in variables.categories)
@@ -179,12 +186,12 @@ def _too_slow_to_nest(found: Survey, target: Target, rows: int) -> bool:
 
 def _holdout_rows(
     training: Table,
-    found: Survey,
+    found: UsableColumns,
     target: Target,
     roles: Roles,
-    options: Options,
+    options: FitOptions,
     notes: list[str],
-) -> Rows:
+) -> TableRows:
     needed = {*found.variables.columns, target.name, roles.weights}
     schema = [column for column in training.columns if column.name in needed]
     table = read_table(options.holdout, replace(options, categorical=()), schema=schema)
@@ -193,10 +200,12 @@ def _holdout_rows(
     notes += [f"In the hold-out table: {note}" for note in remarks]
     parts = deal_folds(np.arange(table.n_rows), None, options.folds, options.seed, None)
     weights = roles.row_weights(table) / _mean(roles.row_weights(table))
-    return Rows(found.variables.read(table), target.read(table), weights, 2 * options.folds + parts)
+    return TableRows(
+        found.variables.read(table), target.read(table), weights, 2 * options.folds + parts
+    )
 
 
-def _in_words(plan: Plan, tested: int, roles: Roles, target: Target, options: Options) -> str:
+def _in_words(plan: Plan, tested: int, roles: Roles, target: Target, options: FitOptions) -> str:
     if not plan.outer:
         return "none: one row cannot be split"
     if options.holdout_table is not None:

@@ -2,14 +2,14 @@
 
 import polars as pl
 
-from riata.model.options import Options
+from riata.model.options import FitOptions
 from riata.model.schema.target import MAX_CLASSES, Label, Target
 from riata.support.errors import InputError
 from riata.support.text import listed
 from riata.tables import Column, Table
 
 
-def choose_target(table: Table, column: Column, options: Options) -> Target:
+def choose_target(table: Table, column: Column, options: FitOptions) -> Target:
     """The loss that the options ask for, or else that the column calls for."""
     name, loss = column.name, options.loss
     if column.kind in ("date", "sparse"):

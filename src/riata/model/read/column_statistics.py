@@ -1,4 +1,4 @@
-"""What a survey needs to know of each column, in a form that merges across batches."""
+"""What is known of each column, in a form that merges across batches."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -80,7 +80,7 @@ class Calendar(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Profile:
+class ColumnStatistics:
     """`extents` go with `measured(columns)`. A column's `levels` are None past counting."""
 
     rows: int
@@ -91,7 +91,7 @@ class Profile:
     @classmethod
     def of(
         cls, table: Table, columns: Sequence[Column], values: Sequence[Floats] = ()
-    ) -> "Profile":
+    ) -> "ColumnStatistics":
         """`values` are those of `measured(columns)`, if the caller has them."""
         wanted = measured(columns)
         values = values or list(number_columns(table, wanted))
@@ -107,8 +107,8 @@ class Profile:
         calendars = {name: _calendar(days[~np.isnan(days)]) for name, days in dates.items()}
         return cls(table.n_rows, extents, levels, calendars)
 
-    def merge(self, other: "Profile") -> "Profile":
-        return Profile(
+    def merge(self, other: "ColumnStatistics") -> "ColumnStatistics":
+        return ColumnStatistics(
             self.rows + other.rows,
             self.extents.merge(other.extents),
             {key: _merge_counts(own, other.levels[key]) for key, own in self.levels.items()},

@@ -11,9 +11,9 @@ import polars as pl
 
 from riata.design import Blocks, Moments, moments_of_columns
 from riata.generalization.folds.assignment import shuffled_folds
-from riata.model.options import Options
+from riata.model.options import FitOptions
 from riata.model.prepare.data import WIDEST_MOMENTS
-from riata.model.read.column_statistics import Profile, measured, one_spelling
+from riata.model.read.column_statistics import ColumnStatistics, measured, one_spelling
 from riata.model.read.roles import Roles
 from riata.model.read.source import Piece, Pieces, Source
 from riata.model.schema.target import Target
@@ -28,7 +28,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
-class Overview:
+class TableScan:
     """What is known of a table's usable rows.
 
     Attributes:
@@ -40,7 +40,7 @@ class Overview:
     """
 
     roles: Roles
-    profile: Profile
+    statistics: ColumnStatistics
     notes: list[str]
     sample: Table
     positions: Indices
@@ -65,28 +65,28 @@ class Overview:
         return self.moments.of_columns([places[number.column] for number in variables.numbers])
 
 
-def look_over(
-    source: Source, roles: Roles, offered: Sequence[Column], options: Options
-) -> Overview:
+def scan_source(
+    source: Source, roles: Roles, offered: Sequence[Column], options: FitOptions
+) -> TableScan:
     """One pass over a source that is not in memory."""
     if source.runs is None:
         table, left_out = roles.usable(source.head)
         notes = [*table.notes, *roles.account(table.n_rows, left_out)]
-        profile = Profile.of(table, offered)
-        return Overview(roles, profile, notes, table, np.arange(table.n_rows), table)
+        statistics = ColumnStatistics.of(table, offered)
+        return TableScan(roles, statistics, notes, table, np.arange(table.n_rows), table)
 
     pieces, task = Pieces(source, roles), _FirstPass.of(source, roles, offered, options)
     found = pieces.reduce(task, _Findings.merge)
     notes = [*dict.fromkeys(source.head.notes + found.notes)]
-    notes += roles.account(found.profile.rows, found.left_out)
+    notes += roles.account(found.statistics.rows, found.left_out)
     positions = np.concatenate(found.positions)
     sample = _gathered(found.sample, source.head, pieces, positions)
-    seen = Overview(roles, found.profile, notes, sample, positions, sample)
-    if len(positions) == found.profile.rows:
+    seen = TableScan(roles, found.statistics, notes, sample, positions, sample)
+    if len(positions) == found.statistics.rows:
         return seen
     if found.moments is None:
         return replace(seen, keys=_gathered(found.keys, source.head, pieces), pieces=pieces)
-    mean = float(found.moments.weight.sum() / found.profile.rows)
+    mean = float(found.moments.weight.sum() / found.statistics.rows)
     return replace(
         seen,
         pieces=pieces,
@@ -108,7 +108,7 @@ class _Findings:
         joint: With those of the numbers too, while they have no gaps.
     """
 
-    profile: Profile
+    statistics: ColumnStatistics
     left_out: Counter[str]
     notes: tuple[str, ...]
     sample: list[pl.DataFrame]
@@ -123,7 +123,7 @@ class _Findings:
             moments = self.moments if joint else self.moments.of_columns()
             moments = moments.merge(other.moments if joint else other.moments.of_columns())
         return _Findings(
-            self.profile.merge(other.profile),
+            self.statistics.merge(other.statistics),
             self.left_out + other.left_out,
             tuple(dict.fromkeys(self.notes + other.notes)),
             self.sample + other.sample,
@@ -149,7 +149,7 @@ class _FirstPass:
 
     @classmethod
     def of(
-        cls, source: Source, roles: Roles, offered: Sequence[Column], options: Options
+        cls, source: Source, roles: Roles, offered: Sequence[Column], options: FitOptions
     ) -> "_FirstPass":
         head = roles.usable(source.head)[0]
         numeric = head.find(roles.target).kind == "number" and head.n_rows > 3
@@ -175,14 +175,14 @@ class _FirstPass:
     def __call__(self, piece: Piece) -> _Findings:
         table, roles = piece.table, self.roles
         values = list(number_columns(table, measured(self.offered)))
-        profile = Profile.of(table, self.offered, values)
+        statistics = ColumnStatistics.of(table, self.offered, values)
         positions = np.arange(piece.first, piece.first + table.n_rows)
         chosen = np.flatnonzero(positions.view(np.uint64) * _GOLDEN < 2.0**64 * self.sampled_share)
         keys, moments, joint = [], None, False
         if self.target is None:
             keys = _keys(roles, piece)
         else:
-            joint = self.joint and bool((profile.extents.present == table.n_rows).all())
+            joint = self.joint and bool((statistics.extents.present == table.n_rows).all())
             moments = moments_of_columns(
                 values if joint else (),
                 np.array(self.target.read(table)[:, None]),
@@ -192,7 +192,7 @@ class _FirstPass:
             )
         sampled = [table.frame[chosen]], [positions[chosen]]
         return _Findings(
-            profile, Counter(piece.left_out), table.notes, *sampled, keys, moments, joint
+            statistics, Counter(piece.left_out), table.notes, *sampled, keys, moments, joint
         )
 
 

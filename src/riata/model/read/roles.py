@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from riata.model.options import Options, flag
+from riata.model.options import FitOptions, flag
 from riata.support.arrays import Floats, Indices, Mask
 from riata.support.errors import InputError
 from riata.support.text import counted
@@ -16,7 +16,7 @@ from riata.tables import Table
 _WEIGHTLESS = "of zero weight"
 
 
-def named_roles(options: Options) -> dict[str, str]:
+def named_roles(options: FitOptions) -> dict[str, str]:
     """The name given for each role that is in use."""
     named = {"weights": options.weights, "groups": options.groups, "time": options.time}
     for role, name in named.items():
@@ -35,7 +35,7 @@ class Roles:
     time: str | None = None
 
     @classmethod
-    def of(cls, table: Table, target: str, options: Options) -> Self:
+    def of(cls, table: Table, target: str, options: FitOptions) -> Self:
         target = table.find(target).name
         found = {role: table.find(name) for role, name in named_roles(options).items()}
         for role, column in found.items():

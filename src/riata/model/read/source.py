@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from riata.design import Blocks, LocalBlocks
 from riata.design.blocks.blocks import DeferredBlocks, Result
 from riata.design.blocks.dask import DaskBlocks, Part, Partitions, is_dask
-from riata.model.options import Options, as_names
+from riata.model.options import FitOptions, as_names
 from riata.model.read.roles import Roles, named_roles
 from riata.support import progress
 from riata.support.errors import InputError
@@ -67,7 +67,7 @@ def on_scheduler(address: str | None) -> Iterator[None]:
         yield
 
 
-def open_source(source: object, target: str, options: Options) -> Source:
+def open_source(source: object, target: str, options: FitOptions) -> Source:
     """Without the ignored columns, unless they are needed to split or weigh rows."""
     roles = NameIndex(named_roles(options).values())
     if NameIndex(as_names(options.ignore)).get(target) is not None:
@@ -88,7 +88,7 @@ def open_source(source: object, target: str, options: Options) -> Source:
     return Source(batches.first, batches.estimated_rows, LocalBlocks([(0, batches)]))
 
 
-def _open_frame(frame: Any, options: Options, ignore: list[str]) -> Source:
+def _open_frame(frame: Any, options: FitOptions, ignore: list[str]) -> Source:
     if not hasattr(frame, "columns"):
         raise InputError(f"Expected a Dask frame, not a Dask {type(frame).__name__}.")
     partitions = Partitions.of(frame)
@@ -104,7 +104,7 @@ def _open_frame(frame: Any, options: Options, ignore: list[str]) -> Source:
     return Source(head, partitions.rows, runs, on_cluster=True)
 
 
-def _read_part(options: Options, schema: Sequence[Column], part: Part) -> Run:
+def _read_part(options: FitOptions, schema: Sequence[Column], part: Part) -> Run:
     table = read_table(part.arrays["X"], options, schema=schema, first_row=part.first_row)
     return part.number, [table]
 

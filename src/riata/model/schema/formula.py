@@ -74,7 +74,7 @@ class Formula(msgspec.Struct, frozen=True):
     def of(
         cls, variables: Variables, expansion: Expansion, coefs: Floats, intercept: Floats
     ) -> Self:
-        """From the (width, outputs) coefs of a universal design, without the unused columns."""
+        """From the (width, outputs) coefs of an expanded design, without the unused columns."""
         rows = coefs.tolist()
         live = [*map(any, rows)]
         gap_column = dict(zip(expansion.gappy.tolist(), expansion.gap_columns, strict=True))
@@ -100,7 +100,7 @@ class Formula(msgspec.Struct, frozen=True):
         return Variables(numbers, [each.category for each in self.categories], list(self.sparse))
 
     def coefs(self) -> Floats:
-        """The (width, outputs) coefficients of the universal design of `variables`."""
+        """The (width, outputs) coefficients of the expanded design of `variables`."""
         return np.array(self._rows()).reshape(-1, len(self.intercept))
 
     def _rows(self) -> list[list[float]]:

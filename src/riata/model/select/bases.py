@@ -9,7 +9,7 @@ from riata.features import FunctionBasis, OrthogonalPolynomial, Polynomial, lear
 from riata.features.basis import check_size
 from riata.features.choice import BasisFunction
 from riata.features.expansion import Curve, Expansion
-from riata.model.prepare.data import Data
+from riata.model.prepare.data import PreparedData
 from riata.model.schema.variables import Number
 from riata.support.arrays import Floats
 
@@ -19,9 +19,9 @@ _PLACING_ROWS = 50_000
 
 @dataclass
 class Expansions:
-    """Each universal design that a fit asks for, made once."""
+    """Each expanded design that a fit asks for, made once."""
 
-    data: Data
+    data: PreparedData
     _made: dict[tuple[object, int], Expansion] = field(default_factory=dict)
 
     def get(self, kind: str | BasisFunction, size: int) -> Expansion:
@@ -32,22 +32,22 @@ class Expansions:
         if kind in ("powers", "orthogonal") and size == 1:
             kind = "straight"
         if (kind, size) not in self._made:
-            survey = self.data.survey
-            numbers = survey.variables.numbers
-            bent = (survey.distinct > 2) & (kind != "straight")
-            check_size(min(self.data.rows, _PLACING_ROWS), len(numbers) + int(bent.sum()) * size)
-            slot_counts = [category.slot_count for category in survey.variables.categories]
+            usable = self.data.usable
+            numbers = usable.variables.numbers
+            curved = (usable.distinct > 2) & (kind != "straight")
+            check_size(min(self.data.rows, _PLACING_ROWS), len(numbers) + int(curved.sum()) * size)
+            slot_counts = [category.slot_count for category in usable.variables.categories]
             self._made[kind, size] = Expansion(
                 fills=np.array([number.mean for number in numbers]),
-                curves=[self._curve(j, kind, size) if b else None for j, b in enumerate(bent)],
-                gappy=np.flatnonzero(survey.gaps),
+                curves=[self._curve(j, kind, size) if b else None for j, b in enumerate(curved)],
+                gappy=np.flatnonzero(usable.gaps),
                 slot_counts=np.array(slot_counts, dtype=np.intp),
-                sparse_width=len(survey.variables.sparse),
+                sparse_width=len(usable.variables.sparse),
             )
         return self._made[kind, size]
 
     def _curve(self, place: int, kind: str | BasisFunction, size: int) -> Curve:
-        number = self.data.survey.variables.numbers[place]
+        number = self.data.usable.variables.numbers[place]
         if kind == "powers":
             return _powers(number, size)
         x = self._values(place, number)

@@ -1,4 +1,4 @@
-"""The universal design of all folds, held as rows or as moments.
+"""The expanded design of all folds, held as rows or as moments.
 
 Either gives the engine a set of training folds under an encoding, and scores coefficients on
 other folds. Nothing else in fitting knows which of the two it has.
@@ -17,26 +17,26 @@ from riata.design import Blocks, Dataset, Moments, Sample, as_matrix, moments_of
 from riata.design.moments.moments import check_width
 from riata.features.encoding import Encoding
 from riata.features.expansion import Expansion
-from riata.generalization.folds.plans import Folds
-from riata.model.prepare.data import Data, Rows, joined
+from riata.generalization.folds.plans import FoldSet
+from riata.model.prepare.data import PreparedData, TableRows, joined
 from riata.model.schema.target import Target
 from riata.support.arrays import EPSILON, Floats, Indices
 
-# Values in one array of scores: (rungs, outputs, rows).
+# Values in one array of scores: (lams, outputs, rows).
 _MOST_SCORES = 2_000_000
 
 
 @dataclass(frozen=True)
-class Weights:
-    """Fitted rungs, as coefficients of some universal columns."""
+class ExpandedCoefs:
+    """Fits at several lams, as coefficients of some expanded columns."""
 
     columns: Indices
-    coefs: Floats  # (columns, rungs·outputs)
-    intercepts: Floats  # (rungs, outputs)
+    coefs: Floats  # (columns, lams·outputs)
+    intercepts: Floats  # (lams, outputs)
 
 
 class Training(Protocol):
-    """The universal design of some folds."""
+    """The expanded design of some folds."""
 
     @property
     def rows(self) -> int: ...
@@ -48,23 +48,23 @@ class Training(Protocol):
 
 
 class Design(Protocol):
-    def training(self, folds: Folds) -> Training: ...
+    def training(self, folds: FoldSet) -> Training: ...
 
-    def loss(self, weights: Weights, fold: int) -> Floats:
-        """Each rung's summed weighted loss on one fold."""
+    def loss(self, fitted: ExpandedCoefs, fold: int) -> Floats:
+        """At each lam, the summed weighted loss on one fold."""
 
 
 class RowDesign:
     """For any loss and any shape."""
 
-    def __init__(self, data: Data, expansion: Expansion) -> None:
+    def __init__(self, data: PreparedData, expansion: Expansion) -> None:
         whole = joined(data.blocks.reduce(_listed, operator.add)) if data.is_streamed else data.held
         self._data, self._whole, self._matrix = data, whole, expansion.matrix(whole.predictors)
         self._sparse = expansion.is_sparse
         if not self._sparse:  # Rows are taken from it over and over.
             self._matrix = np.ascontiguousarray(self._matrix)
 
-    def training(self, folds: Folds) -> Training:
+    def training(self, folds: FoldSet) -> Training:
         whole = self._whole
         chosen = np.zeros(len(self._data.fold_rows), dtype=bool)
         chosen[list(folds)] = True
@@ -73,20 +73,22 @@ class RowDesign:
         matrix = self._matrix if len(rows) == len(whole.y) else self._matrix[rows]
         return _TrainingRows(matrix, self._data.target.encode(whole.y[rows]), weights)
 
-    def loss(self, weights: Weights, fold: int) -> Floats:
-        return _row_loss(self._matrix, self._data.target, self._whole, weights, fold)
+    def loss(self, fitted: ExpandedCoefs, fold: int) -> Floats:
+        return _row_loss(self._matrix, self._data.target, self._whole, fitted, fold)
 
 
-def _row_loss(design: Floats, target: Target, whole: Rows, weights: Weights, fold: int) -> Floats:
-    rungs, outputs = weights.intercepts.shape
-    members, total = np.flatnonzero(whole.folds == fold), np.zeros(rungs)
-    for rows in np.array_split(members, 1 + len(members) * rungs * outputs // _MOST_SCORES):
+def _row_loss(
+    design: Floats, target: Target, whole: TableRows, fitted: ExpandedCoefs, fold: int
+) -> Floats:
+    lam_count, outputs = fitted.intercepts.shape
+    members, total = np.flatnonzero(whole.folds == fold), np.zeros(lam_count)
+    for rows in np.array_split(members, 1 + len(members) * lam_count * outputs // _MOST_SCORES):
         matrix = design[rows]
-        if len(weights.columns) < matrix.shape[1]:
-            matrix = matrix[:, weights.columns]
+        if len(fitted.columns) < matrix.shape[1]:
+            matrix = matrix[:, fitted.columns]
         with np.errstate(over="ignore", invalid="ignore"):
-            scores = (weights.coefs.T @ matrix.T).reshape(rungs, outputs, len(rows))
-            scores += weights.intercepts[..., None]
+            scores = (fitted.coefs.T @ matrix.T).reshape(lam_count, outputs, len(rows))
+            scores += fitted.intercepts[..., None]
         total += target.deviance(whole.y[rows], scores) @ whole.weights[rows]
     return total
 
@@ -114,7 +116,7 @@ class _TrainingRows:
 class MomentDesign:
     """For squared loss. After one pass over the blocks, no fit depends on the number of rows."""
 
-    def __init__(self, data: Data, expansion: Expansion) -> None:
+    def __init__(self, data: PreparedData, expansion: Expansion) -> None:
         of_block = partial(_block_moments, expansion, len(data.fold_rows), data.weighted)
         if data.moments is not None and not any(expansion.curves):
             self._moments = data.moments
@@ -123,17 +125,17 @@ class MomentDesign:
             self._moments = data.blocks.reduce(of_block, Moments.merge)
         self._grams = [_symmetric(covariance) for covariance in self._moments.covariance]
 
-    def training(self, folds: Folds) -> Training:
+    def training(self, folds: FoldSet) -> Training:
         return _TrainingMoments(self._moments.pool(np.array(sorted(folds), dtype=np.intp)))
 
-    def loss(self, weights: Weights, fold: int) -> Floats:
+    def loss(self, fitted: ExpandedCoefs, fold: int) -> Floats:
         """W·((ȳ − b − θᵀx̄)² + var y − 2θᵀcov(x, y) + θᵀcov(x)θ)."""
-        moments, columns, coefs = self._moments, weights.columns, weights.coefs
+        moments, columns, coefs = self._moments, fitted.columns, fitted.coefs
         means, variances = moments.anchor[fold] + moments.remainder[fold], moments.variance[fold]
         gram = self._grams[fold]
         if len(columns) < len(gram):
             gram = gram[columns][:, columns]
-        bias = means[-1] - weights.intercepts[:, 0] - means[columns] @ coefs
+        bias = means[-1] - fitted.intercepts[:, 0] - means[columns] @ coefs
         pull = gram @ coefs - 2 * moments.covariance[fold, -1, columns, None]
         spread = variances[-1] + np.einsum("jk,jk->k", coefs, pull)
         # Huge coefficients that cancel leave only rounding, which must not pass for a good fit.
@@ -145,28 +147,28 @@ class MomentDesign:
 class StreamedDesign(MomentDesign):
     """For rows too many to hold, of which each Newton step, or refinement, takes a pass."""
 
-    def __init__(self, data: Data, expansion: Expansion) -> None:
+    def __init__(self, data: PreparedData, expansion: Expansion) -> None:
         super().__init__(data, expansion)
         self._data, self._expansion = data, expansion
 
-    def training(self, folds: Folds) -> Training:
+    def training(self, folds: FoldSet) -> Training:
         data, moments = self._data, super().training(folds)
         if data.target.loss == "squared" and folds != data.plan.final:
             return moments  # Only the final fit needs every digit.
         blocks = data.blocks.map(partial(_in_folds, sorted(folds)))
         return _TrainingBlocks(moments, blocks, data.target)
 
-    def loss(self, weights: Weights, fold: int) -> Floats:
+    def loss(self, fitted: ExpandedCoefs, fold: int) -> Floats:
         if self._data.target.loss == "squared":
-            return super().loss(weights, fold)
-        task = partial(_block_loss, self._expansion, self._data.target, weights, fold)
+            return super().loss(fitted, fold)
+        task = partial(_block_loss, self._expansion, self._data.target, fitted, fold)
         return self._data.blocks.reduce(task, operator.add)
 
 
 @dataclass(frozen=True)
 class _TrainingBlocks:
     moments: Training
-    blocks: Blocks[Rows]
+    blocks: Blocks[TableRows]
     target: Target
 
     @property
@@ -184,26 +186,26 @@ class _TrainingBlocks:
         return Dataset.of_moments(moments, target.outputs == 1, blocks)
 
 
-def _listed(rows: Rows) -> list[Rows]:
+def _listed(rows: TableRows) -> list[TableRows]:
     return [rows]
 
 
-def _in_folds(folds: list[int], rows: Rows) -> Rows:
+def _in_folds(folds: list[int], rows: TableRows) -> TableRows:
     return rows[np.flatnonzero(np.isin(rows.folds, folds))]
 
 
-def _encode(encoding: Encoding, target: Target, rows: Rows) -> Sample:
+def _encode(encoding: Encoding, target: Target, rows: TableRows) -> Sample:
     matrix = encoding.apply(encoding.expansion.matrix(rows.predictors))
     return Sample(as_matrix(matrix), target.encode(rows.y), rows.weights)
 
 
 def _block_loss(
-    expansion: Expansion, target: Target, weights: Weights, fold: int, rows: Rows
+    expansion: Expansion, target: Target, fitted: ExpandedCoefs, fold: int, rows: TableRows
 ) -> Floats:
-    return _row_loss(expansion.matrix(rows.predictors), target, rows, weights, fold)
+    return _row_loss(expansion.matrix(rows.predictors), target, rows, fitted, fold)
 
 
-def _block_moments(expansion: Expansion, folds: int, weighted: bool, rows: Rows) -> Moments:
+def _block_moments(expansion: Expansion, folds: int, weighted: bool, rows: TableRows) -> Moments:
     matrix = as_matrix(expansion.matrix(rows.predictors))
     weights = rows.weights if weighted else None
     return moments_of(Sample(matrix, np.array(rows.y[:, None]), weights, folds=rows.folds), folds)

@@ -11,21 +11,21 @@ from riata.design import Dataset, Sample, scaling_of
 from riata.engine.fitters.choice import fitter_for
 from riata.engine.fitters.unpenalized import SeparationError
 from riata.engine.fitting import fit_path
-from riata.engine.options import Options as EngineOptions
+from riata.engine.options import SolveOptions
 from riata.engine.radius import fit_within
 from riata.engine.results import Path, Solution
 from riata.features.encoding import Encoding
 from riata.features.expansion import Expansion
-from riata.generalization.folds.plans import Folds, Split
-from riata.model.prepare.data import WIDEST_MOMENTS, Data
-from riata.model.select.constraints import Constraints
+from riata.generalization.folds.plans import FoldSet, FoldSplit
+from riata.model.prepare.constraints import Constraints
+from riata.model.prepare.data import WIDEST_MOMENTS, PreparedData
 from riata.model.select.fold_data import (
     Design,
+    ExpandedCoefs,
     MomentDesign,
     RowDesign,
     StreamedDesign,
     Training,
-    Weights,
 )
 from riata.support.arrays import Floats, Indices, Mask
 from riata.support.errors import InputError
@@ -60,35 +60,37 @@ class Candidate:
     radius: float | None = None
 
     @property
-    def rungs(self) -> int:
+    def lam_count(self) -> int:
         return 1 if self.lams is None else len(self.lams)
 
-    def at(self, rung: int) -> "Candidate":
-        return self if self.lams is None else replace(self, lams=self.lams[rung : rung + 1])
+    def at(self, lam_index: int) -> "Candidate":
+        return (
+            self if self.lams is None else replace(self, lams=self.lams[lam_index : lam_index + 1])
+        )
 
 
 @dataclass(frozen=True)
-class Fit:
-    """A candidate's rungs, fitted. Terms that are zero on every rung may be left out."""
+class CandidateFit:
+    """A candidate, fitted at its lams. Terms that are zero at every lam may be left out."""
 
     encoding: Encoding
     dataset: Dataset
     lams: Floats
     terms: Indices
-    coefs: Floats  # (terms, rungs, outputs)
-    intercepts: Floats  # (rungs, outputs)
-    solution: Solution | None = None  # of a single rung, where the engine was needed
+    coefs: Floats  # (terms, lams, outputs)
+    intercepts: Floats  # (lams, outputs)
+    solution: Solution | None = None  # of a single lam, where the engine was needed
 
-    def weights(self) -> Weights:
+    def expanded(self) -> ExpandedCoefs:
         flat = self.coefs.reshape(len(self.terms), self.intercepts.size)
-        coefs, columns = self.encoding.to_universal(flat, self.terms)
-        return Weights(columns, coefs, self.intercepts)
+        coefs, columns = self.encoding.to_expanded(flat, self.terms)
+        return ExpandedCoefs(columns, coefs, self.intercepts)
 
-    def universal_coefs(self) -> Floats:
-        """Of a single rung: (universal columns, outputs)."""
-        weights = self.weights()
-        coefs = np.zeros((self.encoding.expansion.width, weights.coefs.shape[1]))
-        coefs[weights.columns] = weights.coefs
+    def expanded_coefs(self) -> Floats:
+        """Of a single lam: (expanded columns, outputs)."""
+        fitted = self.expanded()
+        coefs = np.zeros((self.encoding.expansion.width, fitted.coefs.shape[1]))
+        coefs[fitted.columns] = fitted.coefs
         return coefs
 
     def effects(self) -> Floats:
@@ -107,7 +109,7 @@ class Fit:
 class Learner:
     """Fits and scores candidates on one table. Threads may share it."""
 
-    def __init__(self, data: Data, constraints: Constraints) -> None:
+    def __init__(self, data: PreparedData, constraints: Constraints) -> None:
         self._data, self._constraints = data, constraints
         self._designs: dict[tuple[Expansion, bool], Design] = {}
         self._lock = threading.Lock()
@@ -128,28 +130,28 @@ class Learner:
         if not encoding.width:
             return np.ones(1)
         limits = self._constraints.for_terms(encoding)
-        options = EngineOptions.checked(encoding.width, loss, candidate.l1_ratio, *limits)
+        options = SolveOptions.checked(encoding.width, loss, candidate.l1_ratio, *limits)
         lams = fitter_for(training.encoded(encoding), options, None).default_lams()
         if loss == "squared" or not rough:
             return lams
         least = _ROUGH_DEPTH * (lams[0] if candidate.l1_ratio else 0.1)
         return lams[: max(2, np.count_nonzero(lams >= least))]
 
-    def fit(self, candidate: Candidate, folds: Folds) -> Fit:
+    def fit(self, candidate: Candidate, folds: FoldSet) -> CandidateFit:
         """The fit on these folds. Only on the final ones is it an error that none exists."""
         return self._fits([candidate], folds, final=folds == self._data.plan.final)[0]
 
-    def score(self, candidates: Sequence[Candidate], split: Split) -> list[Floats]:
-        """For each candidate, the (test folds, rungs) summed losses."""
+    def score(self, candidates: Sequence[Candidate], split: FoldSplit) -> list[Floats]:
+        """For each candidate, the (test folds, lams) summed losses."""
         losses = []
         for candidate, fit in zip(candidates, self._fits(candidates, split.train), strict=True):
-            design, weights = self._design(candidate), fit.weights()
-            losses.append(np.array([design.loss(weights, fold) for fold in split.test]))
+            design, fitted = self._design(candidate), fit.expanded()
+            losses.append(np.array([design.loss(fitted, fold) for fold in split.test]))
         return losses
 
-    def loss(self, candidate: Candidate, weights: Weights, fold: int) -> Floats:
-        """Each rung's summed loss on one fold, given coefficients for this candidate's design."""
-        return self._design(candidate).loss(weights, fold)
+    def loss(self, candidate: Candidate, fitted: ExpandedCoefs, fold: int) -> Floats:
+        """The summed loss on one fold at each lam, given coefficients for this design."""
+        return self._design(candidate).loss(fitted, fold)
 
     def work(self, candidate: Candidate) -> float:
         """Roughly the operations of one fit."""
@@ -184,8 +186,8 @@ class Learner:
         return RowDesign if held else StreamedDesign
 
     def _fits(
-        self, candidates: Sequence[Candidate], folds: Folds, final: bool = False
-    ) -> list[Fit]:
+        self, candidates: Sequence[Candidate], folds: FoldSet, final: bool = False
+    ) -> list[CandidateFit]:
         """Neighbours that differ only in their penalty share their training data."""
         fits, last_design, last_shape = [], None, None
         for candidate in candidates:
@@ -208,8 +210,13 @@ class Learner:
         return Encoding.learn(expansion, *training.statistics(), training.rows, degree, free)
 
     def _fit(
-        self, candidate: Candidate, encoding: Encoding, dataset: Dataset, folds: Folds, final: bool
-    ) -> Fit:
+        self,
+        candidate: Candidate,
+        encoding: Encoding,
+        dataset: Dataset,
+        folds: FoldSet,
+        final: bool,
+    ) -> CandidateFit:
         data, lams = self._data, np.ones(1) if candidate.lams is None else candidate.lams
         means = data.target_means(folds)
         outcomes = np.append(1 - means, means) if data.target.loss == "logistic" else means
@@ -217,7 +224,9 @@ class Learner:
         if not encoding.width or np.count_nonzero(present) <= bool(data.target.classes):
             intercepts = np.tile(data.constant_scores(folds), (len(lams), 1))
             nothing = np.empty((0, *intercepts.shape))
-            return Fit(encoding, dataset, lams, np.empty(0, dtype=np.intp), nothing, intercepts)
+            return CandidateFit(
+                encoding, dataset, lams, np.empty(0, dtype=np.intp), nothing, intercepts
+            )
         if present.all():
             return self._solve(candidate, encoding, dataset, final)
 
@@ -235,12 +244,12 @@ class Learner:
 
     def _solve(
         self, candidate: Candidate, encoding: Encoding, dataset: Dataset, final: bool
-    ) -> Fit:
+    ) -> CandidateFit:
         weights, bounds = self._constraints.for_terms(encoding)
 
         def run(lams: Floats | None, weights: Floats | None) -> Path:
             loss, ratio = self._data.target.loss, candidate.l1_ratio
-            options = EngineOptions.checked(encoding.width, loss, ratio, weights, bounds)
+            options = SolveOptions.checked(encoding.width, loss, ratio, weights, bounds)
             if candidate.radius is not None:
                 return fit_within(dataset, options, candidate.radius)
             return fit_path(dataset, options, lams)
@@ -257,7 +266,7 @@ class Learner:
         terms = np.arange(encoding.width) if fits.support is None else fits.support
         single = path[0] if len(path) == 1 else None
         coefs = fits.coefs.transpose(2, 0, 1)
-        return Fit(encoding, dataset, fits.lams, terms, coefs, fits.intercepts, single)
+        return CandidateFit(encoding, dataset, fits.lams, terms, coefs, fits.intercepts, single)
 
     def _separable(self, candidate: Candidate) -> InputError:
         target = self._data.target

@@ -14,7 +14,7 @@ from riata.features.encoding import Encoding
 from riata.features.expansion import Curve
 from riata.features.polynomial import power_name
 from riata.model.schema.variables import Variables
-from riata.model.select.learner import Fit
+from riata.model.select.learner import CandidateFit
 from riata.objective import Loss
 from riata.support.arrays import Floats, Indices
 
@@ -77,7 +77,7 @@ class Shown:
                 shown[-1] += matrix[-1] @ fitted[terms]
         return np.nan_to_num(shown)
 
-    def standard_errors(self, fit: Fit, loss: Loss) -> Floats | None:
+    def standard_errors(self, fit: CandidateFit, loss: Loss) -> Floats | None:
         """Of the displayed terms and then the intercept, for a unique, unpenalized fit."""
         inference = fit.solution and fit.solution.inference
         if not inference or inference.intercept_standard_error is None:

@@ -7,10 +7,10 @@ import numpy as np
 
 from riata.generalization.folds.plans import Plan
 from riata.generalization.tuning.nested import Scoreboard, Validation
-from riata.model.options import Options
-from riata.model.prepare.data import Data
+from riata.model.options import FitOptions
+from riata.model.prepare.constraints import Constraints
+from riata.model.prepare.data import PreparedData
 from riata.model.select.bases import Expansions
-from riata.model.select.constraints import Constraints
 from riata.model.select.learner import Candidate, Learner
 from riata.support.threads import parallel_map
 
@@ -30,7 +30,7 @@ _ROUGH_STEP, _MOST_VALUES_FOR_FINE_GRID = 3, 50_000
 class Search:
     """Builds candidates and keeps their scores, for the model and for its rivals."""
 
-    def __init__(self, data: Data, constraints: Constraints) -> None:
+    def __init__(self, data: PreparedData, constraints: Constraints) -> None:
         self.data, self.learner = data, Learner(data, constraints)
         self._expansions, self._bounded = Expansions(data), bool(constraints.positive.any())
         negligible = _EXACT_FIT * data.target_spread**2 if data.target.loss == "squared" else 0.0
@@ -41,10 +41,10 @@ class Search:
     @property
     def one_predictor(self) -> bool:
         """Whether there is a single column, and it is a number."""
-        variables = self.data.survey.variables
+        variables = self.data.usable.variables
         return len(variables.numbers) == 1 and len(variables.columns) == 1
 
-    def degrees(self, options: Options) -> list[int]:
+    def degrees(self, options: FitOptions) -> list[int]:
         """The degrees, or numbers of basis functions, to choose among."""
         if isinstance(options.degree, int):
             return [options.degree]
@@ -52,12 +52,12 @@ class Search:
         if callable(options.basis) or (options.degree is None and not self.one_predictor):
             return [1 if polynomial or callable(options.basis) else _DEFAULT_SIZE]
         # Fewer terms than distinct values, and at least three rows for each.
-        most = min(int(self.data.survey.distinct.max(initial=0)) - 1, self.data.rows // 3)
+        most = min(int(self.data.usable.distinct.max(initial=0)) - 1, self.data.rows // 3)
         top = HIGHEST_AUTO_DEGREE if self.one_predictor else _HIGHEST_AUTO_DEGREE_OF_MANY
         tried = range(1, top + 1) if polynomial else _AUTO_SIZES
         return [degree for degree in tried if degree <= most] or [max(1, min(most, tried[0]))]
 
-    def candidates(self, options: Options, rough: bool = False) -> list[Candidate]:
+    def candidates(self, options: FitOptions, rough: bool = False) -> list[Candidate]:
         """Each degree with each penalty, the simplest first. A `rough` grid has fewer lams."""
         degrees = self.degrees(options)
         found = [
@@ -73,7 +73,7 @@ class Search:
         )
 
     def validate(
-        self, options: Options, plan: Plan, label: str, rough: bool = False
+        self, options: FitOptions, plan: Plan, label: str, rough: bool = False
     ) -> tuple[list[Candidate], Validation[Candidate]]:
         candidates = self.candidates(options, rough)
         self.learner.prepare(candidates)
@@ -84,12 +84,12 @@ class Search:
             candidates = [self._extended(c, plan) if c.degree <= degree else c for c in candidates]
         return candidates, self.board.validate(candidates, plan, options.rule, label)
 
-    def trimmed(self, candidate: Candidate, options: Options) -> Candidate:
+    def trimmed(self, candidate: Candidate, options: FitOptions) -> Candidate:
         """The candidate with no spare terms in its design, as it is to be saved."""
         own = self._candidate(options, candidate.degree, candidate.degree, candidate.penalty)
         return replace(own, lams=candidate.lams)
 
-    def _candidate(self, options: Options, degree: int, top: int, penalty: str) -> Candidate:
+    def _candidate(self, options: FitOptions, degree: int, top: int, penalty: str) -> Candidate:
         nested, kind = options.basis == "polynomial", options.basis
         if nested:  # A penalty or a bound is on the powers; otherwise any basis gives the same fit.
             kind = "orthogonal" if penalty == "none" and not self._bounded else "powers"
@@ -99,7 +99,7 @@ class Search:
         ratio = self._l1_ratio(options) if penalty == "elastic-net" else float(penalty == "lasso")
         return Candidate(expansion, degree, nested, penalty, ratio, lams, options.radius)
 
-    def _l1_ratio(self, options: Options) -> float:
+    def _l1_ratio(self, options: FitOptions) -> float:
         """σ/(1 + σ) balances the two terms of the penalty, whatever the target's unit."""
         if options.l1_ratio is not None:
             return options.l1_ratio
@@ -118,17 +118,17 @@ class Search:
         assert candidate.lams is not None
         curve = self.board.curve(candidate, plan.tuning)
         falling = curve.error[-1] < _STILL_FALLING * curve.error[-10:][0]
-        if curve.best < candidate.rungs - 1 or not falling or self.data.target.classes:
+        if curve.best < candidate.lam_count - 1 or not falling or self.data.target.classes:
             return candidate
         return replace(candidate, lams=np.append(candidate.lams, candidate.lams[-1] * _EXTENSION))
 
 
-def is_tuned(options: Options) -> bool:
+def is_tuned(options: FitOptions) -> bool:
     """Whether cross-validation is to choose lam."""
     return options.penalty != "none" and options.lam is None and options.radius is None
 
 
-def _penalties(options: Options) -> list[str]:
+def _penalties(options: FitOptions) -> list[str]:
     if options.lam == 0:
         return ["none"]
     if options.penalty != "auto":

@@ -46,7 +46,7 @@ class Loss(ABC):
         """∂μ_first/∂f_second for two different outputs."""
         return np.zeros(mean.shape[-1])
 
-    def bending(self, mean: Floats, weights: Floats) -> Callable[[Floats], Floats]:
+    def hessian_product(self, mean: Floats, weights: Floats) -> Callable[[Floats], Floats]:
         """The map from a change in the scores, which it overwrites, to that in weights·μ."""
         curvature = self.curvature(mean) * weights
         return lambda change: np.multiply(change, curvature, out=change)

@@ -45,14 +45,14 @@ class Multinomial(Loss):
         curvature: Floats = -mean[first] * mean[second]
         return curvature
 
-    def bending(self, mean: Floats, weights: Floats) -> Callable[[Floats], Floats]:
+    def hessian_product(self, mean: Floats, weights: Floats) -> Callable[[Floats], Floats]:
         weighted = mean * weights
 
-        def bend(change: Floats) -> Floats:
+        def multiply(change: Floats) -> Floats:
             change -= (mean * change).sum(axis=-2, keepdims=True)
             return np.multiply(change, weighted, out=change)
 
-        return bend
+        return multiply
 
     def deviance(self, targets: Floats, scores: Floats) -> Floats:
         lowered = scores - scores.max(axis=-2, keepdims=True)

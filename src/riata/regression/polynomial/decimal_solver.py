@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from riata.features.orthogonal import Newton
+from riata.features.orthogonal import NewtonBasis
 from riata.support.arrays import Floats
 from riata.support.errors import InputError
 
@@ -28,7 +28,7 @@ def decimals(values: Floats) -> Decimals:
     return np.array([Decimal(value) for value in values.ravel().tolist()]).reshape(values.shape)
 
 
-def _growth(basis: Newton) -> tuple[float, float]:
+def _growth(basis: NewtonBasis) -> tuple[float, float]:
     """Bounds on log₁₀ of the largest entry of the tables from and to powers."""
     pairs = list(zip(map(abs, basis.nodes), basis.steps, strict=True))
     reach = max((node + 1 / step for node, step in pairs[: basis.rank]), default=1.0)
@@ -36,7 +36,7 @@ def _growth(basis: Newton) -> tuple[float, float]:
     return len(pairs) * math.log10(max(reach, 1)), max(accumulate(factors, initial=0.0))
 
 
-def precision(basis: Newton, l1: float) -> Context:
+def precision(basis: NewtonBasis, l1: float) -> Context:
     """A context with enough digits for a `PowerSystem` on this basis."""
     growth = _growth(basis)
     if not max(growth) < _FLOAT_DIGITS:
@@ -63,7 +63,13 @@ class PowerSystem:
     """
 
     def __init__(
-        self, basis: Newton, gram: Decimals, powers: list[int], l1: float, l2: float, scaled: bool
+        self,
+        basis: NewtonBasis,
+        gram: Decimals,
+        powers: list[int],
+        l1: float,
+        l2: float,
+        scaled: bool,
     ) -> None:
         self.gram = gram
         self.to_newton: Decimals = basis.from_powers(Decimal)[:, powers]
@@ -87,7 +93,7 @@ class PowerSystem:
         self._table = self._hessian.copy()
         self._free = np.zeros(len(powers), dtype=bool)
 
-    def _column_variances(self, basis: Newton) -> Decimals:
+    def _column_variances(self, basis: NewtonBasis) -> Decimals:
         """About the mean if there is an intercept, and otherwise about zero."""
         squares = self.moments.diagonal()
         variances = squares if self.penalized.all() else squares - self.moments[0] ** 2 / squares[0]

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from riata.features.orthogonal import Newton
+from riata.features.orthogonal import NewtonBasis
 from riata.regression.polynomial.decimal_solver import Decimals
 from riata.support.arrays import Floats
 from riata.support.compiled import strict_kernel
@@ -26,7 +26,7 @@ class NewtonForm:
     table: Floats
 
     @classmethod
-    def of(cls, basis: Newton, coef: Decimals) -> Self:
+    def of(cls, basis: NewtonBasis, coef: Decimals) -> Self:
         high = [float(value) for value in coef]
         low = [float(value - Decimal(part)) for value, part in zip(coef, high, strict=True)]
         nodes, steps = basis.nodes[: len(coef) - 1], basis.steps[: len(coef) - 1]

@@ -6,7 +6,7 @@ from decimal import Decimal, localcontext
 
 import numpy as np
 
-from riata.features.orthogonal import Newton
+from riata.features.orthogonal import NewtonBasis
 from riata.objective import Penalty, violations
 from riata.regression.polynomial.decimal_solver import Decimals, PowerSystem, decimals, precision
 from riata.regression.polynomial.newton_form import NewtonForm
@@ -45,7 +45,7 @@ def fit_powers(
     low, high = y.min(), y.max()
     unit = math.ldexp(1.0, math.frexp(max(high, -low))[1] - 1)
     y, l1 = y / unit, l1 / unit
-    basis = Newton.learn(x, max(powers), weights)
+    basis = NewtonBasis.learn(x, max(powers), weights)
     gram, products = basis.moments(x, y, weights)
     total = gram[0, 0]
     square = _sum_of_squares(y, weights) / total
@@ -84,7 +84,9 @@ def _sum_of_squares(values: Floats, weights: Floats | None) -> float:
 class _Refinement:
     """A solution, the moments of y that it came from, and a bound on their error."""
 
-    def __init__(self, system: PowerSystem, basis: Newton, products: Decimals, square: Decimal):
+    def __init__(
+        self, system: PowerSystem, basis: NewtonBasis, products: Decimals, square: Decimal
+    ):
         self.system, self.basis, self.products = system, basis, products
         self.coef = system.minimise(products, 0 * system.spreads)
         self.fitted = system.seen @ self.coef

@@ -121,7 +121,7 @@ def _by_cholesky(equations: NormalEquations, varying: np.ndarray) -> LeastSquare
     return LeastSquares(coefs, whitening, condition)
 
 
-class Ridge:
+class RidgeSolver:
     """Ridge at any positive lams. Decompositions are made when first needed, and kept."""
 
     def __init__(self, equations: NormalEquations, penalty: Penalty) -> None:

@@ -45,7 +45,7 @@ _MOST_RETREATS = 8
 
 
 @dataclass
-class Newton:
+class ProximalNewton:
     """The path engine's `Restriction` for a likelihood."""
 
     likelihood: Likelihood

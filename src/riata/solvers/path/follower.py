@@ -36,7 +36,7 @@ class Restriction(Protocol):
         """The pull on all the problem's coefficients, and the loss, for each row of `coefs`."""
 
 
-class Problem(Protocol):
+class PathProblem(Protocol):
     penalty: Penalty
     target_spread: float
 
@@ -49,7 +49,7 @@ class Problem(Protocol):
     def restrict(self, variables: Indices, penalty: Penalty) -> Restriction: ...
 
 
-class Points(NamedTuple):
+class PathSegment(NamedTuple):
     """Solutions at consecutive lams, given on a common set of coefficients."""
 
     lams: Floats
@@ -72,8 +72,8 @@ class Points(NamedTuple):
     def support(self) -> Indices:
         return self.variables[self.coefs.any(axis=0)]
 
-    def take(self, lams: slice | Indices) -> "Points":
-        return Points(
+    def take(self, lams: slice | Indices) -> "PathSegment":
+        return PathSegment(
             self.lams[lams],
             self.variables,
             self.coefs[lams],
@@ -90,10 +90,10 @@ def union(sets: list[Indices]) -> Indices:
     return np.flatnonzero(chosen)
 
 
-def join(parts: list[Points]) -> Points:
+def join(parts: list[PathSegment]) -> PathSegment:
     """Consecutive points as one, on the union of their supports."""
     variables = union([part.support() for part in parts])
-    return Points(
+    return PathSegment(
         np.concatenate([part.lams for part in parts]),
         variables,
         np.concatenate([part.on(variables) for part in parts]),
@@ -104,7 +104,7 @@ def join(parts: list[Points]) -> Points:
 
 @dataclass
 class PathFollower:
-    problem: Problem
+    problem: PathProblem
     tolerance: float
     most_added: int  # to the working set at once; the rank, where that limits the active set
     _smooth: Indices = field(init=False)
@@ -121,12 +121,12 @@ class PathFollower:
     def follow(
         self,
         lams: Floats,
-        top: Points,
+        top: PathSegment,
         top_pull: Floats,
         enough: Callable[[Floats], bool] = lambda losses: False,
-    ) -> list[Points]:
+    ) -> list[PathSegment]:
         """Solve descending positive lams from a known solution, until the losses are `enough`."""
-        parts: list[Points] = []
+        parts: list[PathSegment] = []
         last, last_pulls, done = top, top_pull[None], 0
         while done < len(lams):
             batch = lams[done : done + first_batch(len(lams) - done, self.problem.batch_size())]
@@ -144,7 +144,7 @@ class PathFollower:
             last_pulls = pulls if len(pulls) == 2 else np.concatenate([last_pulls[-1:], pulls])
         return parts
 
-    def _predict(self, last: Points, last_pulls: Floats, lam: Floats) -> Indices:
+    def _predict(self, last: PathSegment, last_pulls: Floats, lam: Floats) -> Indices:
         """The working set that should do down to `lam`."""
         ratios = entry_ratios(extrapolate(last.lams, last_pulls, lam), lam, self.problem.penalty)
         kept = last.take(slice(-1, None)).support()
@@ -152,9 +152,9 @@ class PathFollower:
 
     def _settle(
         self, lams: Floats, variables: Indices, starts: Floats
-    ) -> tuple[list[Points], Floats]:
+    ) -> tuple[list[PathSegment], Floats]:
         """Certify each lam, regrowing the working set as needed; also give the last two pulls."""
-        solved: list[Points] = []
+        solved: list[PathSegment] = []
         size = len(self.problem.penalty.l1)
         last_pulls = np.empty((0, size))
         for attempt in range(size + 2):
@@ -175,7 +175,7 @@ class PathFollower:
             )
             pulls, losses = restriction.measure(coefs)
             inside, outside = self._violations(pulls, coefs, lams, variables, penalty)
-            points = Points(lams, variables, coefs, np.maximum(inside, outside), losses)
+            points = PathSegment(lams, variables, coefs, np.maximum(inside, outside), losses)
             last_pulls = np.concatenate([last_pulls[: -len(lams)], pulls[-2:]])
 
             failed = outside > inside + _TIE

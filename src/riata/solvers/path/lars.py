@@ -12,7 +12,7 @@ import numpy as np
 from riata.design.gram import ImplicitGram
 from riata.objective import Penalty, entry_ratios, violations
 from riata.objective.normal_equations import NormalEquations
-from riata.solvers.path.follower import Points, join
+from riata.solvers.path.follower import PathSegment, join
 from riata.solvers.path.squared import squared_loss
 from riata.solvers.quadratic.choice import MOST_FACTORED
 from riata.solvers.quadratic.cholesky import (
@@ -50,7 +50,9 @@ class Limits(NamedTuple):
     lam: float
 
 
-def lars_knots(equations: NormalEquations, penalty: Penalty, lasso: bool, limits: Limits) -> Points:
+def lars_knots(
+    equations: NormalEquations, penalty: Penalty, lasso: bool, limits: Limits
+) -> PathSegment:
     """The solution at every knot, each certified on all columns.
 
     If the Gram matrix is only implied, a batch of knots is traced on a working set. Pulls are
@@ -60,7 +62,7 @@ def lars_knots(equations: NormalEquations, penalty: Penalty, lasso: bool, limits
     ratios = entry_ratios(pulls, np.ones(1), penalty)
     lam, coef, signs = max(ratios.max(), limits.lam), np.zeros(size), np.zeros(size)
     tracer = _Tracer(equations, penalty, lasso, limits)
-    parts: list[Points] = []
+    parts: list[PathSegment] = []
     steps, kept = 0, np.empty(0, dtype=np.intp)
     while True:
         checkpoint()
@@ -123,7 +125,7 @@ class _Tracer:
         ended = knots <= steps or lams[steps] <= limits.lam
         return lams[:knots], coefs[:knots], sign_rows[:knots], ended
 
-    def certify(self, lams: Floats, coefs: Floats) -> tuple[Points, Floats, int]:
+    def certify(self, lams: Floats, coefs: Floats) -> tuple[PathSegment, Floats, int]:
         """The knots, their pulls on all columns, and how many come before the first unsound one."""
         equations, variables = self._equations, self._variables
         gram, spread = equations.gram, equations.target_scaling.spread[0]
@@ -144,7 +146,7 @@ class _Tracer:
             sound = 1 + int(np.argmax(np.append((outside > np.maximum(errors, _TIE))[1:], True)))
             errors = np.maximum(errors, outside)
         losses = squared_loss(equations.linear[:, variables], own, coefs, spread)
-        return Points(lams, variables, coefs, errors, losses), pulls, sound
+        return PathSegment(lams, variables, coefs, errors, losses), pulls, sound
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 
 from riata.objective import Penalty
 from riata.objective.likelihood import Likelihood
-from riata.solvers.newton.newton import Newton
+from riata.solvers.newton.newton import ProximalNewton
 from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.support.arrays import Indices
 from riata.support.native import LANES
@@ -35,8 +35,8 @@ class LikelihoodProblem:
             return np.arange(size)
         return wanted
 
-    def restrict(self, variables: Indices, penalty: Penalty) -> Newton:
+    def restrict(self, variables: Indices, penalty: Penalty) -> ProximalNewton:
         likelihood = self.likelihood.restrict(variables)
-        return Newton(
+        return ProximalNewton(
             likelihood, penalty, self.target_spread, self.solver, self.loss_noise, self.null_loss
         )

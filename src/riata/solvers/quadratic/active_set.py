@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riata.objective.certificate import breach, yardstick
+from riata.objective.certificate import breach, violation_scale
 from riata.solvers.quadratic.cholesky import (
     append,
     begin_projections,
@@ -267,7 +267,7 @@ def _admit(
         direction = 1.0 if breaches[j] > 0 else -1.0
         dependent = diagonal[j] - length < _DEPENDENT * diagonal[j]
         # A copy of a member ties with it. Admitting that would split one coefficient in two.
-        tie = min(_NOISE_MARGIN * noise, 1e-7 * yardstick(thresholds[j], target_spread))
+        tie = min(_NOISE_MARGIN * noise, 1e-7 * violation_scale(thresholds[j], target_spread))
         if direction * remaining <= (tie if dependent else 0.0):
             patience -= 1
             continue

@@ -1,14 +1,14 @@
 """Projected conjugate gradients, for active sets too large to factor.
 
 The direction is d = z/diag(H) + b·d_previous, where z is the steepest descent of the penalized
-objective. It is bent so that coefficients which the expected step would carry across zero or a
+objective. It is adjusted so that coefficients which the expected step would carry across zero or a
 bound land on it instead. The step along d is the exact minimum, so the objective always falls; once
 the signs settle this is plain conjugate gradients. Several lams share each product with H.
 """
 
 import numpy as np
 
-from riata.objective.certificate import breach, yardstick
+from riata.objective.certificate import breach, violation_scale
 from riata.solvers.quadratic.problem import Quadratic
 from riata.support.arrays import Floats
 from riata.support.compiled import kernel, subroutine
@@ -83,7 +83,7 @@ def _iterate(
             slope = breach(pull[j] - ridge * coef[j], coef[j], threshold, lower[j], upper[j])
             descent[j], scaled[j] = slope, slope / (diagonal[j] + ridge + 1e-300)
             overlap += scaled[j] * (product[j] + ridge * direction[j])
-            breaching += abs(slope) > tolerances[k] * yardstick(threshold, target_spread)
+            breaching += abs(slope) > tolerances[k] * violation_scale(threshold, target_spread)
         if breaching == 0:
             state[_LIVE] = 0.0
             for j in range(len(l1)):

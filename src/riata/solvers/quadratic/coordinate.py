@@ -77,16 +77,16 @@ def _blocks(hessian: Hessian) -> list[_Block]:
 
     likelihood = hessian.likelihood
     curvatures = [likelihood.curvature(coef[None]).blocks for coef in hessian.coefs]
-    bent = [each.blocks for each in curvatures if isinstance(each, LocalBlocks)]
-    if not bent:
+    in_memory = [each.blocks for each in curvatures if isinstance(each, LocalBlocks)]
+    if not in_memory:
         raise InputError(
             'With this many columns, solver="coordinate" needs the rows in memory. '
             'Use solver="auto".'
         )
-    weights = np.array([np.hstack([block.typical for block in blocks]) for blocks in bent])
+    weights = np.array([np.hstack([block.typical for block in blocks]) for blocks in in_memory])
     return [
         _with_intercept(
-            part, [block.rows.designs[output].design for block in bent[0]], weights[:, output]
+            part, [block.rows.designs[output].design for block in in_memory[0]], weights[:, output]
         )
         for output, part in enumerate(likelihood.parts)
     ]

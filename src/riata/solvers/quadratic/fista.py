@@ -71,14 +71,14 @@ def _advance(
         coef, pull, velocity, change = coefs[k], pulls[k], velocities[k], pull_changes[k]
         trial, move, product, state = trials[k], moves[k], products[k], states[k]
         momentum = state[_AGE] / (state[_AGE] + 3)
-        bend = length = progress = 0.0
+        curvature = length = progress = 0.0
         for j in range(len(coef) if pending else 0):
             step = move[j] - momentum * velocity[j]
-            bend += step * (product[j] + momentum * change[j])
+            curvature += step * (product[j] + momentum * change[j])
             length += step * diagonal[j] * step
             progress += step * diagonal[j] * move[j]
         # In exact arithmetic L never needs to exceed the trace of the scaled H.
-        if bend > state[_CURVATURE] * length and state[_CURVATURE] < 2 * len(coef):
+        if curvature > state[_CURVATURE] * length and state[_CURVATURE] < 2 * len(coef):
             state[_CURVATURE] *= 2
         elif pending:
             for j in range(len(coef)):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from riata.objective.certificate import breach, yardstick
+from riata.objective.certificate import breach, violation_scale
 from riata.solvers.quadratic.problem import Quadratic
 from riata.support.arrays import EPSILON, Floats, Mask
 from riata.support.compiled import kernel, subroutine
@@ -41,7 +41,7 @@ def _unsolved(
         for j in range(len(coef)):
             threshold, net = lam * l1[j], pulls[k, j] - lam * l2[j] * coef[j]
             size = abs(breach(net, coef[j], threshold, lower[j], upper[j]))
-            if size > max(tolerances[k] * yardstick(threshold, target_spread), noise):
+            if size > max(tolerances[k] * violation_scale(threshold, target_spread), noise):
                 result[k] = True
                 break
     return result

@@ -46,12 +46,12 @@ class StochasticDescent:
         weights = weights / weights.sum()
         if intercept and self._loss == saga.SQUARED:  # So that a large mean costs no digits.
             targets = targets - targets[weights.argmax()]
-        self._facts = np.zeros((rows, 2 + 3 * outputs))
-        self._facts[:, 0], self._facts[:, 2::3] = weights, targets
-        self._first_levels = loss.link(weights @ targets) if intercept else np.zeros(outputs)
+        self._row_state = np.zeros((rows, 2 + 3 * outputs))
+        self._row_state[:, 0], self._row_state[:, 2::3] = weights, targets
+        self._first_intercepts = loss.link(weights @ targets) if intercept else np.zeros(outputs)
         if sample.offset is not None:
-            self._facts[:, 3::3] = sample.offset
-            self._first_levels -= intercept * (weights @ sample.offset)
+            self._row_state[:, 3::3] = sample.offset
+            self._first_intercepts -= intercept * (weights @ sample.offset)
         self._plan_draws(weights, targets)
         self.restart()
 
@@ -59,12 +59,16 @@ class StochasticDescent:
         lengths = parallel_map(
             lambda part: saga.squared_lengths(*self._lines.take(part), *self._units), self._parts
         )
-        bend: Floats | float = (1.0, 0.25, 0.5, np.inf)[self._loss]  # the loss's largest curvature
+        largest_curvature: Floats | float = (1.0, 0.25, 0.5, np.inf)[
+            self._loss
+        ]  # the loss's largest curvature
         if self._loss == saga.POISSON:  # It has none, but a mean should end up near its count.
-            bend = targets[:, 0] + max(float(weights @ targets[:, 0]), 1.0 - self._intercept)
-        curvature = (np.concatenate(lengths) + 1) * weights * bend
+            largest_curvature = targets[:, 0] + max(
+                float(weights @ targets[:, 0]), 1.0 - self._intercept
+            )
+        curvature = (np.concatenate(lengths) + 1) * weights * largest_curvature
         self._epoch = int(np.count_nonzero(weights))
-        self._pool, largest = _deal_tickets(curvature, self._epoch, self._facts)
+        self._pool, largest = _deal_tickets(curvature, self._epoch, self._row_state)
         self._step = _STEP / largest
         starts, places, _ = self._lines
         self._rarity: Floats | float = 1.0
@@ -76,11 +80,11 @@ class StochasticDescent:
     def restart(self, shorten: float = 1.0) -> None:
         """Forget all progress, and divide the step by `shorten`."""
         self._step /= shorten
-        self._facts[:, 4::3] = 0
-        shape = len(self._first_levels), len(self._uncentred)
+        self._row_state[:, 4::3] = 0
+        shape = len(self._first_intercepts), len(self._uncentred)
         self._pulls, self._coefs = np.zeros(shape), np.zeros(shape)
-        self._levels = np.zeros((2, len(self._first_levels)))
-        self._levels[0] = self._first_levels
+        self._centred_intercepts = np.zeros((2, len(self._first_intercepts)))
+        self._centred_intercepts[0] = self._first_intercepts
 
     def run(self, lam: float, epochs: int) -> None:
         """An epoch has as many steps as there are rows."""
@@ -92,22 +96,24 @@ class StochasticDescent:
             checkpoint()
             chances = self._generator.random(min(per_call, epochs * self._epoch - done))
             saga.take_steps(
-                *self._lines, *self._units, _draw(self._pool, chances), self._facts, self._loss,
+                *self._lines, *self._units, _draw(self._pool, chances), self._row_state, self._loss,
                 self._intercept, self._step, table[:, 0].copy(),
-                None if shared else table, self._pulls, self._coefs, self._levels,
+                None if shared else table, self._pulls, self._coefs, self._centred_intercepts,
             )  # fmt: skip
 
     def solution(self) -> tuple[Floats, Floats]:
         """Standardized coefficients for each output, and the scores at the centre of the rows."""
-        return self._coefs.copy(), self._levels[0] + self._coefs @ self._uncentred
+        return self._coefs.copy(), self._centred_intercepts[0] + self._coefs @ self._uncentred
 
     def measure_squared(self) -> tuple[Floats, Floats]:
         """Each target's pulls and squared loss, at the best intercept for the coefficients."""
-        levels = self._first_levels - self._coefs @ self._uncentred
+        centred_intercepts = self._first_intercepts - self._coefs @ self._uncentred
 
         def add_up(part: slice) -> Floats:
-            lines, facts = self._lines.take(part), self._facts[part]
-            return saga.squared_sums(*lines, *self._units, facts, self._coefs, levels)
+            lines, row_state = self._lines.take(part), self._row_state[part]
+            return saga.squared_sums(
+                *lines, *self._units, row_state, self._coefs, centred_intercepts
+            )
 
         sums, *rest = parallel_map(add_up, self._parts)
         for more in rest:
@@ -129,25 +135,28 @@ def _centred_rows(sample: Sample, scaling: Scaling) -> tuple[Lines, Floats, Floa
 
 
 @kernel
-def _deal_tickets(curvature: Floats, rows: int, facts: Floats) -> tuple[Indices, float]:
+def _deal_tickets(curvature: Floats, rows: int, row_state: Floats) -> tuple[Indices, float]:
     """A pool that lists each row in proportion to its curvature, and the largest of one draw.
 
-    So heavy rows are drawn often, and do not limit the step. Sets each row's wᵢ/pᵢ in `facts`.
+    So heavy rows are drawn often, and do not limit the step. Sets each row's wᵢ/pᵢ in `row_state`.
     """
     total = 0.0
     for value in curvature:
         total += value
     pool, size, largest = np.empty(2 * rows + 1, dtype=np.intp), 0, 0.0
     for i in range(len(curvature)):
-        if facts[i, 0] > 0:
+        if row_state[i, 0] > 0:
             # Rounding up only from a quarter leaves rows of about the same length one each.
             tickets = max(int(curvature[i] / total * rows + 0.75), 1)
             for _ in range(tickets):
                 pool[size] = i
                 size += 1
-            facts[i, 1], largest = facts[i, 0] / tickets, max(largest, curvature[i] / tickets)
+            row_state[i, 1], largest = (
+                row_state[i, 0] / tickets,
+                max(largest, curvature[i] / tickets),
+            )
     for i in range(len(curvature)):
-        facts[i, 1] *= size
+        row_state[i, 1] *= size
     return pool[:size], largest * size
 
 

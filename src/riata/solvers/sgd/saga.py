@@ -41,7 +41,7 @@ def take_steps(
     centre: Floats,
     inverse: Floats,
     draws: Indices,
-    facts: Floats,
+    row_state: Floats,
     loss: int,
     intercept: bool,
     step: float,
@@ -49,11 +49,11 @@ def take_steps(
     own_prox: Floats | None,
     pulls: Floats,
     coefs: Floats,
-    levels: Floats,
+    centred_intercepts: Floats,
 ) -> None:
-    """One step for each draw. The two rows of `levels` are the intercepts and their pulls.
+    """One step for each draw. The second row of `centred_intercepts` is their pulls.
 
-    A row's `facts` are wᵢ and wᵢ/pᵢ, then each output's target, offset and remembered residual.
+    `row_state` has wᵢ and wᵢ/pᵢ, then each output's target, offset and remembered residual.
     Without `own_prox` all coefficients share one unbounded step, which halves the values read.
     """
     outputs, last = len(coefs), len(draws) - 1
@@ -61,20 +61,20 @@ def take_steps(
     threshold, shrinkage = shared_prox[_THRESHOLD], shared_prox[_SHRINKAGE]
     for turn in range(len(draws)):
         if len(values) > _CACHED_VALUES:
-            _fetch(starts, places, values, facts, draws, turn)
+            _fetch(starts, places, values, row_state, draws, turn)
         i = np.uintp(draws[turn])
         start, next_start = np.uintp(starts[i]), np.uintp(starts[draws[min(turn + 1, last)]])
         length = np.uintp(starts[draws[turn] + 1]) - start
         for k in range(outputs):
             if places is not None or turn == 0:
                 scores[k] = _score(start, length, places, values, centre, inverse, coefs, k)
-            scores[k] += levels[0, k] + facts[i, 3 * k + 3]
+            scores[k] += centred_intercepts[0, k] + row_state[i, 3 * k + 3]
         if loss != SQUARED:
             _to_means(loss, scores)
         for k in range(outputs):
-            residual = facts[i, 3 * k + 2] - scores[k]
-            news, facts[i, 3 * k + 4] = residual - facts[i, 3 * k + 4], residual
-            share, kick, score = facts[i, 0] * news, step * facts[i, 1] * news, 0.0
+            residual = row_state[i, 3 * k + 2] - scores[k]
+            news, row_state[i, 3 * k + 4] = residual - row_state[i, 3 * k + 4], residual
+            share, kick, score = row_state[i, 0] * news, step * row_state[i, 1] * news, 0.0
             for first in range(np.uintp(0), length, _STRETCH):
                 ahead = first + _FETCHED
                 if places is None:
@@ -98,8 +98,8 @@ def take_steps(
                     coefs[k, j], pulls[k, j] = new, pull + share * value
             scores[k] = score
             if intercept:
-                levels[0, k] += kick + step * levels[1, k]
-                levels[1, k] += share
+                centred_intercepts[0, k] += kick + step * centred_intercepts[1, k]
+                centred_intercepts[1, k] += share
 
 
 @kernel
@@ -128,18 +128,18 @@ def squared_sums(
     values: NDArray[Any],
     centre: Floats,
     inverse: Floats,
-    facts: Floats,
+    row_state: Floats,
     coefs: Floats,
-    levels: Floats,
+    centred_intercepts: Floats,
 ) -> Floats:
     """For each target of a squared loss, the true pulls and then the loss, reading X only once."""
     sums = np.zeros((len(coefs), len(centre) + 1))
     for i in range(len(starts) - 1):
         start, length = np.uintp(starts[i]), np.uintp(starts[i + 1] - starts[i])
-        for k in range(len(coefs) if facts[i, 0] else 0):
+        for k in range(len(coefs) if row_state[i, 0] else 0):
             score = _score(start, length, places, values, centre, inverse, coefs, k)
-            residual = facts[i, 3 * k + 2] - levels[k] - score
-            share = facts[i, 0] * residual
+            residual = row_state[i, 3 * k + 2] - centred_intercepts[k] - score
+            share = row_state[i, 0] * residual
             for entry in range(length):
                 j = entry if places is None else places[start + entry]
                 sums[k, j] += share * ((values[start + entry] - centre[j]) * inverse[j])
@@ -170,15 +170,15 @@ def _fetch(
     starts: Indices,
     places: NDArray[Any] | None,
     values: NDArray[Any],
-    facts: Floats,
+    row_state: Floats,
     draws: Indices,
     turn: int,
 ) -> None:
     if turn + 2 * _LOOKAHEAD < len(draws):
         prefetch(starts, draws[turn + 2 * _LOOKAHEAD])
         i = draws[turn + _LOOKAHEAD]
-        prefetch(facts, i * facts.shape[1])
-        prefetch(facts, (i + 1) * facts.shape[1] - 1)
+        prefetch(row_state, i * row_state.shape[1])
+        prefetch(row_state, (i + 1) * row_state.shape[1] - 1)
         for entry in range(starts[i], min(starts[i + 1], starts[i] + np.intp(_FETCHED)), LANES):
             prefetch(values, entry)
             if places is not None:

@@ -43,23 +43,23 @@ class _Path(NamedTuple):
 
 def draw_charts(record: Record) -> dict[str, Chart]:
     """Those that the record has evidence for, by the names that the template uses."""
-    evidence, charts = record.diagnostics, {}
+    diagnostics, charts = record.diagnostics, {}
     error = f"cross-validated {'MSE' if record.target.loss == 'squared' else 'deviance'}"
-    for curve in evidence.tuning:
+    for curve in diagnostics.tuning:
         charts[curve.penalty] = Chart(image(partial(_tuning, curve, record.estimate, error)))
-    if evidence.degree_errors:
+    if diagnostics.degree_errors:
         charts["degree"] = Chart(image(partial(_degrees, record, error)))
-    if evidence.paths and evidence.paths.effects:
-        charts["path"] = _path(evidence.paths, record.estimate.lam, record.target.outputs == 1)
-    if evidence.classes is not None:
-        charts |= _class_charts(evidence.classes)
-    elif evidence.heldout.actual:
-        pair = evidence.heldout.actual, evidence.heldout.predicted
+    if diagnostics.paths and diagnostics.paths.effects:
+        charts["path"] = _path(diagnostics.paths, record.estimate.lam, record.target.outputs == 1)
+    if diagnostics.classes is not None:
+        charts |= _class_charts(diagnostics.classes)
+    elif diagnostics.heldout.actual:
+        pair = diagnostics.heldout.actual, diagnostics.heldout.predicted
         name = "(log scale)" if record.target.log else ""
         charts["actual"] = Chart(image(lambda a: plots.predicted_vs_actual(*pair, name=name, ax=a)))
         charts["residuals"] = Chart(image(lambda ax: plots.residuals(*pair, name=name, ax=ax)))
-    if evidence.curve is not None and evidence.curve.x:
-        charts["curve"] = Chart(image(partial(_fitted_curve, evidence.curve)))
+    if diagnostics.curve is not None and diagnostics.curve.x:
+        charts["curve"] = Chart(image(partial(_fitted_curve, diagnostics.curve)))
     return charts
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from riata.features.encoding import Encoding
 from riata.features.expansion import Expansion
-from riata.model.options import Options, as_names
+from riata.model.options import FitOptions, as_names
 from riata.model.schema.variables import Variables
 from riata.support.arrays import Floats, Mask
 from riata.support.errors import InputError
@@ -22,7 +22,7 @@ class Constraints:
     positive: Mask
 
     @classmethod
-    def of(cls, table: Table, variables: Variables, target: str, options: Options) -> Self:
+    def of(cls, table: Table, variables: Variables, target: str, options: FitOptions) -> Self:
         columns = [number.column for number in variables.numbers]
         columns += [category.column for category in variables.categories]
         labelled = np.zeros(len(columns) + len(variables.sparse), dtype=bool)
@@ -45,7 +45,7 @@ class Constraints:
         return cls(marked(as_names(options.unpenalized), "--unpenalized"), positive & ~labelled)
 
     def unpenalized(self, expansion: Expansion) -> Mask:
-        """For each universal column."""
+        """For each expanded column."""
         return _by_column(self.free, expansion, indicators=True)
 
     def for_terms(self, encoding: Encoding) -> tuple[Floats | None, tuple[Floats, None] | None]:

@@ -10,8 +10,8 @@ from riata.features.encoding import rare_below
 from riata.model.read.column_statistics import (
     MAX_COUNTED_LEVELS,
     Calendar,
+    ColumnStatistics,
     Labelled,
-    Profile,
     measured,
 )
 from riata.model.schema.variables import (
@@ -40,7 +40,7 @@ _DISTINCT_SAMPLE = 20_000
 
 
 @dataclass
-class Survey:
+class UsableColumns:
     """The predictors, with what is known of them.
 
     Attributes:
@@ -71,47 +71,50 @@ class Survey:
         return notes
 
 
-def survey(
-    profile: Profile, offered: Sequence[Column], table: Table, categorical: NameIndex
-) -> Survey:
-    """Judge the `offered` columns by their profile, and by `table`, their rows or a sample.
+def usable_columns(
+    statistics: ColumnStatistics, offered: Sequence[Column], table: Table, categorical: NameIndex
+) -> UsableColumns:
+    """Judge the `offered` columns by their statistics, and by `table`, their rows or a sample.
 
     The `categorical` ones are never identifiers.
     """
     set_aside: dict[str, str] = {}
     wanted, labelled = measured(offered), list[Labelled]()
-    spans = np.nan_to_num(profile.extents.high - profile.extents.low)
+    spans = np.nan_to_num(statistics.extents.high - statistics.extents.low)
     places = {name: j for j, (name, _) in enumerate(wanted)}
     for name in (column.name for column in offered):
-        if name in profile.calendars:
-            unit, cycles = _date_parts(float(spans[places[name]]), profile.calendars[name])
+        if name in statistics.calendars:
+            unit, cycles = _date_parts(float(spans[places[name]]), statistics.calendars[name])
             wanted[places[name]] = name, unit
             labelled += [(name, cycle) for cycle in cycles]
-        elif (name, None) in profile.levels:
+        elif (name, None) in statistics.levels:
             labelled.append((name, None))
 
-    numbers, gaps, distinct = _numbers(profile, table, wanted, set_aside)
+    numbers, gaps, distinct = _numbers(statistics, table, wanted, set_aside)
     categories = []
     for name, cycle in labelled:
-        found = _category(profile, name, cycle, categorical.get(name) is not None)
+        found = _category(statistics, name, cycle, categorical.get(name) is not None)
         if isinstance(found, Category):
             categories.append(found)
         elif cycle is None:
             set_aside[name] = found
-    return Survey(
+    return UsableColumns(
         Variables(numbers, categories, _sparse(table, offered)), gaps, distinct, set_aside
     )
 
 
 def _numbers(
-    profile: Profile,
+    statistics: ColumnStatistics,
     table: Table,
     wanted: Sequence[tuple[str, Unit | None]],
     set_aside: dict[str, str],
 ) -> tuple[list[Number], Indices, Indices]:
-    gaps, in_years = profile.rows - profile.extents.present, [unit == "years" for _, unit in wanted]
-    low, high, means = (np.where(in_years, as_years(days), days) for days in profile.extents[1:])
-    useful = (low < high) | ((gaps > 0) & (gaps < profile.rows))
+    gaps, in_years = (
+        statistics.rows - statistics.extents.present,
+        [unit == "years" for _, unit in wanted],
+    )
+    low, high, means = (np.where(in_years, as_years(days), days) for days in statistics.extents[1:])
+    useful = (low < high) | ((gaps > 0) & (gaps < statistics.rows))
     for j in np.flatnonzero(~useful).tolist():
         set_aside[wanted[j][0]] = "empty" if gaps[j] else "constant"
     values = numbers_of(table, wanted)
@@ -127,16 +130,18 @@ def _numbers(
     return numbers, gaps[useful], np.maximum(sampled, exact)[useful]
 
 
-def _category(profile: Profile, name: str, cycle: Cycle | None, wanted: bool) -> Category | str:
+def _category(
+    statistics: ColumnStatistics, name: str, cycle: Cycle | None, wanted: bool
+) -> Category | str:
     """The column as a category, or else why it is of no use."""
-    if (counts := profile.counts((name, cycle))) is None:
+    if (counts := statistics.counts((name, cycle))) is None:
         return f"over {MAX_COUNTED_LEVELS:,} distinct values"
     if len(counts) == 1:
         return "empty" if None in counts else "constant"
-    present, kinds = profile.rows - counts.get(None, 0), len(counts) - (None in counts)
+    present, kinds = statistics.rows - counts.get(None, 0), len(counts) - (None in counts)
     if not wanted and kinds > 2 and kinds >= _IDENTIFIER_SHARE * present:
         return "identifier"
-    fewest = rare_below(profile.rows)
+    fewest = rare_below(statistics.rows)
     rare = {level for level, count in counts.items() if count < fewest}
     rare = rare if len(rare) > 1 else set()
     if len(rare) == len(counts):
