@@ -5,7 +5,6 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -175,8 +174,10 @@ class Model:
 
     def report(self, path: PathName) -> None:
         """Write the report, one self-contained HTML page."""
+        from riata.model.display.report import write_report  # Predicting needs no templates.
+
         check_output(path, self._inputs)
-        import_module("riata.model.display.report").write_report(self, path)
+        write_report(self.record, path)
 
     def to_dict(self) -> dict[str, object]:
         """The figures that `riata fit --json` prints."""
@@ -207,7 +208,9 @@ class Model:
         return self.summary()
 
     def _repr_html_(self) -> str:
-        return str(import_module("riata.model.display.report").notebook_html(self))
+        from riata.model.display.report import notebook_html
+
+        return notebook_html(self.record)
 
 
 def _readable(record: Record) -> bytes:

@@ -47,7 +47,7 @@ def _errors(record: Record) -> list[str]:
     scores = ", ".join(f"{score.name} {score.value}" for score in wording.scores(record))
     lines = [
         f"{training}, held-out {figure(results.heldout_error)}, "
-        f"{wording.baseline(target)} {figure(results.baseline_error)}",
+        f"{target.baseline} {figure(results.baseline_error)}",
         f"Held out ({results.validation}): {scores}",
     ]
     if hits := wording.hit_rate(record):

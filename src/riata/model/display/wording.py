@@ -20,11 +20,6 @@ class Score:
     meaning: str
 
 
-def baseline(target: Target) -> str:
-    """The model that ignores every predictor."""
-    return "predicting the class shares" if target.classes else "predicting the mean"
-
-
 def error_name(target: Target) -> str:
     return "MSE (log scale)" if target.log else "MSE" if target.loss == "squared" else "Deviance"
 
@@ -73,7 +68,7 @@ def scores(record: Record) -> list[Score]:
     squared, share = target.loss == "squared", results.r_squared
     name = "R² (log scale)" if target.log else "R²" if squared else "Deviance explained"
     wild = share is not None and share < _LOWEST_R_SQUARED
-    meaning = f"1 is perfect, 0 is no better than {baseline(target)}, and below 0 is worse."
+    meaning = f"1 is perfect, 0 is no better than {target.baseline}, and below 0 is worse."
     found = [Score(name, f"below {_LOWEST_R_SQUARED}" if wild else figure(share, 3), meaning)]
     if results.auc is not None:
         meaning = "How well the probabilities rank the rows: 1 is perfect, and 0.5 is chance."

@@ -12,9 +12,10 @@ from riata.model.schema.record import FittedCurve, Reading, TermPaths, TuningCur
 from riata.model.select.learner import Candidate, CandidateFit
 from riata.model.select.named_terms import term_names
 from riata.model.select.search import Search
+from riata.model.select.stage import Selection
 from riata.support.arrays import Floats
 from riata.support.terminal import printable
-from riata.tables import Table, describe
+from riata.tables import describe
 
 _PATHS = 12
 _CURVE_ROWS, _CURVE_POINTS = 500, 200
@@ -33,9 +34,10 @@ def tuning_curves(search: Search, gridded: list[Candidate], degree: int) -> list
     return curves
 
 
-def degree_errors(search: Search, candidates: list[Candidate]) -> dict[int, float]:
+def degree_errors(selection: Selection) -> dict[int, float]:
     """The least cross-validated error at each degree, if several were tried."""
-    if candidates[0].degree == candidates[-1].degree:
+    search, candidates = selection.search, selection.candidates
+    if candidates[0].degree == candidates[-1].degree or not search.data.plan.tuning:
         return {}
     errors: dict[int, float] = {}
     for candidate in candidates:
@@ -50,8 +52,12 @@ def largest_effects(fit: CandidateFit) -> Floats:
     return np.take_along_axis(effects, np.abs(effects).argmax(axis=2)[..., None], axis=2)[..., 0]
 
 
-def term_paths(search: Search, candidate: Candidate, lam: float) -> TermPaths:
-    """The paths of the terms that are largest near `lam`, or else the first to enter."""
+def term_paths(search: Search, gridded: list[Candidate], selection: Selection) -> TermPaths | None:
+    """The paths of the terms that are largest near the chosen lam, or else the first to enter."""
+    chosen, lam = selection.chosen, selection.final.lams[0]
+    alike = (c for c in gridded if (c.penalty, c.degree) == (chosen.penalty, chosen.degree))
+    if (candidate := next(alike, None)) is None:
+        return None
     fit = search.learner.fit(candidate, search.data.plan.final)
     effects, names = largest_effects(fit), term_names(search.data.usable.variables, fit.encoding)
     here = np.abs(effects[:, np.abs(fit.lams - lam).argmin()])
@@ -90,8 +96,9 @@ def fitted_curve(
     return FittedCurve(number.name, len(variables.columns) == 1, *lists)
 
 
-def reading(source: object, table: Table, data: PreparedData, options: FitOptions) -> Reading:
+def reading(data: PreparedData, options: FitOptions) -> Reading:
     """How the first columns were read, and what became of them."""
+    source, table = data.origin, data.table
     columns = table.columns[:_COLUMNS_DESCRIBED]
     dense = [column.name for column in columns if column.kind != "sparse"]
     sparse = None if table.sparse is None else table.sparse[:, : len(columns) - len(dense)]

@@ -5,11 +5,10 @@ from typing import Any
 
 from riata.generalization.scores.verdict import WORTH_HAVING, Judgement, Rival, compare
 from riata.generalization.tuning.nested import Validation
-from riata.model.display.wording import baseline
 from riata.model.judge.heldout import HeldOutResults
 from riata.model.judge.remedy import command_for
 from riata.model.options import FitOptions
-from riata.model.prepare.data import WIDEST_MOMENTS
+from riata.model.read.first_pass import WIDEST_MOMENTS
 from riata.model.schema.record import Diagnosis, RivalError
 from riata.model.select.learner import Candidate
 from riata.model.select.search import HIGHEST_AUTO_DEGREE, Search, is_tuned
@@ -117,7 +116,7 @@ def _richer(
 
 
 def diagnose(
-    results: HeldOutResults, rivals: list[RivalModel], source: object, options: FitOptions
+    results: HeldOutResults, rivals: list[RivalModel], options: FitOptions
 ) -> tuple[Diagnosis, str | None]:
     """Judge the model against the mean and its rivals. Also the remedy with its paths in full."""
     data = results.data
@@ -128,7 +127,7 @@ def diagnose(
         ), None
     field = [Rival(results.baseline_errors, richer=False)]
     field += [Rival(r.validation.fold_errors, r.richer, r.eligible) for r in rivals]
-    names = [baseline(data.target), *(rival.name for rival in rivals)]
+    names = [data.target.baseline, *(rival.name for rival in rivals)]
     errors = [
         RivalError(name, results.pooled(rival.fold_errors))
         for name, rival in zip(names, field, strict=True)
@@ -142,7 +141,7 @@ def diagnose(
         changes = {"penalty": "auto", "l1_ratio": None, **_UNFIXED}
     shared = remedy = None
     if changes:
-        better = source, data.target.name, replace(options, **changes)
+        better = data.origin, data.target.name, replace(options, **changes)
         shared, remedy = command_for(*better, shareable=True), command_for(*better)
     evidence = _evidence(found, results.pooled(ours), errors, len(ours), rows)
     return Diagnosis(found.label, evidence, shared, errors), remedy

@@ -9,13 +9,12 @@ import numpy as np
 from riata.design import Blocks, LocalBlocks, Moments
 from riata.features.expansion import Predictors
 from riata.generalization.folds.plans import FoldSet, Plan
+from riata.model.prepare.constraints import Constraints
 from riata.model.prepare.usable_columns import UsableColumns
 from riata.model.schema.target import Target
 from riata.support.arrays import Floats, Indices, Mask
-from riata.tables import Column
+from riata.tables import Table
 
-# Moments take width² values a fold: at this width, a third of a gigabyte for ten folds twice over.
-WIDEST_MOMENTS = 1500
 # A block's expanded design stays within a few tens of megabytes.
 _BLOCK_VALUES = 4_000_000
 
@@ -67,6 +66,8 @@ class PreparedData:
     """A table made ready to fit.
 
     Attributes:
+        origin: The path or frame as the caller gave it.
+        table: Its typed columns or, if it is streamed, a sample of their rows.
         blocks: Every row, including those of a hold-out table.
         held: The same rows as one block or, if the table is streamed, an even sample of them.
         fold_rows, fold_weights, fold_means: As in `FoldTotals`.
@@ -75,9 +76,11 @@ class PreparedData:
         moments: Each fold's, of the numbers as they are, if the first pass could find them.
     """
 
+    origin: object
+    table: Table
     target: Target
     usable: UsableColumns
-    columns: tuple[Column, ...]
+    constraints: Constraints
     blocks: Blocks[TableRows]
     held: TableRows
     weighted: bool

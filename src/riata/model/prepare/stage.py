@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from riata.design.blocks.blocks import FlatBlocks
 from riata.generalization.folds.assignment import shuffled_folds
-from riata.generalization.folds.plans import Plan, deal_folds, time_folds
-from riata.model.options import FitOptions, as_names
+from riata.generalization.folds.plans import deal_folds
+from riata.model.options import FitOptions
+from riata.model.prepare.constraints import Constraints
 from riata.model.prepare.data import (
     FoldTotals,
     PreparedData,
@@ -18,23 +19,25 @@ from riata.model.prepare.data import (
     in_blocks,
     joined,
 )
+from riata.model.prepare.folds import (
+    deal_rows,
+    plan_for,
+    plan_in_words,
+    too_slow_to_nest,
+)
 from riata.model.prepare.suspicious_columns import suspicious_columns
 from riata.model.prepare.target_choice import choose_target
 from riata.model.prepare.usable_columns import UsableColumns, usable_columns
-from riata.model.read.first_pass import scan_source
+from riata.model.read.first_pass import TableScan
 from riata.model.read.roles import Roles
-from riata.model.read.source import Piece, Source
+from riata.model.read.source import Piece
 from riata.model.schema.target import Target
 from riata.model.schema.variables import Variables
 from riata.support.arrays import Floats, Indices
-from riata.support.text import counted
 from riata.tables import NameIndex, Table, read_table
 
 # Folds that go by position are dealt for this many rows at a time.
 _STRETCH = 2**20
-# Nested validation fits about a hundred paths. Where each is slow, one split is nearly as precise.
-_MOST_NESTED_SCORES = 20_000
-_LARGEST_NESTED_SIDE = 1_500
 _DEFAULT_HOLDOUT = 0.2
 _ONE_SPLIT = "The table is large, so one split measures the held-out error."
 # With few groups the rows still say something: never count fewer independent ones than this.
@@ -73,26 +76,22 @@ class _RowMaker:
         return self.rows(piece.table, folds, piece.first).split(self.size)
 
 
-def prepare(source: Source, target_name: str, options: FitOptions) -> tuple[PreparedData, Table]:
-    """Everything that is decided before the first fit; and the table, or a sample of it."""
-    roles = Roles.of(source.head, target_name, options)
-    taken = _not_predictors(roles, options)
-    others = [column for column in source.head.columns if column.name not in taken]
-    offered = [column for column in others if not column.row_number]
-    seen = scan_source(source, roles, offered, options)
+def prepare(seen: TableScan, options: FitOptions) -> PreparedData:
+    """Everything that is decided before the first fit."""
+    source, roles, offered = seen.opened.source, seen.opened.roles, seen.opened.offered
     rows, keys = seen.statistics.rows, seen.keys
     target = seen.target or choose_target(keys, keys.find(roles.target), options)
     found = usable_columns(seen.statistics, offered, seen.sample, NameIndex(options.categorical))
-    found.set_aside = {c.name: "row numbers" for c in others if c.row_number} | found.set_aside
+    found.set_aside = dict.fromkeys(seen.opened.row_numbers, "row numbers") | found.set_aside
     notes = [*seen.notes, *found.notes()]
 
     share, groups, ids, large = options.holdout_share, rows, None, []
-    if options.holdout is None and _too_slow_to_nest(found, target, rows):
+    if options.holdout is None and too_slow_to_nest(found, target, rows):
         share, large = _DEFAULT_HOLDOUT, [_ONE_SPLIT]
     if seen.moments is None or share is not None:
         keys = seen.all_keys()
         y, weights, members = target.read(keys), roles.row_weights(keys), roles.row_groups(keys)
-        folds = _deal(y, members, roles.row_times(keys), target, share, options)
+        folds = deal_rows(y, members, roles.row_times(keys), target, share, options)
         ids, groups, mean_weight = folds.astype(np.int8), int(members.max()) + 1, _mean(weights)
         totals = FoldTotals.of(target, y, weights / mean_weight, folds)
         variance = float(np.cov(y, aweights=weights / mean_weight, ddof=0))
@@ -112,13 +111,16 @@ def prepare(source: Source, target_name: str, options: FitOptions) -> tuple[Prep
         totals = totals.followed_by(FoldTotals.of(target, extra.y, extra.weights, extra.folds))
         held = joined([held, extra])
         blocks = blocks and blocks.followed_by(in_blocks(replace(extra, first=rows), found))
-    plan = _plan(totals.rows, share, options)
+    plan = plan_for(totals.rows, share, options)
     tested = int(totals.rows[plan.tested].sum())
     whole = ids is None and options.holdout_table is None
-    data = PreparedData(
+    table = seen.sample if source.runs else source.head
+    return PreparedData(
+        origin=seen.opened.origin,
+        table=table,
+        constraints=Constraints.of(table, found.variables, target.name, options),
         target=target,
         usable=found,
-        columns=source.head.columns,
         blocks=blocks or in_blocks(held, found),
         held=held,
         weighted=roles.weights is not None,
@@ -128,60 +130,16 @@ def prepare(source: Source, target_name: str, options: FitOptions) -> tuple[Prep
         fold_means=totals.means,
         target_spread=variance**0.5,
         independent=min(tested, max(groups * tested // rows, _FEWEST_INDEPENDENT)),
-        validation=_in_words(plan, tested, roles, target, options),
+        validation=plan_in_words(plan, tested, roles, target, options),
         notes=notes,
         moments=seen.moments_of(found.variables) if whole else None,
         on_cluster=source.on_cluster,
     )
-    return data, seen.sample if source.runs else source.head
-
-
-def _deal(
-    y: Floats,
-    groups: Indices,
-    times: Floats | None,
-    target: Target,
-    share: float | None,
-    options: FitOptions,
-) -> Indices:
-    if times is not None:
-        return time_folds(times, options.folds, share)
-    labels = y.astype(np.intp) if target.classes else None
-    return deal_folds(groups, labels, options.folds, options.seed, share)
 
 
 def _mean(weights: Floats) -> float:
     """Weights are scaled to a mean of 1. Their plain sum might overflow."""
     return float((weights / weights.max()).mean() * weights.max())
-
-
-def _not_predictors(roles: Roles, options: FitOptions) -> set[str]:
-    """Time is a predictor too, unless it is also ignored."""
-    ignored = NameIndex(as_names(options.ignore))
-    time = roles.time if roles.time is not None and ignored.get(roles.time) is not None else None
-    return {name for name in (roles.target, roles.weights, roles.groups, time) if name is not None}
-
-
-def _plan(fold_rows: Indices, share: float | None, options: FitOptions) -> Plan:
-    """A held-out share has the folds from `options.folds` on; a hold-out table, from twice that."""
-    present, in_time = frozenset(np.flatnonzero(fold_rows).tolist()), bool(options.time)
-    held = frozenset(fold for fold in present if fold >= options.folds * (1 if share else 2))
-    if held:
-        # On a large table, five fits tune as well as ten.
-        together = 2 if options.holdout is None and options.folds >= 10 else 1
-        return Plan.single(
-            present - held, held, in_time=in_time, refit=bool(share), together=together
-        )
-    return Plan.forward(present) if in_time else Plan.rotating(present)
-
-
-def _too_slow_to_nest(found: UsableColumns, target: Target, rows: int) -> bool:
-    variables = found.variables
-    terms = len(variables.numbers) + len(variables.sparse)
-    terms += sum(category.slot_count for category in variables.categories)
-    by_rows = target.loss != "squared" or len(variables.sparse) > 0
-    most_rows = max(_LARGEST_NESTED_SIDE, _MOST_NESTED_SCORES // target.outputs)
-    return min(rows, terms) > _LARGEST_NESTED_SIDE or (by_rows and rows > most_rows)
 
 
 def _holdout_rows(
@@ -203,17 +161,3 @@ def _holdout_rows(
     return TableRows(
         found.variables.read(table), target.read(table), weights, 2 * options.folds + parts
     )
-
-
-def _in_words(plan: Plan, tested: int, roles: Roles, target: Target, options: FitOptions) -> str:
-    if not plan.outer:
-        return "none: one row cannot be split"
-    if options.holdout_table is not None:
-        return f"a hold-out table of {counted(tested, 'row')}"
-    parts = counted(len(plan.outer), "fold")
-    if roles.time is not None:
-        parts = f", in {parts} predicted from the past" if len(plan.outer) > 1 else ""
-        return f"the latest {counted(tested, 'row')} by {roles.time}{parts}"
-    kind = "stratified" if target.classes else "shuffled"
-    how = f"grouped by {roles.groups}" if roles.groups is not None else kind
-    return f"{parts}, {how}" if len(plan.outer) > 1 else f"{counted(tested, 'row')}, {how}"

@@ -12,7 +12,6 @@ import polars as pl
 from riata.design import Blocks, Moments, moments_of_columns
 from riata.generalization.folds.assignment import shuffled_folds
 from riata.model.options import FitOptions
-from riata.model.prepare.data import WIDEST_MOMENTS
 from riata.model.read.column_statistics import ColumnStatistics, measured, one_spelling
 from riata.model.read.roles import Roles
 from riata.model.read.source import Piece, Pieces, Source
@@ -21,10 +20,29 @@ from riata.model.schema.variables import Variables, number_columns
 from riata.support.arrays import Indices
 from riata.tables import Column, Table
 
+# Moments take width² values a fold: at this width, a third of a gigabyte for ten folds twice over.
+WIDEST_MOMENTS = 1500
 # A streamed table's sample: enough rows to fix an interval's coverage to 0.1%, within 32 MB.
 SAMPLED_ROWS, _SAMPLED_CELLS = 100_000, 4_000_000
 # Multiples of this, modulo 2⁶⁴, spread more evenly than random numbers and follow no period.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True)
+class Opened:
+    """A source, and what its columns are for.
+
+    Attributes:
+        origin: The path or frame as the caller gave it.
+        offered: The columns that may serve as predictors.
+        row_numbers: Those that would be offered, but only count the rows.
+    """
+
+    origin: object
+    source: Source
+    roles: Roles
+    offered: Sequence[Column]
+    row_numbers: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -39,7 +57,7 @@ class TableScan:
             the columns in `joint`. Their weights have been divided by `mean_weight`.
     """
 
-    roles: Roles
+    opened: Opened
     statistics: ColumnStatistics
     notes: list[str]
     sample: Table
@@ -54,7 +72,7 @@ class TableScan:
     def all_keys(self) -> Table:
         if self.pieces is None or self.moments is None:
             return self.keys
-        frames = self.pieces.reduce(partial(_keys, self.roles), operator.add)
+        frames = self.pieces.reduce(partial(_keys, self.opened.roles), operator.add)
         return _gathered(frames, self.sample, self.pieces)
 
     def moments_of(self, variables: Variables) -> Moments | None:
@@ -65,15 +83,14 @@ class TableScan:
         return self.moments.of_columns([places[number.column] for number in variables.numbers])
 
 
-def scan_source(
-    source: Source, roles: Roles, offered: Sequence[Column], options: FitOptions
-) -> TableScan:
-    """One pass over a source that is not in memory."""
+def scan_source(opened: Opened, options: FitOptions) -> TableScan:
+    """A source that is not in memory takes one pass."""
+    source, roles, offered = opened.source, opened.roles, opened.offered
     if source.runs is None:
         table, left_out = roles.usable(source.head)
         notes = [*table.notes, *roles.account(table.n_rows, left_out)]
         statistics = ColumnStatistics.of(table, offered)
-        return TableScan(roles, statistics, notes, table, np.arange(table.n_rows), table)
+        return TableScan(opened, statistics, notes, table, np.arange(table.n_rows), table)
 
     pieces, task = Pieces(source, roles), _FirstPass.of(source, roles, offered, options)
     found = pieces.reduce(task, _Findings.merge)
@@ -81,7 +98,7 @@ def scan_source(
     notes += roles.account(found.statistics.rows, found.left_out)
     positions = np.concatenate(found.positions)
     sample = _gathered(found.sample, source.head, pieces, positions)
-    seen = TableScan(roles, found.statistics, notes, sample, positions, sample)
+    seen = TableScan(opened, found.statistics, notes, sample, positions, sample)
     if len(positions) == found.statistics.rows:
         return seen
     if found.moments is None:

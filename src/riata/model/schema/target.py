@@ -49,6 +49,11 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
         """The classes as text."""
         return [str(label).lower() if type(label) is bool else str(label) for label in self.classes]
 
+    @property
+    def baseline(self) -> str:
+        """The model that ignores every predictor, in words."""
+        return "predicting the class shares" if self.classes else "predicting the mean"
+
     def encode(self, y: Floats) -> Floats:
         """The (rows, outputs) targets of the loss, from `read`'s values."""
         return self.objective.encode(y, np.arange(len(self.classes)) if self.classes else None)

@@ -17,8 +17,8 @@ from riata.engine.results import Path, Solution
 from riata.features.encoding import Encoding
 from riata.features.expansion import Expansion
 from riata.generalization.folds.plans import FoldSet, FoldSplit
-from riata.model.prepare.constraints import Constraints
-from riata.model.prepare.data import WIDEST_MOMENTS, PreparedData
+from riata.model.prepare.data import PreparedData
+from riata.model.read.first_pass import WIDEST_MOMENTS
 from riata.model.select.fold_data import (
     Design,
     ExpandedCoefs,
@@ -109,8 +109,8 @@ class CandidateFit:
 class Learner:
     """Fits and scores candidates on one table. Threads may share it."""
 
-    def __init__(self, data: PreparedData, constraints: Constraints) -> None:
-        self._data, self._constraints = data, constraints
+    def __init__(self, data: PreparedData) -> None:
+        self._data, self._constraints = data, data.constraints
         self._designs: dict[tuple[Expansion, bool], Design] = {}
         self._lock = threading.Lock()
 

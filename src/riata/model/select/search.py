@@ -8,7 +8,6 @@ import numpy as np
 from riata.generalization.folds.plans import Plan
 from riata.generalization.tuning.nested import Scoreboard, Validation
 from riata.model.options import FitOptions
-from riata.model.prepare.constraints import Constraints
 from riata.model.prepare.data import PreparedData
 from riata.model.select.bases import Expansions
 from riata.model.select.learner import Candidate, Learner
@@ -30,9 +29,9 @@ _ROUGH_STEP, _MOST_VALUES_FOR_FINE_GRID = 3, 50_000
 class Search:
     """Builds candidates and keeps their scores, for the model and for its rivals."""
 
-    def __init__(self, data: PreparedData, constraints: Constraints) -> None:
-        self.data, self.learner = data, Learner(data, constraints)
-        self._expansions, self._bounded = Expansions(data), bool(constraints.positive.any())
+    def __init__(self, data: PreparedData) -> None:
+        self.data, self.learner = data, Learner(data)
+        self._expansions, self._bounded = Expansions(data), bool(data.constraints.positive.any())
         negligible = _EXACT_FIT * data.target_spread**2 if data.target.loss == "squared" else 0.0
         self.board = Scoreboard(
             self.learner.score, self.learner.work, data.fold_weights, negligible

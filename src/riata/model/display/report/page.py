@@ -6,7 +6,6 @@ import jinja2
 
 from riata.model.display import wording
 from riata.model.display.report import tables
-from riata.model.model import Model
 from riata.model.schema.record import Record
 from riata.support.files import PathName, atomic_write
 from riata.support.terminal import printable
@@ -15,11 +14,10 @@ from riata.support.text import counted, figure
 _PAGE_TERMS, _NOTEBOOK_TERMS = 200, 10
 
 
-def write_report(model: Model, path: PathName) -> None:
+def write_report(record: Record, path: PathName) -> None:
     """Write one HTML page that needs no script and no other file."""
     from riata.model.display.report.charts import draw_charts
 
-    record = model.record
     page = _render(
         "report.html",
         record,
@@ -32,9 +30,9 @@ def write_report(model: Model, path: PathName) -> None:
         file.write(page.encode())
 
 
-def notebook_html(model: Model) -> str:
+def notebook_html(record: Record) -> str:
     """A fragment styled only inline, in the colours of whatever surrounds it."""
-    return _render("notebook.html", model.record, terms=tables.terms(model.record, _NOTEBOOK_TERMS))
+    return _render("notebook.html", record, terms=tables.terms(record, _NOTEBOOK_TERMS))
 
 
 def _render(template: str, record: Record, **parts: object) -> str:
@@ -42,7 +40,7 @@ def _render(template: str, record: Record, **parts: object) -> str:
     shared = {
         "scores": [*filter(None, [wording.hit_rate(record)]), *wording.scores(record)],
         "method": wording.method(record),
-        "baseline": wording.baseline(record.target),
+        "baseline": record.target.baseline,
         "error_name": wording.error_name(record.target),
     }
     return _environment().get_template(template).render(fields | shared | parts)

@@ -1,0 +1,53 @@
+"""The fitted terms, as the record holds them."""
+
+import msgspec
+import numpy as np
+
+from riata.model.judge import chart_data
+from riata.model.options import FitOptions
+from riata.model.schema.record import Coefficient, Estimate
+from riata.model.select.named_terms import Shown, term_names
+from riata.model.select.search import is_tuned
+from riata.model.select.stage import Selection
+
+
+def estimate_of(selection: Selection, options: FitOptions) -> Estimate:
+    data, chosen, final = selection.data, selection.chosen, selection.final
+    target, names = data.target, term_names(data.usable.variables, final.encoding)
+    fitted = np.zeros((len(names) + 1, target.outputs))
+    fitted[final.terms], fitted[-1] = final.coefs[:, 0], final.intercepts[0]
+    shown = Shown.of(final.encoding)
+
+    def coefficient(row: list[float]) -> Coefficient:
+        return row[0] if len(row) == 1 else dict(zip(target.labels, row, strict=True))
+
+    values = list(map(coefficient, (shown.apply(fitted) + 0.0).tolist()))
+    effects = chart_data.largest_effects(final)[:, 0]
+    order = np.argsort(-np.abs(effects), kind="stable")[: np.count_nonzero(effects)]
+    errors = shown.standard_errors(final, target.objective) if chosen.penalty == "none" else None
+    known = {} if errors is None else dict(zip([*names, None], errors.tolist(), strict=True))
+    known = {name: error for name, error in known.items() if np.isfinite(error)}
+    intercept_error = known.pop(None, None)
+    shares = selection.stability
+    function = options.basis if callable(options.basis) else None
+    sizes = (curve.size for curve in chosen.expansion.curves if curve is not None)
+    return msgspec.convert(
+        {
+            "penalty": chosen.penalty,
+            "lam": min(float(final.lams[0]), 1e300),
+            "l1_ratio": chosen.l1_ratio,
+            "radius": chosen.radius,
+            "tuned": is_tuned(options),
+            "basis": "function" if function else options.basis,
+            "degree": max(sizes, default=1) if function else chosen.degree,
+            "violation": 0.0 if final.solution is None else min(final.solution.violation, 1e300),
+            "converged": final.solution is None or bool(final.solution.converged),
+            "intercept": values[-1],
+            "coefficients": dict(zip(names, values, strict=False)),
+            "effects": {names[final.terms[t]]: float(effects[t]) for t in order.tolist()},
+            "intercept_standard_error": intercept_error,
+            "standard_errors": known or None,
+            "stability": shares and {name: shares[name] for name in names if name in shares},
+        },
+        Estimate,
+    )
