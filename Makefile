@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint test-oldest test-install bench bench-peers
+.PHONY: demo test lint test-oldest test-bounds test-wheel test-install bench bench-peers
 
 demo: .venv/core
 	mkdir -p build
@@ -25,6 +25,14 @@ test-oldest:
 	sed -nE 's/.*"([a-z0-9-]+)(\[.*\])?>=([0-9.]+)".*/\1==\3/p' pyproject.toml > build/oldest/bounds.txt
 	build/oldest/bin/pip install -q -c build/oldest/bounds.txt ".[test]" "pyparsing<3.3"
 	build/oldest/bin/pytest -q -n 2
+
+# Kernels do not check their indices. Here they do, in a cache of their own.
+test-bounds: .venv/test
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=build/bounds $(BIN)/pytest -q -n 2 \
+		tests/design tests/solvers tests/regression/test_properties.py tests/regression/test_losses.py
+
+test-wheel:
+	PYTHON=$(PYTHON) sh tools/check_install.sh wheel
 
 test-install:
 	PYTHON=$(PYTHON) sh tools/check_install.sh

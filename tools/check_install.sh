@@ -1,16 +1,21 @@
 #!/bin/sh
-# Install the last commit as a user would, and run the main job: make test-install
-# It needs git. As root it also needs setpriv, since permissions do not bind root.
+# Install Riata as a user would, and run the main job. With "wheel", only from a wheel of the
+# working tree; otherwise also the last commit, from a clone and from a git URL.
+# Permissions do not bind root, so root hands the job to another user who can run $PYTHON.
 set -eu
 PYTHON=${PYTHON:-python3}
-repository=$(git rev-parse --show-toplevel)
+repository=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
 trap 'chmod -R u+w "$scratch"; rm -rf "$scratch"' EXIT
 chmod 755 "$scratch"
 cd "$scratch"
 unset NUMBA_CACHE_DIR MPLCONFIGDIR XDG_CACHE_HOME XDG_CONFIG_HOME PYTHONPATH
-as_user=
-[ "$(id -u)" != 0 ] || as_user="setpriv --reuid=65534 --regid=65534 --clear-groups"
+as_user="setpriv --reuid=65534 --regid=65534 --clear-groups"
+interpreter=$("$PYTHON" -c "import sys; print(sys.executable)")
+if ! $as_user env "$interpreter" -c "" 2> /dev/null; then
+    as_user=
+    [ "$(id -u)" != 0 ] || echo "No other user can run $PYTHON, so read-only folders go untested."
+fi
 
 # Wheels only, so nothing can need a compiler.
 install() {
@@ -41,15 +46,15 @@ main_job() (
 mkdir -m 555 read-only
 mkdir -m 777 home
 
+echo "== A wheel, with a writable home"
+"$PYTHON" -m pip wheel -q --no-deps -w dist "$repository"
+install wheel dist/riata-*.whl
+main_job wheel home
+[ "${1:-}" != wheel ] || exit 0
+
 echo "== make demo in a fresh clone"
 git clone -q "$repository" clone
 make -s -C clone demo PYTHON="$PYTHON"
-
-echo "== A wheel, with a writable home"
-clone/.venv/bin/pip wheel -q --no-deps -w dist ./clone
-rm -rf clone
-install wheel dist/riata-*.whl
-main_job wheel home
 
 echo "== A git URL, with no writable home"
 install git "git+file://$repository"
