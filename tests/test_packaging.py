@@ -32,7 +32,7 @@ def test_the_wheel_holds_the_whole_package_and_nothing_else(tmp_path):
         f.relative_to(PACKAGE.parent).as_posix() for f in files if "__pycache__" not in f.parts
     }
     assert {name for name in names if ".dist-info/" not in name} == source
-    assert {"riata/py.typed", "riata/model/report/templates/report.html"} <= names
+    assert {"riata/py.typed", "riata/model/display/report/templates/report.html"} <= names
     assert any(name.endswith("/LICENSE") for name in names)
 
 

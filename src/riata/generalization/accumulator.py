@@ -19,6 +19,8 @@ from riata.support.errors import InputError
 
 # These describe rows, so they belong to `add`.
 _ROW_OPTIONS = ("weights", "offset")
+# Of the pickled state. Pickles name this module, so the class must stay in it.
+_STATE_VERSION = 2
 
 
 class Accumulator:
@@ -98,6 +100,31 @@ class Accumulator:
         """`riata.cross_validate` on the rows so far."""
         count = check_fold_count(self.folds, self.seed)
         return cross_validate(self._dataset(options), None, count, lams, self.seed, **options)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Only built-in types and arrays, so that a pickle outlives any change of the classes."""
+        return {
+            "version": _STATE_VERSION,
+            "folds": self.folds,
+            "seed": self.seed,
+            "next_row": self._next_row,
+            "moments": None if self._moments is None else self._moments._asdict(),
+            "target_shape": self._target_shape,
+            "names": self._names,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "version" not in state:  # Version 1 held the attributes as they were.
+            state = {name.lstrip("_"): value for name, value in state.items()}
+            state["moments"] = state["moments"] and state["moments"]._asdict()
+        elif state["version"] > _STATE_VERSION:
+            raise InputError(
+                f"This accumulator has format version {state['version']}, but this Riata reads up "
+                f"to version {_STATE_VERSION}. Upgrade Riata."
+            )
+        self.folds, self.seed, self._next_row = state["folds"], state["seed"], state["next_row"]
+        self._moments = state["moments"] and Moments(**state["moments"])
+        self._target_shape, self._names = state["target_shape"], state["names"]
 
     def __repr__(self) -> str:
         return f"<Accumulator: {self.rows:,} rows in {self.folds} folds>"

@@ -2,13 +2,10 @@
 
 import io
 import os
-import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
-import msgspec
 import polars as pl
 
 from riata.features.choice import BasisFunction
@@ -16,15 +13,16 @@ from riata.model.display.spreadsheet import as_cells
 from riata.model.display.summary import summary_lines
 from riata.model.options import Names, as_names
 from riata.model.prediction import MissingFunctionError, RowPredictor
-from riata.model.schema.record import FORMAT, VERSION, Coefficient, Record, as_builtins
+from riata.model.schema.file import (
+    damaged,
+    read_record,
+    write_record,
+)
+from riata.model.schema.record import Coefficient, Record, as_builtins
 from riata.support import progress
-from riata.support.errors import InputError
-from riata.support.files import PathName, atomic_write, check_output
+from riata.support.files import PathName, check_output
 from riata.support.terminal import printable
 from riata.tables import ReadOptions, open_batches
-
-# A ridge model of a million columns takes about a third of this.
-MAX_FILE_BYTES = 1 << 30
 
 
 class Model:
@@ -169,8 +167,7 @@ class Model:
     def save(self, path: PathName) -> None:
         """Write the model as readable JSON, which `riata.load` reads."""
         check_output(path, self._inputs)
-        with atomic_write(path) as file:
-            file.write(_readable(self.record) + b"\n")
+        write_record(self.record, path)
 
     def report(self, path: PathName) -> None:
         """Write the report, one self-contained HTML page."""
@@ -213,48 +210,15 @@ class Model:
         return notebook_html(self.record)
 
 
-def _readable(record: Record) -> bytes:
-    """Indented JSON in which each list of numbers takes one line."""
-    text = msgspec.json.format(msgspec.json.encode(record), indent=1)
-    # A line break is never inside a JSON string, so this cannot touch anyone's text.
-    return re.sub(rb"\[\n[-+0-9.e,\n ]+\]", lambda found: b"".join(found[0].split()), text)
-
-
-class _Header(msgspec.Struct):
-    format: str = ""
-    version: int = 0
-
-
 def load(path: PathName, basis: BasisFunction | None = None) -> Model:
     """Read a model that `Model.save` wrote. No code in the file is ever run.
 
     A model fitted with a Python function as its `basis` needs that function again.
     """
-    name = os.fspath(path)
+    record = read_record(path)
     try:
-        with Path(path).expanduser().open("rb") as file:
-            size = os.fstat(file.fileno()).st_size  # A pipe's is 0.
-            wanted = 0 if size > MAX_FILE_BYTES else size or MAX_FILE_BYTES + 1
-            text = file.read(wanted).removeprefix(b"\xef\xbb\xbf")
-    except OSError as error:
-        raise InputError(f"Cannot read {name}: {error.strerror}.") from None
-    if max(size, len(text)) > MAX_FILE_BYTES:
-        raise InputError(f"{name} is over {MAX_FILE_BYTES >> 30} GB, the limit for a model file.")
-    if FORMAT.encode() not in text:
-        raise InputError(f"{name} is not a Riata model. Make one with: riata fit --save FILE.")
-    try:
-        header = msgspec.json.decode(text, type=_Header)
-        if header.format != FORMAT or header.version < 1:
-            raise ValueError("its format or version is not stated")
-        if header.version <= VERSION:
-            return Model(msgspec.json.decode(text, type=Record), basis)
+        return Model(record, basis)
     except MissingFunctionError:
         raise
-    except (msgspec.MsgspecError, ValueError, RecursionError) as error:
-        raise InputError(
-            f"{name} is damaged: {str(error)[:200].rstrip('.')}. Fit the model again."
-        ) from None
-    raise InputError(
-        f"{name} has format version {header.version}, but this Riata reads up to version "
-        f"{VERSION}. Upgrade Riata."
-    )
+    except ValueError as error:
+        raise damaged(path, error) from None
