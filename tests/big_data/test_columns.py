@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from riata.design import moments_of_columns
 from riata.design.moments import moments
-from riata.model.read.column_statistics import Extents
+from riata.tables.statistics import Extents
 
 
 def read_only(X):

@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose
 
 import riata
 from riata.features import expansion
-from riata.model.read import column_statistics as profile
 from riata.model.read import first_pass
 from riata.model.read import source as sources
 from riata.model.select import learner
@@ -131,7 +130,7 @@ def test_levels_spelt_otherwise_in_a_later_batch_are_the_same(tmp_path, stream):
 
 
 def test_endless_distinct_texts_are_not_all_counted(tmp_path, stream, monkeypatch):
-    monkeypatch.setattr(profile, "MAX_COUNTED_LEVELS", 1000)
+    monkeypatch.setattr("riata.tables.statistics.MAX_COUNTED_LEVELS", 1000)
     stream()
     model = riata.fit(write(TABLE["a", "name", "y"], tmp_path, "parquet"), "y")
     assert list(model.to_dict()["coefficients"]) == ["a"]

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from riata.support.errors import InputError
-from riata.tables import describe, description, open_batches, read_table, reading
+from riata.tables import describe, description, open_batches, read_table, reading, statistics
 from riata.tables.formats import files, frames
 
 ROWS = 600
@@ -138,4 +138,5 @@ def test_batches_are_described_as_the_whole_is(frame, tmp_path, monkeypatch, for
     assert describe(open_batches(path)) == {**expected, "columns": columns}
     assert columns[-1]["how_read"] == "60 levels"
     monkeypatch.setattr(description, "MAX_COUNTED_LEVELS", 59)
+    monkeypatch.setattr(statistics, "MAX_COUNTED_LEVELS", 59)
     assert describe(open_batches(path))["columns"][-1]["how_read"] == "over 59 levels"

@@ -8,7 +8,6 @@ import numpy as np
 
 from riata.features.encoding import rare_below
 from riata.model.read.column_statistics import (
-    MAX_COUNTED_LEVELS,
     Calendar,
     ColumnStatistics,
     Labelled,
@@ -27,6 +26,7 @@ from riata.support.arrays import Indices
 from riata.support.errors import InputError
 from riata.support.text import counted, listed
 from riata.tables import Column, NameIndex, Table
+from riata.tables.limits import MAX_COUNTED_LEVELS
 
 # Levels of one column that are not rare. Each is a term, fitted over a hundred times.
 MAX_LEVELS = 5_000

@@ -12,7 +12,6 @@ from riata.features.expansion import Predictors
 from riata.support.arrays import Floats, Indices, Mask
 from riata.support.errors import InputError
 from riata.tables import Table, level_key
-from riata.tables.limits import MAX_COUNTED_LEVELS as MAX_COUNTED_LEVELS
 
 _DAY = 86_400e6  # microseconds
 _CYCLES = {
