@@ -15,7 +15,7 @@ from sklearn.datasets import load_diabetes
 import riata
 from riata.design import as_matrix, scaling_of
 from riata.design.gram import Gram, ImplicitGram
-from riata.objective import Penalty
+from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.quadratic import coordinate
 from riata.solvers.quadratic.problem import Quadratic
 from riata.solvers.sgd import driver as sgd
@@ -114,7 +114,7 @@ def test_sweeps_are_the_textbook_ones(storage, monkeypatch):
     if storage is not Gram:
         matrix = as_matrix(storage(X.toarray()))
         hessian = ImplicitGram(scaling_of(matrix, weights, True).apply(matrix), weights)
-    penalty = Penalty(np.ones(6), np.ones(6), np.full(6, -np.inf), np.full(6, np.inf))
+    penalty = ElasticNet(np.ones(6), np.ones(6), np.full(6, -np.inf), np.full(6, np.inf))
     problem, coefs = Quadratic(hessian, linear[None], penalty, 1.0), np.zeros((1, 6))
     coordinate.coordinate_descent(problem, np.array([0.1]), np.zeros(1), 1, coefs)
     assert_allclose(coefs[0], expected, rtol=1e-12)

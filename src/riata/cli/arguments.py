@@ -2,7 +2,7 @@
 
 import argparse
 import csv
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NoReturn
 
 from riata import __version__
@@ -20,6 +20,15 @@ _FILE = "a CSV, TSV, gzip, Parquet, xlsx or svmlight file; a folder or glob; - f
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See {self.prog} --help.")
+
+
+class _LossNames:
+    """The registered losses, which are imported only once they are asked for."""
+
+    def __iter__(self) -> Iterator[str]:
+        from riata.objective.losses import LOSSES
+
+        return iter(("auto", *LOSSES))
 
 
 def parser() -> argparse.ArgumentParser:
@@ -82,8 +91,9 @@ def _fit(command: argparse.ArgumentParser) -> None:
     )
     add(
         "--loss",
-        choices=["auto", "squared", "logistic", "multinomial", "poisson"],
-        help="default auto: classes for a text, boolean or two-valued target, else squared",
+        choices=_LossNames(),
+        metavar="NAME",
+        help="%(choices)s. Default auto: classes for text or two values, else squared",
     )
     add("--log-target", action="store_true", help="model the target's logarithm")
 

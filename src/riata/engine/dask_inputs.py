@@ -21,7 +21,7 @@ from riata.engine.inputs import (
     check_weighted,
     classes_of,
 )
-from riata.objective import Loss
+from riata.objective.losses import Loss
 from riata.support.arrays import Indices
 
 Dealer = Callable[[Part, Sample], Indices]
@@ -54,7 +54,7 @@ class Partitioned:
         partitions = Partitions.of(X, many_passes=True, **others)
         check_not_empty(partitions.rows, X.shape[1])
         if not loss.classifies:
-            return cls(partitions, loss, np.ndim(y) == 1 or loss.name != "squared")
+            return cls(partitions, loss, np.ndim(y) == 1 or not loss.quadratic)
         count = partial(on_part, partial(_take_census, loss))
         found = partitions.blocks("y", "weights").reduce(count, operator.add)
         classes = classes_of(np.concatenate([census.classes for census in found]))
@@ -62,7 +62,7 @@ class Partitioned:
         strata = np.zeros((len(found), 1 + len(classes)), dtype=np.intp)
         for line, census in zip(strata, found, strict=True):
             line[np.append(0, 1 + np.searchsorted(classes, census.classes))] = census.counts
-        return cls(partitions, loss, loss.name == "logistic", classes, strata)
+        return cls(partitions, loss, not loss.score_per_class, classes, strata)
 
     def dataset(self, folds: int = 1, deal: Dealer | None = None) -> Dataset:
         """With each fold's moments, from the one pass that also checks every value."""

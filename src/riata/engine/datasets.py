@@ -16,7 +16,7 @@ from riata.engine.inputs import (
     classes_of,
     column_names,
 )
-from riata.objective import Loss
+from riata.objective.losses import Loss
 
 
 def as_dataset(

@@ -9,7 +9,7 @@ import numpy as np
 
 from riata.design import Blocks, Sample, Scaling
 from riata.engine.inference import Inference
-from riata.objective import Loss
+from riata.objective.losses import Loss
 from riata.support.arrays import Floats, Indices
 from riata.support.threads import checkpoint
 
@@ -101,7 +101,7 @@ class PathArrays:
         return means
 
     def _deviance_sums(self, loss: Loss, sample: Sample) -> Floats:
-        separate = loss.name == "squared"
+        separate = loss.quadratic
         sums = np.zeros((len(self.lams) + 1, sample.targets.shape[1] if separate else 1))
         for part, scores in self.scores(sample, np.flatnonzero(sample.row_weights())):
             targets, weights = part.targets.T, part.row_weights()

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from riata.objective import Penalty, entry_ratios
 from riata.objective.normal_equations import NormalEquations
+from riata.objective.penalties.elastic_net import ElasticNet
+from riata.objective.penalties.penalty import Penalty
 from riata.solvers.direct.choice import RidgeSolver
 from riata.support.arrays import Floats
 
@@ -18,7 +19,7 @@ def log_grid(top: float, bottom: float) -> Floats:
 
 def largest_lam(null_pulls: Floats, penalty: Penalty) -> float:
     """The least lam that zeroes every penalized coefficient, given the pulls when they are zero."""
-    return float(entry_ratios(null_pulls, np.ones(len(null_pulls)), penalty).max())
+    return float(penalty.entry_ratios(null_pulls, np.ones(len(null_pulls))).max())
 
 
 def lasso_grid(top: float, rows: int, columns: int) -> Floats:
@@ -27,7 +28,9 @@ def lasso_grid(top: float, rows: int, columns: int) -> Floats:
     return log_grid(top, top * (1e-4 if rows > columns else 1e-2))
 
 
-def ridge_grid(ridge: RidgeSolver | None, equations: NormalEquations, penalty: Penalty) -> Floats:
+def ridge_grid(
+    ridge: RidgeSolver | None, equations: NormalEquations, penalty: ElasticNet
+) -> Floats:
     """From hardly any fit to hardly any shrinkage, by the eigenvalues of the scaled Gram matrix."""
     if ridge is None:
         largest = _largest_eigenvalue(equations, penalty)
@@ -39,7 +42,7 @@ def ridge_grid(ridge: RidgeSolver | None, equations: NormalEquations, penalty: P
     return log_grid(1e3 * eigenvalues.max(), 1e-3 * eigenvalues.min())
 
 
-def _largest_eigenvalue(equations: NormalEquations, penalty: Penalty) -> float:
+def _largest_eigenvalue(equations: NormalEquations, penalty: ElasticNet) -> float:
     scale = np.divide(1, np.sqrt(penalty.l2), np.zeros(len(penalty.l2)), where=penalty.l2 > 0)
     vector, length = np.random.default_rng(0).standard_normal((1, len(scale))), 1.0
     for _ in range(_POWER_STEPS):

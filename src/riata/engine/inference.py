@@ -50,13 +50,15 @@ class Inference:
         )
 
     @classmethod
-    def of_likelihood(cls, basis: Floats, scaling: Scaling, intercept: bool) -> "Inference":
+    def of_likelihood(
+        cls, basis: Floats, scaling: Scaling, intercept: bool, freedom: float
+    ) -> "Inference":
         """Cov(β, b) = BᵀB for the rows B of `basis`, whose last column is the intercept's."""
         slopes = np.linalg.norm(basis[:, :-1], axis=0) * scaling.inverse
         slopes[scaling.spread == 0] = np.nan
         constant = basis[:, -1] - basis[:, :-1] @ (scaling.centre * scaling.inverse)
         return cls(
-            slopes, float(np.linalg.norm(constant)) if intercept else None, None, np.inf, None
+            slopes, float(np.linalg.norm(constant)) if intercept else None, None, freedom, None
         )
 
     def margin(self, level: float) -> float:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from riata.design import Dataset, Sample, as_matrix
 from riata.design.sample import as_weights, check_finite
-from riata.objective import Loss
+from riata.objective.losses import Loss
 from riata.support.arrays import Floats, as_floats, check_length, per_row, place
 from riata.support.errors import InputError
 
@@ -56,7 +56,7 @@ def as_sample(
         check_finite(matrix)
     if offset is not None:
         shifts = as_offset(offset, rows, sample.targets.shape[1])
-        if loss.name == "squared":
+        if loss.quadratic:
             sample.targets = sample.targets - shifts
         else:
             sample.offset = np.broadcast_to(shifts, sample.targets.shape)
@@ -78,7 +78,7 @@ def as_labels(y: ArrayLike | None, loss: Loss) -> NDArray[Any]:
             labels = np.where(np.ma.getmaskarray(y), np.array(None), labels)
         elif labels.dtype.kind == "U":  # NumPy would spell out a gap or a number among words.
             classes_of(np.asarray(y, dtype=object).ravel())
-    if labels.ndim == 2 and labels.shape[1] == 1 and loss.name != "squared":
+    if labels.ndim == 2 and labels.shape[1] == 1 and not loss.quadratic:
         labels = labels[:, 0]
     if labels.ndim == 0 or (labels.ndim > 1 and loss.classifies):
         raise InputError(f"y has shape {labels.shape}. Give one value for each row of X.")

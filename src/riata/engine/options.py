@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from riata.objective import LOSSES, Loss, Penalty
+from riata.objective.losses import LOSSES, Loss
+from riata.objective.penalties.elastic_net import ColumnOptions, ElasticNet
 from riata.solvers.quadratic.choice import SOLVERS
 from riata.support.arrays import Floats, as_floats, as_numeric
 from riata.support.checks import as_number, whole_number
@@ -20,7 +21,7 @@ _NO_LIMITS = np.array([[1.0], [-np.inf], [np.inf]])
 class SolveOptions:
     loss: Loss
     l1_ratio: float
-    limits: Floats  # three rows: penalty weights, lower bounds, upper bounds
+    by_column: ColumnOptions
     bounded: bool
     intercept: bool
     standardize: bool
@@ -64,7 +65,7 @@ class SolveOptions:
         return cls(
             loss_named(loss),
             float(l1_ratio),
-            limits,
+            ColumnOptions(limits[0], limits[1], limits[2]),
             bounded,
             bool(intercept),
             bool(standardize),
@@ -84,14 +85,16 @@ class SolveOptions:
 
     @property
     def bounds(self) -> Floats | None:
-        return self.limits[1:] if self.bounded else None
+        """The lower and the upper, as two rows."""
+        return np.array([self.by_column.lower, self.by_column.upper]) if self.bounded else None
 
-    def penalty(self, spread: Floats) -> Penalty:
-        return Penalty.build(spread, self.l1_ratio, self.standardize, self.limits)
+    def penalty(self, spread: Floats) -> ElasticNet:
+        return ElasticNet.build(spread, self.l1_ratio, self.standardize, self.by_column)
 
     def norm(self, spread: Floats) -> Floats:
         """The weights with which Σ norm·β² = ‖sθ‖², by which a minimiser is chosen among many."""
-        return Penalty.build(spread, 0.0, self.standardize, _no_limits(len(spread))).l2
+        plain = ColumnOptions(*_no_limits(len(spread)))
+        return ElasticNet.build(spread, 0.0, self.standardize, plain).l2
 
 
 def _no_limits(columns: int) -> Floats:

@@ -48,7 +48,7 @@ def fit_within(data: Dataset, options: SolveOptions, radius: float) -> Path:
             f"radius needs l1_ratio=1 (the L1 ball) or 0 (the L2 ball), not {options.l1_ratio:g}. "
             "For the elastic net, give lam."
         )
-    if options.loss.name == "squared" and data.outputs > 1:
+    if options.loss.quadratic and data.outputs > 1:
         raise InputError(
             f"y has {data.outputs} targets, and the radius would give each a lam of its own. "
             "Call solve once for each."

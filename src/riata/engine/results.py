@@ -14,7 +14,7 @@ from riata.design.sample import check_finite
 from riata.engine.fits import PathArrays
 from riata.engine.inference import Inference, format_table
 from riata.engine.inputs import as_offset, column_names
-from riata.objective import LOSSES
+from riata.objective.losses import LOSSES
 from riata.support.arrays import Floats, Indices
 from riata.support.errors import InputError
 

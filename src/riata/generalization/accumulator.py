@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 from riata.design import Dataset, Moments, moments_of
 from riata.design.moments.moments import check_width
 from riata.engine.inputs import as_labels, as_sample, check_weighted
+from riata.engine.options import loss_named
 from riata.engine.results import Path, Solution
 from riata.generalization.folds.assignment import check_fold_count, shuffled_folds
 from riata.generalization.tuning.cross_validation import CrossValidation, cross_validate
-from riata.objective import LOSSES
+from riata.objective.losses import LOSSES
 from riata.regression.calls import path, solve
 from riata.support.arrays import Indices, per_row, place
 from riata.support.checks import whole_number
@@ -135,7 +136,7 @@ class Accumulator:
                 raise InputError(
                     f"The rows are no longer here. Give {name} to add, batch by batch."
                 )
-        if options.get("loss", "squared") != "squared":
+        if not loss_named(options.get("loss", "squared")).quadratic:
             raise InputError(
                 f"An accumulator fits squared loss only; {options['loss']} loss reads the rows "
                 "again at each step. Give them as a Dask array instead."

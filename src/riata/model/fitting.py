@@ -35,7 +35,7 @@ def fit(
         degree: Of each number's polynomial, or "auto", the default for a single predictor.
         basis: "polynomial"; "gaussian" or "spline", with `degree` functions of each number; or a
             function from an array of one number's values to a (rows, terms) array.
-        loss: "squared", "logistic", "multinomial", "poisson", or "auto" to go by the target.
+        loss: "auto" to go by the target, or a name such as "squared", "logistic" or "poisson".
         log_target: Model the target's logarithm.
         ignore, categorical, unpenalized: Columns to leave out, to treat as categories, and never
             to shrink.

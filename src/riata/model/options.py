@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 
+from riata.objective.losses import LOSSES
 from riata.support.arrays import Floats
 from riata.support.errors import InputError
 from riata.support.files import PathName
@@ -20,7 +21,7 @@ Names = str | Sequence[str]
 
 _CHOICES = {
     "penalty": ("auto", "lasso", "ridge", "elastic-net", "none"),
-    "loss": ("auto", "squared", "logistic", "multinomial", "poisson"),
+    "loss": ("auto", *LOSSES),
     "rule": ("min", "1se"),
 }
 _BASES = ("polynomial", "gaussian", "spline")

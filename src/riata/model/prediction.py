@@ -10,9 +10,13 @@ from riata.features.choice import BasisFunction
 from riata.features.expansion import Curve, Expansion, Predictors
 from riata.model.schema.formula import NamedFunction, NumberEffect
 from riata.model.schema.record import Record
+from riata.objective.losses import Loss
 from riata.support.arrays import Floats, Mask
 from riata.support.errors import InputError
 from riata.tables import Table
+
+# Keeps a residual finite where the mean has underflowed to zero.
+_LEAST_VARIANCE = 1e-300
 
 
 class RowPredictor:
@@ -60,8 +64,8 @@ class RowPredictor:
             mean = means[:, 0]
             columns = {"prediction": target.in_own_units(mean)}
             if half_width is not None:
-                reach = half_width * noise_scale(target.loss, mean)
-                lower = np.maximum(mean - reach, 0) if target.loss == "poisson" else mean - reach
+                reach = half_width * noise_scale(target.objective, mean)
+                lower = np.maximum(mean - reach, target.objective.least_mean)
                 columns["lower"] = target.in_own_units(lower)
                 columns["upper"] = target.in_own_units(mean + reach)
         scored = pl.DataFrame(columns | {"flags": self._flags(table, predictors)})
@@ -93,9 +97,9 @@ class RowPredictor:
         return pl.select(joined).to_series()
 
 
-def noise_scale(loss: str, means: Floats) -> Floats | float:
+def noise_scale(loss: Loss, means: Floats) -> Floats:
     """What a residual is measured against: counts scatter as the root of their mean."""
-    return np.sqrt(np.maximum(means, 1e-12)) if loss == "poisson" else 1.0
+    return np.sqrt(np.maximum(loss.variance(means), _LEAST_VARIANCE))
 
 
 def _flag(word: str, raised: Mask, names: Sequence[str]) -> pl.Series | None:

@@ -15,6 +15,7 @@ import numpy as np
 from riata.design import Blocks, LocalBlocks, Sample, Scaling
 from riata.design.affine import Affine
 from riata.objective.losses import Loss
+from riata.objective.losses.loss import RowCurvature
 from riata.support.arrays import Floats, Indices
 from riata.support.threads import split_evenly
 
@@ -98,6 +99,16 @@ class Likelihood:
     def curvature(self, coefs: Floats) -> "Curvature":
         blocks = self.blocks.map(partial(_block_hessian, self.loss, self.parts, coefs))
         return Curvature(self, coefs, blocks)
+
+    def information(self, coefs: Floats) -> Floats:
+        """The Hessian that one row of coefficients expects: that for targets at their means."""
+        return self.blocks.reduce(partial(_information, self.loss, self.parts, coefs), operator.add)
+
+    def pearson(self, coefs: Floats) -> float:
+        """The mean of (y − μ)² / variance(μ), for one row of coefficients."""
+        return float(
+            self.blocks.reduce(partial(_pearson, self.loss, self.parts, coefs), operator.add)
+        )
 
     def largest_change(self, step: Floats) -> float:
         """The most that a step in the coefficients moves the score of any row with weight."""
@@ -209,37 +220,48 @@ def _evaluate(
 ) -> Evaluation:
     scores = _scores(rows, parts, coefs)
     losses = loss.deviance(rows.targets, scores) @ rows.weights / 2 if with_losses else _NOTHING
-    mean = loss.mean(scores)
-    hessian = _NOTHING if hessian_at is None else _hessian(loss, parts, mean[hessian_at], rows)
-    residuals = np.subtract(rows.targets, mean, out=mean)
+    hessian = _NOTHING
+    if hessian_at is not None:
+        hessian = _hessian(parts, loss.curvature(rows.targets, scores[hessian_at].copy()), rows)
+    by_row = loss.pull(rows.targets, scores)
     designs = [rows.whole] * len(parts) if whole else rows.designs
-    pulls = [design.pull(residuals[:, output]) for output, design in enumerate(designs)]
+    pulls = [design.pull(by_row[:, output]) for output, design in enumerate(designs)]
     return Evaluation(_side_by_side(pulls), losses, hessian)
 
 
-def _hessian(loss: Loss, parts: list[slice], mean: Floats, rows: LikelihoodBlock) -> Floats:
-    """The block for outputs k and m is [Zₖ 1]ᵀ diag(w·∂μₖ/∂fₘ) [Zₘ 1]."""
+def _hessian(parts: list[slice], curvature: RowCurvature, rows: LikelihoodBlock) -> Floats:
+    """The block for outputs k and m is [Zₖ 1]ᵀ diag(w·∂²L/∂fₖ∂fₘ) [Zₘ 1]."""
     hessian = np.empty((parts[-1].stop, parts[-1].stop))
-    own = loss.curvature(mean)
+    own = curvature.diagonal()
     for k, (left, design) in enumerate(zip(parts, rows.designs, strict=True)):
         hessian[left, left] = design.cross(design, own[k])
         for m, right in enumerate(parts[:k]):
             # Curvature across outputs is negative, and a symmetric product needs it positive.
-            block = -design.cross(rows.designs[m], -loss.cross_curvature(mean, k, m))
+            block = -design.cross(rows.designs[m], -curvature.between(k, m))
             hessian[left, right], hessian[right, left] = block, block.T
     return hessian
+
+
+def _information(loss: Loss, parts: list[slice], coefs: Floats, rows: LikelihoodBlock) -> Floats:
+    scores = _scores(rows, parts, coefs)[0]
+    return _hessian(parts, loss.curvature(loss.mean(scores.copy()), scores), rows)
+
+
+def _pearson(loss: Loss, parts: list[slice], coefs: Floats, rows: LikelihoodBlock) -> float:
+    mean = loss.mean(_scores(rows, parts, coefs)[0])
+    return float(((rows.targets - mean) ** 2 / loss.variance(mean)).sum(axis=0) @ rows.weights)
 
 
 def _block_hessian(
     loss: Loss, parts: list[slice], coefs: Floats, rows: LikelihoodBlock
 ) -> _BlockHessian:
-    mean = loss.mean(_scores(rows, parts, coefs))
-    typical = loss.curvature(mean[len(mean) // 2]) * rows.weights
+    curvature = loss.curvature(rows.targets, _scores(rows, parts, coefs))
+    typical = curvature.at(len(coefs) // 2).diagonal() * rows.weights
     product = None
     if len(parts) == 1:
-        product = rows.designs[0].design.normal_operator(loss.curvature(mean)[:, 0] * rows.weights)
+        product = rows.designs[0].design.normal_operator(curvature.diagonal()[:, 0] * rows.weights)
     if product is None:
-        product = partial(_product, parts, rows, loss.hessian_product(mean, rows.weights))
+        product = partial(_product, parts, rows, curvature.product(rows.weights))
     return _BlockHessian(rows, product, np.ascontiguousarray(typical))
 
 

@@ -7,8 +7,7 @@ import numpy as np
 from riata.design import Dataset, Moments, Scaling, scaling_of
 from riata.design.dense.matrix import DenseMatrix
 from riata.design.gram import Gram, ImplicitGram
-from riata.objective.certificate import violation
-from riata.objective.penalties.elastic_net import Penalty
+from riata.objective.penalties.elastic_net import ElasticNet, violation
 from riata.support.arrays import Floats
 from riata.support.compiled import kernel
 
@@ -56,7 +55,7 @@ class NormalEquations:
         return np.subtract(self.linear, product, out=product)
 
     def certify(
-        self, lams: Floats, coefs: Floats, pulls: Floats, penalty: Penalty
+        self, lams: Floats, coefs: Floats, pulls: Floats, penalty: ElasticNet
     ) -> tuple[Floats, Floats]:
         """The worst violation at each lam, and the loss at each lam and target."""
         arrays = np.ascontiguousarray(coefs), np.ascontiguousarray(pulls), self.linear

@@ -42,7 +42,7 @@ def solve(
         radius: In place of lam, minimize the loss alone subject to Σv|sθ| ≤ radius (l1_ratio=1)
             or √Σv(sθ)² ≤ radius (l1_ratio=0). The solution's `lam` is the equivalent penalty.
         l1_ratio: 1 for the lasso, 0 for ridge, between for the elastic net.
-        loss: "squared", "logistic", "multinomial" or "poisson".
+        loss: Such as "squared", "logistic", "multinomial", "poisson" or "gamma".
         weights: Row weights w, which are scaled to sum to 1.
         offset: A known part of each row's score, such as the log of an exposure.
         penalty_weights: v, one for each column; 0 leaves a column unpenalized.

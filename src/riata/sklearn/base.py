@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from riata.design import as_matrix
 from riata.design.sample import check_finite
 from riata.engine.inputs import classes_of
-from riata.objective import LOSSES
+from riata.objective.losses import LOSSES
 from riata.sklearn.parameters import RULES, Rule, check_parameters
 from riata.sklearn.problem import Models, Problem, warn_of
 from riata.support.errors import InputError

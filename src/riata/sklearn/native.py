@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata.generalization.tuning.cross_validation import cross_validate
+from riata.objective.losses import LOSSES
 from riata.regression.calls import solve
 from riata.sklearn.base import Classifier, LinearModel, Regressor, with_parameters
 from riata.sklearn.parameters import RULES, Rule, one_of
@@ -66,7 +67,7 @@ class RiataRegressor(Regressor, _Native):
         cv: A count of shuffled folds, "loo", a scikit-learn splitter or its splits.
         rule: "min" for the least held-out error; "1se" for the largest lam within one standard
             error of that.
-        loss: "squared", or "poisson" for counts.
+        loss: "squared", or another loss for numbers, such as "poisson" or "gamma".
 
     The other arguments are those of `riata.cross_validate`. Fitting sets `coef_`, `intercept_`,
     `lam_`, `violation_`, and the engine's results `solution_` and `cross_validation_`.
@@ -75,7 +76,9 @@ class RiataRegressor(Regressor, _Native):
     _: KW_ONLY
     loss: str = "squared"
 
-    _rules: ClassVar[dict[str, Rule]] = RULES | {"loss": one_of("squared", "poisson")}
+    _rules: ClassVar[dict[str, Rule]] = RULES | {
+        "loss": one_of(*(name for name, loss in LOSSES.items() if not loss.classifies))
+    }
 
     @property
     def _several_targets(self) -> bool:
@@ -87,11 +90,13 @@ class RiataRegressor(Regressor, _Native):
 
     def predict(self, X: Any) -> NDArray[Any]:
         scores = self._scores(X)
-        return np.exp(scores, out=scores) if self.solution_.loss == "poisson" else scores
+        return LOSSES[self.solution_.loss].mean(scores)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.loss == "poisson"
+        tags.target_tags.positive_only = any(
+            self.loss == name and loss.least_mean == 0 for name, loss in LOSSES.items()
+        )
         return tags
 
 

@@ -14,7 +14,7 @@ from riata.engine.fits import PathArrays
 from riata.engine.fitting import fit_path
 from riata.engine.inputs import as_sample
 from riata.engine.options import SolveOptions
-from riata.objective import LOSSES
+from riata.objective.losses import LOSSES
 from riata.support import errors
 from riata.support.arrays import Floats, Indices
 

@@ -14,7 +14,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 
 from riata.design import Dataset
 from riata.generalization.folds.assignment import FoldedData, as_folds
-from riata.objective import LOSSES
+from riata.objective.losses import LOSSES
 from riata.sklearn.problem import Models, Problem
 from riata.support.arrays import EPSILON, Floats, Indices
 from riata.support.errors import InputError

@@ -10,6 +10,6 @@ Certifier = SquaredFitter | LikelihoodFitter
 
 def certifier_for(data: Dataset, options: SolveOptions, lams: int) -> Certifier:
     """For about `lams` values of lam."""
-    if options.loss.name == "squared":
+    if options.loss.quadratic:
         return SquaredFitter.of(data, options, lams)
     return LikelihoodFitter(data, options)

@@ -24,7 +24,7 @@ def fitter_for(data: Dataset, options: SolveOptions, lams: Floats | None) -> Fit
     """`lams` says what will be asked of it; None stands for the default grid."""
     if options.solver == "sgd":
         return StochasticFitter(data, options)
-    if options.loss.name != "squared":
+    if not options.loss.quadratic:
         restated = WideRidgeFitter.if_quicker(data, options, lams)
         return restated or LikelihoodFitter(data, options, until_saturated=lams is None)
     if lams is not None and lams.max() == 0 and options.solver == "auto" and not options.bounded:

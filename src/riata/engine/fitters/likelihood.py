@@ -1,4 +1,4 @@
-"""Logistic, multinomial and Poisson loss, from a dataset to its fits."""
+"""Any loss but the squared, from a dataset to its fits."""
 
 import operator
 from functools import partial
@@ -9,11 +9,11 @@ from riata.design import Dataset, Sample, Scaling, scaling_of
 from riata.design.dense.matrix import DenseMatrix
 from riata.engine.fits import PathArrays
 from riata.engine.fitters.squared import SquaredFitter
-from riata.engine.fitters.unpenalized import examine, fit_freely
+from riata.engine.fitters.unpenalized import SampleSize, examine, fit_freely
 from riata.engine.grid import largest_lam, lasso_grid
 from riata.engine.options import SolveOptions
-from riata.objective import Loss, Penalty, violations
 from riata.objective.likelihood import Likelihood
+from riata.objective.losses import Loss
 from riata.objective.normal_equations import scaling_from
 from riata.solvers.path.follower import PathFollower, PathSegment, join
 from riata.solvers.path.likelihood import LikelihoodProblem
@@ -54,15 +54,16 @@ class LikelihoodFitter:
             loss.check_means(target_mean, data.classes)
         self._intercepts = np.zeros(data.outputs)
         if options.intercept:
-            self._intercepts = loss.link(target_mean) - offset_mean
+            self._intercepts = loss.null_scores(target_mean) - offset_mean
 
-        self.target_spread = float(targets.spread.min() or target_mean.max() or 1.0)
+        self.target_spread = loss.pull_spread(targets.spread, target_mean)
+        self._whole_penalty = self.penalty.with_intercepts(data.outputs, options.intercept)
         self._problem = LikelihoodProblem(
             Likelihood.of(data.blocks, loss, self.scaling, data.outputs, self._weight),
-            _with_intercepts(self.penalty, data.outputs, options.intercept),
+            self._whole_penalty,
             self.target_spread,
             QuadraticSolver(options.solver),
-            loss_noise=1e-14 * (abs(self._perfect_loss) + loss.classifies / 10),
+            loss_noise=1e-14 * (abs(self._perfect_loss) + loss.term_size),
         )
 
     def default_lams(self) -> Floats:
@@ -72,13 +73,16 @@ class LikelihoodFitter:
 
     def fit(self, lams: Floats) -> PathArrays:
         """At descending lams."""
-        penalized = int(np.count_nonzero(lams)) if self._options.limits[0].any() else 0
+        penalized = (
+            int(np.count_nonzero(lams)) if self._options.by_column.penalty_weights.any() else 0
+        )
         parts = self._follow(lams[:penalized]) if penalized else []
         if penalized == len(lams):
             return self._in_callers_units(self._until_saturated(join(parts)))
-        everything = np.arange(len(self._problem.penalty.l1))
+        everything = np.arange(self._problem.penalty.size)
         points, _ = fit_freely(self._problem, everything, self._intercepts)
-        plain = examine(self._problem, points, self.scaling, self._options, self._weight)
+        size = SampleSize(self._data.rows, self._weight)
+        plain = examine(self._problem, points, self.scaling, self._options, size)
         fits = self._in_callers_units(join([*parts, _repeated(plain.points, lams[penalized:])]))
         fits.unique, fits.inference = plain.unique, plain.inference
         fits.never_penalized = not penalized
@@ -91,7 +95,7 @@ class LikelihoodFitter:
             len(lams), -1
         )
         pulls, losses, _ = problem.likelihood.evaluate(table, losses=True)
-        errors = violations(pulls, table, lams, problem.penalty, problem.target_spread)
+        errors = problem.penalty.violations(pulls, table, lams, problem.target_spread)
         points = PathSegment(lams, np.arange(table.shape[1]), table, errors, losses)
         return self._in_callers_units(points)
 
@@ -131,14 +135,14 @@ class LikelihoodFitter:
         return points.take(slice(int(saturated.argmax()) + 1)) if saturated.any() else points
 
     def _in_callers_units(self, points: PathSegment) -> PathArrays:
-        data, penalty = self._data, self._problem.penalty
+        data, penalty = self._data, self._whole_penalty
         outputs, columns = np.divmod(points.variables, data.columns + 1)
         in_use = np.zeros(data.columns + 1, dtype=np.bool_)
         in_use[columns] = in_use[-1] = True
         used = np.flatnonzero(in_use)
         table = np.zeros((len(points.lams), data.outputs, len(used)))
         table[:, outputs, np.searchsorted(used, columns)] = points.coefs
-        if data.outputs > 1:
+        if self._options.loss.score_per_class:
             # A shift common to all classes changes no probability; report the one that sums to 0.
             free = penalty.unpenalized()[used] | (points.lams == 0)[:, None]
             free &= (np.isinf(penalty.lower) & np.isinf(penalty.upper))[used]
@@ -173,15 +177,6 @@ def _scalings(data: Dataset, intercept: bool, known: Scaling | None) -> tuple[Sc
     weights = sample.row_weights() / sample.row_weights().sum()
     columns = known or scaling_of(sample.matrix, weights, intercept)
     return columns, scaling_of(DenseMatrix(sample.targets), weights, intercept)
-
-
-def _with_intercepts(penalty: Penalty, outputs: int, intercept: bool) -> Penalty:
-    """The columns' penalty for each output, followed by a free intercept or one held at zero."""
-    reach = np.inf if intercept else 0.0
-    table = np.empty((4, outputs, len(penalty.l1) + 1))
-    for rows, own, last in zip(table, penalty, (0, 0, -reach, reach), strict=True):
-        rows[:, :-1], rows[:, -1] = own, last
-    return Penalty(*table.reshape(4, -1))
 
 
 def _repeated(points: PathSegment, lams: Floats) -> PathSegment:

@@ -11,7 +11,6 @@ from riata.design.dense.matrix import DenseMatrix
 from riata.engine.fits import PathArrays
 from riata.engine.fitters.certifying import Certifier, certifier_for
 from riata.engine.options import SolveOptions
-from riata.objective import violations
 from riata.solvers.sgd.driver import StochasticDescent
 from riata.support.arrays import Floats
 from riata.support.errors import InputError
@@ -31,7 +30,7 @@ class StochasticFitter:
     def __init__(self, data: Dataset, options: SolveOptions) -> None:
         self._data, self._options = data, options
         self._sample = sample = _rows_in_memory(data)
-        self._squared = options.loss.name == "squared"
+        self._squared = options.loss.quadratic
         if self._squared:  # Without a certifier, whose passes would cost as much as a few epochs.
             weights = sample.row_weights()
             weights = weights / weights.sum()
@@ -103,7 +102,7 @@ class StochasticFitter:
             return self.certifier.certify(lams, coefs[None], centred_intercepts[None])
         pulls, losses = descent.measure_squared()
         worst = max(
-            violations(pulls[k][None], coefs[k][None], lams, self._penalty, spread)[0]
+            self._penalty.violations(pulls[k][None], coefs[k][None], lams, spread)[0]
             for k, spread in enumerate(self._targets.spread)
         )
         objective = (losses + self._penalty.value(lams, coefs)).sum(keepdims=True)

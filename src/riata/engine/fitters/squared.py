@@ -11,8 +11,8 @@ from riata.engine.fits import PathArrays
 from riata.engine.grid import largest_lam, lasso_grid, ridge_grid
 from riata.engine.inference import Inference
 from riata.engine.options import SolveOptions
-from riata.objective import Penalty
 from riata.objective.normal_equations import NormalEquations
+from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.direct.choice import LeastSquares, RidgeSolver, is_affordable, least_squares
 from riata.solvers.direct.refinement import refine
 from riata.solvers.path.follower import PathFollower, PathSegment, join, union
@@ -63,7 +63,7 @@ class SquaredFitter:
 
     equations: NormalEquations
     options: SolveOptions
-    penalty: Penalty
+    penalty: ElasticNet
     _ridge: RidgeSolver | None = field(default=None, init=False)
 
     @classmethod
@@ -101,7 +101,7 @@ class SquaredFitter:
             return ridge_grid(self.ridge(100), self.equations, penalty)
         pulls = self.equations.linear
         if (free := penalty.unpenalized()).any():
-            held = Penalty(
+            held = ElasticNet(
                 penalty.l1, penalty.l2, *(np.where(free, limit, 0) for limit in penalty[2:])
             )
             null = _spread_out(self._by_quadratics(np.ones(1), held), np.arange(data.columns))
@@ -112,7 +112,11 @@ class SquaredFitter:
     def fit(self, lams: Floats) -> PathArrays:
         """At descending lams."""
         equations, options = self.equations, self.options
-        penalized = int(np.count_nonzero(lams)) if np.count_nonzero(options.limits[0]) else 0
+        penalized = (
+            int(np.count_nonzero(lams))
+            if np.count_nonzero(options.by_column.penalty_weights)
+            else 0
+        )
         plain = self._least_squares() if penalized < len(lams) else None
         if plain is None:
             return self._in_callers_units(lams, self._solve(lams))[0]
@@ -160,10 +164,12 @@ class SquaredFitter:
             return self._certified(lams, *ridge.solve(lams), self.penalty)
         return self._by_quadratics(lams, self.penalty)
 
-    def _certified(self, lams: Floats, coefs: Floats, pulls: Floats, penalty: Penalty) -> _Solved:
+    def _certified(
+        self, lams: Floats, coefs: Floats, pulls: Floats, penalty: ElasticNet
+    ) -> _Solved:
         return _Solved(None, coefs, *self.equations.certify(lams, coefs, pulls, penalty))
 
-    def _by_quadratics(self, lams: Floats, penalty: Penalty) -> _Solved:
+    def _by_quadratics(self, lams: Floats, penalty: ElasticNet) -> _Solved:
         equations, data = self.equations, self.equations.data
         gram, spreads = equations.gram, equations.target_scaling.spread
         # Without a threshold the certificate is measured against σ_y, a far coarser scale.

@@ -7,7 +7,7 @@ import numpy as np
 from riata.design import Scaling
 from riata.engine.inference import Inference
 from riata.engine.options import SolveOptions
-from riata.objective import Loss, violations
+from riata.objective.losses import Loss
 from riata.solvers.direct.ridge import significant_eigenpairs
 from riata.solvers.path.follower import PathSegment
 from riata.solvers.path.likelihood import LikelihoodProblem
@@ -32,11 +32,15 @@ class SeparationError(InputError):
         columns, remedy = "The columns of X", "Use a penalty (lam > 0)"
         if partly_penalized:
             columns, remedy = "The unpenalized columns", "Give them a positive penalty weight"
-        what = "the classes" if loss.classifies else "some zero counts from the rest"
         return cls(
-            f"{columns} separate {what}, wholly or in part. With such separable data the "
+            f"{columns} separate {loss.separates}, wholly or in part. With such separable data the "
             f"likelihood keeps rising as coefficients grow, and has no finite maximum. {remedy}."
         )
+
+
+class SampleSize(NamedTuple):
+    rows: int
+    weight: float  # their total, as counts
 
 
 class Unpenalized(NamedTuple):
@@ -54,14 +58,14 @@ def fit_freely(
     start = np.zeros((1, len(variables)))
     start[0, [part.stop - 1 for part in newton.likelihood.parts]] = intercepts
     coefs = newton.minimize(lams, start, _TOLERANCE)
-    if len(variables) > len(intercepts):
+    if len(variables) > len(intercepts) and problem.likelihood.loss.separates:
         step = newton.step_from(0.0, coefs[0])
         if not np.abs(step).max() < 1e20 or newton.likelihood.largest_change(step) > _RUNAWAY_STEP:
-            partly_penalized = len(variables) < len(problem.penalty.l1)
+            partly_penalized = len(variables) < problem.penalty.size
             raise SeparationError.of(problem.likelihood.loss, partly_penalized)
         coefs += step
     pulls, losses = newton.measure(coefs)
-    errors = violations(pulls.take(variables, axis=1), coefs, lams, penalty, problem.target_spread)
+    errors = penalty.violations(pulls.take(variables, axis=1), coefs, lams, problem.target_spread)
     return PathSegment(lams, variables, coefs, errors, losses), pulls[0]
 
 
@@ -70,22 +74,22 @@ def examine(
     points: PathSegment,
     scaling: Scaling,
     options: SolveOptions,
-    weight: float,
+    size: SampleSize,
 ) -> Unpenalized:
-    """Given a fit of all coefficients at lam = 0. `weight` is the rows' total, as counts."""
+    """Given a fit of all coefficients at lam = 0."""
     likelihood = problem.likelihood
     estimated = np.flatnonzero(np.append(scaling.spread > 0, options.intercept))
     if options.bounded or len(points.variables) > MOST_FACTORED or not len(estimated):
         return Unpenalized(points, True, None)
 
     def hessian_at(coefs: Floats) -> Floats:
-        return likelihood.evaluate(coefs, hessian_at=0).hessian[np.ix_(estimated, estimated)]
+        return likelihood.information(coefs)[np.ix_(estimated, estimated)]
 
     # At zero the curvature is alike in all rows, so the Hessian has the rank of X.
     values, vectors = significant_eigenpairs(hessian_at(np.zeros_like(points.coefs)))
     whitening = vectors / np.sqrt(values)[:, None]
     curvatures, directions = np.linalg.eigh(whitening @ hessian_at(points.coefs) @ whitening.T)
-    if curvatures[0] < _VANISHED * curvatures[-1]:
+    if options.loss.separates and curvatures[0] < _VANISHED * curvatures[-1]:
         raise SeparationError.of(options.loss, partly_penalized=False)
 
     if len(values) < len(estimated):
@@ -94,13 +98,18 @@ def examine(
         table[:, estimated] = _least_norm(table[:, estimated], vectors, roots[estimated])
         coefs = table.reshape(1, -1)
         pulls = likelihood.evaluate(coefs).pulls
-        errors = violations(pulls, coefs, points.lams, problem.penalty, problem.target_spread)
+        errors = problem.penalty.violations(pulls, coefs, points.lams, problem.target_spread)
         return Unpenalized(points._replace(coefs=coefs, violations=errors), False, None)
     if len(likelihood.parts) > 1:
         return Unpenalized(points, True, None)
     basis = np.zeros((len(values), len(points.variables)))
-    basis[:, estimated] = (directions / np.sqrt(curvatures * weight)).T @ whitening
-    return Unpenalized(points, True, Inference.of_likelihood(basis, scaling, options.intercept))
+    basis[:, estimated] = (directions / np.sqrt(curvatures * size.weight)).T @ whitening
+    freedom = np.inf
+    if options.loss.has_dispersion:  # As in least squares, weights then only compare the rows.
+        freedom = size.rows - len(values)
+        basis *= np.sqrt(likelihood.pearson(points.coefs) * size.weight / (freedom or np.nan))
+    inference = Inference.of_likelihood(basis, scaling, options.intercept, freedom)
+    return Unpenalized(points, True, inference)
 
 
 def _least_norm(coefs: Floats, seen: Floats, roots: Floats) -> Floats:

@@ -40,7 +40,9 @@ class WideRidgeFitter:
         plain_ridge = options.l1_ratio == 0 and not options.bounded and options.solver == "auto"
         if not plain_ridge or data.sample is None or 2 * data.rows > data.columns:
             return None
-        if (count < 10 and data.rows > _MOST_ROWS_FOR_FEW_LAMS) or not options.limits[0].all():
+        if (
+            count < 10 and data.rows > _MOST_ROWS_FOR_FEW_LAMS
+        ) or not options.by_column.penalty_weights.all():
             return None
         squared = SquaredFitter.of(data, options, count)
         ridge = squared.ridge(

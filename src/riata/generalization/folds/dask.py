@@ -17,7 +17,7 @@ from riata.generalization.folds.assignment import (
     shuffled_folds,
     strata_of,
 )
-from riata.objective import Loss
+from riata.objective.losses import Loss
 from riata.support.arrays import Indices
 from riata.support.errors import InputError
 

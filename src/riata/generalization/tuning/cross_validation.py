@@ -118,7 +118,7 @@ def cross_validate(
             as_folds(folds, data, seed, X, y), options, grid, keep_predictions
         )
         result, violations = _validate(scorer, options, grid)
-    if result.predictions is not None and offset is not None and loss == "squared":
+    if result.predictions is not None and offset is not None and options.loss.quadratic:
         result.predictions += np.reshape(np.asarray(offset), (len(result.predictions), 1, -1))
     if result.predictions is not None and data.single_output:
         result.predictions = result.predictions[..., 0]
@@ -139,7 +139,7 @@ class ClosedForm:
         cls, data: Dataset, options: SolveOptions, lams: Floats | None, keep_predictions: bool
     ) -> "ClosedForm | None":
         smooth = options.l1_ratio == 0 or (lams is not None and not lams.any())
-        if not smooth or options.bounded or options.loss.name != "squared" or data.blocks is None:
+        if not smooth or options.bounded or not options.loss.quadratic or data.blocks is None:
             return None
         fitter = SquaredFitter.of(data, replace(options, l1_ratio=0.0), 100)
         return cls(data, fitter, keep_predictions) if fitter.ridge_at_any_price() else None

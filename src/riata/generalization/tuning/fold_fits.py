@@ -72,7 +72,7 @@ class FoldFitter:
     ) -> None:
         data, count = folds.data, len(folds.splits)
         small = count <= _MOST_MOMENT_FOLDS and count * data.columns**2 <= _MOST_MOMENT_VALUES
-        mergeable = options.loss.name == "squared" and folds.is_partition
+        mergeable = options.loss.quadratic and folds.is_partition
         fits = count * (100 if lams is None else len(lams))
         if mergeable and (small or data.sample is None) and prefers_moments(data, options, fits):
             data = replace(data, moments=data.fold_moments(count))
@@ -173,7 +173,7 @@ class FoldFitter:
 
     def _error(self, fits: PathArrays, fold: int) -> Floats:
         data = self.data
-        if data.moments is not None and self._options.loss.name == "squared":
+        if data.moments is not None and self._options.loss.quadratic:
             errors, scale = squared_errors(fits, data.moments, fold)
             if data.blocks is None or not (errors < CANCELLED * scale).any():
                 return np.asarray(np.maximum(errors, 0).sum(axis=1) / data.outputs)

@@ -151,9 +151,9 @@ class _Rows:
             )
         weights = sample.row_weights().copy()
         weights[row] = 0
-        limits = fitter.options.limits.copy()
-        limits[0] = fitter.penalty.l2 * fitter.equations.scaling.spread**2
-        options = replace(fitter.options, limits=limits, standardize=False)
+        strengths = fitter.penalty.l2 * fitter.equations.scaling.spread**2
+        by_column = fitter.options.by_column._replace(penalty_weights=strengths)
+        options = replace(fitter.options, by_column=by_column, standardize=False)
         lams = self.lams / max(1 - weight, EPSILON)
         fits = fit_path(Dataset.of(replace(sample, weights=weights)), options, lams).fits
         ((part, scores),) = fits.scores(sample, np.array([row]))

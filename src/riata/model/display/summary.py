@@ -34,7 +34,7 @@ def _wrapped(*texts: str) -> list[str]:
 def _heading(record: Record) -> str:
     target = record.target
     name = f"log({target.name})" if target.log else target.name
-    if target.loss == "logistic":
+    if target.classes and target.outputs == 1:
         name += f" = {target.labels[1]}"
     return f"Model of {name} on {counted(record.performance.rows, 'row')}: {wording.method(record)}"
 

@@ -21,7 +21,7 @@ class Score:
 
 
 def error_name(target: Target) -> str:
-    return "MSE (log scale)" if target.log else "MSE" if target.loss == "squared" else "Deviance"
+    return "MSE (log scale)" if target.log else "MSE" if target.objective.quadratic else "Deviance"
 
 
 def has_effects(estimate: Estimate) -> bool:
@@ -31,8 +31,8 @@ def has_effects(estimate: Estimate) -> bool:
 
 def method(record: Record) -> str:
     """Such as "logistic regression, lasso, lambda 0.02 (tuned)"."""
-    estimate, loss = record.estimate, record.target.loss
-    parts = [] if loss == "squared" else [f"{loss.replace('poisson', 'Poisson')} regression"]
+    estimate, loss = record.estimate, record.target.objective
+    parts = [loss.title] if loss.title else []
     parts.append("no penalty" if estimate.penalty == "none" else estimate.penalty)
     if estimate.penalty == "elastic-net":
         parts.append(f"L1 share {figure(estimate.l1_ratio)}")
@@ -65,7 +65,7 @@ def scores(record: Record) -> list[Score]:
     results, target = record.performance, record.target
     if results.heldout_error is None:
         return []
-    squared, share = target.loss == "squared", results.r_squared
+    squared, share = target.objective.quadratic, results.r_squared
     name = "R² (log scale)" if target.log else "R²" if squared else "Deviance explained"
     wild = share is not None and share < _LOWEST_R_SQUARED
     meaning = f"1 is perfect, 0 is no better than {target.baseline}, and below 0 is worse."

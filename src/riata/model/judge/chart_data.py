@@ -89,7 +89,7 @@ def fitted_curve(
     rows = training[present[some_rows(len(present), _CURVE_ROWS)]]
     x = rows.predictors.numbers[:, place]
     others = predictor.scores(rows)[:, 0] - own(x)
-    y = rows.y - (others - others.mean()) if data.target.loss == "squared" else rows.y
+    y = rows.y - (others - others.mean()) if data.target.objective.quadratic else rows.y
     grid = np.linspace(number.low, number.high, _CURVE_POINTS)
     fitted = data.target.means((own(grid) + others.mean())[:, None])[:, -1]
     lists = (np.nan_to_num(values).tolist() for values in (x, y, grid, fitted))

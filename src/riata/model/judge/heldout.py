@@ -153,7 +153,7 @@ class HeldOutResults:
         if self.data.target.classes:
             return None
         means = self.tally.means[:, 0]
-        return Residuals.of((self.tally.y - means) / noise_scale(self.data.target.loss, means))
+        return Residuals.of((self.tally.y - means) / noise_scale(self.data.target.objective, means))
 
     def class_results(self) -> ClassResults | None:
         labels, tally = self.data.target.labels, self.tally

@@ -53,7 +53,7 @@ def fit_notes(
 def weakest_penalty_note(data: PreparedData, chosen: Candidate) -> str:
     """For a model whose lam is the last of its grid."""
     found = "The weakest penalty that was tried did best"
-    if data.target.loss == "squared" and chosen.expansion.width < data.rows:
+    if data.target.objective.quadratic and chosen.expansion.width < data.rows:
         return f"{found}, so hardly any is needed. --penalty none adds standard errors."
     return f"{found}. A smaller --lambda would fit the training rows more closely still."
 
@@ -68,9 +68,9 @@ def standard_error_notes(data: PreparedData, final: CandidateFit, options: FitOp
         )
     rows = data.training_rows()
     freedom = len(rows.y) - len(final.terms) - 1
-    if data.target.loss == "poisson" and freedom > 0:
+    if not (data.target.objective.has_dispersion or data.target.classes) and freedom > 0:
         means = data.target.means(LinearScore.of(final).scores(rows))[:, 0]
-        pearson = (rows.y - means) / noise_scale("poisson", means)
+        pearson = (rows.y - means) / noise_scale(data.target.objective, means)
         dispersion = float(rows.weights @ pearson**2) / freedom
         if dispersion > max(_OVERDISPERSED, 1 + 3 * np.sqrt(2 / freedom)):
             notes.append(

@@ -75,7 +75,7 @@ def _heldout_results(
     on_sample = HeldOutResults.of(sample, final, tested, options.tolerance)
     if sample is data:
         return on_sample, on_sample
-    plain = data.target.loss == "squared" and not data.target.log and options.tolerance is None
+    plain = data.target.objective.quadratic and not data.target.log and options.tolerance is None
     if plain and all(fit.encoding.expansion is chosen.expansion for fit in outer):
         learner, fits = selection.search.learner, [selection.final, *outer]
         return on_sample, on_sample.extended(data, learner, chosen, fits)

@@ -126,10 +126,7 @@ class PreparedData:
 
     def constant_scores(self, folds: FoldSet) -> Floats:
         """The scores of the model that always predicts that mean."""
-        means, loss = self.target_means(folds), self.target.loss
-        if loss != "squared":  # An outcome that these folds lack is unlikely, not impossible.
-            means = np.clip(means, 1e-9, np.inf if loss == "poisson" else 1 - 1e-9)
-        return self.target.objective.link(means)
+        return self.target.objective.null_scores(self.target_means(folds))
 
     def training_rows(self) -> TableRows:
         """The held rows that the final model learns from. Those of a hold-out table come last."""

@@ -46,7 +46,7 @@ def too_slow_to_nest(found: UsableColumns, target: Target, rows: int) -> bool:
     variables = found.variables
     terms = len(variables.numbers) + len(variables.sparse)
     terms += sum(category.slot_count for category in variables.categories)
-    by_rows = target.loss != "squared" or len(variables.sparse) > 0
+    by_rows = not target.objective.quadratic or len(variables.sparse) > 0
     most_rows = max(_LARGEST_NESTED_SIDE, _MOST_NESTED_SCORES // target.outputs)
     return min(rows, terms) > _LARGEST_NESTED_SIDE or (by_rows and rows > most_rows)
 

@@ -4,6 +4,7 @@ import polars as pl
 
 from riata.model.options import FitOptions
 from riata.model.schema.target import MAX_CLASSES, Label, Target
+from riata.objective.losses import LOSSES, Loss
 from riata.support.errors import InputError
 from riata.support.text import listed
 from riata.tables import Column, Table
@@ -23,24 +24,24 @@ def choose_target(table: Table, column: Column, options: FitOptions) -> Target:
             loss = "squared"
         else:
             loss = "logistic" if values.n_unique() <= 2 else "multinomial"
-    if options.log_target and loss != "squared":
+    objective = LOSSES[loss]
+    if options.log_target and not objective.quadratic:
         raise InputError(f"--log-target goes with a numeric target and squared loss, not {loss}.")
-    if loss in ("logistic", "multinomial"):
+    if objective.classifies:
         if options.tolerance is not None:
             raise InputError("--tolerance is for numbers; a class is either right or wrong.")
-        classes = _classes(values, loss)
-        return Target(name, "logistic" if loss == "logistic" else "multinomial", classes)
+        return Target(name, loss, _classes(values, objective))
     if column.kind == "category":
         raise InputError(
             f"--loss {loss} needs numbers, but the target {name!r} has text such as "
             f"{values[0]!r}. Leave out --loss to treat it as classes."
         )
-    if loss == "poisson" and not values.cast(pl.Boolean).any():
+    if objective.separates and not values.cast(pl.Boolean).any():
         raise InputError(f"Every count in {name!r} is 0, so no rate can be estimated.")
-    return Target(name, "poisson" if loss == "poisson" else "squared", log=options.log_target)
+    return Target(name, loss, log=options.log_target)
 
 
-def _classes(values: pl.Series, loss: str) -> list[Label]:
+def _classes(values: pl.Series, loss: Loss) -> list[Label]:
     name = values.name
     counts = dict(values.alias("class").value_counts().sort("class").iter_rows())
     whole = values.dtype == pl.Float64 and all(c % 1 == 0 and abs(c) < 2**53 for c in counts)
@@ -56,9 +57,9 @@ def _classes(values: pl.Series, loss: str) -> list[Label]:
             f"The target {name!r} has {len(classes):,} classes; the limit is {MAX_CLASSES}. "
             f"Merge classes{otherwise}."
         )
-    if loss == "logistic" and len(classes) > 2:
+    if not loss.score_per_class and len(classes) > 2:
         raise InputError(
-            f"The target {name!r} has {len(classes)} classes, but --loss logistic needs two. "
+            f"The target {name!r} has {len(classes)} classes, but --loss {loss.name} needs two. "
             "Use --loss multinomial."
         )
     if lone := [repr(label) for label in classes if counts[label] == 1]:

@@ -1,7 +1,5 @@
 """What is predicted: a number, a count or a class."""
 
-from typing import Literal
-
 import msgspec
 import numpy as np
 import polars as pl
@@ -16,23 +14,28 @@ from riata.tables import Table, level_key
 MAX_CLASSES = 100
 
 Label = bool | int | float | str
-LossName = Literal["squared", "logistic", "multinomial", "poisson"]
 
 
 class Target(msgspec.Struct, frozen=True, omit_defaults=True):
     """The target column. With `log`, the model is of its natural logarithm."""
 
     name: str
-    loss: LossName
+    loss: str
     classes: list[Label] = []
     log: bool = False
 
     def __post_init__(self) -> None:
-        least, most = {"logistic": (2, 2), "multinomial": (2, MAX_CLASSES)}.get(self.loss, (0, 0))
+        if self.loss not in LOSSES:
+            raise ValueError(f"there is no loss {self.loss!r}")
+        loss = self.objective
+        least, most = (
+            2 * loss.classifies,
+            MAX_CLASSES if loss.score_per_class else 2 * loss.classifies,
+        )
         kinds = set(map(type, self.classes))
         if not least <= len(set(self.labels)) == len(self.classes) <= most or len(kinds) > 1:
             raise ValueError(f"the classes do not suit {self.loss} loss")
-        if self.log and self.loss != "squared":
+        if self.log and not loss.quadratic:
             raise ValueError(f"a logarithm does not suit {self.loss} loss")
 
     @property
@@ -42,7 +45,7 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def outputs(self) -> int:
         """The number of linear scores that a row gets."""
-        return len(self.classes) if self.loss == "multinomial" else 1
+        return len(self.classes) if self.objective.score_per_class else 1
 
     @property
     def labels(self) -> list[str]:
@@ -68,7 +71,7 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
     def means(self, scores: Floats) -> Floats:
         """From (rows, outputs) scores: predictions as one column, or each class's probability."""
         means = self.objective.mean(scores.T.copy()).T
-        return np.hstack([1 - means, means]) if self.loss == "logistic" else means
+        return np.hstack([1 - means, means]) if self.classes and self.outputs == 1 else means
 
     def in_own_units(self, values: Floats) -> Floats:
         """Undo the logarithm, if one was taken."""
@@ -85,8 +88,9 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
         if self.log:
             self._refuse(table, y <= 0, "which has no logarithm. Leave out --log-target")
             y = np.log(y)
-        if self.loss == "poisson":
-            self._refuse(table, y < 0, "but counts cannot be negative. Use --loss squared")
+        loss = self.objective
+        why = f"a {loss.forbids}, which {loss.name} loss cannot fit. Use --loss squared"
+        self._refuse(table, loss.invalid(y), why)
         return y
 
     def _class_numbers(self, table: Table, values: pl.Series) -> Floats:

@@ -153,13 +153,13 @@ class StreamedDesign(MomentDesign):
 
     def training(self, folds: FoldSet) -> Training:
         data, moments = self._data, super().training(folds)
-        if data.target.loss == "squared" and folds != data.plan.final:
+        if data.target.objective.quadratic and folds != data.plan.final:
             return moments  # Only the final fit needs every digit.
         blocks = data.blocks.map(partial(_in_folds, sorted(folds)))
         return _TrainingBlocks(moments, blocks, data.target)
 
     def loss(self, fitted: ExpandedCoefs, fold: int) -> Floats:
-        if self._data.target.loss == "squared":
+        if self._data.target.objective.quadratic:
             return super().loss(fitted, fold)
         task = partial(_block_loss, self._expansion, self._data.target, fitted, fold)
         return self._data.blocks.reduce(task, operator.add)
@@ -180,7 +180,7 @@ class _TrainingBlocks:
 
     def encoded(self, encoding: Encoding) -> Dataset:
         target, blocks = self.target, self.blocks.map(partial(_encode, encoding, self.target))
-        if target.loss == "squared":
+        if target.objective.quadratic:
             return replace(self.moments.encoded(encoding), blocks=blocks)
         moments = blocks.reduce(moments_of, Moments.merge)
         return Dataset.of_moments(moments, target.outputs == 1, blocks)

@@ -121,18 +121,18 @@ class Learner:
 
     def grid(self, candidate: Candidate, rough: bool) -> Floats:
         """The default lams, placed by all the training rows. A `rough` grid may end sooner."""
-        final, loss = self._data.plan.final, self._data.target.loss
+        final, loss = self._data.plan.final, self._data.target.objective
         tall = self._data.rows > max(_TALL_ROWS, _TALL_ROWS_PER_TERM * candidate.expansion.width)
-        if loss != "squared" and not rough and not tall:  # Only fitting shows where it saturates.
+        if not loss.quadratic and not rough and not tall:  # Only fitting shows where it saturates.
             return self.fit(candidate, final).lams
         training = self._design(candidate).training(final)
         encoding = self._encoding(candidate, training)
         if not encoding.width:
             return np.ones(1)
         limits = self._constraints.for_terms(encoding)
-        options = SolveOptions.checked(encoding.width, loss, candidate.l1_ratio, *limits)
+        options = SolveOptions.checked(encoding.width, loss.name, candidate.l1_ratio, *limits)
         lams = fitter_for(training.encoded(encoding), options, None).default_lams()
-        if loss == "squared" or not rough:
+        if loss.quadratic or not rough:
             return lams
         least = _ROUGH_DEPTH * (lams[0] if candidate.l1_ratio else 0.1)
         return lams[: max(2, np.count_nonzero(lams >= least))]
@@ -163,7 +163,7 @@ class Learner:
         expansion = candidate.expansion
         narrow = 0 < expansion.width <= min(WIDEST_MOMENTS, max(100, self._data.rows))
         refinable = candidate.penalty != "none" or self._data.is_streamed
-        return self._data.target.loss == "squared" and refinable and narrow
+        return self._data.target.objective.quadratic and refinable and narrow
 
     def _design(self, candidate: Candidate) -> Design:
         key = candidate.expansion, self._by_moments(candidate)
@@ -218,9 +218,7 @@ class Learner:
         final: bool,
     ) -> CandidateFit:
         data, lams = self._data, np.ones(1) if candidate.lams is None else candidate.lams
-        means = data.target_means(folds)
-        outcomes = np.append(1 - means, means) if data.target.loss == "logistic" else means
-        present = (outcomes > 0) | (data.target.loss == "squared")
+        present = data.target.objective.outcome_shares(data.target_means(folds)) > 0
         if not encoding.width or np.count_nonzero(present) <= bool(data.target.classes):
             intercepts = np.tile(data.constant_scores(folds), (len(lams), 1))
             nothing = np.empty((0, *intercepts.shape))
@@ -270,14 +268,14 @@ class Learner:
 
     def _separable(self, candidate: Candidate) -> InputError:
         target = self._data.target
-        what = "the classes" if target.classes else "some zero counts from the other counts"
         if candidate.penalty == "none":
             who, remedy = "The predictors", "Use --penalty ridge or --penalty lasso"
         else:
             who, remedy = "The --unpenalized columns", "Let them be penalized"
         return InputError(
-            f"{who} separate {what} of {target.name!r}, wholly or in part. On such separable data "
-            f"the coefficients grow without limit unless they are penalized. {remedy}."
+            f"{who} separate {target.objective.separates} of {target.name!r}, wholly or in part. "
+            "On such separable data the coefficients grow without limit unless they are "
+            f"penalized. {remedy}."
         )
 
 

@@ -15,7 +15,7 @@ from riata.features.expansion import Curve
 from riata.features.polynomial import power_name
 from riata.model.schema.variables import Variables
 from riata.model.select.learner import CandidateFit
-from riata.objective import Loss
+from riata.objective.losses import Loss
 from riata.support.arrays import Floats, Indices
 
 _LARGEST = 1e308
@@ -103,7 +103,8 @@ class Shown:
 def _curvature_factor(loss: Loss, solution: Solution, sample: Sample) -> Floats:
     """The triangle of √W [1 X]."""
     X = sample.matrix.dense_rows(slice(0, len(sample.targets)))
-    weights = sample.row_weights() * loss.curvature(solution.predict(X))
+    scores = (X @ solution.coef + solution.intercept)[None]
+    weights = sample.row_weights() * loss.curvature(loss.mean(scores.copy()), scores).diagonal()[0]
     return _stacked(np.column_stack([np.ones(len(X)), X]) * np.sqrt(weights)[:, None])
 
 

@@ -32,7 +32,7 @@ class Search:
     def __init__(self, data: PreparedData) -> None:
         self.data, self.learner = data, Learner(data)
         self._expansions, self._bounded = Expansions(data), bool(data.constraints.positive.any())
-        negligible = _EXACT_FIT * data.target_spread**2 if data.target.loss == "squared" else 0.0
+        negligible = _EXACT_FIT * data.target_spread**2 if data.target.objective.quadratic else 0.0
         self.board = Scoreboard(
             self.learner.score, self.learner.work, data.fold_weights, negligible
         )
@@ -102,13 +102,13 @@ class Search:
         """σ/(1 + σ) balances the two terms of the penalty, whatever the target's unit."""
         if options.l1_ratio is not None:
             return options.l1_ratio
-        if self.data.target.loss != "squared":
+        if not self.data.target.objective.quadratic:
             return 0.5  # Scores have no unit.
         return self.data.target_spread / (1 + self.data.target_spread)
 
     def _with_grid(self, rough: bool, candidate: Candidate) -> Candidate:
         lams, expansion = self.learner.grid(candidate, rough), candidate.expansion
-        iterative = self.data.target.loss != "squared" or expansion.is_sparse
+        iterative = not self.data.target.objective.quadratic or expansion.is_sparse
         if rough or (iterative and self.data.rows * expansion.width > _MOST_VALUES_FOR_FINE_GRID):
             lams = np.append(lams[:-1:_ROUGH_STEP], lams[-1])
         return replace(candidate, lams=lams)

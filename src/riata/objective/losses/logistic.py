@@ -5,14 +5,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from riata.objective.losses.loss import Loss
+from riata.objective.losses.loss import UNLIKELY, CanonicalLoss
 from riata.support.arrays import Floats
 from riata.support.errors import InputError
 
 
-class Logistic(Loss):
-    name = "logistic"
+class Logistic(CanonicalLoss):
+    name, title = "logistic", "logistic regression"
     classifies = True
+    least_mean = 0.0
+    multiplies, separates = "odds", "the classes"
+    term_size = 0.1
 
     def encode(self, y: NDArray[Any], classes: NDArray[Any] | None) -> Floats:
         assert classes is not None
@@ -33,7 +36,13 @@ class Logistic(Loss):
     def link(self, mean: Floats) -> Floats:
         return np.log(mean / (1 - mean))
 
-    def curvature(self, mean: Floats) -> Floats:
+    def null_scores(self, mean: Floats) -> Floats:
+        return super().null_scores(np.where(mean < 1, mean, 1 - UNLIKELY))
+
+    def outcome_shares(self, mean: Floats) -> Floats:
+        return np.concatenate([1 - mean, mean])
+
+    def variance(self, mean: Floats) -> Floats:
         return mean * (1 - mean)
 
     def deviance(self, targets: Floats, scores: Floats) -> Floats:

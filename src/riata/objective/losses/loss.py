@@ -1,63 +1,162 @@
-"""What a loss provides. Each is a negative log-likelihood with its canonical link.
+"""What a loss provides: its value, its derivatives, its null fit and a few traits.
 
-Scores f, targets y and means μ have the axes (..., outputs, rows). The gradient in f is μ − y.
+Scores f, targets y and means μ have the axes (..., outputs, rows). Nothing outside this folder
+needs to know a loss by its name.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from riata.support.arrays import Floats
+from riata.support.arrays import Floats, Mask, per_row, place
 from riata.support.errors import InputError
+
+# The mean that stands in for an outcome which some rows lack: unlikely, but not impossible.
+UNLIKELY = 1e-9
+
+
+@dataclass(frozen=True, slots=True)
+class RowCurvature:
+    """∂²L/∂f² in each row, where each output bends on its own."""
+
+    values: Floats
+
+    def at(self, lam: int) -> Self:
+        return type(self)(self.values[lam])
+
+    def diagonal(self) -> Floats:
+        return self.values
+
+    def between(self, first: int, second: int) -> Floats:
+        """∂²L/∂f_first∂f_second for two different outputs, at one lam."""
+        return np.zeros(self.values.shape[-1])
+
+    def product(self, weights: Floats) -> Callable[[Floats], Floats]:
+        """Multiplies a change in the scores, which it overwrites, by weights·∂²L/∂f²."""
+        weighted = self.values * weights
+        return lambda change: np.multiply(change, weighted, out=change)
 
 
 class Loss(ABC):
-    name: str
-    classifies = False
+    """The traits below are what the rest of Riata asks of a loss.
 
-    @abstractmethod
+    Attributes:
+        title: The model in words.
+        quadratic: L = (y − f)²/2, so moments suffice, and y may hold several separate targets.
+        classifies: y holds labels.
+        score_per_class: Each class has a score, and only their differences matter.
+        has_dispersion: The scatter of y is not fixed by its mean, and must be estimated.
+        least_mean: No prediction is below this.
+        multiplies: What e to the power of a coefficient multiplies, if anything.
+        separates: What columns can separate, so that no unpenalized fit exists.
+        forbids: What an `invalid` target is.
+        term_size: A size, beside a perfect fit's loss, of terms that cancel in the deviance.
+    """
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    quadratic: ClassVar[bool] = False
+    classifies: ClassVar[bool] = False
+    score_per_class: ClassVar[bool] = False
+    has_dispersion: ClassVar[bool] = False
+    least_mean: ClassVar[float] = -np.inf
+    multiplies: ClassVar[str | None] = None
+    separates: ClassVar[str | None] = None
+    forbids: ClassVar[str] = ""
+    term_size: ClassVar[float] = 0.0
+
+    def invalid(self, y: Floats) -> Mask:
+        """The numbers that cannot be targets."""
+        return np.zeros(len(y), dtype=np.bool_)
+
     def encode(self, y: NDArray[Any], classes: NDArray[Any] | None) -> Floats:
         """The caller's y as (rows, outputs) targets. `classes` is given if the loss classifies."""
+        values = per_row(y, "y", len(y))
+        if (wrong := self.invalid(values)).any():
+            row = int(wrong.argmax())
+            raise InputError(
+                f"y has the {self.forbids} {values[row]:g}{place(row)}, which {self.name} loss "
+                'cannot fit. Correct it, or use loss="squared".'
+            )
+        return values[:, None]
 
     @abstractmethod
     def mean(self, scores: Floats) -> Floats:
-        """μ(f). May overwrite `scores`."""
+        """μ(f), the prediction. May overwrite `scores`."""
 
     @abstractmethod
     def link(self, mean: Floats) -> Floats:
         """The scores that give `mean`."""
 
     @abstractmethod
-    def curvature(self, mean: Floats) -> Floats:
-        """∂μₖ/∂fₖ for each output k."""
-
-    @abstractmethod
     def deviance(self, targets: Floats, scores: Floats) -> Floats:
         """Each row's loss above that of a perfect fit, doubled; summed over the outputs."""
+
+    @abstractmethod
+    def pull(self, targets: Floats, scores: Floats) -> Floats:
+        """−∂L/∂f. May overwrite `scores`."""
+
+    @abstractmethod
+    def curvature(self, targets: Floats, scores: Floats) -> RowCurvature:
+        """∂²L/∂f². May overwrite `scores`."""
+
+    @abstractmethod
+    def variance(self, mean: Floats) -> Floats:
+        """How y scatters about its mean, up to the dispersion."""
 
     def perfect_loss(self, targets: Floats) -> Floats:
         """Each row's loss under a perfect fit."""
         return np.zeros(targets.shape[-1])
 
-    def cross_curvature(self, mean: Floats, first: int, second: int) -> Floats:
-        """∂μ_first/∂f_second for two different outputs."""
-        return np.zeros(mean.shape[-1])
+    def null_scores(self, mean: Floats) -> Floats:
+        """The best constant scores, given the targets' mean. They are always finite."""
+        return self.link(np.where(mean > self.least_mean, mean, self.least_mean + UNLIKELY))
 
-    def hessian_product(self, mean: Floats, weights: Floats) -> Callable[[Floats], Floats]:
-        """The map from a change in the scores, which it overwrites, to that in weights·μ."""
-        curvature = self.curvature(mean) * weights
-        return lambda change: np.multiply(change, curvature, out=change)
+    def pull_spread(self, spread: Floats, mean: Floats) -> float:
+        """How the pull varies over the rows of the null fit, given how the targets do."""
+        return float(spread.min() or mean.max() or 1.0)
+
+    def outcome_shares(self, mean: Floats) -> Floats:
+        """From the targets' mean, figures that are all positive if the null fit is finite."""
+        return mean - self.least_mean
 
     def check_means(self, mean: Floats, classes: NDArray[Any] | None) -> None:
         """Refuse targets whose weighted means leave the intercept with no finite optimum."""
-        if classes is None:
+        shares = self.outcome_shares(mean)
+        if shares.min() > 0:
             return
-        shares = mean if len(mean) > 1 else np.array([1 - mean[0], mean[0]])
-        if shares.min() <= 0:
-            raise InputError(
-                f"Class {classes.tolist()[np.argmin(shares)]!r} has no rows of positive weight "
-                "to train on. Add rows of that class, or remove it from y."
-            )
+        if classes is None:
+            raise InputError("Every count in y is 0, so no rate can be estimated. Add events.")
+        raise InputError(
+            f"Class {classes.tolist()[np.argmin(shares)]!r} has no rows of positive weight "
+            "to train on. Add rows of that class, or remove it from y."
+        )
+
+
+class CanonicalLoss(Loss):
+    """A likelihood with its canonical link: the pull is y − μ, and the curvature y's variance."""
+
+    def pull(self, targets: Floats, scores: Floats) -> Floats:
+        mean = self.mean(scores)
+        return np.subtract(targets, mean, out=mean)
+
+    def curvature(self, targets: Floats, scores: Floats) -> RowCurvature:
+        return RowCurvature(self.variance(self.mean(scores)))
+
+
+class LogLink(Loss):
+    """μ = eᶠ, so effects multiply and no prediction is negative."""
+
+    least_mean = 0.0
+    # e³⁰⁰ exceeds any measurement, yet its square is finite: a wild step is rejected, not NaN.
+    LARGEST_SCORE = 300.0
+
+    def mean(self, scores: Floats) -> Floats:
+        return np.exp(np.minimum(scores, self.LARGEST_SCORE, out=scores), out=scores)
+
+    def link(self, mean: Floats) -> Floats:
+        return np.log(mean)

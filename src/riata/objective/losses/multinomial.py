@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from riata.objective.losses.loss import Loss
+from riata.objective.losses.loss import CanonicalLoss, RowCurvature
 from riata.support.arrays import Floats
 from riata.support.errors import InputError
 
@@ -14,9 +14,34 @@ from riata.support.errors import InputError
 MOST_CLASSES = 1000
 
 
-class Multinomial(Loss):
-    name = "multinomial"
-    classifies = True
+class _SoftmaxCurvature(RowCurvature):
+    """diag(μ) − μμᵀ in each row, of which `values` are the μ."""
+
+    def diagonal(self) -> Floats:
+        # The other classes' sum, since 1 − μ would leave the Hessian indefinite where μ is near 1.
+        diagonal: Floats = self.values * ((1 - np.eye(self.values.shape[-2])) @ self.values)
+        return diagonal
+
+    def between(self, first: int, second: int) -> Floats:
+        curvature: Floats = -self.values[first] * self.values[second]
+        return curvature
+
+    def product(self, weights: Floats) -> Callable[[Floats], Floats]:
+        mean, weighted = self.values, self.values * weights
+
+        def multiply(change: Floats) -> Floats:
+            change -= (mean * change).sum(axis=-2, keepdims=True)
+            return np.multiply(change, weighted, out=change)
+
+        return multiply
+
+
+class Multinomial(CanonicalLoss):
+    name, title = "multinomial", "multinomial regression"
+    classifies = score_per_class = True
+    least_mean = 0.0
+    separates = "the classes"
+    term_size = 0.1
 
     def encode(self, y: NDArray[Any], classes: NDArray[Any] | None) -> Floats:
         assert classes is not None
@@ -36,23 +61,11 @@ class Multinomial(Loss):
     def link(self, mean: Floats) -> Floats:
         return np.log(mean)
 
-    def curvature(self, mean: Floats) -> Floats:
-        # The other classes' sum, since 1 − μ would leave the Hessian indefinite where μ is near 1.
-        curvature: Floats = mean * ((1 - np.eye(mean.shape[-2])) @ mean)
-        return curvature
+    def variance(self, mean: Floats) -> Floats:
+        return _SoftmaxCurvature(mean).diagonal()
 
-    def cross_curvature(self, mean: Floats, first: int, second: int) -> Floats:
-        curvature: Floats = -mean[first] * mean[second]
-        return curvature
-
-    def hessian_product(self, mean: Floats, weights: Floats) -> Callable[[Floats], Floats]:
-        weighted = mean * weights
-
-        def multiply(change: Floats) -> Floats:
-            change -= (mean * change).sum(axis=-2, keepdims=True)
-            return np.multiply(change, weighted, out=change)
-
-        return multiply
+    def curvature(self, targets: Floats, scores: Floats) -> RowCurvature:
+        return _SoftmaxCurvature(self.mean(scores))
 
     def deviance(self, targets: Floats, scores: Floats) -> Floats:
         lowered = scores - scores.max(axis=-2, keepdims=True)

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from riata.objective.losses.loss import Loss
+from riata.objective.losses.loss import CanonicalLoss
 from riata.support.arrays import Floats, per_row
 
 
-class Squared(Loss):
-    name = "squared"
+class Squared(CanonicalLoss):
+    name, title = "squared", ""
+    quadratic = has_dispersion = True
 
     def encode(self, y: NDArray[Any], classes: NDArray[Any] | None) -> Floats:
         targets = per_row(y, "y", len(y), most_dimensions=2)
@@ -22,7 +23,7 @@ class Squared(Loss):
     def link(self, mean: Floats) -> Floats:
         return mean
 
-    def curvature(self, mean: Floats) -> Floats:
+    def variance(self, mean: Floats) -> Floats:
         return np.ones_like(mean)
 
     def deviance(self, targets: Floats, scores: Floats) -> Floats:

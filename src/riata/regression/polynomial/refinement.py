@@ -7,7 +7,7 @@ from decimal import Decimal, localcontext
 import numpy as np
 
 from riata.features.orthogonal import NewtonBasis
-from riata.objective import Penalty, violations
+from riata.objective.penalties.elastic_net import ElasticNet
 from riata.regression.polynomial.decimal_solver import Decimals, PowerSystem, decimals, precision
 from riata.regression.polynomial.newton_form import NewtonForm
 from riata.support.arrays import EPSILON, Floats
@@ -144,5 +144,5 @@ def _violation(fit: _Refinement, spread: float) -> float:
     coefs = np.array([np.sign(coef)] * 2, dtype=np.float64)
     unbounded = np.full(len(coef), np.inf)
     l1 = (system.thresholds / sigma).astype(np.float64)
-    penalty = Penalty(l1, np.zeros(len(coef)), -unbounded, unbounded)
-    return float(violations(pulls, coefs, np.ones(2), penalty, spread or 1.0).max())
+    penalty = ElasticNet(l1, np.zeros(len(coef)), -unbounded, unbounded)
+    return float(penalty.violations(pulls, coefs, np.ones(2), spread or 1.0).max())

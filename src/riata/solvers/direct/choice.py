@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from riata.design.gram import Hessian, ImplicitGram
-from riata.objective import Penalty
 from riata.objective.normal_equations import NormalEquations
+from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.direct.pivoted_qr import RankFactor, accurate_spectrum
 from riata.solvers.direct.ridge import WORST_CONDITION, SmallSide, Spectrum, cholesky
 from riata.solvers.direct.row_factor import Root
@@ -94,7 +94,9 @@ def _by_iterating(equations: NormalEquations, norm: Floats) -> Floats | None:
     coefs = np.zeros(equations.linear.shape)
     for target, spread in enumerate(equations.target_scaling.spread):
         own = slice(target, target + 1)
-        problem = Quadratic(gram, equations.linear[own], Penalty(zeros, zeros, -free, free), spread)
+        problem = Quadratic(
+            gram, equations.linear[own], ElasticNet(zeros, zeros, -free, free), spread
+        )
         goal = np.array([_ROUNDING_LEVEL / 100])
         if not conjugate_gradients(problem, np.zeros(1), goal, _FEW_ITERATIONS, coefs[own])[1]:
             return None
@@ -124,7 +126,7 @@ def _by_cholesky(equations: NormalEquations, varying: np.ndarray) -> LeastSquare
 class RidgeSolver:
     """Ridge at any positive lams. Decompositions are made when first needed, and kept."""
 
-    def __init__(self, equations: NormalEquations, penalty: Penalty) -> None:
+    def __init__(self, equations: NormalEquations, penalty: ElasticNet) -> None:
         self._equations, self._penalty = equations, penalty
         self._side = SmallSide(equations, penalty.l2)
         self._spectrum: Spectrum | None = None

@@ -6,8 +6,7 @@ Hβ + pull(β). Mixing the linear terms, rather than the answers, keeps zeros an
 
 import numpy as np
 
-from riata.objective import Penalty
-from riata.objective.certificate import breach
+from riata.objective.penalties.penalty import Penalty
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
 
@@ -17,46 +16,32 @@ _USED, _LAST_ERROR, _LAST_PROPOSAL, _WEIGHT, _HISTORY = range(5)
 
 class Anderson:
     def __init__(self, lams: Floats, penalty: Penalty, most_steps: int) -> None:
-        self._fixed = lams, *penalty
-        self._memory = np.empty((len(lams), _HISTORY + 2 * most_steps, len(penalty.l1)))
-        self._steps = 0
+        self._lams, self._penalty, self._steps = lams, penalty, 0
+        self._memory = np.empty((len(lams), _HISTORY + 2 * most_steps, penalty.size))
 
     def next_linear(self, live: Indices, coefs: Floats, pulls: Floats, products: Floats) -> Floats:
         """The linear terms for the lams still `live`, given their β, pull(β) and Hβ."""
-        _mix(live, coefs, pulls, products, self._steps, self._memory, *self._fixed)
+        if self._steps == 0:
+            self._memory[live, _LAST_ERROR] = self._penalty.breaches(pulls, coefs, self._lams[live])
+        elif self._steps == 1:  # Errors matter only where a coefficient is free to answer them.
+            self._memory[live, _WEIGHT] = self._penalty.free_to_move(coefs)
+        _mix(live, pulls, products, self._steps, self._memory)
         self._steps += 1
         return products
 
 
 @kernel
-def _mix(
-    live: Indices,
-    coefs: Floats,
-    pulls: Floats,
-    linear: Floats,
-    steps: int,
-    memories: Floats,
-    lams: Floats,
-    l1: Floats,
-    l2: Floats,
-    lower: Floats,
-    upper: Floats,
-) -> None:
+def _mix(live: Indices, pulls: Floats, linear: Floats, steps: int, memories: Floats) -> None:
     """Turn `linear` from Hβ into the mix of past proposals whose errors cancel best."""
-    size = len(l1)
+    size = linear.shape[1]
     for k in range(len(live)):
-        lam, memory, proposal = lams[live[k]], memories[live[k]], linear[k]
+        memory, proposal = memories[live[k]], linear[k]
         used, weight = memory[_USED], memory[_WEIGHT]
         last_error, last_proposal = memory[_LAST_ERROR], memory[_LAST_PROPOSAL]
         errors, proposals = memory[_HISTORY::2], memory[_HISTORY + 1 :: 2]
         for j in range(size):
             proposal[j] += pulls[k, j]
-            if steps == 0:
-                net = pulls[k, j] - lam * l2[j] * coefs[k, j]
-                last_error[j] = breach(net, coefs[k, j], lam * l1[j], lower[j], upper[j])
-            else:
-                if steps == 1:  # Errors matter only where a coefficient is free to answer them.
-                    weight[j] = coefs[k, j] != 0 and lower[j] < coefs[k, j] < upper[j]
+            if steps:
                 error = proposal[j] - used[j]
                 errors[steps - 1, j] = (error - last_error[j]) * weight[j]
                 proposals[steps - 1, j] = proposal[j] - last_proposal[j]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from riata.design.gram import Gram, Hessian
-from riata.objective import Penalty, violations
 from riata.objective.likelihood import Likelihood
+from riata.objective.penalties.penalty import Penalty
 from riata.solvers.newton.anderson import Anderson
 from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.solvers.quadratic.problem import Quadratic
@@ -198,7 +198,7 @@ class ProximalNewton:
         return proposal
 
     def _violations(self, pulls: Floats, coefs: Floats, lams: Floats) -> Floats:
-        return violations(pulls, coefs, lams, self.penalty, self.target_spread)
+        return self.penalty.violations(pulls, coefs, lams, self.target_spread)
 
 
 @kernel

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from riata.objective import Penalty, entry_ratios, violations
+from riata.objective.penalties.penalty import Penalty
 from riata.solvers.quadratic.problem import extrapolate, first_batch, predict_coefs
 from riata.support.arrays import Floats, Indices
 from riata.support.progress import report
@@ -113,10 +113,8 @@ class PathFollower:
     _missed: bool = field(init=False, default=False)  # Whether the last first guess did.
 
     def __post_init__(self) -> None:
-        l1, l2, lower, upper = self.problem.penalty
-        self._smooth = np.flatnonzero(l1 == 0)
-        capped = ((lower < 0) & (lower > -np.inf)) | ((upper > 0) & (upper < np.inf))
-        self._copies_tie = not (l2.any() or capped.any())
+        self._smooth = np.flatnonzero(~self.problem.penalty.thresholded())
+        self._copies_tie = self.problem.penalty.copies_tie()
 
     def follow(
         self,
@@ -146,7 +144,7 @@ class PathFollower:
 
     def _predict(self, last: PathSegment, last_pulls: Floats, lam: Floats) -> Indices:
         """The working set that should do down to `lam`."""
-        ratios = entry_ratios(extrapolate(last.lams, last_pulls, lam), lam, self.problem.penalty)
+        ratios = self.problem.penalty.entry_ratios(extrapolate(last.lams, last_pulls, lam), lam)
         kept = last.take(slice(-1, None)).support()
         return self._grow(kept, ratios, _PREDICTED_MARGIN, self._copies_tie)
 
@@ -155,7 +153,7 @@ class PathFollower:
     ) -> tuple[list[PathSegment], Floats]:
         """Certify each lam, regrowing the working set as needed; also give the last two pulls."""
         solved: list[PathSegment] = []
-        size = len(self.problem.penalty.l1)
+        size = self.problem.penalty.size
         last_pulls = np.empty((0, size))
         for attempt in range(size + 2):
             checkpoint()
@@ -188,7 +186,7 @@ class PathFollower:
             if first:
                 solved.append(points.take(slice(first)))
             points, lams = points.take(slice(first, None)), lams[first:]
-            ratios = entry_ratios(pulls[first:], lams, self.problem.penalty)
+            ratios = self.problem.penalty.entry_ratios(pulls[first:], lams)
             del pulls, restriction
             # Never shrinking after the first tries guarantees an end.
             kept = points.support() if attempt < 4 else variables
@@ -202,12 +200,12 @@ class PathFollower:
         """The certificate inside the working set, and outside it."""
         spread, size = self.problem.target_spread, pulls.shape[1]
         if len(variables) == size:
-            return violations(pulls, coefs, lams, penalty, spread), np.zeros(len(lams))
+            return penalty.violations(pulls, coefs, lams, spread), np.zeros(len(lams))
         own = pulls.take(variables, axis=1)
         pulls[:, variables] = 0
-        outside = violations(pulls, np.zeros((1, size)), lams, self.problem.penalty, spread)
+        outside = self.problem.penalty.violations(pulls, np.zeros((1, size)), lams, spread)
         pulls[:, variables] = own
-        return violations(own, coefs, lams, penalty, spread), outside
+        return penalty.violations(own, coefs, lams, spread), outside
 
     def _grow(self, kept: Indices, ratios: Floats, margin: float, skip_copies: bool) -> Indices:
         """The kept coefficients, those with no threshold, and the likeliest of the others."""
@@ -224,4 +222,4 @@ class PathFollower:
         chosen = np.zeros(len(ratios), dtype=np.bool_)
         chosen[kept] = chosen[likely] = chosen[self._smooth] = True
         chosen[0] |= not chosen.any()
-        return self.problem.working_set(np.flatnonzero(chosen))
+        return self.problem.working_set(self.problem.penalty.closure(np.flatnonzero(chosen)))

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from riata.design.gram import ImplicitGram
-from riata.objective import Penalty, entry_ratios, violations
 from riata.objective.normal_equations import NormalEquations
+from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.path.follower import PathSegment, join
 from riata.solvers.path.squared import squared_loss
 from riata.solvers.quadratic.choice import MOST_FACTORED
@@ -51,15 +51,15 @@ class Limits(NamedTuple):
 
 
 def lars_knots(
-    equations: NormalEquations, penalty: Penalty, lasso: bool, limits: Limits
+    equations: NormalEquations, penalty: ElasticNet, lasso: bool, limits: Limits
 ) -> PathSegment:
     """The solution at every knot, each certified on all columns.
 
     If the Gram matrix is only implied, a batch of knots is traced on a working set. Pulls are
     linear between knots, so the batch stands up to the first knot that another column breaches.
     """
-    size, pulls = len(penalty.l1), equations.linear
-    ratios = entry_ratios(pulls, np.ones(1), penalty)
+    size, pulls = penalty.size, equations.linear
+    ratios = penalty.entry_ratios(pulls, np.ones(1))
     lam, coef, signs = max(ratios.max(), limits.lam), np.zeros(size), np.zeros(size)
     tracer = _Tracer(equations, penalty, lasso, limits)
     parts: list[PathSegment] = []
@@ -79,18 +79,18 @@ def lars_knots(
         # A working set that made no progress only grows, which guarantees an end.
         kept = np.flatnonzero(signs) if sound > 1 else variables
         near = slice(sound - 1, sound + 1)
-        ratios = entry_ratios(pulls[near], np.maximum(lams[near], EPSILON * lam), penalty)
+        ratios = penalty.entry_ratios(pulls[near], np.maximum(lams[near], EPSILON * lam))
 
 
 class _Tracer:
     """Traces and certifies batches of knots on the current working set."""
 
     def __init__(
-        self, equations: NormalEquations, penalty: Penalty, lasso: bool, limits: Limits
+        self, equations: NormalEquations, penalty: ElasticNet, lasso: bool, limits: Limits
     ) -> None:
         self._equations, self._whole_penalty = equations, penalty
         self._lasso, self._limits = lasso, limits
-        self._variables, self._penalty = np.arange(len(penalty.l1)), penalty
+        self._variables, self._penalty = np.arange(penalty.size), penalty
         self._part: ImplicitGram | None = None
 
     def working_set(self, kept: Indices, ratios: Floats) -> Indices:
@@ -137,11 +137,11 @@ class _Tracer:
         own = pulls.take(variables, axis=1)
         # Plain LAR asks that active pulls be at their thresholds, whatever the coefficients' signs.
         judged = coefs if self._lasso else np.copysign(coefs, own)
-        errors, sound = violations(own, judged, lams, self._penalty, spread), len(lams)
+        errors, sound = self._penalty.violations(own, judged, lams, spread), len(lams)
         if len(variables) < pulls.shape[1]:
             pulls[:, variables] = 0
             origin = np.zeros((1, pulls.shape[1]))
-            outside = violations(pulls, origin, lams, self._whole_penalty, spread)
+            outside = self._whole_penalty.violations(pulls, origin, lams, spread)
             pulls[:, variables] = own
             sound = 1 + int(np.argmax(np.append((outside > np.maximum(errors, _TIE))[1:], True)))
             errors = np.maximum(errors, outside)

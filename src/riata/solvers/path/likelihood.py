@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from riata.objective import Penalty
 from riata.objective.likelihood import Likelihood
+from riata.objective.penalties.penalty import Penalty
 from riata.solvers.newton.newton import ProximalNewton
 from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.support.arrays import Indices
@@ -26,11 +26,11 @@ class LikelihoodProblem:
 
     def batch_size(self) -> int:
         # With few columns Python's share dominates, and a Hessian changes little along the path.
-        return 34 if len(self.penalty.l1) <= _FEW_VARIABLES else 2 * LANES
+        return 34 if self.penalty.size <= _FEW_VARIABLES else 2 * LANES
 
     def working_set(self, wanted: Indices) -> Indices:
         """A working set is a copy of its columns, which is not worth making for most of them."""
-        size = len(self.penalty.l1)
+        size = self.penalty.size
         if size <= _FEW_VARIABLES or len(wanted) > 0.6 * size:
             return np.arange(size)
         return wanted

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from riata.design.gram import ImplicitGram
-from riata.objective import Penalty
+from riata.objective.penalties.elastic_net import ElasticNet
+from riata.objective.penalties.penalty import Penalty
 from riata.solvers.quadratic.active_set import Factor
 from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.solvers.quadratic.problem import Quadratic
@@ -41,7 +42,9 @@ class SquaredProblem:
 
     def restrict(self, variables: Indices, penalty: Penalty) -> "_Restriction":
         known, factor = None, self.solver.last_factor
-        if self._last is None or factor is None or penalty.l2.any():
+        # A ridge term changes the diagonal with every lam.
+        lasso = isinstance(penalty, ElasticNet) and not penalty.l2.any()
+        if self._last is None or factor is None or not lasso:
             factor = None
         else:
             factor = factor.moved(self._last.variables, variables)

@@ -85,7 +85,7 @@ def active_set(
             factor[:count, :count] = start.triangle[:count, :count]
     else:
         out[0], signs, factor = start, np.zeros(size), np.empty((size, size))
-    arrays = gram, problem.linear, lams, *problem.penalty, out, factor, members, signs, progress
+    arrays = gram, problem.linear, lams, *problem.elastic_net, out, factor, members, signs, progress
     while _follow(*arrays, problem.target_spread, most_active):
         checkpoint()
     done, count, _, _ = progress.tolist()

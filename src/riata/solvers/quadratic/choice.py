@@ -1,9 +1,12 @@
 """The choice among solvers for a quadratic problem: by estimated cost, corrected as it goes."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from riata.design.gram import Gram, held_cost
-from riata.objective import Penalty
+from riata.objective.penalties.elastic_net import ElasticNet
+from riata.objective.penalties.penalty import Penalty
 from riata.solvers.quadratic.active_set import Factor, active_set
 from riata.solvers.quadratic.conjugate_gradients import conjugate_gradients
 from riata.solvers.quadratic.coordinate import coordinate_descent
@@ -12,9 +15,11 @@ from riata.solvers.quadratic.problem import Quadratic, first_batch, predict_coef
 from riata.support.arrays import Floats
 from riata.support.native import LANES
 
+Iteration = Callable[[Quadratic, Floats, Floats, int, Floats], tuple[int, bool]]
+
 SOLVERS = ("auto", "active_set", "coordinate", "gradient", "sgd")
 # Asked for by name, these do all the work. SGD needs rows, so it is no solver of quadratics.
-_CLASSIC = {"coordinate": coordinate_descent, "gradient": proximal_gradient}
+_CLASSIC: dict[str, Iteration] = {"coordinate": coordinate_descent, "gradient": proximal_gradient}
 
 # A Gram matrix and its factor are built for at most this many columns: 1 GB together.
 MOST_FACTORED = 8000
@@ -51,8 +56,9 @@ class QuadraticSolver:
 
         Factoring is needed `repeats` times as often as iterating would be.
         """
-        size = len(penalty.l1)
-        if self._method in _CLASSIC:  # The matrix then only serves to make products cheaper.
+        size = penalty.size
+        if self._method in _CLASSIC or not isinstance(penalty, ElasticNet):
+            # The matrix then only serves to make products cheaper.
             return _is_worth_holding(product_cost, size)
         if self._method == "active_set" or size <= _ALWAYS_FACTORED:
             return True
@@ -101,7 +107,7 @@ class QuadraticSolver:
             else:
                 coefs[batch] = start
             solved = self.iterate(own, own_lams, np.full(len(own_lams), tolerance), coefs[batch])
-            if not solved and len(start) <= MOST_FACTORED and self._method not in _CLASSIC:
+            if not solved and len(start) <= MOST_FACTORED and not self._only_method(problem):
                 active_set(own, own_lams, coefs[done].copy(), len(start), coefs[batch])
             done, start = batch.stop, coefs[batch.stop - 1]
         return coefs
@@ -111,13 +117,13 @@ class QuadraticSolver:
         size = coefs.shape[1]
         cost = _iteration_cost(problem.hessian.product_cost, size)
         budget = _MOST_ITERATIONS
-        if self._method in _CLASSIC:
+        if only_method := self._only_method(problem):
             # Each failure cuts the budget, so that a hopeless fit fails in bounded time.
             budget = max(max(budget, int(_CLASSIC_PATIENCE / cost)) >> self._failures, 100)
         elif size <= MOST_FACTORED:
             budget = min(int(_NEW_FACTOR_COST * size**3 / cost) + 100, budget)
 
-        method = _CLASSIC.get(self._method, conjugate_gradients)
+        method = only_method or conjugate_gradients
         used, solved = method(problem, lams, tolerances, budget, coefs)
         # The next lams are smaller, and so harder; a rough solve says little about how much.
         self._expected_iterations = max(
@@ -126,17 +132,22 @@ class QuadraticSolver:
         self._failures += not solved
         return solved
 
+    def _only_method(self, problem: Quadratic) -> Iteration | None:
+        """The one that does all the work: as it was named, or as no other suits the penalty."""
+        general = not isinstance(problem.penalty, ElasticNet)
+        return proximal_gradient if general else _CLASSIC.get(self._method)
+
     def _room(self, problem: Quadratic, start: Floats, lams: int) -> int:
         """How many coefficients the active-set method may take on now; 0 if it should not run."""
         size = len(start)
-        if self._method in _CLASSIC:
+        if self._only_method(problem):
             return 0
         if self._method == "active_set" or size <= _ALWAYS_FACTORED:
             return size
         cost, active = problem.hessian.product_cost, int(np.count_nonzero(start))
         if not isinstance(problem.hessian, Gram):
             return size if self.will_factor(cost, problem.penalty, active, lams) else 0
-        cubic_cost = _cubic_cost(problem.penalty, cold=lams == 1 and not active)
+        cubic_cost = _cubic_cost(problem.elastic_net, cold=lams == 1 and not active)
         if cubic_cost == _PATH_COST and lams > 2 * LANES:
             cubic_cost /= 5  # Far down a path on all the columns, few are left to join.
         room = self._break_even(cost, size, lams, cubic_cost)
@@ -165,5 +176,5 @@ def _iteration_cost(product_cost: float, size: int) -> float:
     return product_cost + _COLUMN_COST * size + _CALL_COST
 
 
-def _cubic_cost(penalty: Penalty, cold: bool) -> float:
+def _cubic_cost(penalty: ElasticNet, cold: bool) -> float:
     return _COLD_COST if cold else _NEW_FACTOR_COST if penalty.l2.any() else _PATH_COST

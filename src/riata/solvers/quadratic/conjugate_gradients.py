@@ -30,7 +30,7 @@ def conjugate_gradients(
     pulls = problem.linear - hessian.product(coefs)
     directions, products = np.zeros(coefs.shape), np.zeros(coefs.shape)
     state = np.tile([0.0, 0.0, 0.5, 1.0], (len(lams), 1))
-    fixed = lams, tolerances, *problem.penalty, hessian.diagonal(), problem.target_spread
+    fixed = lams, tolerances, *problem.elastic_net, hessian.diagonal(), problem.target_spread
     for iteration in range(most_iterations):
         if not _iterate(coefs, pulls, directions, products, state, *fixed):
             return iteration, True

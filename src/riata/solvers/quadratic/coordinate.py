@@ -47,7 +47,7 @@ def coordinate_descent(
     problem: Quadratic, lams: Floats, tolerances: Floats, most_iterations: int, coefs: Floats
 ) -> tuple[int, bool]:
     """Improve `coefs` in place. Returns the iterations used, and whether all met the tolerance."""
-    hessian, (l1, l2, lower, upper) = problem.hessian, problem.penalty
+    hessian, (l1, l2, lower, upper) = problem.hessian, problem.elastic_net
     blocks, used, run = _blocks(hessian), 0, _FIRST_RUN
     while used < most_iterations:
         for part, lines, weights, mean, inverse in blocks:

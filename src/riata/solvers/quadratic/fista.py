@@ -1,15 +1,14 @@
 """Accelerated proximal gradient descent (FISTA), with restarts and a step found by backtracking.
 
 From a point v that runs ahead of the last two answers, β ← prox(v + pull(v) / (L·diag(H))).
-The proximal step gives exact zeros. Pulls are linear, so an iteration takes one product with H,
-which several lams share.
+It asks of the penalty only its proximal step and its certificate, so it serves any. Pulls are
+linear, so an iteration takes one product with H, which several lams share.
 """
 
 import numpy as np
 
 from riata.solvers.quadratic.problem import Quadratic
-from riata.solvers.quadratic.proximal import soft_threshold, unsolved
-from riata.support.arrays import Floats, Mask
+from riata.support.arrays import Floats
 from riata.support.compiled import kernel
 from riata.support.threads import checkpoint
 
@@ -18,80 +17,75 @@ from riata.support.threads import checkpoint
 _RELAXATION = 0.97
 # Iterations between checks of the certificate, each of which also computes the pulls afresh.
 _CHECK_EVERY = 16
+# A violation this small is the rounding error of the pulls.
+_ROUNDING = 1e-13
 
-# What is carried for each lam: L, and the number of steps since the last restart.
+# What is carried for each lam: L, and the number of steps since the last restart...
 _CURVATURE, _AGE = range(2)
+# ...and for each of its coefficients.
+_PULL, _VELOCITY, _PULL_CHANGE, _AIM, _SCALE = range(5)
 
 
 def proximal_gradient(
     problem: Quadratic, lams: Floats, tolerances: Floats, most_iterations: int, coefs: Floats
 ) -> tuple[int, bool]:
     """Improve `coefs` in place. Returns the iterations used, and whether all met the tolerance."""
-    hessian = problem.hessian
-    moves, products, velocities, pull_changes, trials = np.zeros((5, *coefs.shape))
-    states = np.tile([1.0, 0.0], (len(lams), 1))
-    fixed = lams, *problem.penalty, np.maximum(hessian.diagonal(), 1e-12 * hessian.diagonal().max())
+    hessian, penalty = problem.hessian, problem.penalty
+    memory, states = np.zeros((5, *coefs.shape)), np.tile([1.0, 0.0], (len(lams), 1))
+    diagonal = np.maximum(hessian.diagonal(), 1e-12 * hessian.diagonal().max())
     for iteration in range(0, most_iterations, _CHECK_EVERY):
         checkpoint()
-        pulls = np.ascontiguousarray(problem.linear - hessian.product(coefs))
-        live = unsolved(problem, lams, tolerances, coefs, pulls)
-        if not live.any():
+        memory[_PULL] = problem.linear - hessian.product(coefs)
+        errors = penalty.violations(memory[_PULL], coefs, lams, problem.target_spread)
+        if (errors <= np.maximum(tolerances, _ROUNDING)).all():
             return iteration, True
-        arrays = live, coefs, pulls, velocities, pull_changes, trials, moves
-        for step in range(_CHECK_EVERY + 1):
-            _advance(*arrays, products, step > 0, states, *fixed)
-            if step < _CHECK_EVERY:
-                products = np.ascontiguousarray(hessian.product(moves))
+        for _ in range(_CHECK_EVERY):
+            _aim(coefs, memory, states, diagonal)
+            trials = penalty.proximal(memory[_AIM], memory[_SCALE], lams)
+            products = np.ascontiguousarray(hessian.product(trials - coefs))
+            _judge(coefs, trials, products, memory, states, diagonal)
     return most_iterations, False
 
 
 @kernel
-def _advance(
-    live: Mask,
+def _aim(coefs: Floats, memory: Floats, states: Floats, diagonal: Floats) -> None:
+    """The gradient step from v, and its scale L·diag(H)."""
+    for k in range(len(coefs)):
+        momentum = states[k, _AGE] / (states[k, _AGE] + 3)
+        for j in range(len(diagonal)):
+            scale = memory[_SCALE, k, j] = states[k, _CURVATURE] * diagonal[j] + 1e-300
+            pull = memory[_PULL, k, j] + momentum * memory[_PULL_CHANGE, k, j]
+            memory[_AIM, k, j] = coefs[k, j] + momentum * memory[_VELOCITY, k, j] + pull / scale
+
+
+@kernel
+def _judge(
     coefs: Floats,
-    pulls: Floats,
-    velocities: Floats,
-    pull_changes: Floats,
     trials: Floats,
-    moves: Floats,
     products: Floats,
-    pending: bool,
+    memory: Floats,
     states: Floats,
-    lams: Floats,
-    l1: Floats,
-    l2: Floats,
-    lower: Floats,
-    upper: Floats,
     diagonal: Floats,
 ) -> None:
-    """Judge the pending trial, given H·(trial − β); then propose the next."""
-    for k in range(len(lams)):
-        if not live[k]:
-            continue
-        coef, pull, velocity, change = coefs[k], pulls[k], velocities[k], pull_changes[k]
-        trial, move, product, state = trials[k], moves[k], products[k], states[k]
+    """Accept each trial, or else double its L, given the products H·(trial − β)."""
+    for k in range(len(coefs)):
+        coef, trial, product, state = coefs[k], trials[k], products[k], states[k]
+        pull, velocity, change = memory[_PULL, k], memory[_VELOCITY, k], memory[_PULL_CHANGE, k]
         momentum = state[_AGE] / (state[_AGE] + 3)
         curvature = length = progress = 0.0
-        for j in range(len(coef) if pending else 0):
-            step = move[j] - momentum * velocity[j]
+        for j in range(len(coef)):
+            move = trial[j] - coef[j]
+            step = move - momentum * velocity[j]
             curvature += step * (product[j] + momentum * change[j])
             length += step * diagonal[j] * step
-            progress += step * diagonal[j] * move[j]
+            progress += step * diagonal[j] * move
         # In exact arithmetic L never needs to exceed the trace of the scaled H.
         if curvature > state[_CURVATURE] * length and state[_CURVATURE] < 2 * len(coef):
             state[_CURVATURE] *= 2
-        elif pending:
-            for j in range(len(coef)):
-                coef[j], velocity[j], change[j] = trial[j], move[j], -product[j]
-                pull[j] -= product[j]
-            # Momentum that opposes the gradient step has overshot, and starts again from rest.
-            state[_AGE] = state[_AGE] + 1 if progress > 0 else 0
-            state[_CURVATURE] = max(state[_CURVATURE] * _RELAXATION, 1.0)
-
-        momentum = state[_AGE] / (state[_AGE] + 3)
+            continue
         for j in range(len(coef)):
-            scale = state[_CURVATURE] * diagonal[j] + 1e-300
-            aim = scale * (coef[j] + momentum * velocity[j]) + pull[j] + momentum * change[j]
-            shrunk = soft_threshold(aim, lams[k] * l1[j]) / (scale + lams[k] * l2[j])
-            trial[j] = min(max(shrunk, lower[j]), upper[j])
-            move[j] = trial[j] - coef[j]
+            velocity[j], coef[j], change[j] = trial[j] - coef[j], trial[j], -product[j]
+            pull[j] -= product[j]
+        # Momentum that opposes the gradient step has overshot, and starts again from rest.
+        state[_AGE] = state[_AGE] + 1 if progress > 0 else 0
+        state[_CURVATURE] = max(state[_CURVATURE] * _RELAXATION, 1.0)

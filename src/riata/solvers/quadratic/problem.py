@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from riata.design.gram import Hessian
-from riata.objective import Penalty
+from riata.objective.penalties.elastic_net import ElasticNet
+from riata.objective.penalties.penalty import Penalty
 from riata.support.arrays import Floats
 
 # Extrapolate at most this many of the last step's lengths; further out, the trend says little.
@@ -19,6 +20,12 @@ class Quadratic(NamedTuple):
     linear: Floats  # c: one row for all lams, or a row for each
     penalty: Penalty
     target_spread: float  # σ_y, by which the certificate measures
+
+    @property
+    def elastic_net(self) -> ElasticNet:
+        """The penalty, for the solvers that are particular to it."""
+        assert isinstance(self.penalty, ElasticNet)
+        return self.penalty
 
     def for_lams(self, lams: slice) -> "Quadratic":
         return self if len(self.linear) == 1 else self._replace(linear=self.linear[lams])
@@ -40,7 +47,4 @@ def extrapolate(known_lams: Floats, known: Floats, lams: Floats) -> Floats:
 
 def predict_coefs(known_lams: Floats, known: Floats, lams: Floats, penalty: Penalty) -> Floats:
     """Starts for the next lams: the path continued, but stopped at zero and at the bounds."""
-    kinked = penalty.l1 > 0
-    lower = np.where(kinked & (known[-1] >= 0), 0, penalty.lower)
-    upper = np.where(kinked & (known[-1] <= 0), 0, penalty.upper)
-    return np.minimum(np.maximum(extrapolate(known_lams, known, lams), lower), upper)
+    return penalty.confine(extrapolate(known_lams, known, lams), known[-1])

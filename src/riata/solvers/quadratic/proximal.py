@@ -18,7 +18,7 @@ def unsolved(
     problem: Quadratic, lams: Floats, tolerances: Floats, coefs: Floats, pulls: Floats
 ) -> Mask:
     """For each lam, whether a breach exceeds both its tolerance and the pull's rounding error."""
-    return _unsolved(coefs, pulls, lams, tolerances, *problem.penalty, problem.target_spread)
+    return _unsolved(coefs, pulls, lams, tolerances, *problem.elastic_net, problem.target_spread)
 
 
 @kernel

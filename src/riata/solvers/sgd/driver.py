@@ -3,11 +3,13 @@
 import numpy as np
 
 from riata.design import Sample, Scaling
-from riata.objective import Loss, Penalty
+from riata.objective.losses import Loss
+from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.lines import Lines
 from riata.solvers.sgd import saga
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
+from riata.support.errors import InputError
 from riata.support.threads import checkpoint, parallel_map, split_evenly, thread_count
 
 # The step as a share of 1 / (the largest curvature of one draw): SAGA is proved to converge at
@@ -30,10 +32,12 @@ class StochasticDescent:
         sample: Sample,
         loss: Loss,
         scaling: Scaling,
-        penalty: Penalty,
+        penalty: ElasticNet,
         intercept: bool,
         seed: int,
     ) -> None:
+        if loss.name not in saga.LOSS_NAMES:  # A step is too short to call back into Python.
+            raise InputError(f'solver="sgd" has no kernel for {loss.name} loss. Use solver="auto".')
         self._loss, self._intercept = saga.LOSS_NAMES.index(loss.name), intercept
         self._generator, self._penalty = np.random.default_rng(seed), penalty
         self._lines, centre, self._uncentred = _centred_rows(sample, scaling)
