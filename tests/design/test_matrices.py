@@ -7,6 +7,7 @@ from scipy import sparse
 
 from riata.design import Sample, as_matrix, moments_of, scaling_of
 from riata.design.dense import matrix as dense
+from riata.support import threads
 
 STORAGES = [np.ascontiguousarray, np.asfortranarray, np.float32, np.int16, sparse.csr_array]
 
@@ -79,12 +80,19 @@ def test_the_fused_sparse_product(intercept):
     assert_allclose(product(vectors), (vectors @ Z.T * weights) @ Z, rtol=1e-9)
 
 
-def test_large_sparse_products_are_shared_among_threads():
+def test_large_sparse_products_are_shared_among_threads(monkeypatch):
+    tasks = []
+    monkeypatch.setattr(threads, "_core_count", lambda: 3)
+    monkeypatch.setattr(threads, "_WORK_PER_THREAD", 1)
+    monkeypatch.setattr(
+        threads, "_map_on", lambda _, f, items: tasks.append(len(items)) or [*map(f, items)]
+    )
     rng = np.random.default_rng(0)
     X = sparse.random_array((3001, 2000), density=0.05, rng=rng, format="csr")
     matrix, vectors, weights = as_matrix(X), rng.normal(size=(8, 2000)), rng.random((8, 3001))
     fitted = vectors @ X.T
     assert_allclose(matrix.times(vectors), fitted, atol=1e-10)
     assert_allclose(matrix.correlate(weights), weights @ X)
+    assert tasks == [3, 3]
     product = matrix.normal_operator(np.zeros(2000), np.ones(2000), weights)
     assert_allclose(product(vectors), fitted * weights @ X, atol=1e-8)

@@ -118,8 +118,16 @@ def test_unusual_fits(frame, options, tmp_path):
     fitted = riata.fit(frame, "y", **options)
     for page in (page_of(fitted, tmp_path), Page(fitted._repr_html_())):
         assert fitted.record.diagnosis.evidence in page.text
-        assert (fitted.record.diagnosis.remedy or "") in page.text
         assert not re.search(r"\b(None|nan|inf)\b", page.text)
+
+
+def test_a_remedy_is_shown_only_where_a_rival_won(tmp_path):
+    beaten, sound = (riata.fit(table(), "y", "lasso", lam) for lam in (1e6, None))
+    assert beaten.remedy.startswith("riata.fit(")
+    assert sound.remedy is None
+    for page in (page_of(beaten, tmp_path), Page(beaten._repr_html_())):
+        assert beaten.remedy in page.text
+    assert "riata.fit(" not in page_of(sound, tmp_path).text
 
 
 def test_a_curve_over_dates_says_where_its_days_start(tmp_path):

@@ -29,9 +29,25 @@ def drawn(loss, n=120, p=5, seed=0):
 @pytest.mark.parametrize("seed", range(25))
 def test_awkward_problems_are_solved(loss, seed):
     X, y, options = awkward_problem(seed, loss)
-    options.pop("penalty_weights", None)  # Free columns may separate so few rows.
+    if (
+        "penalty_weights" in options
+    ):  # Free columns may separate so few rows; they are tested below.
+        options["penalty_weights"] = np.maximum(options["penalty_weights"], 0.1)
     path = riata.path(X, y, **options)
     for fit in (path[0], path[-1], riata.solve(X, y, path.lams[seed % len(path)], **options)):
+        assert violation(X, y, fit, **options) <= 1e-6
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("seed", range(6))
+def test_unpenalized_columns_are_in_the_whole_path(loss, seed):
+    X, y = drawn(loss, 150, 8 if seed % 2 else 200, seed)
+    weights = np.random.default_rng(seed).choice([0.2, 1, 3], X.shape[1])
+    weights[[1, 4]] = 0
+    options = {"loss": loss, "penalty_weights": weights, "l1_ratio": [1, 0.5, 0][seed % 3]}
+    path = riata.path(X, y, **options)
+    for fit in (path[0], path[len(path) // 2], path[-1]):
+        assert fit.coef[[1, 4]].all()
         assert violation(X, y, fit, **options) <= 1e-6
 
 

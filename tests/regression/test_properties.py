@@ -8,6 +8,7 @@ from problems import awkward_problem
 from scipy import sparse
 
 import riata
+from riata.solvers.path.follower import PathFollower
 
 
 def correlated(seed, n, p, terms=5, share=0.5):
@@ -30,9 +31,15 @@ def test_awkward_problems_are_solved(seed):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_larger_awkward_problems_take_the_screening_route(seed):
-    X, y, options = awkward_problem(seed, most_rows=150, most_columns=1500)
+def test_larger_awkward_problems_take_the_screening_route(seed, monkeypatch):
+    follow, followed = PathFollower.follow, []
+    monkeypatch.setattr(PathFollower, "follow", lambda *a: followed.append(1) or follow(*a))
+    problems = (
+        awkward_problem(100 * seed + k, most_rows=150, most_columns=1500) for k in range(99)
+    )
+    X, y, options = next(p for p in problems if p[0].shape[1] > 700 and p[2]["l1_ratio"])
     path = riata.path(X, y, **options)
+    assert followed
     for fit in (path[30], path[-1], riata.solve(X, y, path.lams[-1], **options)):
         assert violation(X, y, fit, **options) <= 1e-6
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from riata.cli.console import note, watching
 from riata.support.files import atomic_write, check_output
-from riata.support.terminal import printable
+from riata.support.text import shortened, text_table
 
 # An inspected table shows this many columns; --json has them all.
-_COLUMNS_SHOWN = 200
+_COLUMNS_SHOWN, _NAME_WIDTH = 200, 60
 
 
 def fit(*, as_json: bool, **keywords: Any) -> Iterator[str]:
@@ -51,11 +51,9 @@ def inspect(*, data: str, as_json: bool, ignore: Any = (), **keywords: Any) -> I
     table = [("Column", "Kind", "Missing", "Mean", "")]
     for column in columns[:_COLUMNS_SHOWN]:
         mean = "" if column["mean"] is None else figure(column["mean"], 6)
-        name, how = printable(column["name"]), printable(column["how_read"])
-        table.append((name, column["kind"], f"{column['missing']:,}", mean, how))
-    width = min(40, max(len(row[0]) for row in table))
-    for name, kind, missing, mean, how in table:
-        yield f"{name:<{width}}  {kind:<8}  {missing:>7}  {mean:>11}  {how}".rstrip() + "\n"
+        name, missing = shortened(column["name"], _NAME_WIDTH), f"{column['missing']:,}"
+        table.append((name, column["kind"], missing, mean, column["how_read"]))
+    yield from (f"{line}\n" for line in text_table(table, left=(0, 1, 4)))
     if len(columns) > _COLUMNS_SHOWN:
         yield f"and {len(columns) - _COLUMNS_SHOWN:,} more, which --json lists\n"
 

@@ -62,6 +62,30 @@ class PathArrays:
             lams, support, coefs, centred_intercepts, intercepts, scaling, violations, objectives
         )
 
+    @classmethod
+    def joined(cls, parts: list["PathArrays"]) -> "PathArrays":
+        """Fits to the same rows, one after another. Each must have its `support`."""
+        supports = [part.support for part in parts if part.support is not None]
+        support, firsts = np.unique(np.concatenate(supports), return_index=True)
+        scaling = Scaling(*np.hstack([part.scaling for part in parts])).take(firsts)
+        coefs = [np.zeros((*part.intercepts.shape, len(support))) for part in parts]
+        for whole, part, own in zip(coefs, parts, supports, strict=True):
+            whole[..., np.searchsorted(support, own)] = part.coefs
+        lams, centred, intercepts, violations, objectives = (
+            np.concatenate([getattr(part, name) for part in parts])
+            for name in ("lams", "centred_intercepts", "intercepts", "violations", "objectives")
+        )
+        return cls(
+            lams,
+            support,
+            np.concatenate(coefs),
+            centred,
+            intercepts,
+            scaling,
+            violations,
+            objectives,
+        )
+
     def take(self, order: Indices) -> "PathArrays":
         return PathArrays(
             self.lams[order],

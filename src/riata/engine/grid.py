@@ -8,7 +8,11 @@ from riata.objective.penalties.penalty import Penalty
 from riata.solvers.direct.choice import RidgeSolver
 from riata.support.arrays import Floats
 
-_STEPS = np.linspace(0, 1, 100)
+GRID_SIZE = 100
+_STEPS = np.linspace(0, 1, GRID_SIZE)
+# A default path ends once this share of the null deviance is left: beyond, the classes are all
+# but separated and the coefficients only grow.
+SATURATED = 1e-3
 # Power iteration only places the top of a grid, for which two digits are plenty.
 _POWER_STEPS = 15
 

@@ -8,6 +8,7 @@ import numpy as np
 from riata.design import Scaling
 from riata.support.arrays import Floats
 from riata.support.errors import InputError
+from riata.support.text import text_table
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,11 +124,5 @@ class Inference:
 
 def format_table(names: Sequence[str], columns: dict[str, Floats]) -> str:
     """Aligned text, with a row for each name."""
-    labels = [name if name.isprintable() else repr(name) for name in map(str, names)]
-    width = max(map(len, labels), default=0)
-    lines = [" " * width + "".join(f"{title:>13}" for title in columns)]
-    for row, label in enumerate(labels):
-        lines.append(
-            label.ljust(width) + "".join(f"{values[row]:13.6g}" for values in columns.values())
-        )
-    return "\n".join(lines)
+    cells = [[title, *(f"{value:.6g}" for value in values)] for title, values in columns.items()]
+    return "\n".join(text_table(list(zip(["", *map(str, names)], *cells, strict=True))))

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from riata.features.expansion import Expansion
+from riata.features.terms import TermKind
 from riata.support.arrays import Floats, Indices, Mask
 
 if TYPE_CHECKING:
@@ -111,11 +112,9 @@ class Encoding:
 
 
 def _up_to(expansion: Expansion, degree: int | None) -> Mask:
-    kept = np.ones(expansion.width, dtype=bool)
-    if degree is not None:
-        owners = expansion.owners
-        kept[: len(owners)] = np.arange(len(owners)) - expansion.number_starts[owners] < degree
-    return kept
+    if degree is None:
+        return np.ones(expansion.width, dtype=bool)
+    return ~expansion.terms.are(TermKind.VALUE) | (expansion.terms.functions < degree)
 
 
 def _filling(
@@ -127,7 +126,7 @@ def _filling(
     """
     indicator_of = np.full(len(expansion.curves), -1)
     indicator_of[expansion.gappy] = expansion.gap_columns
-    indicators = indicator_of[expansion.owners]
+    indicators = indicator_of[expansion.terms.inputs[: expansion.number_starts[-1], 0]]
     targets = np.flatnonzero(indicators >= 0)
     if not len(targets):
         return targets, targets, np.empty(0)

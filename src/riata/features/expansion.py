@@ -17,6 +17,7 @@ import numpy as np
 
 from riata.features.basis import Basis, check_size
 from riata.features.polynomial import Polynomial
+from riata.features.terms import TermKind, TermTable
 from riata.support.arrays import Floats, Indices, Mask
 
 if TYPE_CHECKING:
@@ -94,9 +95,18 @@ class Expansion:
         return int(self.slot_starts[-1]) + self.sparse_width
 
     @cached_property
-    def owners(self) -> Indices:
-        """For each column that comes from a number's values, which number."""
-        return np.repeat(np.arange(len(self.curves)), np.diff(self.number_starts))
+    def terms(self) -> TermTable:
+        """What each column is."""
+        counts = len(self.curves), len(self.slot_counts), self.sparse_width
+        numbers, categories, features = np.split(np.arange(sum(counts)), np.cumsum(counts[:2]))
+        return TermTable.joined(
+            [
+                TermTable.of_inputs(TermKind.VALUE, numbers, np.diff(self.number_starts)),
+                TermTable.of_inputs(TermKind.GAP, self.gappy),
+                TermTable.of_inputs(TermKind.LEVEL, categories, self.slot_counts),
+                TermTable.of_inputs(TermKind.FEATURE, features),
+            ]
+        )
 
     @cached_property
     def filled_row(self) -> Floats:

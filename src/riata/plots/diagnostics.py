@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from riata.generalization.scores import metrics
 from riata.plots import canvas
 from riata.plots.canvas import AS_TEXT, BLUE, GREY, INK, ORANGE
 from riata.support.arrays import Floats, as_floats
@@ -39,9 +40,8 @@ def residuals(y: object, prediction: object, *, name: str = "", ax: Axes | None 
     errors = actual - predicted
     ax.axhline(0, color=INK, linewidth=0.8)
     _scatter(ax, predicted, errors, errors)
-    centres, means, _ = _binned(
-        predicted, errors, min(30, len(errors) // 10, round(len(errors) ** (1 / 3)) + 1)
-    )
+    bins = min(30, len(errors) // 10, round(len(errors) ** (1 / 3)) + 1)
+    centres, means, _ = metrics.binned_means(predicted, errors, np.ones(len(errors)), bins)
     if len(centres) > 2:
         canvas.legend(ax, [(ax.plot(centres, means, color=ORANGE)[0], "local mean")])
     return ax
@@ -50,15 +50,11 @@ def residuals(y: object, prediction: object, *, name: str = "", ax: Axes | None 
 def roc(y: object, probability: object, *, ax: Axes | None = None) -> Axes:
     """The ROC curve and its area. y is 1 or True for the class whose probability is given."""
     events, scores = _events(y, probability)
-    if events.min() == events.max():
+    curve = metrics.roc("", events == 1, scores, np.ones(len(events)))
+    if curve is None:
         raise InputError("y has only one class, and a ROC curve needs both.")
-    _, ties = np.unique(-scores, return_inverse=True)
-    hits, alarms = (np.r_[0, np.bincount(ties, w).cumsum() / w.sum()] for w in (events, 1 - events))
-    area = np.trapezoid(hits, alarms)
-    # Points closer than a thousandth along the curve cannot be told apart.
-    kept = np.unique(np.ceil(1000 * (hits + alarms)), return_index=True)[1]
-    kept = np.unique(np.r_[kept, kept[1:] - 1, len(hits) - 1])
-    return draw_rocs(ax, [(f"area {area:.3f}", alarms[kept], hits[kept])])
+    rates = curve.false_positive_rates, curve.true_positive_rates
+    return draw_rocs(ax, [(f"area {curve.auc:.3f}", *rates)])
 
 
 def draw_rocs(ax: Axes | None, curves: Sequence[tuple[str, ArrayLike, ArrayLike]]) -> Axes:
@@ -81,11 +77,17 @@ def calibration(y: object, probability: object, *, bins: int = 10, ax: Axes | No
     events, chances = _events(y, probability)
     if chances.min() < 0 or chances.max() > 1:
         raise InputError("probability has values outside 0 to 1. Give probabilities, not scores.")
-    return draw_calibration(ax, *_binned(chances, events, min(bins, len(events) // 5)))
+    return draw_calibration(
+        ax, metrics.calibration(events == 1, chances, np.ones(len(events)), bins)
+    )
 
 
-def draw_calibration(ax: Axes | None, centres: Floats, shares: Floats, counts: Floats) -> Axes:
-    """Bins given by their mean probability, their share of events and their number of rows."""
+def draw_calibration(ax: Axes | None, bins: metrics.Calibration) -> Axes:
+    centres, shares, counts = (
+        bins.predicted,
+        np.clip(bins.observed, 0, 1),
+        np.array(bins.rows, float),
+    )
     z = 1.96
     middle = (counts * shares + z**2 / 2) / (counts + z**2)
     half = z * np.sqrt(counts * shares * (1 - shares) + z**2 / 4) / (counts + z**2)
@@ -139,15 +141,6 @@ def _events(y: object, probability: object) -> tuple[Floats, Floats]:
     if not np.isin(events, (0, 1)).all():
         raise InputError("y must be 0 or 1. Pass y == label, for the label that was predicted.")
     return events, chances
-
-
-def _binned(x: Floats, y: Floats, bins: int) -> tuple[Floats, Floats, Floats]:
-    """Means of x and y, and counts, in quantile bins of x. Equal x always share a bin."""
-    _, value, ties = np.unique(x, return_inverse=True, return_counts=True)
-    mid_ranks = ties.cumsum() - ties / 2
-    index = np.unique(mid_ranks * bins // len(x), return_inverse=True)[1][value]
-    counts = np.bincount(index).astype(np.float64)
-    return np.bincount(index, x) / counts, np.bincount(index, y) / counts, counts
 
 
 def _scatter(ax: Axes, x: Floats, y: Floats, errors: Floats) -> None:

@@ -14,7 +14,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metadata_routing import UNUSED
 
 from riata.design import as_matrix
-from riata.engine.fitters.unpenalized import SeparationError
+from riata.engine.degenerate import fit_fold
 from riata.engine.fitting import own_threads
 from riata.engine.options import SolveOptions
 from riata.sklearn.base import Classifier, Regressor, with_parameters
@@ -25,10 +25,6 @@ from riata.support.arrays import Floats, Indices
 from riata.support.errors import InputError
 from riata.support.threads import parallel_map
 
-# On standardized columns: too slight to move a finite estimate visibly, yet it holds the others.
-_SLIGHT_RIDGE = 1e-8
-# The intercept of a class without rows tends to −∞. e⁻⁴⁰ is already 0 beside 1 in float64.
-_NEVER = -40.0
 _SHARED_SOLVERS = ("auto", "lbfgs", "newton-cd", "newton-cd-gram", "newton-cg", "newton-cholesky")
 _SOLVERS = one_of(*_SHARED_SOLVERS, "liblinear", "sag", "saga")
 _FIXED_RATIOS = {"l1": 1.0, "l2": 0.0}
@@ -57,10 +53,11 @@ def _reciprocal(values: Any) -> Any:
 
 def _solve(problem: Problem, options: SolveOptions, lams: Floats) -> Models:
     """Where lam = 0 has no finite answer, warn and give a finite model, as scikit-learn does."""
-    try:
-        return problem.solve(options, lams)
-    except SeparationError:
-        held = problem.solve(replace(options, l1_ratio=0.0, standardize=True), _SLIGHT_RIDGE)
+    fits = fit_fold(problem.data, options, lams, on_separation=_warn_of_separation)
+    return Models.of(fits, problem.columns)
+
+
+def _warn_of_separation() -> None:
     warnings.warn(
         "The data are separable, so without a penalty the likelihood has no finite maximum. "
         "A slight ridge penalty was added: the predictions are usable, but the size of the "
@@ -68,33 +65,6 @@ def _solve(problem: Problem, options: SolveOptions, lams: Floats) -> Models:
         ConvergenceWarning,
         stacklevel=2,
     )
-    models = held.take(np.zeros(len(lams), dtype=np.intp))
-    if lams.any():
-        for field, penalized in zip(models, problem.solve(options, lams[lams > 0]), strict=True):
-            field[lams > 0] = penalized
-    return models
-
-
-def _solve_present_classes(problem: Problem, options: SolveOptions, lams: Floats) -> Models:
-    """A fold, or a weight of zero, may leave a class without rows. It is then never predicted."""
-    sample = problem.sample
-    if sample.weights is None or not options.intercept:
-        return _solve(problem, options, lams)
-    present = _class_weights(problem) > 0
-    if present.all():
-        return _solve(problem, options, lams)
-    shape = (len(lams), sample.targets.shape[1])
-    models = Models(np.zeros((*shape, problem.columns)), np.zeros(shape), *np.zeros((2, len(lams))))
-    if problem.loss == "logistic":
-        models.intercepts[:] = _NEVER if present[0] else -_NEVER
-        return models
-    models.intercepts[:, ~present] = _NEVER
-    if present.sum() == 1:
-        return models
-    fewer = replace(sample, targets=sample.targets.compress(present, axis=1))
-    solved = _solve(replace(problem, sample=fewer), options, lams)
-    models.coefs[:, present], models.intercepts[:, present] = solved.coefs, solved.intercepts
-    return solved._replace(coefs=models.coefs, intercepts=models.intercepts)
 
 
 def _class_weights(problem: Problem) -> Floats:
@@ -150,7 +120,7 @@ class _Logistic(Classifier):
     def _path(self, training: Problem, alphas: Floats, l1_ratio: float) -> Models:
         in_column = self.fit_intercept and self.solver == "liblinear"
         options = training.options(l1_ratio, self.fit_intercept and not in_column, tol=self.tol)
-        models = _solve_present_classes(training, options, alphas / training.weight)
+        models = _solve(training, options, alphas / training.weight)
         if training.loss == "multinomial":  # Only their differences matter; they sum to 0.
             models.intercepts[:] -= models.intercepts.mean(axis=1, keepdims=True)
         if not in_column:
@@ -331,6 +301,8 @@ class PoissonRegressor(Regressor):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         problem = self._problem(X, y, sample_weight, "poisson")
         options = problem.options(self.l1_ratio, self.fit_intercept, tol=self.tol)
+        if self.fit_intercept:
+            options.loss.check_means(problem.sample.row_weights() @ problem.sample.targets, None)
         model = _solve(problem, options, np.array([self.alpha], dtype=np.float64))
         self._keep_regression(problem, model, self.fit_intercept)
         self.n_iter_, self.solver_ = 1, self.solver

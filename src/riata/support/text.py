@@ -1,7 +1,9 @@
-"""Numbers and lists as they are written for people."""
+"""Numbers, lists and tables as they are written for people."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+
+from riata.support.terminal import printable
 
 
 def listed(names: Sequence[str], most: int = 5) -> str:
@@ -21,3 +23,21 @@ def figure(value: float | None, digits: int = 4) -> str:
     if 10 ** (digits - 1) <= abs(value) < 1e11:
         return f"{value:,.0f}"
     return f"{value + 0.0:,.{digits}g}"
+
+
+def text_table(rows: Sequence[Sequence[str]], left: Container[int] = (0,)) -> list[str]:
+    """Lines of printable cells, aligned to the right but for the columns in `left`."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+
+    def line(row: list[str]) -> str:
+        pairs = enumerate(zip(row, widths, strict=True))
+        return "  ".join(c.ljust(w) if k in left else c.rjust(w) for k, (c, w) in pairs).rstrip()
+
+    return [line(row) for row in cells]
+
+
+def shortened(text: str, width: int) -> str:
+    """Printable, and without its middle if it is longer than `width`."""
+    text = printable(text)
+    return text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"

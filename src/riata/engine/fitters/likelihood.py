@@ -10,7 +10,7 @@ from riata.design.dense.matrix import DenseMatrix
 from riata.engine.fits import PathArrays
 from riata.engine.fitters.squared import SquaredFitter
 from riata.engine.fitters.unpenalized import SampleSize, examine, fit_freely
-from riata.engine.grid import largest_lam, lasso_grid
+from riata.engine.grid import SATURATED, largest_lam, lasso_grid
 from riata.engine.options import SolveOptions
 from riata.objective.likelihood import Likelihood
 from riata.objective.losses import Loss
@@ -21,9 +21,6 @@ from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.support.arrays import Floats
 from riata.support.errors import InputError
 
-# A default path ends once this share of the null deviance is left: beyond, the classes are all
-# but separated and the coefficients only grow.
-_SATURATED = 1e-3
 # Newton's last steps double the digits, so a single fit goes this far below `tol` if X has so few
 # values that a step costs little.
 _SINGLE_FIT_MARGIN, _CHEAP_PASS = 1e-4, 1e6
@@ -43,7 +40,7 @@ class LikelihoodFitter:
         if data.blocks is None:
             raise InputError(f"{loss.name} loss needs the rows, but only moments were kept.")
         self._data, self._options = data, options
-        self._least_share = _SATURATED if until_saturated and loss.classifies else -1.0
+        self._least_share = SATURATED if until_saturated and loss.classifies else -1.0
         self.scaling, targets = _scalings(data, options.intercept, scaling)
         self.penalty = options.penalty(self.scaling.spread)
 

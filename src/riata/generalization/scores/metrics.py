@@ -5,7 +5,7 @@ import numpy as np
 
 from riata.support.arrays import Floats, Indices, Mask
 
-_ROC_POINTS = 200  # Enough to draw.
+_ROC_STEPS = 100  # Along each axis: enough to draw.
 _CALIBRATION_BINS = 10
 
 
@@ -36,21 +36,33 @@ def roc(label: str, positive: Mask, scores: Floats, weights: Floats) -> Roc | No
         for side in (positive, ~positive)
     )
     true, false = true / true[-1], false / false[-1]
-    shown = np.unique(np.searchsorted(true + false, np.linspace(0, 2, _ROC_POINTS)))
+    # The first point in each step along the curve, and the one before it, which keeps corners.
+    shown = np.unique(np.ceil(_ROC_STEPS * (true + false)), return_index=True)[1]
+    shown = np.unique(np.r_[shown, shown[1:] - 1, len(true) - 1])
     return Roc(label, float(np.trapezoid(true, false)), false[shown].tolist(), true[shown].tolist())
 
 
-def calibration(happened: Mask, probabilities: Floats, weights: Floats) -> Calibration:
+def calibration(
+    happened: Mask, probabilities: Floats, weights: Floats, bins: int = _CALIBRATION_BINS
+) -> Calibration:
     """Bins of at least ten rows, where there are that many."""
-    count = max(1, min(_CALIBRATION_BINS, len(happened) // 10))
-    edges = np.quantile(probabilities, np.arange(1, count) / count)
-    _, bins = np.unique(np.searchsorted(edges, probabilities), return_inverse=True)
-    total = np.bincount(bins, weights)
-    return Calibration(
-        (np.bincount(bins, weights * probabilities) / total).tolist(),
-        (np.bincount(bins, weights * happened) / total).tolist(),
-        np.bincount(bins).tolist(),
+    count = min(bins, len(happened) // 10)
+    predicted, observed, rows = binned_means(
+        probabilities, happened.astype(np.float64), weights, count
     )
+    return Calibration(predicted.tolist(), observed.tolist(), rows.tolist())
+
+
+def binned_means(
+    x: Floats, y: Floats, weights: Floats, bins: int
+) -> tuple[Floats, Floats, Indices]:
+    """Means of x and y, and the rows, in quantile bins of x. Equal x always share a bin."""
+    _, value, ties = np.unique(x, return_inverse=True, return_counts=True)
+    mid_ranks = ties.cumsum() - ties / 2
+    index = np.unique(mid_ranks * bins // len(x), return_inverse=True)[1][value]
+    total = np.bincount(index, weights)
+    means = (np.bincount(index, weights * values) / total for values in (x, y))
+    return next(means), next(means), np.bincount(index)
 
 
 def confusion(actual: Indices, predicted: Indices, classes: int) -> Indices:

@@ -11,18 +11,15 @@ from riata.design.blocks.dask import is_dask
 from riata.engine.datasets import as_dataset
 from riata.engine.fitters.squared import SquaredFitter
 from riata.engine.fitting import as_path, fit_in_order, own_threads, warn_unless_converged
+from riata.engine.grid import GRID_SIZE
 from riata.engine.options import Bounds, SolveOptions, as_lams, loss_named
 from riata.engine.results import Path, Solution
 from riata.generalization.folds.assignment import as_folds
 from riata.generalization.folds.dask import partitioned_folds
+from riata.generalization.tuning.error_curve import GROWTH, ErrorCurve, further_lams
 from riata.generalization.tuning.fold_fits import FoldErrors, FoldFitter
 from riata.generalization.tuning.leave_one_out import leave_one_out
 from riata.support.arrays import Floats
-
-# Values added to a default grid, in turn, while its last one wins. They double its depth at most.
-_EXTENSIONS = (25, 25, 50)
-# A last value that wins by less than this share of the error is on the flat end of the curve.
-_FLAT = 1e-9
 
 
 @dataclass(eq=False, repr=False)
@@ -43,12 +40,12 @@ class CrossValidation:
     @property
     def index_min(self) -> int:
         """The largest lam of least error."""
-        return self._largest_within(0.0)
+        return ErrorCurve(self.error, self.standard_error).index("min", self.lams)
 
     @property
     def index_1se(self) -> int:
         """The largest lam whose error is within one standard error of the least."""
-        return self._largest_within(float(np.nan_to_num(self.standard_error[self.index_min])))
+        return ErrorCurve(self.error, self.standard_error).index("1se", self.lams)
 
     @property
     def lam_min(self) -> float:
@@ -62,9 +59,6 @@ class CrossValidation:
     def best(self) -> Solution:
         """The fit to all rows at `lam_min`."""
         return self.path[self.index_min]
-
-    def _largest_within(self, margin: float) -> int:
-        return int(np.argmax(np.where(self.error <= np.nanmin(self.error) + margin, self.lams, -1)))
 
     def __repr__(self) -> str:
         best = self.index_min
@@ -98,7 +92,7 @@ def cross_validate(
     Args:
         folds: A count (shuffled by `seed`, and stratified for classes), an id for each row,
             a scikit-learn splitter or its splits, or "loo" to leave out one row at a time.
-        lams: By default the grid of `path`, extended while its last value wins.
+        lams: By default the grid of `path`, extended while the error is still falling at its end.
         keep_predictions: Whether to keep each row's held-out prediction at each lam.
 
     The other arguments are those of `solve`.
@@ -161,10 +155,11 @@ def _validate(
     fits = fit_in_order(scorer.fitter, lams)
     scores, grid = scorer.score(fits.lams), fits.lams
     # A default path that came back short has saturated, and there is nothing beyond it.
-    for added in _EXTENSIONS if lams is None and len(grid) == 100 else ():
-        if not scores.error[-1] < (1 - _FLAT) * scores.error[:-1].min():
+    for share in GROWTH if lams is None and len(grid) == GRID_SIZE else ():
+        curve = ErrorCurve(scores.error, scores.standard_error)
+        if not curve.is_still_falling(grid, options.loss.classifies):
             break
-        further = grid[-1] * (grid[1] / grid[0]) ** np.arange(1, added + 1)
+        further = further_lams(grid, share * GRID_SIZE)
         scores, grid = scores.extended(scorer.score(further)), np.append(grid, further)
     if len(grid) > len(fits.lams):
         fits = scorer.fitter.fit(grid)

@@ -13,12 +13,13 @@ import numpy as np
 from riata.design import Blocks, Dataset, Moments, Sample
 from riata.design.blocks.blocks import DeferredBlocks, Result
 from riata.design.blocks.shared_passes import share_passes
+from riata.engine.degenerate import fit_fold
 from riata.engine.fits import PathArrays
 from riata.engine.fitters.choice import fitter_for
 from riata.engine.fitters.squared import CANCELLED, prefers_moments
-from riata.engine.fitting import fit_in_order
 from riata.engine.options import SolveOptions
 from riata.generalization.folds.assignment import FoldedData, RowSplit
+from riata.generalization.tuning.error_curve import ErrorCurve
 from riata.support.arrays import Floats
 from riata.support.errors import InputError
 from riata.support.progress import report, watch
@@ -95,7 +96,7 @@ class FoldFitter:
 
         def run(fitter: FoldFitter, fold: int) -> tuple[Floats, Floats]:
             with watch(lambda *_: None):
-                fits = fit_in_order(fitter_for(fitter.training(fold), self._options, lams), lams)
+                fits = fit_fold(fitter.training(fold), self._options, lams)
             if predictions is not None:
                 fitter._predict(fits, fold, predictions)
             error = fitter._error(fits, fold) if weights[fold] else np.zeros(len(lams))
@@ -105,12 +106,8 @@ class FoldFitter:
         outcomes = np.array(self._each_fold(run, wanted.tolist(), len(lams)))
         scored = weights[wanted] > 0
         by_fold, shares = outcomes[scored, 0], weights[wanted][scored] / weights.sum()
-        error = shares @ by_fold
-        unit = np.where(error > 0, error, 1)
-        spread = unit * np.sqrt(
-            shares @ ((by_fold - error) / unit) ** 2 / (len(shares) - 1 or np.nan)
-        )
-        return FoldErrors(error, spread, outcomes[:, 1].max(axis=0), predictions, by_fold, shares)
+        curve, worst = ErrorCurve.of(by_fold, shares), outcomes[:, 1].max(axis=0)
+        return FoldErrors(curve.error, curve.standard_error, worst, predictions, by_fold, shares)
 
     def _each_fold(
         self, run: Callable[["FoldFitter", int], Result], folds: list[int], lams: int
@@ -147,17 +144,14 @@ class FoldFitter:
                 "Cross-validation needs rows with weight both to train on and to hold out, but a "
                 "fold leaves none. Use at least two folds that have such rows."
             )
-        if data.classes is not None:
-            counts = (
-                sizes[:, 2:]
-                if data.outputs > 1
-                else np.column_stack([sizes[:, 0] - sizes[:, 2], sizes[:, 2]])
-            )
-            for fold, label in np.argwhere(used[:, None] & (counts == 0))[:1]:
+        if data.classes is not None and used.sum() > 1:
+            counts = sizes[used, 2:]
+            if data.outputs == 1:
+                counts = np.column_stack([sizes[used, 0] - counts[:, 0], counts])
+            for lone in np.flatnonzero((counts.max(axis=0) == 1) & (counts.min(axis=0) == 0))[:1]:
                 raise InputError(
-                    f"Class {data.classes.tolist()[label]!r} has only one row, or all its rows "
-                    f"are in fold {fold}, which leaves none to train on. Add rows, merge it with "
-                    "another class, or remove it."
+                    f"Class {data.classes.tolist()[lone]!r} has only one row, which cannot be both "
+                    "learnt from and tested. Add rows, merge it with another class, or remove it."
                 )
         return sizes
 

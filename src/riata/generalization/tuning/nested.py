@@ -12,6 +12,7 @@ from typing import Generic, Protocol, TypeVar
 import numpy as np
 
 from riata.generalization.folds.plans import FoldSet, FoldSplit, Plan
+from riata.generalization.tuning.error_curve import ErrorCurve
 from riata.support import progress
 from riata.support.arrays import Floats
 from riata.support.threads import parallel_map
@@ -31,27 +32,6 @@ Candidate = TypeVar("Candidate", bound=Tunable)
 
 # For each candidate, the summed weighted loss at each lam on each test fold: (folds, lams).
 FoldScorer = Callable[[Sequence[Candidate], FoldSplit], list[Floats]]
-
-
-@dataclass(frozen=True)
-class ErrorCurve:
-    """Held-out error along a grid of lams, with its standard error over folds."""
-
-    error: Floats
-    standard_error: Floats
-
-    @property
-    def best(self) -> int:
-        return int(self.error.argmin())
-
-    @property
-    def ceiling(self) -> float:
-        """The highest error that cannot be told from the best."""
-        return float(self.error[self.best] + self.standard_error[self.best])
-
-    def lam_index(self, rule: str) -> int:
-        """The index of the best lam, or under "1se" the most penalized that is as good."""
-        return self.best if rule == "min" else int((self.error <= self.ceiling).argmax())
 
 
 @dataclass(frozen=True)
@@ -119,18 +99,14 @@ class Scoreboard(Generic[Candidate]):
         ceiling = curves[0][1].ceiling + self._negligible
         close = [pair for pair in curves if pair[1].error.min() <= ceiling]
         candidate, curve = min(close, key=lambda pair: pair[0].degree)
-        return Choice(candidate, curve.lam_index(rule))
+        return Choice(candidate, curve.index(rule))
 
     def curve(self, candidate: Candidate, splits: Sequence[FoldSplit]) -> ErrorCurve:
         """The pooled error of a candidate that has been scored on these splits."""
         tests = [(split.train, fold) for split in splits for fold in split.test]
         weights = self._weights[[fold for _, fold in tests]]
         losses = np.array([self._losses[candidate, train, fold] for train, fold in tests])
-        errors, shares = losses / weights[:, None], weights / weights.sum()
-        error = shares @ errors
-        scale = np.where(error > 0, error, 1.0)  # Squares of large errors would overflow.
-        spread = shares @ ((errors - error) / scale) ** 2
-        return ErrorCurve(error, scale * np.sqrt(spread / max(1, len(tests) - 1)))
+        return ErrorCurve.of(losses / weights[:, None], weights)
 
     def score(
         self, candidates: Sequence[Candidate], splits: Iterable[FoldSplit], label: str

@@ -5,7 +5,7 @@ import textwrap
 from riata.model.display import wording
 from riata.model.schema.record import Coefficient, Estimate, Record
 from riata.support.terminal import printable
-from riata.support.text import counted, figure, listed
+from riata.support.text import counted, figure, listed, shortened, text_table
 
 _WIDTH = 80
 _NAME_WIDTH = 38
@@ -68,9 +68,9 @@ def _terms(estimate: Estimate) -> list[str]:
             return [figure(coefficient.get(label), 4) for label in shown]
         return [figure(coefficient, 5)]
 
-    table = [["Term", *([_cut(label, _CLASS_WIDTH) for label in shown] or ["Coefficient"])]]
+    table = [["Term", *([shortened(label, _CLASS_WIDTH) for label in shown] or ["Coefficient"])]]
     table.append(["(intercept)", *values(estimate.intercept)])
-    table += [[_cut(name, room), *values(estimate.coefficients[name])] for name in names]
+    table += [[shortened(name, room), *values(estimate.coefficients[name])] for name in names]
     extra: dict[str, list[str]] = {}
     if (errors := estimate.standard_errors) is not None:
         sizes = [estimate.intercept_standard_error, *map(errors.get, names)]
@@ -83,11 +83,7 @@ def _terms(estimate: Estimate) -> list[str]:
         for row, cell in zip(table, [heading, *cells], strict=True):
             row.append(cell)
 
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
-        for row in table
-    ]
+    lines = text_table(table)
     if "Per SD" in extra and names:
         lines.append("Per SD: the coefficient times the term's standard deviation.")
     return lines + _left_out(estimate, len(names), everything, classes[_CLASSES_SHOWN:])
@@ -104,8 +100,3 @@ def _left_out(estimate: Estimate, shown: int, in_order: bool, classes: list[str]
         largest = f"; these are the {shown} largest" if nonzero > shown else ""
         lines.append(f"{nonzero:,} of {total:,} terms are nonzero{largest}.")
     return lines
-
-
-def _cut(text: str, width: int) -> str:
-    text = printable(text)
-    return text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from riata.features.terms import TermKind
 from riata.model.judge.heldout import LinearScore, some_rows
 from riata.model.options import FitOptions
 from riata.model.prepare.data import PreparedData
@@ -28,8 +29,12 @@ def tuning_curves(search: Search, gridded: list[Candidate], degree: int) -> list
     for candidate in gridded:
         if candidate.degree == degree and candidate.lams is not None and candidate.lam_count > 1:
             curve = search.board.curve(candidate, search.data.plan.tuning)
-            lists = candidate.lams.tolist(), curve.error.tolist(), curve.standard_error.tolist()
-            lams = lists[0][curve.lam_index("min")], lists[0][curve.lam_index("1se")]
+            lists = (
+                candidate.lams.tolist(),
+                curve.error.tolist(),
+                np.nan_to_num(curve.standard_error).tolist(),
+            )
+            lams = lists[0][curve.index("min")], lists[0][curve.index("1se")]
             curves.append(TuningCurve(candidate.penalty, *lists, *lams))
     return curves
 
@@ -74,9 +79,9 @@ def fitted_curve(
     if not variables.numbers or data.target.outputs > 1:
         return None
     sources = fit.encoding.sources[fit.terms]
-    numeric = sources < len(expansion.owners)
+    numeric = expansion.terms.are(TermKind.VALUE)[sources]
     sizes = np.abs(largest_effects(fit)[numeric, 0])
-    strength = np.bincount(expansion.owners[sources[numeric]], sizes, len(variables.numbers))
+    strength = np.bincount(expansion.terms.groups[sources[numeric]], sizes, len(variables.numbers))
     place = int((strength * np.where(data.usable.distinct > 2, 1, 1e-9)).argmax())
     number, curve = variables.numbers[place], expansion.curves[place]
     coefs = predictor.coefs[expansion.number_starts[place] : expansion.number_starts[place + 1], 0]

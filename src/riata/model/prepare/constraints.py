@@ -7,6 +7,7 @@ import numpy as np
 
 from riata.features.encoding import Encoding
 from riata.features.expansion import Expansion
+from riata.features.terms import TermKind
 from riata.model.options import FitOptions, as_names
 from riata.model.schema.variables import Variables
 from riata.support.arrays import Floats, Mask
@@ -46,7 +47,7 @@ class Constraints:
 
     def unpenalized(self, expansion: Expansion) -> Mask:
         """For each expanded column."""
-        return _by_column(self.free, expansion, indicators=True)
+        return expansion.terms.of_marked(self.free)
 
     def for_terms(self, encoding: Encoding) -> tuple[Floats | None, tuple[Floats, None] | None]:
         """The engine's `penalty_weights` and `bounds`."""
@@ -54,15 +55,7 @@ class Constraints:
         if self.free.any():
             weights = np.where(self.unpenalized(encoding.expansion)[encoding.sources], 0.0, 1.0)
         if self.positive.any():
-            positive = _by_column(self.positive, encoding.expansion, indicators=False)
+            terms = encoding.expansion.terms
+            positive = terms.of_marked(self.positive) & ~terms.are(TermKind.GAP)
             bounds = np.where(positive[encoding.sources], 0.0, -np.inf), None
         return weights, bounds
-
-
-def _by_column(marks: Mask, expansion: Expansion, indicators: bool) -> Mask:
-    """Spread each variable's mark over its columns, and its gap indicator if `indicators`."""
-    first = len(expansion.curves)
-    last = first + len(expansion.slot_counts)
-    slots = np.repeat(marks[first:last], expansion.slot_counts)
-    gaps = marks[expansion.gappy] & indicators
-    return np.concatenate([marks[expansion.owners], gaps, slots, marks[last:]])

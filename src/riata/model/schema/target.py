@@ -89,7 +89,7 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
             self._refuse(table, y <= 0, "which has no logarithm. Leave out --log-target")
             y = np.log(y)
         loss = self.objective
-        why = f"a {loss.forbids}, which {loss.name} loss cannot fit. Use --loss squared"
+        why = f"but {loss.requirement}. Use --loss squared"
         self._refuse(table, loss.invalid(y), why)
         return y
 

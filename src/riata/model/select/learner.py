@@ -3,17 +3,15 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
-from riata.design import Dataset, Sample, scaling_of
+from riata.design import Dataset, scaling_of
+from riata.engine.degenerate import constant_fit, fit_fold
 from riata.engine.fitters.choice import fitter_for
-from riata.engine.fitters.unpenalized import SeparationError
-from riata.engine.fitting import fit_path
+from riata.engine.fitting import as_path
 from riata.engine.options import SolveOptions
-from riata.engine.radius import fit_within
-from riata.engine.results import Path, Solution
+from riata.engine.results import Solution
 from riata.features.encoding import Encoding
 from riata.features.expansion import Expansion
 from riata.generalization.folds.plans import FoldSet, FoldSplit
@@ -27,21 +25,17 @@ from riata.model.select.fold_data import (
     StreamedDesign,
     Training,
 )
-from riata.support.arrays import Floats, Indices, Mask
+from riata.support.arrays import Floats, Indices
 from riata.support.errors import InputError
 from riata.support.memory import physical_memory
 
 # Rows that are fitted from memory get this share of it, as each fold takes copies of them.
 _MEMORY_SHARE = 1 / 8
-# The ridge that stands in for no penalty on a fold that happens to be separable.
-_SLIGHTEST_RIDGE = 1e-6
 # Newton's method spends most of its time on the last lams, where powers are nearly dependent. A
 # rival's grid stops at this share of a lasso's top, or of a typical curvature for ridge.
 _ROUGH_DEPTH = 2e-3
 # A path on a table this tall seldom saturates, and fitting one only to find out is dear.
 _TALL_ROWS, _TALL_ROWS_PER_TERM = 10_000, 100
-# The score of an outcome that a training fold lacks: a probability of about 1e-9.
-_UNLIKELY = -20.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +52,7 @@ class Candidate:
     l1_ratio: float
     lams: Floats | None
     radius: float | None = None
+    room_to_grow: int = 0  # how many lams may be added to a default grid
 
     @property
     def lam_count(self) -> int:
@@ -217,52 +212,21 @@ class Learner:
         folds: FoldSet,
         final: bool,
     ) -> CandidateFit:
-        data, lams = self._data, np.ones(1) if candidate.lams is None else candidate.lams
-        present = data.target.objective.outcome_shares(data.target_means(folds)) > 0
-        if not encoding.width or np.count_nonzero(present) <= bool(data.target.classes):
-            intercepts = np.tile(data.constant_scores(folds), (len(lams), 1))
-            nothing = np.empty((0, *intercepts.shape))
-            return CandidateFit(
-                encoding, dataset, lams, np.empty(0, dtype=np.intp), nothing, intercepts
-            )
-        if present.all():
-            return self._solve(candidate, encoding, dataset, final)
+        data, width = self._data, encoding.width
 
-        # Some of several classes are absent from these folds: fit the others.
-        assert dataset.blocks is not None
-        blocks = dataset.blocks.map(partial(_with_classes, present))
-        fewer = replace(dataset, outputs=int(present.sum()), blocks=blocks, moments=None)
-        fit = self._solve(candidate, encoding, fewer, final)
-        coefs = np.zeros((*fit.coefs.shape[:2], len(present)))
-        intercepts = np.zeros((len(fit.lams), len(present)))
-        coefs[..., present], intercepts[:, present] = fit.coefs, fit.intercepts
-        coefs[..., ~present] = fit.coefs.mean(axis=2, keepdims=True)
-        intercepts[:, ~present] = fit.intercepts.mean(axis=1, keepdims=True) + _UNLIKELY
-        return replace(fit, coefs=coefs, intercepts=intercepts)
-
-    def _solve(
-        self, candidate: Candidate, encoding: Encoding, dataset: Dataset, final: bool
-    ) -> CandidateFit:
-        weights, bounds = self._constraints.for_terms(encoding)
-
-        def run(lams: Floats | None, weights: Floats | None) -> Path:
-            loss, ratio = self._data.target.loss, candidate.l1_ratio
-            options = SolveOptions.checked(encoding.width, loss, ratio, weights, bounds)
-            if candidate.radius is not None:
-                return fit_within(dataset, options, candidate.radius)
-            return fit_path(dataset, options, lams)
-
-        try:
-            path = run(candidate.lams, weights)
-        except SeparationError:
+        def on_separation() -> None:
             if final:
                 raise self._separable(candidate) from None
-            # Only this fold is separable: a slight penalty on everything gives it a finite fit.
-            lams = np.full(1, _SLIGHTEST_RIDGE) if candidate.penalty == "none" else candidate.lams
-            path = run(lams, None if weights is None else np.maximum(weights, 1e-3))
-        fits = path.fits
-        terms = np.arange(encoding.width) if fits.support is None else fits.support
-        single = path[0] if len(path) == 1 else None
+
+        if not width:
+            lams = np.ones(1) if candidate.lams is None else candidate.lams
+            fits, single = constant_fit(data.constant_scores(folds), lams), None
+        else:
+            limits = self._constraints.for_terms(encoding)
+            options = SolveOptions.checked(width, data.target.loss, candidate.l1_ratio, *limits)
+            fits = fit_fold(dataset, options, candidate.lams, candidate.radius, on_separation)
+            single = as_path(fits, dataset, options)[0] if len(fits.lams) == 1 else None
+        terms = np.arange(width) if fits.support is None else fits.support
         coefs = fits.coefs.transpose(2, 0, 1)
         return CandidateFit(encoding, dataset, fits.lams, terms, coefs, fits.intercepts, single)
 
@@ -277,7 +241,3 @@ class Learner:
             "On such separable data the coefficients grow without limit unless they are "
             f"penalized. {remedy}."
         )
-
-
-def _with_classes(present: Mask, sample: Sample) -> Sample:
-    return replace(sample, targets=sample.targets[:, present].copy())

@@ -5,7 +5,9 @@ from functools import partial
 
 import numpy as np
 
+from riata.engine.grid import GRID_SIZE
 from riata.generalization.folds.plans import Plan
+from riata.generalization.tuning.error_curve import GROWTH, further_lams
 from riata.generalization.tuning.nested import Scoreboard, Validation
 from riata.model.options import FitOptions
 from riata.model.prepare.data import PreparedData
@@ -16,10 +18,6 @@ from riata.support.threads import parallel_map
 # What `degree="auto"` tries for one predictor, and for several.
 HIGHEST_AUTO_DEGREE, _HIGHEST_AUTO_DEGREE_OF_MANY = 10, 3
 _AUTO_SIZES, _DEFAULT_SIZE = (4, 6, 9, 14, 20, 30), 6
-# Where error still falls this fast over a grid's last ten values, the grid goes on.
-_STILL_FALLING = 0.995
-_EXTENSION = np.logspace(-0.1, -2, 20)
-_MOST_EXTENSIONS = 2
 # On noiseless data, the weakest penalty still leaves up to this share of the target's variance.
 _EXACT_FIT = 1e-12
 # Every third lam finds the least error to well within its noise. Where each lam is dear, it does.
@@ -76,11 +74,13 @@ class Search:
     ) -> tuple[list[Candidate], Validation[Candidate]]:
         candidates = self.candidates(options, rough)
         self.learner.prepare(candidates)
-        for _ in range(_MOST_EXTENSIONS if is_tuned(options) and plan.tuning else 0):
+        for share in GROWTH if is_tuned(options) and plan.tuning else ():
             self.board.score(candidates, plan.tuning, label)
             degree = self.board.choose(candidates, plan.tuning, "min").candidate.degree
             # Lower degrees too, or they would lose only because their grids end sooner.
-            candidates = [self._extended(c, plan) if c.degree <= degree else c for c in candidates]
+            candidates = [
+                self._grown(c, plan, share) if c.degree <= degree else c for c in candidates
+            ]
         return candidates, self.board.validate(candidates, plan, options.rule, label)
 
     def trimmed(self, candidate: Candidate, options: FitOptions) -> Candidate:
@@ -109,17 +109,20 @@ class Search:
     def _with_grid(self, rough: bool, candidate: Candidate) -> Candidate:
         lams, expansion = self.learner.grid(candidate, rough), candidate.expansion
         iterative = not self.data.target.objective.quadratic or expansion.is_sparse
+        whole = len(lams) == GRID_SIZE  # A shorter one has saturated, or was meant to be rough.
         if rough or (iterative and self.data.rows * expansion.width > _MOST_VALUES_FOR_FINE_GRID):
             lams = np.append(lams[:-1:_ROUGH_STEP], lams[-1])
-        return replace(candidate, lams=lams)
+        return replace(candidate, lams=lams, room_to_grow=len(lams) * whole)
 
-    def _extended(self, candidate: Candidate, plan: Plan) -> Candidate:
-        assert candidate.lams is not None
-        curve = self.board.curve(candidate, plan.tuning)
-        falling = curve.error[-1] < _STILL_FALLING * curve.error[-10:][0]
-        if curve.best < candidate.lam_count - 1 or not falling or self.data.target.classes:
+    def _grown(self, candidate: Candidate, plan: Plan, share: float) -> Candidate:
+        lams, curve = candidate.lams, self.board.curve(candidate, plan.tuning)
+        assert lams is not None
+        if not candidate.room_to_grow or not curve.is_still_falling(
+            lams, bool(self.data.target.classes)
+        ):
             return candidate
-        return replace(candidate, lams=np.append(candidate.lams, candidate.lams[-1] * _EXTENSION))
+        further = further_lams(lams, share * candidate.room_to_grow)
+        return replace(candidate, lams=np.append(lams, further))
 
 
 def is_tuned(options: FitOptions) -> bool:

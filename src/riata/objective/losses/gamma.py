@@ -10,7 +10,7 @@ class Gamma(LogLink):
     name, title = "gamma", "gamma regression"
     has_dispersion = True
     multiplies = "prediction"
-    forbids = "non-positive value"
+    forbids, requirement = "non-positive value", "gamma loss needs positive values"
     term_size = 1.0
 
     def invalid(self, y: Floats) -> Mask:

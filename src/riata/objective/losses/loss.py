@@ -19,6 +19,17 @@ from riata.support.errors import InputError
 UNLIKELY = 1e-9
 
 
+class AbsentOutcomeError(InputError):
+    """The rows lack a class, or any event. `mean` is that of their targets."""
+
+    def __init__(self, message: str, mean: Floats) -> None:
+        super().__init__(message)
+        self.mean = mean
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str, Floats]]:
+        return type(self), (str(self), self.mean)
+
+
 @dataclass(frozen=True, slots=True)
 class RowCurvature:
     """∂²L/∂f² in each row, where each output bends on its own."""
@@ -53,7 +64,7 @@ class Loss(ABC):
         least_mean: No prediction is below this.
         multiplies: What e to the power of a coefficient multiplies, if anything.
         separates: What columns can separate, so that no unpenalized fit exists.
-        forbids: What an `invalid` target is.
+        forbids, requirement: What an `invalid` target is, and the rule that it breaks.
         term_size: A size, beside a perfect fit's loss, of terms that cancel in the deviance.
     """
 
@@ -67,6 +78,7 @@ class Loss(ABC):
     multiplies: ClassVar[str | None] = None
     separates: ClassVar[str | None] = None
     forbids: ClassVar[str] = ""
+    requirement: ClassVar[str] = ""
     term_size: ClassVar[float] = 0.0
 
     def invalid(self, y: Floats) -> Mask:
@@ -79,8 +91,8 @@ class Loss(ABC):
         if (wrong := self.invalid(values)).any():
             row = int(wrong.argmax())
             raise InputError(
-                f"y has the {self.forbids} {values[row]:g}{place(row)}, which {self.name} loss "
-                'cannot fit. Correct it, or use loss="squared".'
+                f"y has the {self.forbids} {values[row]:g}{place(row)}. "
+                'Correct it, or use loss="squared".'
             )
         return values[:, None]
 
@@ -129,12 +141,13 @@ class Loss(ABC):
         shares = self.outcome_shares(mean)
         if shares.min() > 0:
             return
-        if classes is None:
-            raise InputError("Every count in y is 0, so no rate can be estimated. Add events.")
-        raise InputError(
-            f"Class {classes.tolist()[np.argmin(shares)]!r} has no rows of positive weight "
-            "to train on. Add rows of that class, or remove it from y."
-        )
+        message = "Every count in y is 0, so no rate can be estimated. Add rows with events."
+        if classes is not None:
+            message = (
+                f"Class {classes.tolist()[np.argmin(shares)]!r} has no rows of positive weight "
+                "to train on. Add rows of that class, or remove it from y."
+            )
+        raise AbsentOutcomeError(message, mean)
 
 
 class CanonicalLoss(Loss):

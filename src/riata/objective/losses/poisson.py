@@ -10,7 +10,7 @@ class Poisson(CanonicalLoss, LogLink):
     name, title = "poisson", "Poisson regression"
     multiplies = "expected count"
     separates = "some zero counts from the rest"
-    forbids = "negative count"
+    forbids, requirement = "negative count", "counts cannot be negative"
 
     def invalid(self, y: Floats) -> Mask:
         return y < 0

@@ -96,9 +96,7 @@ def _path(paths: TermPaths, lam: float, signed: bool) -> Chart:
 
 
 def _class_charts(results: ClassResults) -> dict[str, Chart]:
-    bins = results.calibration
-    arrays = np.array(bins.predicted), np.clip(bins.observed, 0, 1), np.array(bins.rows, float)
-    charts = {"calibration": Chart(image(lambda ax: draw_calibration(ax, *arrays)))}
+    charts = {"calibration": Chart(image(lambda ax: draw_calibration(ax, results.calibration)))}
     # If there are more classes than colours, the hardest are the ones to look at.
     rocs = sorted(results.rocs, key=lambda roc: roc.auc)[: len(canvas.COLORS)]
     if rocs:
