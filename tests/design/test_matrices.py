@@ -82,7 +82,7 @@ def test_the_fused_sparse_product(intercept):
 
 def test_large_sparse_products_are_shared_among_threads(monkeypatch):
     tasks = []
-    monkeypatch.setattr(threads, "_core_count", lambda: 3)
+    monkeypatch.setattr(threads, "allowed_threads", lambda: 3)
     monkeypatch.setattr(threads, "_WORK_PER_THREAD", 1)
     monkeypatch.setattr(
         threads, "_map_on", lambda _, f, items: tasks.append(len(items)) or [*map(f, items)]

@@ -2,13 +2,15 @@
 
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+
+from riata.support.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -36,10 +38,10 @@ def _compile(function: Function, **options: object) -> Function:
     # function, so a digest in the name makes edits to imported kernels count too.
     function.__qualname__ += f"_{_imported_digest(function):08x}"
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # No folder is writable, so each process compiles for itself.
-        return cast(Function, numba.njit(**options)(function))
+    compiled: Any = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
+        compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
 
 
 def _imported_digest(function: Callable[..., Any]) -> int:

@@ -7,7 +7,11 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
+
+from riata.support.thread_limits import allowed_threads
+from riata.support.thread_limits import serial_blas as serial_blas
+from riata.support.thread_limits import thread_limit as thread_limit
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -22,48 +26,16 @@ _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default
 
 
 @cache
-def _blas() -> Any:
-    import scipy.linalg  # noqa: F401  SciPy's own BLAS must be loaded to be found.
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
-
-
-@cache
-def _shared(process: int) -> tuple[ThreadPoolExecutor, threading.Lock]:
-    # Keyed by process, because neither threads nor a held lock survive a fork.
-    return ThreadPoolExecutor(_core_count(), thread_name_prefix="riata"), threading.Lock()
-
-
-def _core_count() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """A context in which BLAS starts no threads of its own to compete with ours.
-
-    The limit is process-wide. One caller at a time owns it and restores it, so that concurrent
-    callers never save, and later put back, each other's setting.
-    """
-    ownership = _shared(os.getpid())[1]
-    if not ownership.acquire(blocking=False):
-        yield
-        return
-    try:
-        with _blas().limit(limits=1):
-            yield
-    finally:
-        ownership.release()
+def _pool(process: int, threads: int) -> ThreadPoolExecutor:
+    # Keyed by process, because threads do not survive a fork.
+    return ThreadPoolExecutor(threads, thread_name_prefix="riata")
 
 
 def thread_count(work: float = float("inf")) -> int:
     """How many threads are worth using here for `work` floating-point operations."""
     if work < 2 * _WORK_PER_THREAD or _abandoned.get() is not None:
         return 1
-    return int(min(_core_count(), work / _WORK_PER_THREAD))
+    return int(min(allowed_threads(), work / _WORK_PER_THREAD))
 
 
 def split_evenly(length: int, parts: int) -> list[slice]:
@@ -80,14 +52,19 @@ def parallel_map(
     # A short task is mostly Python, and threads would only queue for the interpreter.
     if len(items) < 2 or thread_count(2 * work / len(items)) == 1:
         return [function(item) for item in items]
-    return _map_on(_shared(os.getpid())[0], function, items)
+    return _map_on(_pool(os.getpid(), allowed_threads()), function, items)
 
 
 def interruptibly(function: Callable[[], Result], work: float) -> Result:
     """For one long library call: Ctrl-C returns at once, and leaves it to finish on the pool."""
     if work < _UNINTERRUPTED_WORK or _abandoned.get() is not None:
         return function()
-    return _shared(os.getpid())[0].submit(function).result()
+
+    def run() -> Result:
+        with serial_blas():
+            return function()
+
+    return _pool(os.getpid(), allowed_threads()).submit(run).result()
 
 
 def map_together(function: Callable[[Item], Result], items: list[Item]) -> list[Result]:
@@ -115,10 +92,11 @@ def _map_on(
     def run(item: Item) -> Result:
         _abandoned.set(abandoned)
         checkpoint()
-        return function(item)
+        with serial_blas():
+            return function(item)
 
     # With a core for each item, the caller takes the last one rather than wait to be woken.
-    own = items[-1:] if len(items) <= _core_count() else []
+    own = items[-1:] if len(items) <= allowed_threads() else []
     with serial_blas():
         tasks: list[Future[Result]] = []
         try:
@@ -137,6 +115,3 @@ def checkpoint() -> None:
     abandoned = _abandoned.get()
     if abandoned is not None and abandoned.is_set():
         raise CancelledError
-
-
-_shared(os.getpid())  # Starts no thread; it only keeps two first callers from racing.

@@ -13,6 +13,7 @@ from riata.design.blocks.blocks import Block, Blocks, DeferredBlocks, Result
 from riata.design.sample import check_shape
 from riata.support.arrays import Indices, check_length, rows_counted_from
 from riata.support.errors import InputError
+from riata.support.thread_limits import allowed_threads, core_count
 from riata.support.threads import one_thread
 
 # Results merged by one task, which holds them all at once. More would make the tree shallower.
@@ -57,8 +58,17 @@ class DaskBlocks(Blocks[Block]):
             name="riata",
         )
         # As a delayed value it runs on threads unless there is a cluster; a bag would fork.
-        result: Result = total.to_delayed(optimize_graph=False).compute()
+        result: Result = _compute(total.to_delayed(optimize_graph=False))
         return result
+
+
+def _compute(lazy: Any) -> Any:
+    """Dask's own threads keep to any limit on ours. A cluster takes no notice of it."""
+    from dask.base import compute
+
+    threads = allowed_threads()
+    limit: dict[str, Any] = {"num_workers": threads} if threads < core_count() else {}
+    return compute(lazy, **limit)[0]
 
 
 def _alone(block: Block) -> list[Block]:
@@ -159,7 +169,6 @@ def _pieces(name: str, values: Any) -> list[Any]:
 
 def _row_edges(lazy: Mapping[str, Any], pieces: Mapping[str, list[Any]]) -> dict[str, Indices]:
     """Where each collection's pieces begin and end. Unknown lengths are counted in one pass."""
-    from dask.base import compute
     from dask.delayed import delayed
 
     lengths: dict[str, Any] = {}
@@ -168,7 +177,7 @@ def _row_edges(lazy: Mapping[str, Any], pieces: Mapping[str, list[Any]]) -> dict
             lengths[name] = values.chunks[0]
         else:
             lengths[name] = [delayed(_length)(piece) for piece in pieces[name]]
-    (lengths,) = compute(lengths)
+    lengths = _compute(lengths)
     return {name: np.cumsum([0, *each], dtype=np.intp) for name, each in lengths.items()}
 
 

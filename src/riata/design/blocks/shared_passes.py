@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from riata.design.blocks.blocks import Block, Blocks, DeferredBlocks, Result
-from riata.support.threads import checkpoint, map_together
+from riata.support.threads import checkpoint, map_together, thread_count
 
 Item = TypeVar("Item")
 
@@ -20,7 +20,8 @@ def share_passes(
 
     def run(item: Item) -> Result:
         try:
-            return job(shared, item)
+            with shared.turns:
+                return job(shared, item)
         finally:
             shared.leave()
 
@@ -33,6 +34,8 @@ class _SharedBlocks(Blocks[Block]):
     def __init__(self, blocks: Blocks[Block], jobs: int) -> None:
         self._blocks, self._jobs = blocks, jobs
         self._lock = threading.Lock()
+        # Every job has a thread, but only this many work at once between passes.
+        self.turns = threading.Semaphore(thread_count())
         self._waiting: list[tuple[Callable[..., Any], Callable[..., Any], Future[Any]]] = []
 
     def map(self, function: Callable[[Block], Result]) -> Blocks[Result]:
@@ -43,10 +46,14 @@ class _SharedBlocks(Blocks[Block]):
     ) -> Result:
         checkpoint()
         outcome: Future[Result] = Future()
-        with self._lock:
-            self._waiting.append((function, merge, outcome))
-            self._pass_if_all_wait()
-        return outcome.result()
+        self.turns.release()
+        try:
+            with self._lock:
+                self._waiting.append((function, merge, outcome))
+                self._pass_if_all_wait()
+            return outcome.result()
+        finally:
+            self.turns.acquire()
 
     def leave(self) -> None:
         with self._lock:
