@@ -166,7 +166,7 @@ def test_a_curve_is_found_from_the_sample(tmp_path, stream):
     bent = NUMBERS.with_columns(y=pl.col("y") + 3 * np.square(pl.col("a")))
     path, passes = write(bent, tmp_path, "parquet"), stream()
     assert riata.fit(path, "y", report=tmp_path / "report.html").verdict == "underfit"
-    assert len(passes) == 1
+    assert len(passes) == 2  # The second tries the remedy on every row.
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ from sklearn.metrics import roc_auc_score
 
 from riata.generalization.folds.plans import Plan, deal_folds, time_folds
 from riata.generalization.scores.intervals import Residuals
-from riata.generalization.scores.metrics import calibration, roc
+from riata.generalization.scores.metrics import calibration
+from riata.generalization.scores.ranking import ranking
 from riata.generalization.scores.verdict import Rival, compare
 from riata.generalization.tuning.nested import Scoreboard
 
@@ -79,7 +80,9 @@ def test_the_verdict_needs_a_clear_and_steady_win():
 
 @pytest.mark.parametrize("count", [9, 19, 1000, 54_321])
 def test_the_interval_is_the_conformal_order_statistic(count):
-    residuals = Residuals.of(-np.random.default_rng(2).permutation(count) - 1.0)
+    residuals = Residuals.of(
+        -np.random.default_rng(2).permutation(count) - 1.0, *np.ones((2, count))
+    )
     rank = -(-9 * (count + 1) // 10)
     assert rank <= residuals.half_width(0.9) <= rank + (count > 1000) * count / 1000
 
@@ -89,6 +92,6 @@ def test_auc_counts_ties_and_weights():
     scores, weights = rng.random(500).round(1), rng.random(500)
     positive = rng.random(500) < scores
     truth = roc_auc_score(positive, scores, sample_weight=weights)
-    assert roc("yes", positive, scores, weights).auc == pytest.approx(truth)
+    assert ranking("yes", positive, scores, weights).roc.auc == pytest.approx(truth)
     bins = calibration(positive, scores, np.ones(500))
     assert np.dot(bins.observed, bins.rows) == pytest.approx(positive.sum())

@@ -87,7 +87,7 @@ def test_every_loss_and_penalty_after_reloading(loss, penalty, tmp_path):
     loaded = riata.load(tmp_path / "model.json")
     page, classes = page_of(loaded, tmp_path), loss in ("logistic", "multinomial")
     assert re.search("<h2>(.*?)</h2>", page.source)[1] == f"Verdict: {loaded.verdict}"
-    assert figure(loaded.heldout_error) in page.text
+    assert figure(loaded.heldout_error ** (0.5 if loss == "squared" else 1)) in page.text
     for heading in ("ROC curve", "Calibration", "Confusion table"):
         assert (f"<h3>{heading}" in page.source) == classes
     assert ("<h3>Residuals" in page.source) != classes

@@ -101,7 +101,7 @@ def test_a_basis_function_must_be_supplied_again(tmp_path):
     [
         ("", "not a Riata model"),
         ("a,b\n1,2\n", "not a Riata model"),
-        ('{"format": "riata-model", "version": 2}', "version 2.*Upgrade"),
+        ('{"format": "riata-model", "version": 3}', "version 3.*Upgrade"),
         ('{"format": "riata-model", "version": 1}', "damaged"),
         ('{"format": "riata-model", "version": 1, "tar', "damaged"),
         ('{"format": "riata-model", "x": ' + "[" * 100_000, "damaged"),

@@ -64,14 +64,14 @@ def test_the_remedy_overwrites_nothing_and_shared_files_name_no_folder(tmp_path)
         assert "private" not in text
 
 
-def test_overdispersed_counts_get_the_factor_for_their_standard_errors():
+def test_only_overdispersed_counts_get_robust_standard_errors():
     X, rng = normal(400, 2)
     means = np.exp(1.5 + 0.4 * X[:, 0])
     plain, spread = rng.poisson(means), rng.negative_binomial(1, 1 / (1 + means))
     fits = [riata.fit(table(X, y), "y", "none", loss="poisson", folds=3) for y in (plain, spread)]
-    scale = sm.GLM(spread, sm.add_constant(X), sm.families.Poisson()).fit(scale="X2").scale
-    assert not any("Multiply" in note for note in fits[0].notes)
-    assert f"Multiply each by {scale**0.5:.2f}" in fits[1].notes[-1]
+    robust = sm.GLM(spread, sm.add_constant(X), sm.families.Poisson()).fit(cov_type="HC0").bse
+    assert fits[0].record.estimate.standard_error_method == "classical"
+    assert list(fits[1].standard_errors.values()) == pytest.approx(robust[1:], rel=0.05)
 
 
 def test_numeric_identifiers_are_set_aside():

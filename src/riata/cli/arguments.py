@@ -95,6 +95,8 @@ def _fit(command: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="%(choices)s. Default auto: classes for text or two values, else squared",
     )
+    add("--positive-class", metavar="LABEL", help="of two classes, the one to model")
+    add("--threshold", type=float, metavar="X", help="predict that class above this probability")
     add("--log-target", action="store_true", help="model the target's logarithm")
 
     columns = command.add_argument_group("columns (A,B is a list of names)")
@@ -111,10 +113,13 @@ def _fit(command: argparse.ArgumentParser) -> None:
         help="allow no negative coefficient for these, or for any number",
     )
     add("--weights", metavar="COL", help="each row's weight")
+    add("--counts", metavar="COL", help="how many identical rows each row stands for")
+    add("--offset", metavar="COL", help="a known part of each row's score")
+    add("--exposure", metavar="COL", help="what each count is a rate of, such as years insured")
 
     add = command.add_argument_group("held-out error").add_argument
-    add("--groups", metavar="COL", help="keep the rows of each group in one fold")
-    add("--time", metavar="COL", help="predict later rows from earlier ones only")
+    add("--groups", metavar="COL|none", help="keep each group in one fold; default: any subject id")
+    add("--time", metavar="COL|none", help="predict from earlier rows; default: a series' dates")
     add(
         "--holdout",
         type=_number_or_text(float),
@@ -125,6 +130,7 @@ def _fit(command: argparse.ArgumentParser) -> None:
     add("--seed", type=int, metavar="N", help="for shuffling the folds; default 0")
     add("--tolerance", type=float, metavar="X", help="report the share of predictions within X")
     add("--scheduler", metavar="ADDRESS", help="read and reduce the files on this Dask cluster")
+    add("--threads", type=int, metavar="N", help="use at most this many cores")
     add("--stability", type=int, metavar="N", help="count the lasso's choices over N subsamples")
     _reading(command)
 

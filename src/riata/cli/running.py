@@ -59,6 +59,10 @@ def _run(arguments: Sequence[str] | None) -> None:
         return
     from riata.cli import commands
 
+    # Polars sizes its pool once, from the environment, which only a whole process may change.
+    threads = str(keywords.get("threads") or os.environ.get("OMP_NUM_THREADS", ""))
+    if arguments is None and threads.isdecimal() and int(threads):
+        os.environ.setdefault("POLARS_MAX_THREADS", threads)
     if name in ("fit", "inspect", "bound"):
         keywords["as_json"] = keywords.pop("json", False)
     _write(getattr(commands, name)(**keywords))

@@ -35,6 +35,10 @@ class Predictors:
     slots: Indices
     sparse: csr_array | None = None
 
+    @classmethod
+    def none(cls, rows: int) -> Predictors:
+        return cls(np.empty((rows, 0)), np.empty((rows, 0), dtype=np.intp))
+
     def __len__(self) -> int:
         return len(self.numbers)
 

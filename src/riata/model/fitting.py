@@ -13,7 +13,8 @@ from riata.model.read.stage import read
 from riata.model.select.stage import select
 from riata.support.errors import ConvergenceWarning, InputError
 from riata.support.files import check_output
-from riata.support.threads import serial_blas
+from riata.support.forks import check_polars_runs
+from riata.support.threads import serial_blas, thread_limit
 
 
 def fit(
@@ -40,13 +41,18 @@ def fit(
         ignore, categorical, unpenalized: Columns to leave out, to treat as categories, and never
             to shrink.
         positive: Columns whose coefficients may not be negative, or True for every number.
-        weights, groups, time: The column of row weights; of groups that a fold must keep whole; of
-            times, so that only earlier rows predict later ones.
+        positive_class, threshold: Of two classes, the one to model, and the probability above
+            which it is predicted.
+        weights, counts: The column of row weights; of how many identical rows each stands for.
+        offset, exposure: The column of a known part of the score; of what counts are rates of.
+        groups, time: The column of groups that a fold must keep whole; of times, so that only
+            earlier rows predict later ones. Subjects and series are found unless these are "none".
         holdout: A share of the rows, or a second table, to test on in place of the folds.
         folds, seed: How many folds there are, and how they are shuffled.
         tolerance: Report the share of held-out predictions that are this close.
         stability: Report how often the lasso selects each term, over this many subsamples.
         scheduler: The address of a Dask cluster, whose workers then read the files.
+        threads: The most cores to compute on.
         save, report: Where to write the model and its HTML report.
         separator, decimal, encoding, header_row, sheet, date_order, missing: How to read a file,
             where that cannot be worked out.
@@ -54,6 +60,7 @@ def fit(
     Raises:
         InputError: With the place and the remedy, for a table or an option that cannot be used.
     """
+    check_polars_runs()
     chosen = FitOptions(penalty=penalty, lam=lam, **options)
     inputs = [data, chosen.holdout_table]
     outputs = [path for path in (chosen.save, chosen.report) if path is not None]
@@ -62,7 +69,7 @@ def fit(
     if len({os.path.realpath(path) for path in outputs}) < len(outputs):
         raise InputError("--save and --report name the same file. Give each its own.")
 
-    with on_scheduler(chosen.scheduler), serial_blas():
+    with on_scheduler(chosen.scheduler), thread_limit(chosen.threads), serial_blas():
         prepared = prepare(read(data, str(target), chosen), chosen)
         record, remedy = judge(select(prepared, chosen), chosen)
     model = Model(record, chosen.basis if callable(chosen.basis) else None, inputs, remedy)

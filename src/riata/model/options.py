@@ -17,6 +17,11 @@ _FEWEST_FOLDS = 3  # One each to train, to tune and to test.
 MAX_FOLDS = 30  # Nested validation fits about folds²/2 paths.
 MAX_DRAWS = 10_000
 
+# For `groups` and `time`: look for no such column, and shuffle the rows.
+NONE = "none"
+
+ROLES = ("weights", "counts", "offset", "exposure", "groups", "time")
+
 Names = str | Sequence[str]
 
 _CHOICES = {
@@ -43,7 +48,12 @@ class FitOptions(ReadOptions):
     ignore: Names = ()
     unpenalized: Names = ()
     positive: bool | Names = False
+    positive_class: object = None
+    threshold: float | None = None
     weights: str | None = None
+    counts: str | None = None
+    offset: str | None = None
+    exposure: str | None = None
     groups: str | None = None
     time: str | None = None
     holdout: object = None
@@ -52,11 +62,17 @@ class FitOptions(ReadOptions):
     tolerance: float | None = None
     stability: int | None = None
     scheduler: str | None = None
+    threads: int | None = None
     save: PathName | None = None
     report: PathName | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        for role in ROLES:
+            if not isinstance(name := getattr(self, role), str | None):
+                raise InputError(
+                    f"{role} must be the name of a column, not a {type(name).__name__}."
+                )
         for name, choices in _CHOICES.items():
             _check_choice(name, getattr(self, name), choices)
         if not callable(self.basis):
@@ -64,6 +80,8 @@ class FitOptions(ReadOptions):
         for name in ("lam", "radius", "tolerance"):
             self._check_number(name, 0, math.inf)
         self._check_number("l1_ratio", 0, 1)
+        self._check_number("threshold", 0, 1)
+        self._check_number("threads", 1, 2**31, whole=True)
         self._check_number("folds", _FEWEST_FOLDS, MAX_FOLDS, whole=True)
         self._check_number("seed", 0, 2**63 - 1, whole=True)
         self._check_number("stability", 1, MAX_DRAWS, whole=True)
@@ -105,7 +123,10 @@ class FitOptions(ReadOptions):
                 self.stability is not None and (self.penalty in ("ridge", "none") or self.lam == 0)
             ),
             "Give --groups or --time, not both: each decides how the rows are split.": (
-                self.groups is not None and self.time is not None
+                self.groups not in (None, NONE) and self.time not in (None, NONE)
+            ),
+            "Give --offset or --exposure, not both: an exposure's logarithm is an offset.": (
+                self.offset is not None and self.exposure is not None
             ),
             "A basis function sets its own number of terms, so leave out degree.": (
                 callable(self.basis) and self.degree is not None

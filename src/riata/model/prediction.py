@@ -26,7 +26,9 @@ class RowPredictor:
         formula = record.formula
         self._record, self._variables = record, formula.variables
         self._coefs, self._intercept = formula.coefs(), np.array(formula.intercept)
-        self._range = np.array([(n.low, n.high) for n in self._variables.numbers]).reshape(-1, 2)
+        self._range = np.array(
+            [(e.number.low, e.number.high + e.horizon) for e in formula.numbers]
+        ).reshape(-1, 2)
         self._expansion = Expansion(
             fills=np.array([number.mean for number in self._variables.numbers]),
             curves=[_curve(effect, function) for effect in formula.numbers],
@@ -36,20 +38,23 @@ class RowPredictor:
         )
 
     def half_width(self, interval: float | None) -> float | None:
-        """The interval's half width, in units of `noise_scale`."""
+        """The level, if the model can give intervals at it."""
         if interval is None:
             return None
         if self._record.residuals is None:
             raise InputError(
                 "--interval is for numbers. For classes, the probabilities give the uncertainty."
             )
-        return self._record.residuals.half_width(interval)
+        self._record.residuals.half_width(interval)
+        return interval
 
-    def score(self, table: Table, half_width: float | None) -> pl.DataFrame:
+    def score(self, table: Table, level: float | None) -> pl.DataFrame:
         """The kept columns, then the prediction, its interval or probabilities, and the flags."""
         target, predictors = self._record.target, self._variables.read(table)
         with np.errstate(all="ignore"):
             scores = self._expansion.product(predictors, self._coefs) + self._intercept
+            if target.offset is not None:
+                scores += target.offset.read(table)[:, None]
             means = target.means(scores)
         if not np.isfinite(means).all():
             row = int(np.isfinite(means).all(axis=1).argmin())
@@ -58,22 +63,41 @@ class RowPredictor:
             )
         columns: dict[str, pl.Series | Floats]
         if target.classes:
-            columns = {"prediction": pl.Series(target.classes).gather(means.argmax(axis=1))}
-            columns |= {f"probability_{c}": p for c, p in zip(target.labels, means.T, strict=True)}
+            guesses = target.predicted_classes(means, target.threshold)
+            columns = {"prediction": pl.Series(target.classes).gather(guesses)}
+            order = sorted(range(len(target.classes)), key=target.classes.__getitem__)
+            columns |= {f"probability_{target.labels[k]}": means[:, k] for k in order}
         else:
-            mean = means[:, 0]
-            columns = {"prediction": target.in_own_units(mean)}
-            if half_width is not None:
-                reach = half_width * noise_scale(target.objective, mean)
-                lower = np.maximum(mean - reach, target.objective.least_mean)
-                columns["lower"] = target.in_own_units(lower)
-                columns["upper"] = target.in_own_units(mean + reach)
+            columns = {"prediction": target.in_own_units(means[:, 0])}
+            if level is not None:
+                columns["lower"], columns["upper"] = self._interval(table, means[:, 0], level)
         scored = pl.DataFrame(columns | {"flags": self._flags(table, predictors)})
         if clash := [name for name in table.kept.columns if name in scored.columns]:
             raise InputError(
                 f"--keep cannot carry {clash[0]!r}, as the output has a column of that name."
             )
         return table.kept.hstack(scored) if table.kept.width else scored
+
+    def _interval(self, table: Table, means: Floats, level: float) -> tuple[Floats, Floats]:
+        target, residuals, column = (
+            self._record.target,
+            self._record.residuals,
+            self._record.weight_column,
+        )
+        assert residuals is not None
+        scale = noise_scale(target.objective, means)
+        if column is not None and column.name in table.frame.columns:
+            weights = table.frame.get_column(column.name).to_numpy() / residuals.usual_weight
+            scale /= np.where(weights > 0, weights, 1) ** residuals.weight_power
+        below, above = residuals.reach(level, means)
+        lower = np.maximum(means - below * scale, target.objective.least_mean)
+        upper = means + above * scale
+        # A prediction outside the natural range shows that the range does not hold for its row.
+        if target.low is not None:
+            lower = np.where(means >= target.low, np.maximum(lower, target.low), lower)
+        if target.high is not None:
+            upper = np.where(means <= target.high, np.minimum(upper, target.high), upper)
+        return target.in_own_units(lower), target.in_own_units(upper)
 
     def _flags(self, table: Table, predictors: Predictors) -> pl.Series:
         numbers, categories = self._variables.numbers, self._variables.categories

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from riata.generalization.scores import metrics
+from riata.generalization.scores.ranking import ranking
 from riata.plots import canvas
 from riata.plots.canvas import AS_TEXT, BLUE, GREY, INK, ORANGE
 from riata.support.arrays import Floats, as_floats
@@ -50,9 +51,10 @@ def residuals(y: object, prediction: object, *, name: str = "", ax: Axes | None 
 def roc(y: object, probability: object, *, ax: Axes | None = None) -> Axes:
     """The ROC curve and its area. y is 1 or True for the class whose probability is given."""
     events, scores = _events(y, probability)
-    curve = metrics.roc("", events == 1, scores, np.ones(len(events)))
-    if curve is None:
+    found = ranking("", events == 1, scores, np.ones(len(events)))
+    if found is None:
         raise InputError("y has only one class, and a ROC curve needs both.")
+    curve = found.roc
     rates = curve.false_positive_rates, curve.true_positive_rates
     return draw_rocs(ax, [(f"area {curve.auc:.3f}", *rates)])
 

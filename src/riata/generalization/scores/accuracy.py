@@ -34,12 +34,14 @@ class Accuracy(float):
         It is the rate at which so few errors have probability 1 − `confidence`. It assumes
         independent rows, from the distribution of interest, that played no part in the fit.
         """
-        from scipy.special import betaincinv
+        return error_rate_bound(self.errors, self.rows, probability(confidence, "confidence"))
 
-        confidence = probability(confidence, "confidence")
-        if self.errors == self.rows:
-            return 1.0
-        return float(betaincinv(self.errors + 1, self.rows - self.errors, confidence))
+
+def error_rate_bound(errors: float, rows: float, confidence: float) -> float:
+    """Clopper and Pearson's upper bound. Effective counts need not be whole."""
+    from scipy.special import betaincinv
+
+    return 1.0 if errors >= rows else float(betaincinv(errors + 1, rows - errors, confidence))
 
 
 def accuracy(y: object, prediction: object, tolerance: float | None = None) -> Accuracy:
@@ -47,7 +49,7 @@ def accuracy(y: object, prediction: object, tolerance: float | None = None) -> A
     truth, guess = _column(y, "y"), _column(prediction, "prediction")
     if len(truth) != len(guess):
         raise InputError(f"y has {len(truth)} rows, but prediction has {len(guess)}.")
-    right = _same_labels(truth, guess) if tolerance is None else _close(truth, guess, tolerance)
+    right = _same_labels(truth, guess) if tolerance is None else within(truth, guess, tolerance)
     return Accuracy(len(right) - int(np.count_nonzero(right)), len(right))
 
 
@@ -58,7 +60,7 @@ def _column(values: object, name: str) -> NDArray[Any]:
     return array.reshape(-1)
 
 
-def _close(truth: NDArray[Any], guess: NDArray[Any], tolerance: float) -> Mask:
+def within(truth: NDArray[Any], guess: NDArray[Any], tolerance: float) -> Mask:
     if not tolerance >= 0:
         raise InputError(f"tolerance is {tolerance!r}. Give a distance of at least 0.")
     y, prediction = as_floats(truth, "y"), as_floats(guess, "prediction")

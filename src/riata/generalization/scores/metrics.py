@@ -1,21 +1,11 @@
-"""How well held-out probabilities rank the classes, and whether they can be believed."""
+"""Weighted summaries of held-out predictions: calibration, confusion and quantiles."""
 
 import msgspec
 import numpy as np
 
 from riata.support.arrays import Floats, Indices, Mask
 
-_ROC_STEPS = 100  # Along each axis: enough to draw.
 _CALIBRATION_BINS = 10
-
-
-class Roc(msgspec.Struct, frozen=True):
-    """One class against the rest, as the threshold on its probability falls."""
-
-    label: str
-    auc: float
-    false_positive_rates: list[float]
-    true_positive_rates: list[float]
 
 
 class Calibration(msgspec.Struct, frozen=True):
@@ -24,22 +14,6 @@ class Calibration(msgspec.Struct, frozen=True):
     predicted: list[float]
     observed: list[float]
     rows: list[int]
-
-
-def roc(label: str, positive: Mask, scores: Floats, weights: Floats) -> Roc | None:
-    """The curve and its exact area, with ties counted as half; None if a side is empty."""
-    if positive.all() or not positive.any():
-        return None
-    _, step = np.unique(-scores, return_inverse=True)
-    true, false = (
-        np.concatenate([[0.0], np.bincount(step, weights * side).cumsum()])
-        for side in (positive, ~positive)
-    )
-    true, false = true / true[-1], false / false[-1]
-    # The first point in each step along the curve, and the one before it, which keeps corners.
-    shown = np.unique(np.ceil(_ROC_STEPS * (true + false)), return_index=True)[1]
-    shown = np.unique(np.r_[shown, shown[1:] - 1, len(true) - 1])
-    return Roc(label, float(np.trapezoid(true, false)), false[shown].tolist(), true[shown].tolist())
 
 
 def calibration(
@@ -65,6 +39,20 @@ def binned_means(
     return next(means), next(means), np.bincount(index)
 
 
-def confusion(actual: Indices, predicted: Indices, classes: int) -> Indices:
-    """Counts of rows by actual class (down) and predicted class (across)."""
-    return np.bincount(actual * classes + predicted, minlength=classes**2).reshape(classes, -1)
+def confusion(actual: Indices, predicted: Indices, weights: Floats, classes: int) -> Floats:
+    """The weight of the rows by actual class (down) and predicted class (across)."""
+    cells = np.bincount(actual * classes + predicted, weights, classes**2)
+    return cells.astype(np.float64).reshape(classes, -1)
+
+
+def weighted_quantiles(values: Floats, weights: Floats, levels: Floats) -> Floats:
+    """For each level, the least value with that share of the weight at or below it."""
+    order = np.argsort(values, kind="stable")
+    below = weights[order].cumsum()
+    places = np.searchsorted(below, levels * below[-1] * (1 - 1e-12))
+    return np.asarray(values[order][places.clip(max=len(values) - 1)])
+
+
+def effective_rows(weights: Floats) -> float:
+    """Kish's (Σw)² / Σw²: as many equal rows would give a mean as precise."""
+    return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0

@@ -20,6 +20,8 @@ _FOLDS_TO_WIN = 0.7
 WORTH_HAVING = 1.1
 # On pure noise, n·log(the mean's error / a tuned model's) exceeds this in under 5% of samples.
 _LUCK = 4.0
+# On pure noise a sound model seldom has this many times the error of the mean.
+_FAR_WORSE = 1.5
 # Gains below this share of the mean's error are the last trace of a penalty on noiseless data.
 _NEGLIGIBLE = 1e-7
 
@@ -78,4 +80,6 @@ def compare(
         lowest = min(errors[i] for i in deciding)
         winner = next(i for i in deciding if errors[i] <= WORTH_HAVING * lowest)
         return Judgement("underfit" if rivals[winner].richer else "overfit", winner, wins[winner])
+    if 0 < max(margin, _FAR_WORSE) * errors[0] < ours:  # Even if only a few rows are to blame.
+        return Judgement("overfit", 0, wins[0])
     return Judgement("good" if ours < np.exp(-_LUCK / independent) * errors[0] else "no signal")

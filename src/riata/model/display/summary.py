@@ -19,11 +19,11 @@ def summary_lines(record: Record, remedy: str | None) -> list[str]:
     diagnosis, estimate = record.diagnosis, record.estimate
     lines = _wrapped(f"Verdict: {diagnosis.verdict}. {diagnosis.evidence}")
     if remedy:
-        lines.append(f"Try: {remedy}")
+        lines.append(f"Try{', on the same input' * (record.reading.source == '-')}: {remedy}")
     state = "certified optimal" if estimate.converged else "NOT converged"
     certificate = f"Certificate: violation {estimate.violation:.1e}, {state}"
     lines += ["", *_wrapped(_heading(record), *_errors(record), certificate)]
-    return [*lines, "", *_terms(estimate)]
+    return [*lines, "", *_terms(record)]
 
 
 def _wrapped(*texts: str) -> list[str]:
@@ -41,21 +41,27 @@ def _heading(record: Record) -> str:
 
 def _errors(record: Record) -> list[str]:
     results, target = record.performance, record.target
-    training = f"{wording.error_name(target)}: training {figure(results.train_error)}"
+    training = (
+        f"{wording.error_name(target)}: training "
+        f"{wording.error_figure(target, results.train_error)}"
+    )
     if results.heldout_error is None:
         return [training]
     scores = ", ".join(f"{score.name} {score.value}" for score in wording.scores(record))
     lines = [
-        f"{training}, held-out {figure(results.heldout_error)}, "
-        f"{target.baseline} {figure(results.baseline_error)}",
+        f"{training}, held-out {wording.error_figure(target, results.heldout_error)}, "
+        f"{target.baseline} {wording.error_figure(target, results.baseline_error)}",
         f"Held out ({results.validation}): {scores}",
     ]
     if hits := wording.hit_rate(record):
         lines.append(f"{hits.name}: {hits.value}. {hits.meaning}")
+    others = filter(None, [wording.misses(record), *wording.decisions(record)])
+    lines += [f"{score.name}: {score.value}" for score in others]
     return lines
 
 
-def _terms(estimate: Estimate) -> list[str]:
+def _terms(record: Record) -> list[str]:
+    estimate = record.estimate
     powers = not wording.has_effects(estimate)
     everything = powers or len(estimate.coefficients) <= _TERMS_SHOWN
     names = list(estimate.coefficients if everything else estimate.effects)[:_TERMS_SHOWN]
@@ -75,6 +81,8 @@ def _terms(estimate: Estimate) -> list[str]:
     if (errors := estimate.standard_errors) is not None:
         sizes = [estimate.intercept_standard_error, *map(errors.get, names)]
         extra["Std. error"] = [figure(size) for size in sizes]
+    if ratio := wording.ratio_name(record.target, estimate):
+        extra[ratio] = ["", *(figure(wording.ratio(estimate.coefficients[n])) for n in names)]
     if not classes and not powers:
         extra["Per SD"] = ["", *(figure(estimate.effects.get(name, 0.0), 3) for name in names)]
     if (shares := estimate.stability) is not None:
@@ -86,6 +94,8 @@ def _terms(estimate: Estimate) -> list[str]:
     lines = text_table(table)
     if "Per SD" in extra and names:
         lines.append("Per SD: the coefficient times the term's standard deviation.")
+    if errors is not None and estimate.standard_error_method not in (None, "classical"):
+        lines += _wrapped(f"Standard errors are {estimate.standard_error_method}.")
     return lines + _left_out(estimate, len(names), everything, classes[_CLASSES_SHOWN:])
 
 

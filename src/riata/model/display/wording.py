@@ -3,12 +3,14 @@
 import math
 from dataclasses import dataclass
 
-from riata.model.schema.record import Estimate, Record
+from riata.model.schema.record import Coefficient, Decision, Estimate, Record
 from riata.model.schema.target import Target
 from riata.support.text import figure
 
 # An R² below this says only that some prediction was wild.
 _LOWEST_R_SQUARED = -99
+# A second threshold within this share of the first is not worth a line.
+_SAME_THRESHOLD = 0.1
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,24 @@ class Score:
 
 
 def error_name(target: Target) -> str:
-    return "MSE (log scale)" if target.log else "MSE" if target.objective.quadratic else "Deviance"
+    return "Deviance" if not target.objective.quadratic else "RMSE" + " (log scale)" * target.log
+
+
+def error_figure(target: Target, error: float | None) -> str:
+    """As `error_name` says: squared units mean nothing to a reader."""
+    return figure(math.sqrt(error) if error and target.objective.quadratic else error)
+
+
+def ratio_name(target: Target, estimate: Estimate) -> str | None:
+    """What e to the power of a coefficient is called, where terms can be read one at a time."""
+    multiplied = target.objective.multiplies
+    if multiplied is None or estimate.degree > 1 or estimate.basis != "polynomial":
+        return None
+    return "Odds ratio" if target.classes else "Ratio"
+
+
+def ratio(coefficient: Coefficient) -> float | None:
+    return math.exp(coefficient) if isinstance(coefficient, float) and coefficient < 700 else None
 
 
 def has_effects(estimate: Estimate) -> bool:
@@ -71,13 +90,52 @@ def scores(record: Record) -> list[Score]:
     meaning = f"1 is perfect, 0 is no better than {target.baseline}, and below 0 is worse."
     found = [Score(name, f"below {_LOWEST_R_SQUARED}" if wild else figure(share, 3), meaning)]
     if results.auc is not None:
+        value = f"{results.auc:.3f}"
+        if results.auc_interval is not None:
+            value += " (95% interval {:.3f} to {:.3f})".format(*results.auc_interval)
         meaning = "How well the probabilities rank the rows: 1 is perfect, and 0.5 is chance."
-        found.append(Score("AUC", f"{results.auc:.3f}", meaning))
-    if squared:
-        own = results.original_scale_error
-        size = math.sqrt(results.heldout_error if own is None else own)
-        meaning = "The size of a typical miss (root mean square), in the target's units."
-        found.append(
-            Score("RMSE (original units)" if target.log else "RMSE", figure(size), meaning)
-        )
+        found.append(Score("AUC", value, meaning))
+    if results.original_scale_error is not None:
+        meaning = "The root of the mean squared miss, in which the largest misses count most."
+        size = math.sqrt(results.original_scale_error)
+        found.append(Score("RMSE (original units)", figure(size), meaning))
     return found
+
+
+def misses(record: Record) -> Score | None:
+    results = record.performance
+    if results.half_within is None:
+        return None
+    half, most = figure(results.half_within, 3), figure(results.nine_in_ten_within, 3)
+    meaning = f"How far held-out predictions were from {record.target.name}, in its own units."
+    return Score("Misses", f"half within {half}, nine in ten within {most}", meaning)
+
+
+def decisions(record: Record) -> list[Score]:
+    """For two classes: at the threshold in use and, if it is another, at the class's share."""
+    results, suited = record.performance, record.performance.at_prevalence
+    if suited is None or results.threshold is None:
+        return []
+    first, second = record.target.labels
+    used = Decision(results.threshold, results.sensitivity, results.specificity)
+    meanings = {
+        used: f"The shares of {second} and of {first} that are predicted rightly.",
+    }
+    if abs(suited.threshold - used.threshold) > _SAME_THRESHOLD * min(
+        used.threshold, 1 - used.threshold
+    ):
+        meanings[suited] = (
+            f"This is the share of {second}, which weighs both classes alike. --threshold sets it."
+        )
+    return [
+        Score(
+            f"At threshold {figure(each.threshold, 3)}",
+            f"sensitivity {_percent(each.sensitivity)}, specificity {_percent(each.specificity)}",
+            meaning,
+        )
+        for each, meaning in meanings.items()
+    ]
+
+
+def _percent(share: float | None) -> str:
+    return "n/a" if share is None else f"{share:.1%}"

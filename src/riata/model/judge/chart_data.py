@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from riata.features.terms import TermKind
-from riata.model.judge.heldout import LinearScore, some_rows
+from riata.model.judge.heldout import some_rows
 from riata.model.options import FitOptions
 from riata.model.prepare.data import PreparedData
 from riata.model.schema.record import FittedCurve, Reading, TermPaths, TuningCurve
 from riata.model.select.learner import Candidate, CandidateFit
+from riata.model.select.linear_score import LinearScore
 from riata.model.select.named_terms import term_names
 from riata.model.select.search import Search
 from riata.model.select.stage import Selection
@@ -113,10 +114,7 @@ def reading(data: PreparedData, options: FitOptions) -> Reading:
         name: f"set aside: {why}" for name, why in data.usable.set_aside.items() if name in shown
     }
     roles |= dict.fromkeys(table.ignored[:_COLUMNS_DESCRIBED], "ignored")
-    for role in ("weights", "groups", "time"):
-        if (name := getattr(options, role)) is not None:
-            roles[table.find(name).name] = role
-    roles[data.target.name] = "target"
+    roles |= data.roles.named
     name = printable(os.path.basename(source)) if isinstance(source, str | os.PathLike) else None
     described, rows = describe(first)["columns"], table.n_rows
     if data.is_streamed:

@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 
 from riata.model.judge import chart_data
+from riata.model.judge.standard_errors import StandardErrors
 from riata.model.options import FitOptions
 from riata.model.schema.record import Coefficient, Estimate
 from riata.model.select.named_terms import Shown, term_names
@@ -11,7 +12,9 @@ from riata.model.select.search import is_tuned
 from riata.model.select.stage import Selection
 
 
-def estimate_of(selection: Selection, options: FitOptions) -> Estimate:
+def estimate_of(
+    selection: Selection, errors: StandardErrors | None, options: FitOptions
+) -> Estimate:
     data, chosen, final = selection.data, selection.chosen, selection.final
     target, names = data.target, term_names(data.usable.variables, final.encoding)
     fitted = np.zeros((len(names) + 1, target.outputs))
@@ -24,8 +27,7 @@ def estimate_of(selection: Selection, options: FitOptions) -> Estimate:
     values = list(map(coefficient, (shown.apply(fitted) + 0.0).tolist()))
     effects = chart_data.largest_effects(final)[:, 0]
     order = np.argsort(-np.abs(effects), kind="stable")[: np.count_nonzero(effects)]
-    errors = shown.standard_errors(final, target.objective) if chosen.penalty == "none" else None
-    known = {} if errors is None else dict(zip([*names, None], errors.tolist(), strict=True))
+    known = {} if errors is None else dict(zip([*names, None], errors.values.tolist(), strict=True))
     known = {name: error for name, error in known.items() if np.isfinite(error)}
     intercept_error = known.pop(None, None)
     shares = selection.stability
@@ -47,6 +49,10 @@ def estimate_of(selection: Selection, options: FitOptions) -> Estimate:
             "effects": {names[final.terms[t]]: float(effects[t]) for t in order.tolist()},
             "intercept_standard_error": intercept_error,
             "standard_errors": known or None,
+            "standard_error_method": errors.method if errors and known else None,
+            "degrees_of_freedom": float(errors.degrees_of_freedom)
+            if errors and errors.degrees_of_freedom < np.inf
+            else None,
             "stability": shares and {name: shares[name] for name in names if name in shares},
         },
         Estimate,

@@ -1,109 +1,103 @@
-"""One pass over the rows: training error, held-out predictions and what follows from them."""
+"""The held-out results of a fit, and the figures that follow from them."""
 
-from dataclasses import dataclass, fields, replace
-from functools import partial
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from riata.features.expansion import Expansion
-from riata.generalization.folds.assignment import shuffled_folds
-from riata.generalization.scores import metrics
-from riata.generalization.scores.accuracy import Accuracy, accuracy
+from riata.generalization.scores.accuracy import error_rate_bound
+from riata.generalization.scores.dependence import design_effect, stretches
 from riata.generalization.scores.intervals import Residuals
+from riata.generalization.scores.metrics import effective_rows, weighted_quantiles
+from riata.model.judge.tally import Tallier, Tally, TestedSplit
+from riata.model.options import FitOptions
 from riata.model.prediction import noise_scale
-from riata.model.prepare.data import PreparedData, TableRows
-from riata.model.schema.record import ClassResults, HeldOutSample, Hits, Performance
-from riata.model.schema.target import Target
+from riata.model.prepare.data import PreparedData
+from riata.model.schema.record import HeldOutSample, Hits, Performance
 from riata.model.select.fold_data import ExpandedCoefs
-from riata.model.select.learner import Candidate, CandidateFit, Learner
+from riata.model.select.linear_score import LARGEST, LinearScore
+from riata.model.select.stage import Selection
 from riata.support.arrays import Floats, Indices
 
 # Quantiles and AUC come from this many held-out rows at most, which fixes them to about 0.1%.
 _SAMPLED_ROWS = 200_000
-_DRAWN_ROWS = 1000
-_LARGEST = 1e300
+_DRAWN_ROWS, _DRAWN_EXTREMES = 1000, 20
 # The relative error of a mean, summed plainly over up to millions of equal values.
 _MEAN_ROUNDING = 1e-9
-
-
-@dataclass(frozen=True)
-class LinearScore:
-    """A fit at one lam, as a function of rows."""
-
-    expansion: Expansion
-    coefs: Floats
-    intercept: Floats
-
-    @classmethod
-    def of(cls, fit: CandidateFit) -> "LinearScore":
-        return cls(fit.encoding.expansion, fit.expanded_coefs(), fit.intercepts[0])
-
-    def scores(self, rows: TableRows) -> Floats:
-        """(rows, outputs)."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            scores = self.expansion.product(rows.predictors, self.coefs) + self.intercept
-        return np.clip(np.nan_to_num(scores, nan=_LARGEST), -_LARGEST, _LARGEST)
-
-
-@dataclass(frozen=True)
-class Tally:
-    """Sums over all rows, and a sample of the held-out ones. Tallies of blocks merge."""
-
-    losses: Floats  # (3, folds): of the final model, the held-out models and the mean
-    own_scale_loss: Floats
-    misses: Indices
-    confusion: Indices
-    y: Floats
-    means: Floats
-    weights: Floats
-
-    def merge(self, other: "Tally") -> "Tally":
-        pairs = [(getattr(self, f.name), getattr(other, f.name)) for f in fields(self)]
-        return Tally(*(a + b for a, b in pairs[:4]), *map(np.concatenate, pairs[4:]))
+# A sample stands for a streamed table unless the whole has this much more error: then some rows
+# outside it matter, and a pass finds them.
+_UNLIKE_THE_SAMPLE = 1.5
 
 
 @dataclass(frozen=True)
 class HeldOutResults:
-    """The held-out results of a fit. Fold errors are in the order of the plan's tested folds."""
+    """Fold errors are in the order of the plan's tested folds.
+
+    For two classes, `thresholds` are the one asked for, or ½, and then the second class's share.
+    """
 
     data: PreparedData
     tally: Tally
     tolerance: float | None
+    thresholds: tuple[float, ...]
 
     @classmethod
-    def of(
-        cls,
-        data: PreparedData,
-        final: LinearScore,
-        outer: list[LinearScore],
-        tolerance: float | None,
-    ) -> "HeldOutResults":
-        stride = -(-int(data.fold_rows[data.plan.tested].sum()) // _SAMPLED_ROWS)
+    def of(cls, selection: Selection, data: PreparedData, options: FitOptions) -> Self:
+        """From a pass over `data`, which is the selection's own or its sample."""
+        plan, target = data.plan, data.target
+        final = TestedSplit((), LinearScore.of(selection.final), data.constant_scores(plan.final))
         splits = [
-            (split.test, predictor, data.constant_scores(split.train))
-            for split, predictor in zip(data.plan.outer, outer, strict=True)
+            TestedSplit(split.test, LinearScore.of(fit), data.constant_scores(split.train))
+            for split, fit in zip(plan.outer, selection.outer, strict=True)
         ]
-        count = partial(_tally, data.target, len(data.fold_rows), final, splits, tolerance, stride)
-        return cls(data, data.blocks.reduce(count, Tally.merge), tolerance)
+        thresholds: tuple[float, ...] = (0.5 if options.threshold is None else options.threshold,)
+        if len(target.classes) == 2:
+            thresholds += (float(f"{data.target_means(plan.final)[-1]:.3g}"),)
+        stride = -(-int(data.fold_rows[plan.tested].sum()) // _SAMPLED_ROWS)
+        reference = float(target.in_own_units(data.held.y[:1])[0])
+        tallier = Tallier(
+            target,
+            len(data.fold_rows),
+            final,
+            splits,
+            options.tolerance,
+            thresholds,
+            stride,
+            reference,
+        )
+        return cls(data, data.blocks.reduce(tallier, Tally.merge), options.tolerance, thresholds)
 
-    def extended(
-        self, data: PreparedData, learner: Learner, chosen: Candidate, fits: list[CandidateFit]
-    ) -> "HeldOutResults":
-        """From a sample to all of `data`, whose squared errors follow from its moments.
-
-        `fits` are the final one, then one for each outer split.
-        """
+    def for_all_rows(self, selection: Selection, options: FitOptions) -> "HeldOutResults":
+        """From a sample to the whole table. Squared errors follow from its moments."""
+        data, chosen, learner = selection.data, selection.chosen, selection.search.learner
+        if data is self.data:
+            return self
+        plain = data.target.objective.quadratic and not data.target.log and self.tolerance is None
+        if not plain or any(
+            fit.encoding.expansion is not chosen.expansion for fit in selection.outer
+        ):
+            return self.of(selection, data, options)
         losses, plan = np.zeros_like(self.tally.losses), data.plan
         for fold in plan.final:
-            losses[0, fold] = learner.loss(chosen, fits[0].expanded(), fold)[0]
-        for split, fit in zip(plan.outer, fits[1:], strict=True):
+            losses[:2, fold] = learner.loss(chosen, selection.final.expanded(), fold)[0]
+        for split, fit in zip(plan.outer, selection.outer, strict=True):
             level = data.constant_scores(split.train)[None]
             mean = ExpandedCoefs(np.empty(0, dtype=np.intp), np.empty((0, 1)), level)
             for fold in split.test:
                 losses[1:, fold] = [
                     learner.loss(chosen, w, fold)[0] for w in (fit.expanded(), mean)
                 ]
-        return HeldOutResults(data, replace(self.tally, losses=losses), None)
+        whole = replace(self, data=data, tally=replace(self.tally, losses=losses, extremes=[]))
+        ratio = whole.error / (self.error or 1.0)
+        alike = (
+            1 / _UNLIKE_THE_SAMPLE < ratio < _UNLIKE_THE_SAMPLE
+            or whole.error < 1e-9 * data.target_spread**2
+        )
+        return whole if alike else self.of(selection, data, options)
+
+    @property
+    def tested_rows(self) -> int:
+        return int(self.data.fold_rows[self.data.plan.tested].sum())
 
     @property
     def fold_weights(self) -> Floats:
@@ -114,103 +108,97 @@ class HeldOutResults:
         return self.tally.losses[1, self.data.plan.tested] / self.fold_weights
 
     @property
+    def error(self) -> float:
+        return self.pooled(self.fold_errors)
+
+    @property
     def baseline_errors(self) -> Floats:
         """Zero for a constant target, where the rounding of a mean is all that is left."""
         tested, y = self.data.plan.tested, self.data.held.y
-        if not np.ptp(y) and np.allclose(self.data.fold_means[tested], y[0], _MEAN_ROUNDING, 0):
+        constant = not np.ptp(y) and self.data.held.offset is None
+        if constant and np.allclose(self.data.fold_means[tested], y[0], _MEAN_ROUNDING, 0):
             return np.zeros(len(tested))
         return self.tally.losses[2, tested] / self.fold_weights
 
-    def pooled(self, fold_errors: Floats) -> float:
-        return min(_LARGEST, float((self.fold_weights / self.fold_weights.sum()) @ fold_errors))
+    @property
+    def clusters(self) -> Indices | None:
+        """Of the sampled rows, such that different ones are about independent."""
+        roles, clusters = self.data.roles, self.tally.rows.clusters
+        return stretches(clusters) if roles.time else clusters if roles.groups else None
 
-    def performance(self, classes: ClassResults | None) -> Performance:
-        data, final = self.data, sorted(self.data.plan.final)
-        tested = int(data.fold_rows[data.plan.tested].sum())
+    def pooled(self, fold_errors: Floats) -> float:
+        return min(LARGEST, float((self.fold_weights / self.fold_weights.sum()) @ fold_errors))
+
+    def performance(self) -> Performance:
+        """All but the figures that are particular to classes."""
+        data, final, rows = self.data, sorted(self.data.plan.final), self.tally.rows
         train = float(self.tally.losses[0, final].sum() / data.fold_weights[final].sum())
+        learnt, tested = (round(n * data.mean_count) for n in (data.rows, self.tested_rows))
         if not tested:
-            return Performance(data.rows, 0, data.validation, train)
-        error, baseline = self.pooled(self.fold_errors), self.pooled(self.baseline_errors)
-        own_scale = min(_LARGEST, float(self.tally.own_scale_loss / self.fold_weights.sum()))
-        hits = None
-        if classes is not None or self.tolerance is not None:
-            counted = Accuracy(int(self.tally.misses), tested)
-            hits = Hits(float(counted), 1 - counted.error_bound(0.95), self.tolerance)
+            return Performance(learnt, 0, data.validation, train)
+        error, baseline = self.error, self.pooled(self.baseline_errors)
+        own_scale = self._own_scale_errors() if data.target.log else (None, None)
+        misses = [None, None]
+        if not data.target.classes:
+            sizes = np.abs(rows.actual - rows.predicted)
+            misses = weighted_quantiles(sizes, rows.weights, np.array([0.5, 0.9])).tolist()
         return Performance(
-            rows=data.rows,
+            rows=learnt,
             heldout_rows=tested,
             validation=data.validation,
             train_error=train,
             heldout_error=error,
             baseline_error=baseline,
-            r_squared=1 - error / baseline if baseline > error / _LARGEST else None,
-            original_scale_error=own_scale if data.target.log else None,
-            accuracy=hits,
-            auc=float(np.mean([c.auc for c in classes.rocs])) if classes and classes.rocs else None,
+            r_squared=1 - error / baseline if baseline > error / LARGEST else None,
+            original_scale_error=own_scale[0],
+            original_scale_baseline_error=own_scale[1],
+            half_within=misses[0],
+            nine_in_ten_within=misses[1],
+            accuracy=None if self.tolerance is None else self.hits(0),
         )
+
+    def hits(self, threshold: int) -> Hits:
+        """The bound counts the rows at what they are worth, given their weights and clusters."""
+        rows = self.tally.rows
+        share = min(float(self.tally.hit_weights[threshold] / self.fold_weights.sum()), 1.0)
+        count = self.tested_rows * effective_rows(rows.weights) / len(rows.weights)
+        influence = rows.weights * (rows.hits[:, threshold] - share) * (0 < share < 1)
+        count /= design_effect(influence, self.clusters, 0.95)
+        return Hits(share, 1 - error_rate_bound((1 - share) * count, count, 0.95), self.tolerance)
+
+    def _own_scale_errors(self) -> tuple[float, float]:
+        """The model's, and that of predicting the training rows' mean in the target's units."""
+        weights, baseline = self.data.fold_weights, 0.0
+        sums, squares = self.tally.own_scale[1:].reshape(2, -1)
+        for split in self.data.plan.outer:
+            train, test = sorted(split.train), list(split.test)
+            mean = sums[train].sum() / weights[train].sum()
+            baseline += (squares[test] - 2 * mean * sums[test] + mean**2 * weights[test]).sum()
+        errors = np.array([self.tally.own_scale[0], baseline]) / self.fold_weights.sum()
+        model, plain = np.nan_to_num(errors, nan=LARGEST).clip(0, LARGEST).tolist()
+        return model, plain
 
     def residuals(self) -> Residuals | None:
         if self.data.target.classes:
             return None
-        means = self.tally.means[:, 0]
-        return Residuals.of((self.tally.y - means) / noise_scale(self.data.target.objective, means))
-
-    def class_results(self) -> ClassResults | None:
-        labels, tally = self.data.target.labels, self.tally
-        if not labels or not len(tally.y):
-            return None
-        shown = range(1 if len(labels) == 2 else 0, len(labels))
-        rocs = [
-            metrics.roc(labels[k], tally.y == k, tally.means[:, k], tally.weights) for k in shown
-        ]
-        claimed = np.ones(len(tally.y), np.intp) if len(labels) == 2 else tally.means.argmax(axis=1)
-        chances = tally.means[np.arange(len(claimed)), claimed]
-        calibration = metrics.calibration(tally.y == claimed, chances, tally.weights)
-        return ClassResults([c for c in rocs if c], calibration, tally.confusion.tolist())
+        rows, means = self.tally.rows, self.tally.rows.means[:, 0]
+        scaled = (rows.y - means) / noise_scale(self.data.target.objective, means)
+        weights = rows.weights * self.data.mean_weight / self.data.mean_count
+        return Residuals.of(scaled.clip(-LARGEST, LARGEST), means, weights)
 
     def sample(self) -> HeldOutSample:
-        drawn = some_rows(len(self.tally.y), _DRAWN_ROWS)
-        y, means = self.tally.y[drawn], self.tally.means[drawn]
-        column = y.astype(np.intp) if self.data.target.classes else 0
-        return HeldOutSample(y.tolist(), means[np.arange(len(y)), column].tolist())
+        """Some rows to draw, among them the worst misses."""
+        y, means = self.tally.rows.y, self.tally.rows.means
+        if self.data.target.classes:
+            drawn = some_rows(len(y), _DRAWN_ROWS)
+            return HeldOutSample(y[drawn].tolist(), means[drawn, y[drawn].astype(np.intp)].tolist())
+        worst = np.argsort(-np.abs(y - means[:, 0]))[:_DRAWN_EXTREMES]
+        drawn = np.union1d(
+            some_rows(len(y), _DRAWN_ROWS - _DRAWN_EXTREMES * (len(y) > _DRAWN_ROWS)), worst
+        )
+        return HeldOutSample(y[drawn].tolist(), means[drawn, 0].tolist())
 
 
 def some_rows(rows: int, most: int) -> Indices:
     """A fixed random choice of at most `most` rows, in order."""
     return np.sort(np.random.default_rng(0).choice(rows, min(rows, most), replace=False))
-
-
-def _tally(
-    target: Target,
-    folds: int,
-    final: LinearScore,
-    splits: list[tuple[tuple[int, ...], LinearScore, Floats]],
-    tolerance: float | None,
-    stride: int,
-    rows: TableRows,
-) -> Tally:
-    scores = np.zeros((3, len(rows.y), target.outputs))
-    scores[0] = final.scores(rows)
-    tested = np.zeros(len(rows.y), dtype=bool)
-    for test, predictor, constant in splits:
-        members = np.flatnonzero(np.isin(rows.folds, test))
-        scores[1, members], scores[2, members] = predictor.scores(rows[members]), constant
-        tested[members] = True
-    deviances = target.deviance(rows.y, scores.transpose(0, 2, 1)) * rows.weights
-    losses = np.array([np.bincount(rows.folds, each, folds) for each in deviances], np.float64)
-
-    y, weights, means = rows.y[tested], rows.weights[tested], target.means(scores[1, tested])
-    own_scale_loss, misses, confusion = np.zeros(()), 0, np.zeros((0, 0), dtype=np.intp)
-    if target.classes:
-        confusion = metrics.confusion(y.astype(np.intp), means.argmax(axis=1), len(target.classes))
-        misses = len(y) - confusion.trace()
-    elif len(y):
-        actual = target.in_own_units(y)
-        predicted = np.clip(target.in_own_units(means[:, 0]), -1e150, 1e150)
-        own_scale_loss = weights @ (actual - predicted) ** 2
-        misses = 0 if tolerance is None else accuracy(actual, predicted, tolerance).errors
-    kept: Indices | slice = slice(None)
-    if stride > 1:
-        kept = np.flatnonzero(shuffled_folds(len(rows.y), stride, 1729, rows.first)[tested] == 0)
-    counts = np.array(misses), confusion
-    return Tally(losses, own_scale_loss, *counts, y[kept], means[kept], weights[kept])

@@ -1,17 +1,10 @@
 """What a reader of the fitted model should be told about it."""
 
-import numpy as np
-
 from riata.features import OrthogonalPolynomial
-from riata.model.judge.heldout import LinearScore
 from riata.model.options import FitOptions
-from riata.model.prediction import noise_scale
 from riata.model.prepare.data import PreparedData
 from riata.model.select.learner import Candidate, CandidateFit
 from riata.support.text import listed
-
-# Counts are called overdispersed above this ratio of variance to mean, if chance cannot explain it.
-_OVERDISPERSED = 1.2
 
 
 def fit_notes(
@@ -23,6 +16,15 @@ def fit_notes(
         notes.append(
             f"{target.name} has {len(target.classes)} classes ({listed(target.labels)}), so the "
             f"loss is {target.loss}. --loss overrides this."
+        )
+    if (
+        len(target.classes) == 2
+        and options.positive_class is None
+        and isinstance(target.classes[0], str)
+    ):
+        notes.append(
+            f"The model is of {target.labels[1]}, against {target.labels[0]}. --positive-class "
+            "chooses the other."
         )
     if data.is_streamed:
         notes.append(
@@ -54,27 +56,16 @@ def weakest_penalty_note(data: PreparedData, chosen: Candidate) -> str:
     """For a model whose lam is the last of its grid."""
     found = "The weakest penalty that was tried did best"
     if data.target.objective.quadratic and chosen.expansion.width < data.rows:
-        return f"{found}, so hardly any is needed. --penalty none adds standard errors."
+        return (
+            f"{found}, so hardly any is needed. --penalty none, at a stated --degree, adds "
+            "standard errors."
+        )
     return f"{found}. A smaller --lambda would fit the training rows more closely still."
 
 
-def standard_error_notes(data: PreparedData, final: CandidateFit, options: FitOptions) -> list[str]:
-    """On whichever assumptions of the standard errors the data are known to break."""
-    notes = []
-    if options.groups is not None:
-        notes.append(
-            "The standard errors treat rows as independent. If the rows of one "
-            f"{options.groups} are alike, they may be far too small."
-        )
-    rows = data.training_rows()
-    freedom = len(rows.y) - len(final.terms) - 1
-    if not (data.target.objective.has_dispersion or data.target.classes) and freedom > 0:
-        means = data.target.means(LinearScore.of(final).scores(rows))[:, 0]
-        pearson = (rows.y - means) / noise_scale(data.target.objective, means)
-        dispersion = float(rows.weights @ pearson**2) / freedom
-        if dispersion > max(_OVERDISPERSED, 1 + 3 * np.sqrt(2 / freedom)):
-            notes.append(
-                f"The counts vary {dispersion:.1f} times as much as Poisson standard errors "
-                f"assume. Multiply each by {np.sqrt(dispersion):.2f} to allow for that."
-            )
-    return notes
+def tuned_degree_note(chosen: Candidate) -> str:
+    return (
+        "There are no standard errors, because these rows also chose the degree, and intervals "
+        "would then miss far too often. If theory gives the degree, state it: --degree "
+        f"{chosen.degree}."
+    )

@@ -14,8 +14,8 @@ _LISTS = ("ignore", "categorical", "unpenalized", "positive", "missing")
 def command_for(source: object, target: str, options: FitOptions, shareable: bool = False) -> str:
     """The command line, or the Python call if the data or an option is a Python object.
 
-    It writes no file, so that trying it loses nothing. If `shareable`, it names no folder or
-    cluster.
+    It writes no file, so that trying it loses nothing. If `shareable`, it names no absolute path
+    or cluster.
     """
     options = replace(options, save=None, report=None)
     if shareable:
@@ -30,7 +30,7 @@ def command_for(source: object, target: str, options: FitOptions, shareable: boo
 
     words = ["riata", "fit", f"./{path}" if path.startswith("-") and path != "-" else path]
     for name, value in {"target": target, **given}.items():
-        if value is True:
+        if value is True and name != "positive_class":
             words.append(flag(name))
             continue
         text = _as_list(value) if name in _LISTS else str(value)
@@ -39,7 +39,11 @@ def command_for(source: object, target: str, options: FitOptions, shareable: boo
 
 
 def _without_folder(source: object) -> object:
-    return (PurePath(source).name or ".") if isinstance(source, str | os.PathLike) else source
+    """A relative path gives nothing away, and works where the fit was run."""
+    if not isinstance(source, str | os.PathLike):
+        return source
+    path = PurePath(source)
+    return (path.name or ".") if path.is_absolute() or str(path).startswith("~") else source
 
 
 def _is_plain(value: object) -> bool:

@@ -1,24 +1,20 @@
-"""The rivals that a model must stand up to, and the verdict in words."""
+"""The rivals that a model must stand up to."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
-from riata.generalization.scores.verdict import WORTH_HAVING, Judgement, Rival, compare
+from riata.generalization.scores.verdict import WORTH_HAVING
 from riata.generalization.tuning.nested import Validation
-from riata.model.judge.heldout import HeldOutResults
-from riata.model.judge.remedy import command_for
 from riata.model.options import FitOptions
 from riata.model.read.first_pass import WIDEST_MOMENTS
-from riata.model.schema.record import Diagnosis, RivalError
 from riata.model.select.learner import Candidate
 from riata.model.select.search import HIGHEST_AUTO_DEGREE, Search, is_tuned
 from riata.support.errors import InputError
-from riata.support.text import counted, figure
 
-_UNFIXED: dict[str, Any] = {"lam": None, "radius": None}
+UNFIXED: dict[str, Any] = {"lam": None, "radius": None}
 _CUBIC = 3
-# A good model that removes less than this share of the error is said to have a weak signal.
-_WEAK = 0.25
+UNPENALIZED_ALONE = "using the unpenalized columns alone"
+_EVERYTHING_SHRUNK = 1e200
 # A rival that has to be held as rows is not worth more than about a gigabyte.
 _MOST_RIVAL_VALUES = 100_000_000
 
@@ -54,13 +50,16 @@ def fit_rivals(
             return None
         return RivalModel(name, changes, richer, *result)
 
+    if search.data.constraints.free.any() and chosen.penalty != "none":
+        alone = {"penalty": "lasso", "lam": _EVERYTHING_SHRUNK, "radius": None, "l1_ratio": None}
+        found += filter(None, [enter(UNPENALIZED_ALONE, False, **alone)])
     kind = "degree" if options.basis == "polynomial" else f"a {options.basis} basis of"
     if len(search.degrees(options)) == 1:
         for lower in _lower_degrees(degree, options):
             found += filter(None, [enter(f"{kind} {lower}", False, degree=lower)])
     if not is_tuned(options):
         penalty = "auto" if chosen.penalty == "none" else chosen.penalty
-        if tuned := enter("a tuned penalty", False, penalty=penalty, **_UNFIXED):
+        if tuned := enter("a tuned penalty", False, penalty=penalty, **UNFIXED):
             final, candidates = tuned.validation.final, tuned.candidates
             lighter = (
                 final.candidate.lams is not None and final.candidate.lams[final.lam_index] < lam
@@ -99,79 +98,17 @@ def _richer(
         return [] if automatic else [(f"{kind} {2 * degree}", {"degree": 2 * degree})]
     if not search.one_predictor:
         penalty = "lasso" if options.penalty in ("auto", "none") else options.penalty
-        changes = {"degree": _CUBIC, "penalty": penalty, **_UNFIXED}
+        changes = {"degree": _CUBIC, "penalty": penalty, **UNFIXED}
         terms = _CUBIC * len(search.data.usable.variables.numbers)
         if terms > WIDEST_MOMENTS and terms * search.data.rows > _MOST_RIVAL_VALUES:
             return []
         return [] if automatic or degree >= _CUBIC else [("a cubic in each number", changes)]
     if automatic:  # Lower degrees have had their chance, unless none could follow the curve.
         splines = {"basis": "spline", "degree": 30, "penalty": "ridge", "l1_ratio": None}
-        return [("a spline", splines | _UNFIXED)] if search.data.rows >= 100 else []
+        return [("a spline", splines | UNFIXED)] if search.data.rows >= 100 else []
     rivals = [(f"degree {d}", {"degree": d}) for d in (degree + 1, degree + 2) if d < distinct]
     return (
         [*rivals, ("a tuned degree", {"degree": "auto"})]
         if degree < HIGHEST_AUTO_DEGREE - 2
         else rivals
     )
-
-
-def diagnose(
-    results: HeldOutResults, rivals: list[RivalModel], options: FitOptions
-) -> tuple[Diagnosis, str | None]:
-    """Judge the model against the mean and its rivals. Also the remedy with its paths in full."""
-    data = results.data
-    rows = int(data.fold_rows[data.plan.tested].sum())
-    if not rows:
-        return Diagnosis(
-            "no signal", "One row leaves nothing to test the model on.", None, []
-        ), None
-    field = [Rival(results.baseline_errors, richer=False)]
-    field += [Rival(r.validation.fold_errors, r.richer, r.eligible) for r in rivals]
-    names = [data.target.baseline, *(rival.name for rival in rivals)]
-    errors = [
-        RivalError(name, results.pooled(rival.fold_errors))
-        for name, rival in zip(names, field, strict=True)
-    ]
-    ours, weights = results.fold_errors, results.fold_weights
-    found = compare(ours, field, weights, rows=rows, independent=data.independent)
-    changes = None
-    if found.winner:
-        changes = rivals[found.winner - 1].changes
-    elif found.winner == 0 and not is_tuned(options):
-        changes = {"penalty": "auto", "l1_ratio": None, **_UNFIXED}
-    shared = remedy = None
-    if changes:
-        better = data.origin, data.target.name, replace(options, **changes)
-        shared, remedy = command_for(*better, shareable=True), command_for(*better)
-    evidence = _evidence(found, results.pooled(ours), errors, len(ours), rows)
-    return Diagnosis(found.label, evidence, shared, errors), remedy
-
-
-def _evidence(
-    found: Judgement, ours: float, rivals: list[RivalError], folds: int, rows: int
-) -> str:
-    plain, mean = rivals[0].name, rivals[0].heldout_error
-    if not mean:
-        return "The target is the same in every row, so there is nothing to explain."
-    if found.winner is not None:
-        winner = rivals[found.winner]
-        fault = "is too rigid for the data" if found.label == "underfit" else "follows noise"
-        return (
-            f"The model {fault}: {winner.name} cuts the held-out error from {figure(ours)} to "
-            f"{figure(winner.heldout_error)}, and is better in {found.folds_won} of {folds} folds."
-        )
-    if found.label == "no signal":
-        return (
-            f"With {counted(rows, 'held-out row')}, the model cannot be told from {plain}: "
-            f"its error is {figure(ours)}, against {figure(mean)}. More rows or other "
-            "predictors may help."
-        )
-    others = ", and no rival that was tried does clearly better" if len(rivals) > 1 else ""
-    gain = 1 - ours / mean
-    size = "over 99.9%" if gain > 0.999 else f"{100 * gain:.3g}%"
-    if gain < _WEAK:
-        return (
-            f"The model suits the data, but the signal is weak: the held-out error is only {size} "
-            f"below that of {plain}, so predictions are rough."
-        )
-    return f"The held-out error is {size} below that of {plain}{others}."

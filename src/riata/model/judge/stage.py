@@ -2,16 +2,23 @@
 
 from typing import NamedTuple
 
+import numpy as np
+from msgspec.structs import replace
+
 from riata.model.judge import chart_data
+from riata.model.judge.classes import class_figures
+from riata.model.judge.diagnosis import Diagnoser
 from riata.model.judge.estimate import estimate_of
-from riata.model.judge.heldout import HeldOutResults, LinearScore
-from riata.model.judge.notes import fit_notes, standard_error_notes, weakest_penalty_note
-from riata.model.judge.rivals import RivalModel, diagnose, fit_rivals
+from riata.model.judge.heldout import HeldOutResults
+from riata.model.judge.notes import fit_notes, tuned_degree_note, weakest_penalty_note
+from riata.model.judge.rivals import RivalModel, fit_rivals
+from riata.model.judge.standard_errors import standard_errors
 from riata.model.options import FitOptions
 from riata.model.prepare.data import PreparedData
 from riata.model.schema.formula import Formula
 from riata.model.schema.record import Diagnostics, Record
 from riata.model.select.learner import Candidate
+from riata.model.select.linear_score import LinearScore
 from riata.model.select.search import Search, is_tuned
 from riata.model.select.stage import Selection
 
@@ -29,30 +36,40 @@ def judge(selection: Selection, options: FitOptions) -> Judged:
     # A rival must win by a tenth, which a streamed table's sample shows without a further pass.
     sample = data.sampled()
     trial = selection.search if sample is data else Search(sample)
-    on_sample, results = _heldout_results(selection, sample, options)
+    on_sample = HeldOutResults.of(selection, sample, options)
+    results = on_sample.for_all_rows(selection, options)
+    target, performance, classes = data.target, results.performance(), None
+    if target.classes and results.tested_rows:
+        performance, classes = class_figures(results, performance, options.threshold is None)
+    if performance.threshold is not None:
+        target = replace(target, threshold=performance.threshold)
     rivals = fit_rivals(trial, options, selection.candidates, chosen, float(final.lams[0]))
-    diagnosis, remedy = diagnose(on_sample, rivals, options)
+    diagnosis, remedy = Diagnoser(results, on_sample, performance, rivals, options).diagnose()
 
-    estimate, score = estimate_of(selection, options), LinearScore.of(final)
-    formula = Formula.of(data.usable.variables, chosen.expansion, score.coefs, score.intercept)
-    needed, classes = set(formula.variables.columns), results.class_results()
     notes = data.notes + fit_notes(data, chosen, final, options)
-    best = selection.validation.final
+    best, errors = selection.validation.final, None
     if 0 < best.lam_index == best.candidate.lam_count - 1:
         notes.append(weakest_penalty_note(data, chosen))
-    if estimate.standard_errors:
-        notes += standard_error_notes(data, final, options)
+    if chosen.penalty == "none" and len({each.degree for each in selection.candidates}) > 1:
+        notes.append(tuned_degree_note(chosen))
+    elif chosen.penalty == "none":
+        errors = standard_errors(data, final)
+    score, residuals = LinearScore.of(final), results.residuals()
+    formula = _formula(data, score)
+    needed = {*formula.variables.columns, target.offset and target.offset.column}
+    by_weight = residuals is not None and residuals.weight_power and data.roles.weights
     tuner = selection.search if is_tuned(options) else trial
     gridded = _with_grids(selection.candidates, rivals, options) if data.plan.tuning else []
     record = Record(
-        target=data.target,
+        target=target,
         diagnosis=diagnosis,
-        performance=results.performance(classes),
+        performance=performance,
         notes=notes,
-        estimate=estimate,
+        estimate=estimate_of(selection, errors, options),
         columns=[column for column in data.table.columns if column.name in needed],
         formula=formula,
-        residuals=results.residuals(),
+        residuals=residuals,
+        weight_column=data.table.find(by_weight) if isinstance(by_weight, str) else None,
         reading=chart_data.reading(data, options),
         diagnostics=Diagnostics(
             tuning=chart_data.tuning_curves(tuner, gridded, chosen.degree),
@@ -66,20 +83,20 @@ def judge(selection: Selection, options: FitOptions) -> Judged:
     return Judged(record, remedy)
 
 
-def _heldout_results(
-    selection: Selection, sample: PreparedData, options: FitOptions
-) -> tuple[HeldOutResults, HeldOutResults]:
-    """On the sample, and on all rows."""
-    data, chosen, outer = selection.data, selection.chosen, selection.outer
-    final, tested = LinearScore.of(selection.final), list(map(LinearScore.of, outer))
-    on_sample = HeldOutResults.of(sample, final, tested, options.tolerance)
-    if sample is data:
-        return on_sample, on_sample
-    plain = data.target.objective.quadratic and not data.target.log and options.tolerance is None
-    if plain and all(fit.encoding.expansion is chosen.expansion for fit in outer):
-        learner, fits = selection.search.learner, [selection.final, *outer]
-        return on_sample, on_sample.extended(data, learner, chosen, fits)
-    return on_sample, HeldOutResults.of(data, final, tested, options.tolerance)
+def _formula(data: PreparedData, score: LinearScore) -> Formula:
+    formula = Formula.of(data.usable.variables, score.expansion, score.coefs, score.intercept)
+    if data.roles.time is None or data.held.clusters is None:
+        return formula
+    # A forecast is tested as far ahead as a fold is long, and a step is 1/(times − 1) of the range.
+    times = data.training_rows().clusters
+    assert times is not None
+    longest = max(
+        len(np.unique(data.held.clusters[np.isin(data.held.folds, s.test)]))
+        for s in data.plan.outer
+    )
+    return formula.with_horizon(
+        data.roles.time, (longest + 0.5) / max(len(np.unique(times)) - 1, 1)
+    )
 
 
 def _with_grids(
@@ -88,4 +105,9 @@ def _with_grids(
     """The candidates with a grid of lams: the model's own, or else its tuned rival's."""
     if is_tuned(options):
         return candidates
-    return [c for rival in rivals if "degree" not in rival.changes for c in rival.candidates]
+    return [
+        c
+        for rival in rivals
+        if rival.changes.get("lam", 0) is None and "degree" not in rival.changes
+        for c in rival.candidates
+    ]

@@ -1,16 +1,19 @@
 """What a fit works on: predictors, a target, weights and folds, in blocks of rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from riata.design import Blocks, LocalBlocks, Moments
+from riata.design import Blocks, Dataset, LocalBlocks, Moments, Sample, as_matrix
+from riata.engine.degenerate import fit_fold
+from riata.engine.options import SolveOptions
 from riata.features.expansion import Predictors
 from riata.generalization.folds.plans import FoldSet, Plan
 from riata.model.prepare.constraints import Constraints
 from riata.model.prepare.usable_columns import UsableColumns
+from riata.model.read.roles import Roles
 from riata.model.schema.target import Target
 from riata.support.arrays import Floats, Indices, Mask
 from riata.tables import Table
@@ -19,21 +22,31 @@ from riata.tables import Table
 _BLOCK_VALUES = 4_000_000
 
 
+_BY_ROW = ("y", "weights", "folds", "offset", "subtracted", "clusters")
+
+
 @dataclass(frozen=True)
 class TableRows:
-    """A block of rows, the first of which is row `first` of the data."""
+    """A block of rows, the first of which is row `first` of the data.
+
+    Attributes:
+        offset: Is added to each row's score. Under squared loss it is `subtracted` from y instead.
+        clusters: Rows with the same number are of one group, or of one time. Times rise with it.
+    """
 
     predictors: Predictors
     y: Floats
     weights: Floats
     folds: Indices
     first: int = 0
+    offset: Floats | None = None
+    subtracted: Floats | None = None
+    clusters: Indices | None = None
 
     def __getitem__(self, rows: slice | Indices | Mask) -> "TableRows":
         first = self.first + (rows.start or 0) if isinstance(rows, slice) else self.first
-        return TableRows(
-            self.predictors[rows], self.y[rows], self.weights[rows], self.folds[rows], first
-        )
+        parts = {name: own[rows] for name in _BY_ROW if (own := getattr(self, name)) is not None}
+        return replace(self, predictors=self.predictors[rows], first=first, **parts)
 
     def split(self, size: int) -> list["TableRows"]:
         """At least one block, of at most `size` rows."""
@@ -68,8 +81,10 @@ class PreparedData:
     Attributes:
         origin: The path or frame as the caller gave it.
         table: Its typed columns or, if it is streamed, a sample of their rows.
+        row_name: Where a row of `blocks` is in the source, given its position.
         blocks: Every row, including those of a hold-out table.
         held: The same rows as one block or, if the table is streamed, an even sample of them.
+        mean_weight, mean_count: What the weights were divided by; the rows that each stands for.
         fold_rows, fold_weights, fold_means: As in `FoldTotals`.
         independent: About how many of the tested rows are unrelated to each other.
         validation: How rows are held out, in words.
@@ -78,12 +93,15 @@ class PreparedData:
 
     origin: object
     table: Table
+    roles: Roles
+    row_name: Callable[[int], str]
     target: Target
     usable: UsableColumns
     constraints: Constraints
     blocks: Blocks[TableRows]
     held: TableRows
-    weighted: bool
+    mean_weight: float
+    mean_count: float
     plan: Plan
     fold_rows: Indices
     fold_weights: Floats
@@ -94,6 +112,10 @@ class PreparedData:
     notes: list[str]
     moments: Moments | None = None
     on_cluster: bool = False
+
+    @property
+    def weighted(self) -> bool:
+        return self.roles.weighted
 
     @property
     def is_streamed(self) -> bool:
@@ -125,12 +147,26 @@ class PreparedData:
         return mean
 
     def constant_scores(self, folds: FoldSet) -> Floats:
-        """The scores of the model that always predicts that mean."""
-        return self.target.objective.null_scores(self.target_means(folds))
+        """The scores of the model that has no predictors, but any offset."""
+        loss, held = self.target.objective, self.held
+        if held.offset is None:
+            return loss.null_scores(self.target_means(folds))
+        rows = held[np.isin(held.folds, list(folds))]
+        sample = sample_of(np.zeros((len(rows.y), 1)), rows, self.target, self.weighted)
+        fits = fit_fold(Dataset.of(sample), SolveOptions.checked(1, loss.name), np.ones(1))
+        return np.asarray(fits.intercepts[0])
 
     def training_rows(self) -> TableRows:
         """The held rows that the final model learns from. Those of a hold-out table come last."""
         return self.held[: np.count_nonzero(self.held.folds <= max(self.plan.final))]
+
+
+def sample_of(matrix: Floats, rows: TableRows, target: Target, weighted: bool) -> Sample:
+    """These rows for the engine, with `matrix` as their X."""
+    offset = None if rows.offset is None else rows.offset[:, None]
+    return Sample(
+        as_matrix(matrix), target.encode(rows.y), rows.weights if weighted else None, offset
+    )
 
 
 def joined(parts: Sequence[TableRows]) -> TableRows:
@@ -143,8 +179,9 @@ def joined(parts: Sequence[TableRows]) -> TableRows:
         from scipy.sparse import vstack
 
         predictors = replace(predictors, sparse=vstack([p.sparse for p in each], format="csr"))
-    y, weights = np.hstack([p.y for p in parts]), np.hstack([p.weights for p in parts])
-    return TableRows(predictors, y, weights, np.hstack([part.folds for part in parts]))
+    present = [name for name in _BY_ROW if getattr(parts[0], name) is not None]
+    columns: dict[str, Any] = {n: np.hstack([getattr(part, n) for part in parts]) for n in present}
+    return TableRows(predictors, **columns)
 
 
 def block_rows(found: UsableColumns) -> int:

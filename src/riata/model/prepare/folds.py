@@ -29,9 +29,9 @@ def deal_rows(
     return deal_folds(groups, labels, options.folds, options.seed, share)
 
 
-def plan_for(fold_rows: Indices, share: float | None, options: FitOptions) -> Plan:
+def plan_for(fold_rows: Indices, share: float | None, roles: Roles, options: FitOptions) -> Plan:
     """A held-out share has the folds from `options.folds` on; a hold-out table, from twice that."""
-    present, in_time = frozenset(np.flatnonzero(fold_rows).tolist()), bool(options.time)
+    present, in_time = frozenset(np.flatnonzero(fold_rows).tolist()), bool(roles.time)
     held = frozenset(fold for fold in present if fold >= options.folds * (1 if share else 2))
     if held:
         # On a large table, five fits tune as well as ten.

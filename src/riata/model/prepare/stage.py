@@ -1,13 +1,13 @@
 """From a source to `PreparedData`: the rows, the loss, the predictors and the folds."""
 
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from riata.design.blocks.blocks import FlatBlocks
-from riata.generalization.folds.assignment import shuffled_folds
 from riata.generalization.folds.plans import deal_folds
 from riata.model.options import FitOptions
 from riata.model.prepare.constraints import Constraints
@@ -25,115 +25,118 @@ from riata.model.prepare.folds import (
     plan_in_words,
     too_slow_to_nest,
 )
+from riata.model.prepare.row_maker import RowMaker
 from riata.model.prepare.suspicious_columns import suspicious_columns
-from riata.model.prepare.target_choice import choose_target
-from riata.model.prepare.usable_columns import UsableColumns, usable_columns
+from riata.model.prepare.target_choice import (
+    check_two_class_options,
+    choose_target,
+    with_natural_range,
+)
+from riata.model.prepare.usable_columns import usable_columns
 from riata.model.read.first_pass import TableScan
-from riata.model.read.roles import Roles
-from riata.model.read.source import Piece
 from riata.model.schema.target import Target
-from riata.model.schema.variables import Variables
 from riata.support.arrays import Floats, Indices
+from riata.support.errors import InputError
 from riata.tables import NameIndex, Table, read_table
 
-# Folds that go by position are dealt for this many rows at a time.
-_STRETCH = 2**20
 _DEFAULT_HOLDOUT = 0.2
 _ONE_SPLIT = "The table is large, so one split measures the held-out error."
 # With few groups the rows still say something: never count fewer independent ones than this.
 _FEWEST_INDEPENDENT = 20
 
 
-@dataclass(frozen=True)
-class _RowMaker:
-    """Turns batches into rows. Without `ids`, a row's position gives its fold."""
+class _Dealt(NamedTuple):
+    """Each row's fold and cluster, unless its position tells; and sums over all the rows."""
 
-    variables: Variables
-    target: Target
-    roles: Roles
-    mean_weight: float
     ids: NDArray[np.int8] | None
-    folds: int
-    seed: int
-    size: int
-
-    def rows(self, table: Table, folds: Indices, first: int = 0) -> TableRows:
-        weights = self.roles.row_weights(table) / self.mean_weight
-        return TableRows(self.variables.read(table), self.target.read(table), weights, folds, first)
-
-    def folds_at(self, positions: Indices) -> Indices:
-        if self.ids is not None:
-            return self.ids[positions].astype(np.intp)
-        folds = np.empty(len(positions), dtype=np.intp)
-        stretches = np.flatnonzero(np.diff(positions // _STRETCH, prepend=-1, append=-1))
-        for start, stop in pairwise(stretches.tolist()):
-            first, near = int(positions[start]), positions[start:stop] - positions[start]
-            folds[start:stop] = shuffled_folds(near[-1] + 1, self.folds, self.seed, first)[near]
-        return folds
-
-    def __call__(self, piece: Piece) -> list[TableRows]:
-        folds = self.folds_at(piece.first + np.arange(piece.table.n_rows))
-        return self.rows(piece.table, folds, piece.first).split(self.size)
+    clusters: Indices | None
+    totals: FoldTotals
+    mean_weight: float
+    variance: float
+    independent_share: float
 
 
 def prepare(seen: TableScan, options: FitOptions) -> PreparedData:
     """Everything that is decided before the first fit."""
-    source, roles, offered = seen.opened.source, seen.opened.roles, seen.opened.offered
-    rows, keys = seen.statistics.rows, seen.keys
-    target = seen.target or choose_target(keys, keys.find(roles.target), options)
-    found = usable_columns(seen.statistics, offered, seen.sample, NameIndex(options.categorical))
+    source, roles, rows = seen.opened.source, seen.opened.roles, seen.statistics.rows
+    target = _target(seen, options)
+    categorical = NameIndex(options.categorical)
+    found = usable_columns(seen.statistics, seen.opened.offered, seen.sample, categorical)
     found.set_aside = dict.fromkeys(seen.opened.row_numbers, "row numbers") | found.set_aside
     notes = [*seen.notes, *found.notes()]
 
-    share, groups, ids, large = options.holdout_share, rows, None, []
+    share, large = options.holdout_share, []
     if options.holdout is None and too_slow_to_nest(found, target, rows):
         share, large = _DEFAULT_HOLDOUT, [_ONE_SPLIT]
-    if seen.moments is None or share is not None:
-        keys = seen.all_keys()
-        y, weights, members = target.read(keys), roles.row_weights(keys), roles.row_groups(keys)
-        folds = deal_rows(y, members, roles.row_times(keys), target, share, options)
-        ids, groups, mean_weight = folds.astype(np.int8), int(members.max()) + 1, _mean(weights)
-        totals = FoldTotals.of(target, y, weights / mean_weight, folds)
-        variance = float(np.cov(y, aweights=weights / mean_weight, ddof=0))
-    else:
-        moments, mean_weight = seen.moments, seen.mean_weight
-        means = (moments.anchor + moments.remainder)[:, -1:]
-        totals = FoldTotals(moments.rows.astype(np.intp), moments.weight, means)
-        variance = float(moments.pool().variance[0, -1])
-
-    dealing = options.folds, options.seed, block_rows(found)
-    reader = _RowMaker(found.variables, target, roles, mean_weight, ids, *dealing)
-    held = reader.rows(seen.sample, reader.folds_at(seen.positions))
+    dealt = _deal(seen, target, share, options)
+    dealing = dealt.ids, dealt.clusters, options.folds, options.seed, block_rows(found)
+    maker = RowMaker(found.variables, target, roles, dealt.mean_weight, *dealing)
+    held, totals, row_name = maker.rows(seen.sample, seen.positions), dealt.totals, seen.row_name
     notes += suspicious_columns(found.variables, held.predictors, held.y, target) + large
-    blocks = None if seen.pieces is None else FlatBlocks(seen.pieces.map(reader))
+    blocks = None if seen.pieces is None else FlatBlocks(seen.pieces.map(maker))
     if options.holdout_table is not None:
-        extra = _holdout_rows(source.head, found, target, roles, options, notes)
+        extra, table = _holdout_rows(source.head, maker, options, notes)
         totals = totals.followed_by(FoldTotals.of(target, extra.y, extra.weights, extra.folds))
         held = joined([held, extra])
         blocks = blocks and blocks.followed_by(in_blocks(replace(extra, first=rows), found))
-    plan = plan_for(totals.rows, share, options)
+        row_name = partial(_row_name, seen, table)
+    plan = plan_for(totals.rows, share, roles, options)
     tested = int(totals.rows[plan.tested].sum())
-    whole = ids is None and options.holdout_table is None
+    whole = dealt.ids is None and options.holdout_table is None
     table = seen.sample if source.runs else source.head
     return PreparedData(
         origin=seen.opened.origin,
         table=table,
+        roles=roles,
+        row_name=row_name,
         constraints=Constraints.of(table, found.variables, target.name, options),
         target=target,
         usable=found,
         blocks=blocks or in_blocks(held, found),
         held=held,
-        weighted=roles.weights is not None,
+        mean_weight=dealt.mean_weight,
+        mean_count=float(roles.rows_stood_for(seen.keys).mean()),
         plan=plan,
         fold_rows=totals.rows,
         fold_weights=totals.weights,
         fold_means=totals.means,
-        target_spread=variance**0.5,
-        independent=min(tested, max(groups * tested // rows, _FEWEST_INDEPENDENT)),
+        target_spread=float(dealt.variance**0.5),
+        independent=min(tested, max(int(dealt.independent_share * tested), _FEWEST_INDEPENDENT)),
         validation=plan_in_words(plan, tested, roles, target, options),
         notes=notes,
         moments=seen.moments_of(found.variables) if whole else None,
         on_cluster=source.on_cluster,
+    )
+
+
+def _target(seen: TableScan, options: FitOptions) -> Target:
+    target = seen.target or choose_target(seen.keys, seen.opened.roles, options)
+    check_two_class_options(target, options)
+    percent = seen.keys.find(target.name).units == "%"
+    return with_natural_range(target, *seen.target_range, percent)
+
+
+def _deal(seen: TableScan, target: Target, share: float | None, options: FitOptions) -> _Dealt:
+    roles = seen.opened.roles
+    if (moments := seen.moments) is not None and share is None:
+        means = (moments.anchor + moments.remainder)[:, -1:]
+        totals = FoldTotals(moments.rows.astype(np.intp), moments.weight, means)
+        return _Dealt(None, None, totals, seen.mean_weight, moments.pool().variance[0, -1], 1.0)
+    keys = seen.all_keys()
+    y, groups, times = target.read(keys), roles.row_groups(keys), roles.row_times(keys)
+    folds = deal_rows(y, groups, times, target, share, options)
+    mean_weight = _mean(roles.row_weights(keys))
+    weights = roles.row_weights(keys) / mean_weight
+    clusters = groups if roles.groups else None
+    if times is not None:
+        clusters = np.unique(times, return_inverse=True)[1]
+    # Kish's effective number of groups, which is their number if they weigh the same.
+    sizes = np.bincount(groups, weights) if roles.weighted else np.ones(groups.max() + 1)
+    effective = sizes.sum() ** 2 / (sizes @ sizes)
+    variance = float(np.cov(y, aweights=weights, ddof=0))
+    totals = FoldTotals.of(target, y, weights, folds)
+    return _Dealt(
+        folds.astype(np.int8), clusters, totals, mean_weight, variance, effective / len(y) + 1e-12
     )
 
 
@@ -143,21 +146,32 @@ def _mean(weights: Floats) -> float:
 
 
 def _holdout_rows(
-    training: Table,
-    found: UsableColumns,
-    target: Target,
-    roles: Roles,
-    options: FitOptions,
-    notes: list[str],
-) -> TableRows:
-    needed = {*found.variables.columns, target.name, roles.weights}
-    schema = [column for column in training.columns if column.name in needed]
-    table = read_table(options.holdout, replace(options, categorical=()), schema=schema)
+    training: Table, maker: RowMaker, options: FitOptions, notes: list[str]
+) -> tuple[TableRows, Table]:
+    roles = maker.roles
+
+    def read(needed: set[str]) -> Table:
+        schema = [column for column in training.columns if column.name in needed]
+        return read_table(options.holdout, replace(options, categorical=()), schema=schema)
+
+    needed = {*maker.variables.columns, *roles.named}
+    try:
+        table = read(needed)
+    except InputError:  # Its own groups or times are welcome, but the split does not need them.
+        roles = replace(roles, groups=None, time=None)
+        table = read({*maker.variables.columns, *roles.named})
     table, left_out = roles.usable(table)
     remarks = [*table.notes, *roles.account(table.n_rows, left_out)]
     notes += [f"In the hold-out table: {note}" for note in remarks]
-    parts = deal_folds(np.arange(table.n_rows), None, options.folds, options.seed, None)
-    weights = roles.row_weights(table) / _mean(roles.row_weights(table))
-    return TableRows(
-        found.variables.read(table), target.read(table), weights, 2 * options.folds + parts
-    )
+    groups = roles.row_groups(table)
+    parts = deal_folds(groups, None, options.folds, options.seed, None)
+    maker = replace(maker, mean_weight=_mean(roles.row_weights(table)))
+    rows = maker.placed(table, 2 * options.folds + parts)
+    if maker.clusters is not None:
+        rows = replace(rows, clusters=maker.clusters.max() + 1 + groups)
+    return rows, table
+
+
+def _row_name(seen: TableScan, holdout: Table, position: int) -> str:
+    later = position - seen.statistics.rows
+    return seen.row_name(position) if later < 0 else holdout.row_name(later)

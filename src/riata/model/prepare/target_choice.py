@@ -1,24 +1,43 @@
 """Which loss suits the target column, and its classes."""
 
+import re
+
+import msgspec
 import polars as pl
 
-from riata.model.options import FitOptions
+from riata.model.options import FitOptions, flag
+from riata.model.read.roles import Roles
 from riata.model.schema.target import MAX_CLASSES, Label, Target
 from riata.objective.losses import LOSSES, Loss
+from riata.objective.losses.loss import LogLink
 from riata.support.errors import InputError
 from riata.support.text import listed
-from riata.tables import Column, Table
+from riata.tables import Table
+
+# Words for the outcome that two classes are recorded to find, and for its absence.
+_EVENT = re.compile(
+    r"yes|y|true|case|cases|event|positive|pos|present|diseased?|sick|ill|affected|abnormal|infected"
+    r"|malignant|cancer|tumou?r|dead|died|death|deceased|fatal|relapsed?|admitted|accepted|approved"
+    r"|passed|pass|success|bought|churn(ed)?|default(ed)?|fraud|spam|defective|bad|high"
+)
+_NO_EVENT = re.compile(
+    r"no|n|false|none|controls?|negative|neg|absent|healthy|normal|benign|alive|living|censored"
+    r"|(no|not|non)[ _-].*|non.{4,}|un(affected|infected|exposed)"
+)
 
 
-def choose_target(table: Table, column: Column, options: FitOptions) -> Target:
+def choose_target(table: Table, roles: Roles, options: FitOptions) -> Target:
     """The loss that the options ask for, or else that the column calls for."""
+    column, offset = table.find(roles.target), roles.known_score
     name, loss = column.name, options.loss
     if column.kind in ("date", "sparse"):
         raise InputError(
             f"The target {name!r} is a {column.kind} column. Choose a number or a category."
         )
     values = table.frame.get_column(name)
-    if loss == "auto":
+    if loss == "auto" and roles.exposure and not options.log_target:
+        loss = "poisson"
+    elif loss == "auto":
         measured = options.log_target or options.tolerance is not None or len(values) < 4
         if column.kind == "number" and (measured or values.n_unique() != 2):
             loss = "squared"
@@ -27,10 +46,18 @@ def choose_target(table: Table, column: Column, options: FitOptions) -> Target:
     objective = LOSSES[loss]
     if options.log_target and not objective.quadratic:
         raise InputError(f"--log-target goes with a numeric target and squared loss, not {loss}.")
+    if roles.exposure and not (options.log_target or isinstance(objective, LogLink)):
+        raise InputError(
+            f"--exposure multiplies the prediction, which {loss} loss cannot do. Use --loss "
+            "poisson "
+            "or gamma, or give --offset."
+        )
+    if offset and objective.score_per_class:
+        raise InputError("--offset would add the same to every class's score. Leave it out.")
     if objective.classifies:
         if options.tolerance is not None:
             raise InputError("--tolerance is for numbers; a class is either right or wrong.")
-        return Target(name, loss, _classes(values, objective))
+        return Target(name, loss, _event_last(_classes(values, objective), options), offset=offset)
     if column.kind == "category":
         raise InputError(
             f"--loss {loss} needs numbers, but the target {name!r} has text such as "
@@ -38,7 +65,7 @@ def choose_target(table: Table, column: Column, options: FitOptions) -> Target:
         )
     if objective.separates and not values.cast(pl.Boolean).any():
         raise InputError(f"Every count in {name!r} is 0, so no rate can be estimated.")
-    return Target(name, loss, log=options.log_target)
+    return Target(name, loss, log=options.log_target, offset=offset)
 
 
 def _classes(values: pl.Series, loss: Loss) -> list[Label]:
@@ -68,3 +95,38 @@ def _classes(values: pl.Series, loss: Loss) -> list[Label]:
             f"learnt from and tested. Merge it with another class or drop the row{otherwise}."
         )
     return classes
+
+
+def _event_last(classes: list[Label], options: FitOptions) -> list[Label]:
+    """Of two classes, the one to model is as named, or as its name suggests, or else the second."""
+    if len(classes) > 2:
+        return classes
+    spelt = [str(label).lower() for label in classes]
+    if (given := options.positive_class) is None:
+        first, second = (bool(_EVENT.fullmatch(s)) - bool(_NO_EVENT.fullmatch(s)) for s in spelt)
+        return classes[::-1] if first > second else classes
+    exact = [label for label in classes if label == given or str(label) == str(given)]
+    alike = [
+        label for label, text in zip(classes, spelt, strict=True) if text == str(given).lower()
+    ]
+    if len(matches := exact or alike) != 1:
+        raise InputError(
+            f"--positive-class is {given!r}, but the classes are {classes[0]!r} and {classes[1]!r}."
+        )
+    return classes if matches[0] == classes[1] else classes[::-1]
+
+
+def check_two_class_options(target: Target, options: FitOptions) -> None:
+    for name in ("positive_class", "threshold"):
+        if getattr(options, name) is not None and len(target.classes) != 2:
+            raise InputError(f"{flag(name)} is for a target with two classes. Leave it out.")
+
+
+def with_natural_range(target: Target, low: float, high: float, percent: bool) -> Target:
+    """An amount that is never negative stays so, and a share stays within its whole."""
+    if target.classes or target.log or low < 0:
+        return target
+    whole = 100.0 if percent or high == 100 else 1.0
+    return msgspec.structs.replace(
+        target, low=0.0, high=whole if whole / 2 < high <= whole else None
+    )

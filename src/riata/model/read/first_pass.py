@@ -51,7 +51,7 @@ class TableScan:
 
     Attributes:
         sample, positions: All of them, or an even sample and its places among them.
-        keys: Their target, weights, groups and times; only the sample's if there are `moments`.
+        keys: Their columns that have roles; only the sample's if there are `moments`.
         pieces: All of them again, unless they are in `sample`.
         target, moments: If folds go by position, each fold's moments of the target, preceded by
             the columns in `joint`. Their weights have been divided by `mean_weight`.
@@ -63,6 +63,7 @@ class TableScan:
     sample: Table
     positions: Indices
     keys: Table
+    target_range: tuple[float, float]
     pieces: Blocks[Piece] | None = None
     target: Target | None = None
     moments: Moments | None = None
@@ -74,6 +75,12 @@ class TableScan:
             return self.keys
         frames = self.pieces.reduce(partial(_keys, self.opened.roles), operator.add)
         return _gathered(frames, self.sample, self.pieces)
+
+    def row_name(self, position: int) -> str:
+        """Of a usable row. For a streamed table, this takes a pass."""
+        if self.pieces is None:
+            return self.sample.row_name(position)
+        return self.pieces.reduce(partial(_row_name, position), str.__add__)
 
     def moments_of(self, variables: Variables) -> Moments | None:
         """Of these variables as they are, if the pass found them."""
@@ -90,7 +97,9 @@ def scan_source(opened: Opened, options: FitOptions) -> TableScan:
         table, left_out = roles.usable(source.head)
         notes = [*table.notes, *roles.account(table.n_rows, left_out)]
         statistics = ColumnStatistics.of(table, offered)
-        return TableScan(opened, statistics, notes, table, np.arange(table.n_rows), table)
+        return TableScan(
+            opened, statistics, notes, table, np.arange(table.n_rows), table, _range(table, roles)
+        )
 
     pieces, task = Pieces(source, roles), _FirstPass.of(source, roles, offered, options)
     found = pieces.reduce(task, _Findings.merge)
@@ -98,7 +107,7 @@ def scan_source(opened: Opened, options: FitOptions) -> TableScan:
     notes += roles.account(found.statistics.rows, found.left_out)
     positions = np.concatenate(found.positions)
     sample = _gathered(found.sample, source.head, pieces, positions)
-    seen = TableScan(opened, found.statistics, notes, sample, positions, sample)
+    seen = TableScan(opened, found.statistics, notes, sample, positions, sample, found.target_range)
     if len(positions) == found.statistics.rows:
         return seen
     if found.moments is None:
@@ -133,6 +142,7 @@ class _Findings:
     keys: list[pl.DataFrame]
     moments: Moments | None
     joint: bool
+    target_range: tuple[float, float]
 
     def merge(self, other: "_Findings") -> "_Findings":
         joint, moments = self.joint and other.joint, None
@@ -148,6 +158,10 @@ class _Findings:
             self.keys + other.keys,
             moments,
             joint,
+            (
+                min(self.target_range[0], other.target_range[0]),
+                max(self.target_range[1], other.target_range[1]),
+            ),
         )
 
 
@@ -174,8 +188,8 @@ class _FirstPass:
             options.loss == "squared"
             or (options.loss == "auto" and head.frame.get_column(roles.target).n_unique() > 2)
         )
-        by_position = not (roles.groups or roles.time or options.holdout_share)
-        target = Target(roles.target, "squared", log=options.log_target)
+        by_position = not (roles.groups or roles.time or roles.counts or options.holdout_share)
+        target = Target(roles.target, "squared", log=options.log_target, offset=roles.known_score)
         rows = min(SAMPLED_ROWS, _SAMPLED_CELLS / len(head.columns))
         plain = all(column.kind in ("number", "boolean") for column in offered)
         return cls(
@@ -184,7 +198,7 @@ class _FirstPass:
             options.folds,
             options.seed,
             rows / source.rows,
-            target if squared and by_position else None,
+            target if squared and by_position and not roles.exposure else None,
             float(roles.row_weights(head).max(initial=0)) or 1.0,
             plain and len(offered) <= WIDEST_MOMENTS,
         )
@@ -203,13 +217,20 @@ class _FirstPass:
             moments = moments_of_columns(
                 values if joint else (),
                 np.array(self.target.read(table)[:, None]),
-                roles.row_weights(table) / self.weight_unit if roles.weights else None,
+                roles.row_weights(table) / self.weight_unit if roles.weighted else None,
                 shuffled_folds(table.n_rows, self.folds, self.seed, piece.first),
                 self.folds,
             )
         sampled = [table.frame[chosen]], [positions[chosen]]
         return _Findings(
-            statistics, Counter(piece.left_out), table.notes, *sampled, keys, moments, joint
+            statistics,
+            Counter(piece.left_out),
+            table.notes,
+            *sampled,
+            keys,
+            moments,
+            joint,
+            _range(table, roles),
         )
 
 
@@ -228,9 +249,15 @@ def _gathered(
     return replace(head, frame=frame, columns=columns, row_name=row_name)
 
 
+def _range(table: Table, roles: Roles) -> tuple[float, float]:
+    """The least and the greatest target, if it is a number."""
+    numeric = table.find(roles.target).kind == "number"
+    y = table.frame.get_column(roles.target).to_numpy() if numeric else np.empty(0)
+    return float(y.min(initial=np.inf)), float(y.max(initial=-np.inf))
+
+
 def _keys(roles: Roles, piece: Piece) -> list[pl.DataFrame]:
-    names = filter(None, (roles.target, roles.weights, roles.groups, roles.time))
-    return [piece.table.frame[list(dict.fromkeys(names))]]
+    return [piece.table.frame[list(roles.named)]]
 
 
 def _row_name(position: int, piece: Piece) -> str:

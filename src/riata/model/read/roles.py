@@ -1,4 +1,4 @@
-"""The columns that weigh, group and order the rows."""
+"""The columns that weigh, count, offset, group and order the rows."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,32 +7,36 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from riata.model.options import FitOptions, flag
+from riata.model.options import ROLES, FitOptions, flag
+from riata.model.schema.offset import Offset
 from riata.support.arrays import Floats, Indices, Mask
 from riata.support.errors import InputError
 from riata.support.text import counted
 from riata.tables import Table
 
 _WEIGHTLESS = "of zero weight"
+# Counts are written out as rows up to this many, or this many cells. Past that, each copy stands
+# for several rows, and the figures that depend on the number of rows allow for it.
+_WRITTEN_ROWS, _WRITTEN_CELLS = 200_000, 4_000_000
 
 
 def named_roles(options: FitOptions) -> dict[str, str]:
     """The name given for each role that is in use."""
-    named = {"weights": options.weights, "groups": options.groups, "time": options.time}
-    for role, name in named.items():
-        if name is not None and not isinstance(name, str):
-            raise InputError(f"{role} must be the name of a column, not a {type(name).__name__}.")
-    return {role: name for role, name in named.items() if name is not None}
+    return {role: name for role in ROLES if (name := getattr(options, role)) is not None}
 
 
 @dataclass(frozen=True)
 class Roles:
-    """Each is a column's name as the table spells it."""
+    """Each is a column's name as the table spells it. A copy stands for up to `count_unit` rows."""
 
     target: str
     weights: str | None = None
+    counts: str | None = None
+    offset: str | None = None
+    exposure: str | None = None
     groups: str | None = None
     time: str | None = None
+    count_unit: float = 1.0
 
     @classmethod
     def of(cls, table: Table, target: str, options: FitOptions) -> Self:
@@ -41,18 +45,55 @@ class Roles:
         for role, column in found.items():
             if column.name == target or column.kind == "sparse":
                 raise InputError(f"{flag(role)} cannot be {column.name!r}. Give it its own column.")
-        return cls(target, **{role: column.name for role, column in found.items()})
+            if role in ("offset", "exposure"):
+                _check_kind(table, column.name, role, ["number"])
+        names = {role: column.name for role, column in found.items()}
+        if "counts" in names and list(names.values()).count(names["counts"]) > 1:
+            raise InputError(
+                f"--counts {names['counts']!r} has another role too. Give it only one."
+            )
+        return replace(cls(target), **names)  # type: ignore[arg-type]
+
+    @property
+    def named(self) -> dict[str, str]:
+        """Each column that has a role, with that role."""
+        return {name: role for role in (*ROLES, "target") if (name := getattr(self, role))}
+
+    @property
+    def weighted(self) -> bool:
+        return self.weights is not None or self.count_unit > 1
+
+    @property
+    def known_score(self) -> Offset | None:
+        column = self.offset or self.exposure
+        return None if column is None else Offset(column, self.exposure is not None)
+
+    def for_size(self, head: Table, rows: int) -> Self:
+        """With the `count_unit` that suits a table of about this many rows, which starts so."""
+        if self.counts is None or not head.n_rows:
+            return self
+        most = max(min(_WRITTEN_ROWS, _WRITTEN_CELLS // len(head.columns)), 2 * rows)
+        return replace(self, count_unit=max(1.0, self._counts(head).mean() * rows / most))
 
     def usable(self, table: Table) -> tuple[Table, dict[str, int]]:
-        """Without the rows that have no target or no weight; and how many went, by reason."""
-        if table.find(self.target).kind == "sparse":
-            return table, {}
-        labelled = _only(table, table.frame.get_column(self.target).is_not_null().to_numpy())
-        weighted = _only(labelled, self.row_weights(labelled) > 0)
-        return weighted, {
-            f"with no {self.target}": table.n_rows - labelled.n_rows,
-            _WEIGHTLESS: labelled.n_rows - weighted.n_rows,
-        }
+        """Without the rows that say nothing, and with counts written out.
+
+        Also how many rows went, by reason.
+        """
+        left_out = {}
+        if table.find(self.target).kind != "sparse":
+            labelled = table.frame.get_column(self.target).is_not_null().to_numpy()
+            table, left_out[f"with no {self.target}"] = _only(table, labelled)
+        if self.counts is not None:
+            counts = self._counts(table)
+            copies = np.ceil(counts / self.count_unit).astype(np.intp)
+            shares = pl.Series(self.counts, counts / np.maximum(copies, 1))
+            table = replace(table, frame=table.frame.with_columns(shares))
+            table = _rows_at(table, np.arange(len(counts)).repeat(copies))
+        table, left_out[_WEIGHTLESS] = _only(table, self.row_weights(table) > 0)
+        if self.exposure is not None:
+            table, left_out["of zero exposure"] = _only(table, self._exposed(table))
+        return table, left_out
 
     def account(self, rows: int, left_out: Mapping[str, int]) -> list[str]:
         """Notes on the rows that were left out of a whole table, which must have some left."""
@@ -61,30 +102,53 @@ class Roles:
                 f"Every weight in {self.weights!r} is 0. Give some rows a positive weight."
             )
         if not rows:
-            raise InputError(f"The target {self.target!r} has no values.")
+            none = f"no row with a count in {self.counts!r}" if self.counts else "no values"
+            raise InputError(f"The target {self.target!r} has {none}.")
         return [f"Left out {counted(n, 'row')} {why}." for why, n in left_out.items() if n]
 
     def row_weights(self, table: Table) -> Floats:
-        """As the table has them."""
-        if (name := self.weights) is None:
-            return np.ones(table.n_rows)
-        weights: Floats = _complete(table, name, "weights", ["number"]).to_numpy()
-        if (weights < 0).any():
-            row = int(np.argmax(weights < 0))
-            raise InputError(
-                f"The weight {name!r} is {weights[row]:g} on {table.row_name(row)}. "
-                "Weights cannot be negative; use 0 to leave a row out."
-            )
-        return weights
+        """Of usable rows: as the table has them, times the rows that each stands for."""
+        weights = np.ones(table.n_rows)
+        if self.weights is not None:
+            weights = _complete(table, self.weights, "weights", ["number"]).to_numpy()
+            why = "Weights cannot be negative; use 0 to leave a row out."
+            _refuse(table, weights < 0, f"The weight {self.weights!r}", weights, why)
+        return weights * self.rows_stood_for(table) if self.count_unit > 1 else weights
+
+    def rows_stood_for(self, table: Table) -> Floats:
+        """By each usable row."""
+        return np.ones(table.n_rows) if self.counts is None else table.frame[self.counts].to_numpy()
+
+    def _counts(self, table: Table) -> Floats:
+        assert self.counts is not None
+        counts: Floats = _complete(table, self.counts, "counts", ["number"]).to_numpy()
+        wrong = (counts < 0) | (counts % 1 != 0) | (counts > 2**53)
+        why = "Counts are whole numbers of rows; for other amounts, use --weights."
+        _refuse(table, wrong, f"The count {self.counts!r}", counts, why)
+        return counts
+
+    def _exposed(self, table: Table) -> Mask:
+        """No exposure and no event says nothing. An event without exposure cannot be."""
+        assert self.known_score is not None
+        exposed: Mask = self.known_score.read(table) > -np.inf
+        if not exposed.all() and table.find(self.target).kind == "number":
+            y, why = table.frame[self.target].to_numpy(), "Its exposure is 0: correct one of them."
+            _refuse(table, ~exposed & (y != 0), f"The target {self.target!r}", y, why)
+        return exposed
 
     def row_groups(self, table: Table) -> Indices:
-        """Numbered from 0. Without groups, each row is its own."""
+        """Numbered from 0. Without groups, or where its group is not given, a row is its own."""
         if self.groups is None:
             return np.arange(table.n_rows)
-        values = _complete(table, self.groups, "groups", ["category"])
-        labels = values.unique(maintain_order=True)
-        _check_splittable("groups", self.groups, len(labels))
-        return values.replace_strict(labels, range(len(labels))).to_numpy().astype(np.intp)
+        values = table.frame.get_column(self.groups)
+        labels = values.drop_nulls().unique(maintain_order=True)
+        numbers = values.replace_strict(labels, range(len(labels)), default=-1).to_numpy()
+        return np.where(numbers < 0, len(labels) + np.cumsum(numbers < 0) - 1, numbers)
+
+    def check_groups(self, table: Table) -> None:
+        if self.groups is not None:
+            values = _complete(table, self.groups, "groups", ["category"])
+            _check_splittable("groups", self.groups, values.n_unique())
 
     def row_times(self, table: Table) -> Floats | None:
         if self.time is None:
@@ -94,21 +158,35 @@ class Roles:
         return values.to_physical().to_numpy()
 
 
-def _only(table: Table, keep: Mask) -> Table:
-    if keep.all():
-        return table
-    places, name = np.flatnonzero(keep), table.row_name
+def _only(table: Table, keep: Mask) -> tuple[Table, int]:
+    """Those rows, and how many others there were."""
+    others = len(keep) - int(np.count_nonzero(keep))
+    return _rows_at(table, np.flatnonzero(keep)) if others else table, others
+
+
+def _rows_at(table: Table, places: Indices) -> Table:
+    name = table.row_name
     return replace(
         table,
-        frame=table.frame.filter(keep),
+        frame=table.frame[places],
         sparse=None if table.sparse is None else table.sparse[places],
         row_name=lambda row: name(int(places[row])),
     )
 
 
-def _complete(table: Table, name: str, role: str, kinds: Sequence[str]) -> pl.Series:
+def _refuse(table: Table, wrong: Mask, what: str, values: Floats, why: str) -> None:
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise InputError(f"{what} is {values[row]:g} on {table.row_name(row)}. {why}")
+
+
+def _check_kind(table: Table, name: str, role: str, kinds: Sequence[str]) -> None:
     if (kind := table.find(name).kind) not in kinds:
         raise InputError(f"{flag(role)} needs a {kinds[0]} column, but {name!r} is a {kind}.")
+
+
+def _complete(table: Table, name: str, role: str, kinds: Sequence[str]) -> pl.Series:
+    _check_kind(table, name, role, kinds)
     values = table.frame.get_column(name)
     if values.has_nulls():
         raise InputError(

@@ -1,24 +1,74 @@
 """The first stage of `fit`."""
 
-from riata.model.options import FitOptions, as_names
+from collections.abc import Sequence
+from dataclasses import replace
+
+from riata.model.options import NONE, FitOptions, as_names
 from riata.model.read.first_pass import Opened, TableScan, scan_source
 from riata.model.read.roles import Roles
-from riata.model.read.source import open_source
-from riata.tables import NameIndex
+from riata.model.read.source import Source, open_source
+from riata.model.read.structure import is_frequency_table, series_column, subject_column
+from riata.tables import Column, NameIndex
 
 
 def read(origin: object, target: str, options: FitOptions) -> TableScan:
     """Open a file or frame, find the columns that have roles, and pass over its rows once."""
-    source = open_source(origin, target, options)
-    roles = Roles.of(source.head, target, options)
-    taken = _not_predictors(roles, options)
-    offered = [c for c in source.head.columns if c.name not in taken and not c.row_number]
-    row_numbers = [c.name for c in source.head.columns if c.name not in taken and c.row_number]
-    return scan_source(Opened(origin, source, roles, offered, row_numbers), options)
+    named = replace(
+        options,
+        groups=None if options.groups == NONE else options.groups,
+        time=None if options.time == NONE else options.time,
+    )
+    source = open_source(origin, target, named)
+    roles = Roles.of(source.head, target, named)
+    roles, notes = _with_structure(source, roles, options)
+    roles = roles.for_size(source.head, source.rows)
+    others = _others(source, roles, options)
+    offered = [column for column in others if not column.row_number]
+    row_numbers = [column.name for column in others if column.row_number]
+    scan = scan_source(Opened(origin, source, roles, offered, row_numbers), named)
+    if named.groups is not None:
+        roles.check_groups(scan.keys)
+    return replace(scan, notes=scan.notes + notes)
 
 
-def _not_predictors(roles: Roles, options: FitOptions) -> set[str]:
-    """Time is a predictor too, unless it is also ignored."""
-    ignored = NameIndex(as_names(options.ignore))
-    time = roles.time if roles.time is not None and ignored.get(roles.time) is not None else None
-    return {name for name in (roles.target, roles.weights, roles.groups, time) if name is not None}
+def _others(source: Source, roles: Roles, options: FitOptions) -> Sequence[Column]:
+    """The columns with no role. Time is a predictor too, unless it is also ignored."""
+    taken = roles.named
+    if roles.time is not None and NameIndex(as_names(options.ignore)).get(roles.time) is None:
+        taken = {name: role for name, role in taken.items() if role != "time"}
+    return [column for column in source.head.columns if column.name not in taken]
+
+
+def _with_structure(source: Source, roles: Roles, options: FitOptions) -> tuple[Roles, list[str]]:
+    """With the roles that the table shows and the caller did not settle; and a note on each."""
+    head, notes = source.head, list[str]()
+    offered = [column for column in _others(source, roles, options) if not column.row_number]
+    if head.find(roles.target).kind == "sparse":
+        return roles, notes
+    weights, alone = roles.weights, not (roles.counts or roles.groups or roles.time)
+    if (
+        weights
+        and alone
+        and not source.runs
+        and is_frequency_table(head, roles.target, weights, offered)
+    ):
+        roles = replace(roles, weights=None, counts=weights)
+        notes.append(f"This is a frequency table, so each row counts as {weights} rows.")
+    if roles.groups or roles.time or options.holdout_table is not None:
+        return roles, notes
+
+    kept = NameIndex([*options.categorical, *as_names(options.unpenalized)])
+    free = [column for column in offered if kept.get(column.name) is None]
+    if options.groups != NONE and (subject := subject_column(head, free)):
+        roles = replace(roles, groups=subject)
+        notes.append(
+            f"{subject} names subjects with several rows, so it is no predictor, and each is held "
+            "out whole: the error is for new subjects. --groups none shuffles the rows instead."
+        )
+    elif options.time != NONE and not roles.counts and (time := series_column(head, offered)):
+        roles = replace(roles, time=time)
+        notes.append(
+            f"The rows are a series in {time}, so later ones are predicted from earlier ones only: "
+            "the error is that of a forecast. --time none shuffles the rows instead."
+        )
+    return roles, notes

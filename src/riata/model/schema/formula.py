@@ -9,6 +9,7 @@ from typing import Self
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from riata.features import (
     FunctionBasis,
@@ -19,6 +20,7 @@ from riata.features import (
     Spline,
 )
 from riata.features.expansion import Curve, Expansion
+from riata.model.schema.offset import Offset
 from riata.model.schema.variables import Category, Number, Variables
 from riata.support.arrays import Floats
 from riata.tables import Column
@@ -37,7 +39,10 @@ class NamedFunction(msgspec.Struct, frozen=True, tag_field="kind", tag="function
 
 
 class NumberEffect(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
-    """Adds coefs · basis((x − origin)/scale). A gap counts as the mean, and adds `if_missing`."""
+    """Adds coefs · basis((x − origin)/scale). A gap counts as the mean, and adds `if_missing`.
+
+    For the time of a series, forecasts were tested up to `horizon` past the training rows.
+    """
 
     number: Number
     coefs: list[list[float]]
@@ -45,6 +50,7 @@ class NumberEffect(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     basis: SavedBasis | NamedFunction | None = None
     origin: float = 0.0
     scale: float = 1.0
+    horizon: float = 0.0
 
 
 class CategoryEffect(msgspec.Struct, frozen=True):
@@ -94,6 +100,16 @@ class Formula(msgspec.Struct, frozen=True):
         sparse = {name: row for name, row in features if any(row)}
         return cls(intercept.tolist(), numbers, categories, sparse)
 
+    def with_horizon(self, column: str, share: float) -> Self:
+        """For forecasts up to this share of the column's range ahead."""
+        numbers = [
+            replace(each, horizon=share * (each.number.high - each.number.low))
+            if each.number.column == column
+            else each
+            for each in self.numbers
+        ]
+        return replace(self, numbers=numbers)
+
     @property
     def variables(self) -> Variables:
         numbers = [effect.number for effect in self.numbers]
@@ -109,15 +125,16 @@ class Formula(msgspec.Struct, frozen=True):
         rows += [row for effect in self.categories for row in effect.effects]
         return rows + list(self.sparse.values())
 
-    def check_columns(self, columns: Sequence[Column]) -> None:
-        """Raise a ValueError unless `columns` are just what the effects need."""
+    def check_columns(self, columns: Sequence[Column], offset: Offset | None) -> None:
+        """Raise a ValueError unless `columns` are just what the effects and the offset need."""
         kinds = {column.name: column.kind for column in columns}
         variables = self.variables
         needs = [(n.column, "date" if n.unit else "number boolean") for n in variables.numbers]
         needs += [(c.column, "date" if c.cycle else "category") for c in variables.categories]
         needs += [(name, "sparse") for name in variables.sparse]
+        needs += [(offset.column, "number")] if offset else []
         suited = all(kinds.get(name) in allowed.split() for name, allowed in needs)
-        if not suited or len(columns) != len(variables.columns):
+        if not suited or len(columns) != len({name for name, _ in needs}):
             raise ValueError("the columns do not match the formula")
 
 

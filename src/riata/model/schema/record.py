@@ -6,14 +6,15 @@ import msgspec
 from msgspec import Meta, Struct
 
 from riata.generalization.scores.intervals import Residuals
-from riata.generalization.scores.metrics import Calibration, Roc
+from riata.generalization.scores.metrics import Calibration
+from riata.generalization.scores.ranking import Roc
 from riata.generalization.scores.verdict import Label
 from riata.model.schema.formula import Formula
 from riata.model.schema.target import Target
 from riata.tables import Column, ColumnDescription
 
 FORMAT = "riata-model"
-VERSION = 1
+VERSION = 2
 
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 Size = Annotated[float, Meta(ge=0)]
@@ -37,7 +38,9 @@ class Estimate(Struct, frozen=True):
         effects: For the nonzero terms, largest first: the coefficient times the term's standard
             deviation (under multinomial loss, for the class where that is largest in size). For an
             unpenalized polynomial, that of the orthogonal polynomial of the same degree.
-        standard_errors: Only for a unique, unpenalized fit.
+        standard_errors: Only for a unique, unpenalized fit whose degree was not tuned.
+        standard_error_method: "classical", or what they are robust to.
+        degrees_of_freedom: For a t interval; None where the normal distribution applies.
         stability: With `stability`, the share of subsamples that selected each term, if any did.
     """
 
@@ -56,6 +59,8 @@ class Estimate(Struct, frozen=True):
     intercept_standard_error: float | None = None
     standard_errors: dict[str, float] | None = None
     stability: dict[str, float] | None = None
+    standard_error_method: str | None = None
+    degrees_of_freedom: Size | None = None
 
     def __post_init__(self) -> None:
         for table in (self.effects, self.standard_errors, self.stability):
@@ -74,6 +79,14 @@ class Hits(Struct, frozen=True):
     tolerance: Size | None = None
 
 
+class Decision(Struct, frozen=True):
+    """At a threshold, the shares of the second class and of the first that are called rightly."""
+
+    threshold: Size
+    sensitivity: Size | None
+    specificity: Size | None
+
+
 class Performance(Struct, frozen=True):
     """Errors are mean squared errors (of the logarithm, with `log_target`) or mean deviances.
 
@@ -83,6 +96,9 @@ class Performance(Struct, frozen=True):
         r_squared: 1 − heldout_error/baseline_error.
         original_scale_error: With `log_target`, the held-out MSE in the target's own units.
         auc: With several classes, the mean of each class's against the rest.
+        half_within, nine_in_ten_within: Sizes of the held-out misses, in the target's own units.
+        threshold, sensitivity, specificity: For two classes, as `predict` decides between them.
+        at_prevalence: The same with the second class's share of the rows as the threshold.
     """
 
     rows: Count
@@ -95,6 +111,14 @@ class Performance(Struct, frozen=True):
     original_scale_error: Size | None = None
     accuracy: Hits | None = None
     auc: Size | None = None
+    auc_interval: tuple[Size, Size] | None = None
+    original_scale_baseline_error: Size | None = None
+    half_within: Size | None = None
+    nine_in_ten_within: Size | None = None
+    threshold: Size | None = None
+    sensitivity: Size | None = None
+    specificity: Size | None = None
+    at_prevalence: Decision | None = None
 
 
 class RivalError(Struct, frozen=True):
@@ -221,7 +245,10 @@ class Reading(Struct, frozen=True):
 
 
 class Record(Struct, frozen=True, kw_only=True):
-    """A whole model. `columns` are those that `formula` needs, and say how to parse them."""
+    """A whole model. `columns` are those that `formula` needs, and say how to parse them.
+
+    A new row's interval depends on its `weight_column`, if it has one.
+    """
 
     format: str = FORMAT
     version: int = VERSION
@@ -235,6 +262,7 @@ class Record(Struct, frozen=True, kw_only=True):
     residuals: Residuals | None
     reading: Reading
     diagnostics: Diagnostics
+    weight_column: Column | None = None
 
     def __post_init__(self) -> None:
         shown, outputs = self.estimate.intercept, self.target.outputs
@@ -247,7 +275,7 @@ class Record(Struct, frozen=True, kw_only=True):
         results = self.diagnostics.classes
         if results is not None and len(results.confusion) != len(self.target.classes):
             raise ValueError("the confusion table does not suit the target")
-        self.formula.check_columns(self.columns)
+        self.formula.check_columns(self.columns, self.target.offset)
 
 
 def as_builtins(part: object) -> dict[str, object]:

@@ -4,9 +4,10 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from riata.model.schema.offset import Offset
 from riata.model.schema.variables import check_magnitude
 from riata.objective.losses import LOSSES, Loss
-from riata.support.arrays import Floats, Mask
+from riata.support.arrays import Floats, Indices, Mask
 from riata.support.errors import InputError
 from riata.tables import Table, level_key
 
@@ -17,12 +18,23 @@ Label = bool | int | float | str
 
 
 class Target(msgspec.Struct, frozen=True, omit_defaults=True):
-    """The target column. With `log`, the model is of its natural logarithm."""
+    """The target column.
+
+    Attributes:
+        classes: With two, the model is of the second.
+        log: The model is of the target's natural logarithm.
+        threshold: The second of two classes is predicted where its probability is above this.
+        low, high: The ends of the target's natural range, where it has any.
+    """
 
     name: str
     loss: str
     classes: list[Label] = []
     log: bool = False
+    offset: Offset | None = None
+    threshold: float = 0.5
+    low: float | None = None
+    high: float | None = None
 
     def __post_init__(self) -> None:
         if self.loss not in LOSSES:
@@ -35,6 +47,8 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
         kinds = set(map(type, self.classes))
         if not least <= len(set(self.labels)) == len(self.classes) <= most or len(kinds) > 1:
             raise ValueError(f"the classes do not suit {self.loss} loss")
+        if not 0 <= self.threshold <= 1:
+            raise ValueError("the threshold is no probability")
         if self.log and not loss.quadratic:
             raise ValueError(f"a logarithm does not suit {self.loss} loss")
 
@@ -73,13 +87,21 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
         means = self.objective.mean(scores.T.copy()).T
         return np.hstack([1 - means, means]) if self.classes and self.outputs == 1 else means
 
+    def predicted_classes(self, probabilities: Floats, threshold: float) -> Indices:
+        if len(self.classes) == 2:
+            return (probabilities[:, 1] > threshold).astype(np.intp)
+        return np.asarray(probabilities.argmax(axis=1))
+
     def in_own_units(self, values: Floats) -> Floats:
         """Undo the logarithm, if one was taken."""
         with np.errstate(over="ignore"):
             return np.exp(values) if self.log else values
 
     def read(self, table: Table) -> Floats:
-        """The values that are modelled: numbers, their logarithms, or the numbers of classes."""
+        """The values that are modelled: numbers, their logarithms, or the numbers of classes.
+
+        Under squared loss, the offset is taken off them.
+        """
         values = table.frame.get_column(self.name)
         if self.classes:
             return self._class_numbers(table, values)
@@ -91,7 +113,7 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
         loss = self.objective
         why = f"but {loss.requirement}. Use --loss squared"
         self._refuse(table, loss.invalid(y), why)
-        return y
+        return y - self.offset.read(table) if self.offset and loss.quadratic else y
 
     def _class_numbers(self, table: Table, values: pl.Series) -> Floats:
         classes = pl.Series(self.classes).cast(values.dtype)

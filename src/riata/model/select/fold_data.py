@@ -16,9 +16,9 @@ import numpy as np
 from riata.design import Blocks, Dataset, Moments, Sample, as_matrix, moments_of, scaling_of
 from riata.design.moments.moments import check_width
 from riata.features.encoding import Encoding
-from riata.features.expansion import Expansion
+from riata.features.expansion import Expansion, Predictors
 from riata.generalization.folds.plans import FoldSet
-from riata.model.prepare.data import PreparedData, TableRows, joined
+from riata.model.prepare.data import PreparedData, TableRows, joined, sample_of
 from riata.model.schema.target import Target
 from riata.support.arrays import EPSILON, Floats, Indices
 
@@ -60,6 +60,7 @@ class RowDesign:
     def __init__(self, data: PreparedData, expansion: Expansion) -> None:
         whole = joined(data.blocks.reduce(_listed, operator.add)) if data.is_streamed else data.held
         self._data, self._whole, self._matrix = data, whole, expansion.matrix(whole.predictors)
+        self._bare = replace(whole, predictors=Predictors.none(len(whole.y)))
         self._sparse = expansion.is_sparse
         if not self._sparse:  # Rows are taken from it over and over.
             self._matrix = np.ascontiguousarray(self._matrix)
@@ -69,9 +70,9 @@ class RowDesign:
         chosen = np.zeros(len(self._data.fold_rows), dtype=bool)
         chosen[list(folds)] = True
         rows = np.flatnonzero(chosen[whole.folds])
-        weights = whole.weights[rows] if self._data.weighted else None
-        matrix = self._matrix if len(rows) == len(whole.y) else self._matrix[rows]
-        return _TrainingRows(matrix, self._data.target.encode(whole.y[rows]), weights)
+        if len(rows) == len(whole.y):
+            return _TrainingRows(self._matrix, whole, self._data)
+        return _TrainingRows(self._matrix[rows], self._bare[rows], self._data)
 
     def loss(self, fitted: ExpandedCoefs, fold: int) -> Floats:
         return _row_loss(self._matrix, self._data.target, self._whole, fitted, fold)
@@ -89,6 +90,8 @@ def _row_loss(
         with np.errstate(over="ignore", invalid="ignore"):
             scores = (fitted.coefs.T @ matrix.T).reshape(lam_count, outputs, len(rows))
             scores += fitted.intercepts[..., None]
+            if whole.offset is not None:
+                scores += whole.offset[rows]
         total += target.deviance(whole.y[rows], scores) @ whole.weights[rows]
     return total
 
@@ -96,21 +99,23 @@ def _row_loss(
 @dataclass(frozen=True)
 class _TrainingRows:
     matrix: Floats
-    targets: Floats
-    weights: Floats | None
+    source: TableRows
+    data: PreparedData
 
     @property
     def rows(self) -> int:
-        return len(self.targets)
+        return len(self.source.y)
 
     def statistics(self) -> tuple[Floats, Floats]:
-        weights = np.ones(self.rows) if self.weights is None else self.weights
+        weights = self.source.weights
         scaling = scaling_of(as_matrix(self.matrix), weights / weights.sum(), True)
         return scaling.centre, scaling.spread**2
 
     def encoded(self, encoding: Encoding) -> Dataset:
-        sample = Sample(as_matrix(encoding.apply(self.matrix)), self.targets, self.weights)
-        return Dataset.of(sample, single_output=self.targets.shape[1] == 1)
+        sample = sample_of(
+            encoding.apply(self.matrix), self.source, self.data.target, self.data.weighted
+        )
+        return Dataset.of(sample, single_output=self.data.target.outputs == 1)
 
 
 class MomentDesign:
@@ -196,7 +201,7 @@ def _in_folds(folds: list[int], rows: TableRows) -> TableRows:
 
 def _encode(encoding: Encoding, target: Target, rows: TableRows) -> Sample:
     matrix = encoding.apply(encoding.expansion.matrix(rows.predictors))
-    return Sample(as_matrix(matrix), target.encode(rows.y), rows.weights)
+    return sample_of(matrix, rows, target, weighted=True)
 
 
 def _block_loss(

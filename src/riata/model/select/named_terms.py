@@ -2,20 +2,15 @@
 
 from dataclasses import dataclass
 from decimal import Context, Decimal, localcontext
-from functools import partial
 from typing import Self
 
 import numpy as np
 
-from riata.design import Sample
-from riata.engine.results import Solution
 from riata.features import OrthogonalPolynomial, Polynomial
 from riata.features.encoding import Encoding
 from riata.features.expansion import Curve
 from riata.features.polynomial import power_name
 from riata.model.schema.variables import Variables
-from riata.model.select.learner import CandidateFit
-from riata.objective.losses import Loss
 from riata.support.arrays import Floats, Indices
 
 _LARGEST = 1e308
@@ -76,40 +71,6 @@ class Shown:
                 shown[terms] = matrix[:-1] @ fitted[terms]
                 shown[-1] += matrix[-1] @ fitted[terms]
         return np.nan_to_num(shown)
-
-    def standard_errors(self, fit: CandidateFit, loss: Loss) -> Floats | None:
-        """Of the displayed terms and then the intercept, for a unique, unpenalized fit."""
-        inference = fit.solution and fit.solution.inference
-        if not inference or inference.intercept_standard_error is None:
-            return None
-        errors = np.append(inference.standard_errors, inference.intercept_standard_error)
-        if not self.blocks or not np.isfinite(errors).all():
-            return None if self.blocks else errors
-        # The covariance is proportional to (XᵀWX)⁻¹ = R⁻¹R⁻ᵀ, and the engine's errors scale it.
-        assert fit.dataset.blocks is not None and fit.solution is not None  # noqa: PT018
-        factor = partial(_curvature_factor, loss, fit.solution)
-        triangle = fit.dataset.blocks.reduce(factor, _stacked)
-        # The column of ones comes first, so the rest is the factor of the centred terms.
-        centre = triangle[0, 1:] / triangle[0, 0]
-        root = np.zeros_like(triangle)
-        root[:-1, :-1], root[-1, -1] = np.linalg.inv(triangle[1:, 1:]), 1 / triangle[0, 0]
-        root[-1] -= centre @ root[:-1]
-        root *= errors[-1] / np.linalg.norm(root[-1])
-        with np.errstate(over="ignore"):
-            shown: Floats = np.hypot.reduce(self.apply(root), axis=1)
-        return shown
-
-
-def _curvature_factor(loss: Loss, solution: Solution, sample: Sample) -> Floats:
-    """The triangle of √W [1 X]."""
-    X = sample.matrix.dense_rows(slice(0, len(sample.targets)))
-    scores = (X @ solution.coef + solution.intercept)[None]
-    weights = sample.row_weights() * loss.curvature(loss.mean(scores.copy()), scores).diagonal()[0]
-    return _stacked(np.column_stack([np.ones(len(X)), X]) * np.sqrt(weights)[:, None])
-
-
-def _stacked(*parts: Floats) -> Floats:
-    return np.asarray(np.linalg.qr(np.vstack(parts), mode="r"))
 
 
 def _in_powers(curve: Curve) -> Floats:

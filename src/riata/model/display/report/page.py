@@ -1,6 +1,6 @@
 """Filling the templates. Every value is escaped, and no user's text is ever read as a template."""
 
-from functools import cache
+from functools import cache, partial
 
 import jinja2
 
@@ -38,10 +38,21 @@ def notebook_html(record: Record) -> str:
 def _render(template: str, record: Record, **parts: object) -> str:
     fields = {name: getattr(record, name) for name in record.__struct_fields__}
     shared = {
-        "scores": [*filter(None, [wording.hit_rate(record)]), *wording.scores(record)],
+        "scores": list(
+            filter(
+                None,
+                [
+                    wording.hit_rate(record),
+                    *wording.scores(record),
+                    wording.misses(record),
+                    *wording.decisions(record),
+                ],
+            )
+        ),
         "method": wording.method(record),
         "baseline": record.target.baseline,
         "error_name": wording.error_name(record.target),
+        "shown_error": partial(wording.error_figure, record.target),
     }
     return _environment().get_template(template).render(fields | shared | parts)
 

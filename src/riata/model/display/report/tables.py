@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import islice
 
-from riata.model.display.wording import has_effects
+from riata.model.display.wording import has_effects, ratio, ratio_name
 from riata.model.schema.record import Coefficient, Record
 from riata.tables import ColumnDescription
 
@@ -23,6 +23,7 @@ class Term:
     effect: float | None = None
     bar: float = 0.0
     selected: float | None = None
+    ratio: float | None = None
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Terms:
     ranked: bool
     rows: list[Term]
     nonzero: int
+    ratio_name: str | None
 
 
 @dataclass(frozen=True)
@@ -65,8 +67,18 @@ def terms(record: Record, most: int) -> Terms:
         effect = abs(effect) if classes else effect  # A sign means nothing without its class.
         selected = None if shares is None else shares.get(name, 0.0)
         cells = values(estimate.coefficients[name])
-        rows.append(Term(name, cells, errors.get(name), effect, effect / largest, selected))
-    return Terms(classes, ranked, rows, len(estimate.effects))
+        rows.append(
+            Term(
+                name,
+                cells,
+                errors.get(name),
+                effect,
+                effect / largest,
+                selected,
+                ratio(estimate.coefficients[name]),
+            )
+        )
+    return Terms(classes, ranked, rows, len(estimate.effects), ratio_name(record.target, estimate))
 
 
 def confusion(record: Record) -> Confusion | None:
