@@ -44,17 +44,23 @@ def unusual_rows(held: HeldOutResults) -> UnusualRows | None:
         baseline,
         rows,
     )
-    rest, rest_baseline = (
-        total - sum(e.loss for e in best),
-        baseline - sum(e.baseline_loss for e in best),
-    )
-    if best and total < baseline / 2 and rest > (1 - _STEERING) * rest_baseline:
+    if best and total < baseline / 2 and _little_is_left(held, len(best)):
         what = (
             f"{'steers' if len(best) == 1 else 'steer'} the fit, which explains little of "
             "the others"
         )
         return UnusualRows(_sentence(data, best, what), True)
     return None
+
+
+def _little_is_left(held: HeldOutResults, count: int) -> bool:
+    """Whether the model hardly beats the others' own mean, once the furthest targets are out."""
+    y, means, weights = held.tally.rows.y, held.tally.rows.means[:, -1], held.tally.rows.weights
+    if held.data.target.classes or len(y) <= count + 1:
+        return False
+    rest = np.argsort(np.abs(y - np.median(y)))[:-count]
+    error = np.average((y - means)[rest] ** 2, weights=weights[rest])
+    return bool(error > (1 - _STEERING) * np.cov(y[rest], aweights=weights[rest], ddof=0))
 
 
 def _few(rows: list[ExtremeRow], sizes: list[float], total: float, count: int) -> list[ExtremeRow]:
