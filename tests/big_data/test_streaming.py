@@ -14,7 +14,7 @@ from riata.model.read import source as sources
 from riata.model.select import learner
 from riata.support import progress
 from riata.tables import reading
-from riata.tables.formats import files, frames
+from riata.tables.formats import files, parquet
 
 TABLE = untidy_table()
 NUMBERS = TABLE["a", "b", "far", "flag", "constant", "y"]
@@ -30,7 +30,7 @@ def stream(monkeypatch):
         monkeypatch.setattr(reading, "MOST_HELD_BYTES", 0)
         monkeypatch.setattr(first_pass, "SAMPLED_ROWS", 700)
         monkeypatch.setattr(learner, "_MEMORY_SHARE", memory_share)
-        monkeypatch.setattr(frames, "BATCH_CELLS", 7000)
+        monkeypatch.setattr(parquet, "BATCH_CELLS", 7000)
         monkeypatch.setattr(files, "CHUNK_BYTES", 100_000)
         monkeypatch.setattr(sources.Pieces, "reduce", lambda *a: passes.append(1) or reduce(*a))
         return passes
@@ -124,9 +124,12 @@ def test_levels_spelt_otherwise_in_a_later_batch_are_the_same(tmp_path, stream):
     expected = riata.fit(table, "y", groups="site")
     mixed = table.with_columns(shouted)
     for k, rows in enumerate([mixed[:1700], mixed[1700:2601], mixed[2601:]]):
-        rows.write_parquet(tmp_path / f"part{k}.parquet")
+        rows.write_csv(tmp_path / f"part{k}.csv")
     stream()
-    assert_same_model(riata.fit(tmp_path, "y", groups="site"), expected)
+    model = riata.fit(tmp_path, "y", groups="site")
+    merged = "Merged spellings in 'kind': 'GREEN' as 'green', 'RED' as 'red'."
+    model.record.notes.remove(merged)
+    assert_same_model(model, expected)
 
 
 def test_endless_distinct_texts_are_not_all_counted(tmp_path, stream, monkeypatch):

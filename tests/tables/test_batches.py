@@ -8,7 +8,7 @@ import pytest
 
 from riata.support.errors import InputError
 from riata.tables import describe, description, open_batches, read_table, reading, statistics
-from riata.tables.formats import files, frames
+from riata.tables.formats import files, parquet
 
 ROWS = 600
 
@@ -17,7 +17,7 @@ ROWS = 600
 def small_batches(monkeypatch):
     monkeypatch.setattr(files, "CHUNK_BYTES", 4000)
     monkeypatch.setattr(files, "_TAIL_BYTES", 200)
-    monkeypatch.setattr(frames, "BATCH_CELLS", 400)
+    monkeypatch.setattr(parquet, "BATCH_CELLS", 400)
 
 
 @pytest.fixture
@@ -47,7 +47,9 @@ def test_batches_equal_the_whole(frame, form, write, tmp_path):
                 "european": frame.write_csv(separator=";", decimal_comma=True),
             }[form]
         )
-    expected = frame.with_columns(pl.col("g").str.replace("\n", " "))
+    expected = frame
+    if form != "parquet":
+        expected = frame.with_columns(pl.col("g").str.replace("\n", " "))
     batches = open_batches(path)
     for _ in range(2):
         tables = list(batches)
@@ -102,8 +104,8 @@ def test_parquet_reads_end_with_row_groups_of_any_size(frame, tmp_path, group):
 
     frame = frame.with_columns(g=pl.lit("a"))
     pq.write_table(frame.to_arrow(), path := tmp_path / "t.parquet", row_group_size=group)
-    step = frames.BATCH_CELLS // frame.width
-    reads = list(frames._reads(pl.scan_parquet(path), ROWS, step))
+    step = parquet.BATCH_CELLS // frame.width
+    reads = list(parquet._reads(pl.scan_parquet(path), ROWS, step))
     assert [0, *(read[1] for read in reads)] == [*(read[0] for read in reads), ROWS]
     assert max(stop - start for start, stop, _ in reads) <= 4 * step
     if group <= 4 * step:
@@ -135,7 +137,9 @@ def test_batches_are_described_as_the_whole_is(frame, tmp_path, monkeypatch, for
         {**c, "mean": c["mean"] and pytest.approx(c["mean"], rel=1e-12)}
         for c in expected["columns"]
     ]
-    assert describe(open_batches(path)) == {**expected, "columns": columns}
+    streamed = describe(open_batches(path))
+    assert (streamed["rows"], streamed["columns"]) == (ROWS, columns)
+    assert any("Merged spellings in 'g'" in note for note in streamed["notes"]) == (form == "csv")
     assert columns[-1]["how_read"] == "60 levels"
     monkeypatch.setattr(description, "MAX_COUNTED_LEVELS", 59)
     monkeypatch.setattr(statistics, "MAX_COUNTED_LEVELS", 59)

@@ -71,7 +71,7 @@ def test_a_stray_word_names_its_cell(column, stray, rows):
 def test_a_stray_word_in_an_ignored_or_categorical_column_is_no_error(read):
     text = "a,b\n1,1\n2,oops\n3,3.0\n"
     assert read(text, ignore=["B"]).frame.columns == ["a"]
-    assert read(text, categorical=["b"]).frame["b"].to_list() == ["1", "oops", "3"]
+    assert read(text, categorical=["b"]).frame["b"].to_list() == ["1", "oops", "3.0"]
 
 
 @pytest.mark.parametrize(
@@ -127,9 +127,9 @@ def test_dates(column, form):
     assert column([*cells, "NA"]) == [*(datetime.strptime(cell, form) for cell in cells), None]
 
 
-def test_zones_become_utc(column):
+def test_times_stay_on_their_own_clocks(column):
     cells = ["2024-01-01T00:00:00+05:30", "2024-01-01 00:00:00-0330"]
-    assert column(cells) == [datetime(2023, 12, 31, 18, 30), datetime(2024, 1, 1, 3, 30)]
+    assert column(cells) == [datetime(2024, 1, 1)] * 2
 
 
 def test_an_ambiguous_date_names_the_option(column, read):
@@ -155,7 +155,7 @@ def test_row_numbers(read, name, cells, counts):
 
 
 def test_describe(read):
-    summary = describe(read("cost;kind\n1,5 €;a\n;b\n2,5 €;A\n"))
+    summary = describe(read("cost;kind\n1,5 €;ash\n;elm\n2,5 €;Ash\n"))
     assert summary["rows"] == 3
     assert [tuple(column.values()) for column in summary["columns"]] == [
         ("cost", "number", 1, 2.0, "decimal comma, in €"),

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from riata.support.errors import InputError
-from riata.tables import Column, level_key, read_table
+from riata.tables import Column, match_levels, read_table
 
 NUMBER, LEVEL, DATE = Column("x", "number"), Column("g", "category"), Column("d", "date")
 
@@ -28,7 +28,8 @@ def test_kept_cells_are_as_written(read):
 def test_levels_agree_between_files_and_frames(read):
     from_file = read("g,x\n1.0,0\n2.50,0\n03,0\n", schema=[LEVEL]).frame["g"]
     from_frame = read_table(pl.DataFrame({"g": [1.0, 2.5, 3.0]}), schema=[LEVEL]).frame["g"]
-    assert level_key(from_file).to_list() == from_frame.to_list() == ["1", "2.5", "3"]
+    assert from_frame.to_list() == ["1", "2.5", "3"]
+    assert match_levels(from_file, from_frame.to_list()).tolist() == [0, 1, 2]
 
 
 @pytest.mark.parametrize(

@@ -68,10 +68,10 @@ def test_frame_types():
         },
         index=pd.Index(["u", "v"], name="key"),
     )
-    first = ("u", "1", datetime(2024, 1, 1), 60, 1.5, datetime(2024, 1, 2), None)
+    first = ("u", "1", datetime(2024, 1, 1, 1), 60, 1.5, datetime(2024, 1, 2), None)
     assert read_table(frame).frame.row(0) == first
     zoned = pl.Series([datetime(2024, 1, 1, tzinfo=UTC)]).dt.convert_time_zone("Asia/Tokyo")
-    assert contents(pl.DataFrame({"t": zoned})) == {"t": [datetime(2024, 1, 1)]}
+    assert contents(pl.DataFrame({"t": zoned})) == {"t": [datetime(2024, 1, 1, 9)]}
 
 
 def test_a_nested_column_must_be_ignored():

@@ -23,6 +23,7 @@ from riata.support import progress
 from riata.support.files import PathName, check_output
 from riata.support.terminal import printable
 from riata.tables import ReadOptions, open_batches
+from riata.tables.formats.frames import pandas_index
 
 
 class Model:
@@ -108,18 +109,18 @@ class Model:
     def predict(
         self, data: object, interval: float | None = None, *, keep: Names = (), **reading: Any
     ) -> Any:
-        """A frame with a row for each row of `data`, a path or a frame.
+        """A frame with a row for each row of `data`: a path, a frame, or a dict or Series.
 
         Its columns are those in `keep`, `prediction`, then `lower` and `upper` if an `interval`
         such as 0.9 is given (or each class's probability), and `flags`. It is a pandas frame with
-        the same index if `data` is one, and a Polars frame otherwise. Further keywords say how to
-        read a file, as in `riata.fit`.
+        the same index if `data` is from pandas or Dask, and a Polars frame otherwise. Further
+        keywords say how to read a file, as in `riata.fit`.
         """
-        scored = pl.concat(self._scored(data, interval, keep, ReadOptions(**reading)))
-        pandas = sys.modules.get("pandas")
-        if pandas is None or not isinstance(data, pandas.DataFrame):
+        options = ReadOptions.from_keywords(reading, ("interval", "keep"))
+        scored = pl.concat(self._scored(data, interval, keep, options))
+        if (index := pandas_index(data)) is None:
             return scored
-        return pandas.DataFrame({c.name: c.to_numpy() for c in scored}, index=data.index)
+        return sys.modules["pandas"].DataFrame({c.name: c.to_numpy() for c in scored}, index=index)
 
     def predict_csv(
         self,
@@ -135,7 +136,8 @@ class Model:
         Text that a spreadsheet would run as a formula gets a leading apostrophe. `on_note` hears
         of anything in the file that was skipped or assumed.
         """
-        pieces = self._scored(data, interval, keep, ReadOptions(**reading), on_note)
+        options = ReadOptions.from_keywords(reading, ("interval", "keep", "on_note"))
+        pieces = self._scored(data, interval, keep, options, on_note)
         for place, scored in enumerate(pieces):
             if place == 0:
                 names = pl.DataFrame([as_cells(pl.Series(scored.columns))])

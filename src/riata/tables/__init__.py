@@ -1,9 +1,10 @@
 """Files and frames in, typed columns out."""
 
 from riata.tables.description import ColumnDescription, Description, describe
+from riata.tables.levels import level_key, match_levels
 from riata.tables.options import ReadOptions
 from riata.tables.reading import Batches, open_batches, read_table
-from riata.tables.table import Column, Kind, NameIndex, Table, level_key
+from riata.tables.table import Column, Kind, NameIndex, Table
 
 __all__ = [
     "Batches",
@@ -16,6 +17,7 @@ __all__ = [
     "Table",
     "describe",
     "level_key",
+    "match_levels",
     "open_batches",
     "read_table",
 ]

@@ -44,6 +44,7 @@ def describe(source: Table | Batches) -> Description:
         if isinstance(source, Batches):
             progress.report("Reading", total.rows, max(total.rows, source.estimated_rows))
     assert total is not None
+    notes |= dict.fromkeys(total.notes(source.columns))
     columns = list(_descriptions(source.columns, total))
     return {"rows": total.rows, "columns": columns, "notes": list(notes)}
 
@@ -74,7 +75,7 @@ def _descriptions(columns: Sequence[Column], total: Statistics) -> Iterator[Colu
             ends = np.array([low, high]).astype(np.int64).view("datetime64[us]")
             extent = " to ".join(np.datetime_as_string(ends, unit="D"))
         elif column.kind == "category":
-            counts = total.counts((column.name, None))
+            counts = total.counts((column.name, None), column.verbatim)
             extent = f"over {MAX_COUNTED_LEVELS:,} levels"
             extent = extent if counts is None else counted(len(counts.keys() - {None}), "level")
         has_mean = present and column.kind in ("number", "sparse")
@@ -87,6 +88,8 @@ def _describe(column: Column, missing: int, mean: float | None, extent: str) -> 
         "row numbers" if column.row_number else "",
         "decimal comma" if column.decimal == "," else "",
         f"in {column.units}" if column.units else "",
+        "in seconds" if column.duration else "",
+        "local clock" if column.offsets and column.offsets != (0,) else "",
         orders.get(column.date_order or "", ""),
         extent,
     ]

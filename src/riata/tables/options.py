@@ -1,11 +1,17 @@
 """What a user can say about how a table is to be read."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import difflib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 from riata.support.errors import InputError
 
 _SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}
+
+
+class UnknownKeywordError(InputError, TypeError):
+    """Python raises a TypeError for a keyword that a function lacks, so this is one too."""
 
 
 @dataclass(frozen=True)
@@ -19,7 +25,8 @@ class ReadOptions:
         header_row: The line or sheet row with the column names, from 1; 0 if there is none.
         sheet: The name of a workbook's sheet, or its position from 1.
         date_order: "dmy", "mdy" or "ymd".
-        missing: Further marks that stand for a missing value, such as "-999".
+        missing: Further marks that stand for a missing value, such as "-1". "age=0" holds for
+            one column, and "" says that numbers such as -999 are values.
         categorical: Columns to read as categories whatever they hold.
     """
 
@@ -32,7 +39,22 @@ class ReadOptions:
     missing: Sequence[str] = ()
     categorical: Sequence[str] = ()
 
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any], others: Sequence[str] = ()) -> Self:
+        """Refuse an unknown keyword, naming the nearest field or one of the `others`."""
+        names = [field.name for field in fields(cls)]
+        for keyword in [keyword for keyword in keywords if keyword not in names]:
+            known = [*others, *names]
+            nearest = [name for name in known if name.startswith(keyword.lower())]
+            nearest += difflib.get_close_matches(keyword.lower(), known, n=1, cutoff=0.5)
+            hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Use {', '.join(known)}."
+            raise UnknownKeywordError(f"There is no keyword {keyword!r}. {hint}")
+        return cls(**keywords)
+
     def __post_init__(self) -> None:
+        for name in ("separator", "encoding"):
+            if not isinstance(getattr(self, name), str | None):
+                raise InputError(f"--{name} must be text, not {getattr(self, name)!r}.")
         for name in ("missing", "categorical"):
             given = getattr(self, name)
             items = [given] if isinstance(given, str | int | float) else given or ()
@@ -52,5 +74,7 @@ class ReadOptions:
             raise InputError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
         if self.date_order not in (None, "dmy", "mdy", "ymd"):
             raise InputError(f"--date-order must be dmy, mdy or ymd, not {self.date_order!r}.")
-        if self.header_row is not None and self.header_row < 0:
+        if self.header_row is not None and not str(self.header_row).isdecimal():
             raise InputError("--header-row counts from 1; give 0 for a table with no header.")
+        if self.header_row is not None:
+            object.__setattr__(self, "header_row", int(self.header_row))

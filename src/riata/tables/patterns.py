@@ -10,13 +10,23 @@ BLANKS = frozenset(
     {"", "?", ".", "..", "...", "-", "--", "---", "–", "—", "\\N", "<NA>", "NaT"}
     | {"NA", "na", "N/A", "n/a", "N/a", "n.a.", "N.A.", "NaN", "nan", "NAN", "null", "NULL", "Null"}
     | {"#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
+    | {"#SPILL!", "#CALC!", "#FIELD!", "#BLOCKED!", "#CONNECT!", "#BUSY!", "#UNKNOWN!", "#ERROR!"}
+    | {"#GETTING_DATA", "#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#¡VALOR!", "#¡DIV/0!"}
 )
 # Missing among numbers, dates and booleans, in any case; among words they are words.
 GAPS = frozenset(mark.lower() for mark in BLANKS) | {"none", "missing", "nil", "-nan", "$-", "$ -"}
+GAPS |= {":", "n.d.", "n/d"} | {sign * count for sign in "*#" for count in range(2, 21)} | {"*"}
 
-CURRENCY = r"(?:US|R|A|C|NZ|HK)?\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|PLN|SEK|zł|kr\.?"
+# Ł is the byte of £ in a Central European encoding, which a short file cannot rule out.
+CURRENCY = r"(?:US|R|A|C|NZ|HK)?\$|[€£Ł¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|PLN|SEK|zł|kr\.?"
 # Units that may touch their number. Single capitals are left out: 3A and 12C are labels.
 UNIT = r"%|‰|°[CF]?|[kcmμn]?m[23]?|[kmμ]?g|[mμ]?[lL]|[mμ]?s|min|h|lbs?|oz|ft|[kM]?(?:Hz|Pa|Wh)|kW"
+# Powers of ten that may touch their number, as in 322.17K.
+SCALES = {"k": 3, "K": 3, "M": 6, "mn": 6, "B": 9, "bn": 9, "T": 12}
+# 1. White is a label, though 1. is a number and White could be its unit.
+NUMBERED_LABEL = r"^[0-9]+\. [^0-9]"
+# The boxes ticked in a survey, such as 1,3.
+CHOICES = r"^(?:[1-9]|1[0-9])(?:, ?(?:[1-9]|1[0-9]))+$"
 
 _PLAIN = r"[0-9]+(?:{mark}[0-9]*)?|{mark}[0-9]+"
 # The second form of grouping is the Indian one: 12,34,567.
@@ -27,7 +37,8 @@ COMMA_DIGITS = _PLAIN.format(mark=",") + r"|[1-9][0-9]{0,2}(?:[. '’][0-9]{3})+
 NUMBER = (
     rf"^(?P<sign>[-+]?) ?(?P<prefix>{CURRENCY})? ?(?P<open>\(?)(?P<inner>{CURRENCY})? ?"
     rf"(?P<minus>-?)(?P<digits>{POINT_DIGITS}|{COMMA_DIGITS})(?P<exponent>[eE][-+]?[0-9]+)?"
-    rf"(?P<suffix> ?(?:{CURRENCY}|{UNIT})| [A-Za-zμΩ°][A-Za-z/.]{{0,11}}[23]?)?"
+    rf"(?P<suffix> ?(?:{CURRENCY}|{UNIT})| [A-Za-zμΩ°][A-Za-z/.]{{0,11}}[23]?"
+    rf"|(?:{'|'.join(SCALES)})(?: ?(?:{CURRENCY}))?)?"
     r"(?P<close>[-)]?)[*#]?$"
 )
 
@@ -43,7 +54,8 @@ DATE = (
     rf"(?P<b>[0-9]{{1,4}}|{_MONTH})(?:st|nd|rd|th)?(?:(?:[-/ ]|[.,] ?)(?P<c>[0-9]{{1,4}}))?"
     r"(?:(?:t|,? )(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})"
     r"(?::(?P<second>[0-9]{2}(?:\.[0-9]+)?))?(?: ?(?P<half>[ap]m))?"
-    r"(?: ?(?:z|utc|gmt|(?P<zone>[-+][0-9]{2}):?(?P<zone_minute>[0-9]{2})?))?)?$"
+    r"(?: ?(?:(?P<utc>z|utc|gmt)|"
+    r"(?:utc|gmt)?(?P<zone>[-+][0-9]{2}):?(?P<zone_minute>[0-9]{2})?))?)?$"
 )
 
 _UNIT_WORDS = (
@@ -52,6 +64,7 @@ _UNIT_WORDS = (
     "|dl|ha|sq ?ft|dollars?|euros?|percent|pct|count|units?|a\\.?u\\.?|ohms?|ω|met(?:er|re)s?"
 )
 _UNIT_CELL = rf"[(\[].*[)\]]|(?:(?:{CURRENCY}|{UNIT}|{_UNIT_WORDS})(?:\^?-?[123])?(?:[/*· ]|$))+"
+_UNIT_NAMES = {"percent": "%", "pct": "%", "eur": "€", "usd": "$", "us$": "$", "gbp": "£", "ł": "£"}
 
 Look = Literal["empty", "gap", "value", "word"]
 
@@ -69,9 +82,9 @@ def look(cell: str) -> Look:
     text = tidy(cell)
     if not text:
         return "empty"
-    if text.lower() in GAPS:
+    if text.lower() in GAPS and text != "*":
         return "gap"
-    if not any(map(str.isdigit, text)):
+    if not any(map(str.isdigit, text)) or re.match(NUMBERED_LABEL + r"|[0-9]+[KMBT]$", text):
         return "word"
     spaced_digits = text.replace(" ", "").isdigit()
     is_value = re.match(NUMBER, text) or (not spaced_digits and re.match(DATE, text.lower()))
@@ -81,6 +94,16 @@ def look(cell: str) -> Look:
 def is_unit(cell: str) -> bool:
     """Whether a cell could belong to a row of units."""
     return len(cell) < 40 and re.fullmatch(_UNIT_CELL, tidy(cell), re.IGNORECASE) is not None
+
+
+def same_unit(one: str, other: str) -> bool:
+    """Units match whole. Case counts only where it tells milli from mega, as in mW and MW."""
+    one, other = (re.sub(r"(?i)(?<=[a-z]{2})s$|[ .^]", "", tidy(unit)) for unit in (one, other))
+    if {one[:1], other[:1]} == {"m", "M"} and one[1:] and one[1:] == other[1:]:
+        return False
+    return _UNIT_NAMES.get(one.lower(), one.lower()) == _UNIT_NAMES.get(
+        other.lower(), other.lower()
+    )
 
 
 def decimal_shown(cell: str) -> str | None:

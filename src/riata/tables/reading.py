@@ -5,21 +5,26 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 import polars as pl
 
 from riata.support.errors import InputError
-from riata.tables.block import Block, Request, join_blocks
+from riata.tables.block import Block, join_blocks
+from riata.tables.cells.context import Later
 from riata.tables.cells.conversion import convert
 from riata.tables.formats.delimited import delimited_blocks
 from riata.tables.formats.files import File, find_files, read_chunks
-from riata.tables.formats.frames import frame_block, parquet_blocks
+from riata.tables.formats.frames import frame_blocks
+from riata.tables.formats.labelled import labelled_block, labelled_format
+from riata.tables.formats.parquet import parquet_blocks
 from riata.tables.formats.svmlight import SparseRows, is_svmlight
 from riata.tables.formats.workbook import workbook_block
 from riata.tables.options import ReadOptions
+from riata.tables.request import Request
 from riata.tables.table import Column, NameIndex, Table, name_key
+from riata.tables.totals import without_totals
 
 # A table that would take more memory than this is streamed. Fitting takes a few times as much.
 MOST_HELD_BYTES = 256 << 20
@@ -33,16 +38,21 @@ def read_table(
     ignore: Sequence[str] = (),
     keep: Sequence[str] = (),
     expect: Sequence[str] = (),
-    first_row: int = 0,
+    labels: Sequence[str] = (),
+    first_row: int | None = None,
 ) -> Table:
     """Read a file, directory, glob, "-" for standard input, or frame.
 
     With `schema`, the table has just those columns, under those names and in that order.
     Columns in `ignore` are left out unparsed; those in `keep` are copied to `Table.kept`.
     Names in `expect`, such as the target's, help to tell the header from rows that look like one.
-    A frame that is part of a larger one gives its `first_row`, for messages.
+    Columns in `labels` are categories whatever they hold.
+    A frame that is part of a larger one gives its `first_row`, and the schema of that one.
     """
-    return _Source(source, options or ReadOptions(), schema, ignore, keep, expect, first_row).read()
+    request = _request(options, schema, ignore, keep, expect, labels)
+    if first_row is not None and schema is not None:
+        request = replace(request, scoring=False, settled=True)
+    return _Source(source, request, first_row or 0).read()
 
 
 def open_batches(
@@ -53,16 +63,36 @@ def open_batches(
     ignore: Sequence[str] = (),
     keep: Sequence[str] = (),
     expect: Sequence[str] = (),
+    labels: Sequence[str] = (),
 ) -> "Batches":
     """Open what `read_table` reads, to go through it in bounded memory."""
-    return Batches(_Source(source, options or ReadOptions(), schema, ignore, keep, expect))
+    return Batches(_Source(source, _request(options, schema, ignore, keep, expect, labels)))
+
+
+def _request(
+    options: ReadOptions | None,
+    schema: Sequence[Column] | None,
+    ignore: Sequence[str],
+    keep: Sequence[str],
+    expect: Sequence[str],
+    labels: Sequence[str],
+) -> Request:
+    given = (
+        (names,) if isinstance(names, str) else tuple(names) for names in (ignore, keep, labels)
+    )
+    ignored, kept, labelled = given
+    expected = frozenset(map(name_key, [*expect, *(column.name for column in schema or ())]))
+    columns = None if schema is None else tuple(schema)
+    return Request(
+        options or ReadOptions(), columns, ignored, kept, labelled, expected, schema is not None
+    )
 
 
 class Batches:
     """Tables with the same columns, which can be gone through any number of times.
 
-    The first batch fixes the columns' kinds. A later cell that does not fit raises an InputError
-    that names its row. Batches may spell a level differently: match levels by `level_key`.
+    The first batch fixes the columns' kinds and conventions. A later cell that does not fit raises
+    an InputError that names its row. Batches may spell a level differently: use `match_levels`.
     Frames, sheets and svmlight files come as one batch each.
 
     Attributes:
@@ -76,13 +106,18 @@ class Batches:
 
     def __init__(self, source: "_Source") -> None:
         self._source = source
-        blocks = source.blocks(source.schema, whole=False)
-        block = next(blocks)
+        blocks = source.blocks(source.request, whole=False)
+        block, is_only = next(blocks), next(blocks, None) is None
         if isinstance(block, SparseRows):
             first, share = source.sparse_table(block), 1.0
         else:
-            first, share = source.table(block, source.schema), block.share
-        self._whole = first if next(blocks, None) is None else None
+            first = _table(block, source.request, None if is_only else source.later_cells)
+            share = block.share
+            marks = (
+                {block.decimal} if block.decimal else {c.decimal for c in first.columns} - {None}
+            )
+            source.decimal = marks.pop() if len(marks) == 1 and not source.request.scoring else None
+        self._whole = first if is_only else None
         self._ignored, share = first.ignored, 1.0 if self._whole else min(share, 1.0)
         self.is_whole = self._whole is not None
         # A copy, since the batch may be a view that keeps a much larger read alive.
@@ -102,7 +137,8 @@ class Batches:
         if self._whole:
             yield self._whole
             return
-        yield from _Run(self._source, self.columns, self._ignored)
+        for number, table in enumerate(_Run(self._source, self.columns, self._ignored)):
+            yield table if number else replace(table, notes=self.notes)
 
     def by_file(self) -> list[Iterable[Table]]:
         """The batches of each file, as small objects that another process can go through."""
@@ -125,73 +161,73 @@ class _Run:
     ignored: tuple[str, ...]
 
     def __iter__(self) -> Iterator[Table]:
-        for block in self.source.blocks(self.columns, whole=False, may_be_empty=True):
+        request = replace(self.source.request, schema=self.columns, settled=True)
+        for block in self.source.blocks(request, whole=False, may_be_empty=True):
             if isinstance(block, SparseRows):
                 raise InputError("svmlight files cannot be read together with other tables.")
-            yield replace(self.source.table(block, self.columns), ignored=self.ignored)
+            yield replace(_table(block, request), ignored=self.ignored)
+
+
+def _table(block: Block, request: Request, later: Later | None = None) -> Table:
+    if any(column.kind == "sparse" for column in request.schema or ()):
+        raise InputError(f"The columns are those of an svmlight file; {block.source} is not one.")
+    return convert(block, request, later)
 
 
 class _Source:
-    """Where the rows come from, and what is wanted of them."""
+    """Where the rows come from, and what is wanted of them.
 
-    def __init__(
-        self,
-        source: object,
-        options: ReadOptions,
-        schema: Sequence[Column] | None,
-        ignore: Sequence[str],
-        keep: Sequence[str],
-        expect: Sequence[str],
-        first_row: int = 0,
-    ) -> None:
-        self.first_row = first_row
-        self.options, self.schema = options, schema
-        self.ignore = [ignore] if isinstance(ignore, str) else list(ignore)
-        self.keep = [keep] if isinstance(keep, str) else list(keep)
-        self.source, self.expect = source, [*expect, *(column.name for column in schema or ())]
+    `decimal` is the mark that its first batch showed, for the files that show none.
+    """
+
+    def __init__(self, source: object, request: Request, first_row: int = 0) -> None:
+        self.source, self.request, self.first_row = source, request, first_row
+        self.decimal: str | None = None
         with _file_errors():
             self.files = find_files(source) if isinstance(source, str | os.PathLike) else []
 
     def read(self) -> Table:
         blocks = []
-        for block in self.blocks(self.schema, whole=True):
+        for block in self.blocks(self.request, whole=True):
             if isinstance(block, SparseRows):
                 return self.sparse_table(block)
             blocks.append(block)
-        return self.table(join_blocks(blocks), self.schema)
+        return _table(join_blocks(blocks), self.request)
 
-    def table(self, block: Block, schema: Sequence[Column] | None) -> Table:
-        if any(column.kind == "sparse" for column in schema or ()):
-            raise InputError(
-                f"The columns are those of an svmlight file; {block.source} is not one."
-            )
-        return convert(block, self.options, schema, self.ignore, self.keep)
+    def later_cells(self, name: str) -> Iterator[pl.Series]:
+        """A column's cells in each block after the first."""
+        for block in islice(self.blocks(self.request, whole=False), 1, None):
+            if isinstance(block, Block) and (j := NameIndex(block.cells).get(name)) is not None:
+                yield list(block.cells.values())[j]
 
     def sparse_table(self, rows: SparseRows) -> Table:
-        if self.schema is None:
+        schema, ignore = self.request.schema, self.request.ignore
+        if schema is None:
             features, dense = rows.all_columns(), None
             names = [*rows.block.cells, *(column.name for column in features)]
-            index = NameIndex(names if self.ignore else ())
-            ignored = [names[index.position(name)] for name in self.ignore]
+            index = NameIndex(names if ignore else ())
+            ignored = [names[index.position(name)] for name in ignore]
             features = [column for column in features if column.name not in ignored]
         else:
-            features, ignored = [column for column in self.schema if column.kind == "sparse"], []
-            dense = [column for column in self.schema if column.kind != "sparse"]
-        unwanted = [name for name in ignored if name in rows.block.cells]
-        table = convert(rows.block, self.options, dense, unwanted, self.keep)
+            features, ignored = [column for column in schema if column.kind == "sparse"], []
+            dense = tuple(column for column in schema if column.kind != "sparse")
+        unwanted = tuple(name for name in ignored if name in rows.block.cells)
+        table = convert(rows.block, replace(self.request, schema=dense, ignore=unwanted))
         columns = (*table.columns, *features)
         return replace(table, columns=columns, sparse=rows.matrix(features), ignored=tuple(ignored))
 
     def blocks(
-        self, schema: Sequence[Column] | None, *, whole: bool, may_be_empty: bool = False
+        self, request: Request, *, whole: bool, may_be_empty: bool = False
     ) -> Iterator[Block | SparseRows]:
         """The blocks that have rows, each with its share of the whole source."""
-        request, found = self._request(schema), False
+        found = False
         if not self.files:
-            block = frame_block(self.source, self.first_row)
-            if not block.height:
+            for block in frame_blocks(self.source, self.first_row):
+                if block.height:
+                    found = True
+                    yield _records(block, request)
+            if not found:
                 raise InputError("The frame has no rows.")
-            yield block
             return
         with _file_errors():
             total = max(sum(file.size for file in self.files), 1)
@@ -204,19 +240,16 @@ class _Source:
                         return
                     if part.height:
                         found = True
-                        cells = _with_partition(part, file)
-                        yield replace(part, cells=cells, share=part.share * file.size / total)
+                        part, follows = _records(part, request), part.separator not in (None, ",")
+                        yield replace(
+                            part,
+                            cells=_with_partition(part, file),
+                            notes=(*file.notes, *part.notes),
+                            share=part.share * file.size / total,
+                            decimal=part.decimal or (self.decimal if follows else None),
+                        )
         if not found and not may_be_empty:
             raise InputError(f"{self.files[0].name} has a header but no data rows.")
-
-    def _request(self, schema: Sequence[Column] | None) -> Request:
-        spelt = [column.name for column in schema or () if column.kind == "category"]
-        as_text = frozenset(map(name_key, [*spelt, *self.keep, *self.options.categorical]))
-        used = [*self.keep, *(column.name for column in schema or ())]
-        needed = None if schema is None else frozenset(map(name_key, used))
-        # These two come from the caller's schema alone, so that every pass finds the same rows.
-        expected, every_row = frozenset(map(name_key, self.expect)), self.schema is not None
-        return Request(self.options, expected, as_text, needed, every_row)
 
     def _file_blocks(
         self, file: File, request: Request, whole: bool
@@ -227,15 +260,26 @@ class _Source:
             yield from parquet_blocks(file, request, whole=whole)
         elif magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
             yield workbook_block(file, request)
+        elif form := labelled_format(file, magic):
+            yield labelled_block(file, form, request)
         else:
-            chunks = read_chunks(file, self.options.encoding)
+            chunks = read_chunks(file, request.options.encoding)
             first = next(chunks)
-            if self.options.separator is None and is_svmlight(first):
+            if request.options.separator is None and is_svmlight(first):
                 later = self.files[self.files.index(file) + 1 :]
-                rest = ((f.name, c) for f in later for c in read_chunks(f, self.options.encoding))
+                rest = (
+                    (f.name, c) for f in later for c in read_chunks(f, request.options.encoding)
+                )
                 yield SparseRows(chain(((file.name, c) for c in chain([first], chunks)), rest))
             else:
                 yield from delimited_blocks(first, chunks, file.name, request)
+
+
+def _records(block: Block, request: Request) -> Block:
+    """Totals reach a typed source only from a spreadsheet, so never one that comes in batches.
+    One to score keeps them, as its predictions must line up with its rows."""
+    is_kept = block.typed and (request.scoring or block.cut_above or block.cut_below)
+    return block if is_kept else without_totals(block)
 
 
 def _with_partition(block: Block, file: File) -> dict[str, pl.Series]:
@@ -248,6 +292,9 @@ def _with_partition(block: Block, file: File) -> dict[str, pl.Series]:
 def _file_errors() -> Iterator[None]:
     try:
         yield
+    except pl.exceptions.PolarsError as error:
+        reason = str(error).partition("\n")[0]
+        raise InputError(f"Cannot read the table: {reason}") from None
     except OSError as error:
         name = error.filename or "the file"
         raise InputError(f"Cannot read {name}: {error.strerror or error}.") from None

@@ -1,7 +1,7 @@
 """What is known of each column, in a form that merges across batches."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 
 from riata.support.arrays import Floats, Indices
+from riata.tables.levels import fold, level_key, merge_note
 from riata.tables.limits import MAX_COUNTED_LEVELS
-from riata.tables.table import level_key
+from riata.tables.table import Column
 
 # A column's name and, for a date, the part of it that gives the labels.
 Labelled = tuple[str, str | None]
@@ -64,13 +65,26 @@ class Statistics:
             levels={key: _merge_counts(own, other.levels[key]) for key, own in self.levels.items()},
         )
 
-    def counts(self, key: Labelled) -> dict[str | None, int] | None:
-        """The rows of each level, under its commonest spelling."""
+    def counts(self, key: Labelled, verbatim: bool) -> dict[str | None, int] | None:
+        """The rows of each level, under its commonest spelling unless it is `verbatim`."""
         counts = self.levels[key]
         if counts is None:
             return None
+        if verbatim or fold(counts["level"]).is_unique().all():
+            return dict(counts.iter_rows())
         spelt = counts.with_columns(_commonest(counts))
         return dict(spelt.group_by("level").agg(pl.col("count").sum()).iter_rows())
+
+    def notes(self, columns: Iterable[Column]) -> list[str]:
+        """On the levels that different batches spelt differently."""
+        notes = []
+        for name in (column.name for column in columns if not column.verbatim):
+            counts = self.levels.get((name, None))
+            if counts is not None and not fold(counts["level"]).is_unique().all():
+                pairs = zip(counts["level"], _commonest(counts), strict=True)
+                if merged := [(spelling, level) for spelling, level in pairs if spelling != level]:
+                    notes.append(merge_note(name, merged))
+        return notes
 
 
 def count_levels(labels: pl.Series) -> pl.DataFrame:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import difflib
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 Kind = Literal["number", "category", "boolean", "date", "sparse"]
+# The version of the rules that new tables are read by. See `Column.rules`.
+RULES = 2
 
 
 class Column(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -34,6 +37,15 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         row_number: The column only counts the rows, so it is no predictor.
         missing: The marks from `ReadOptions.missing`.
         minus_is_level: "-" is no missing mark here, because "+" is a level too.
+        verbatim: Its levels are as written: none were merged.
+        level_marks: Marks such as NA that are levels here.
+        duration: The numbers are seconds. This is how a cell such as 12:30 is read.
+        first_year: Two-digit years fall in the century that starts here.
+        zone, offsets: The clock of times that came with a zone: its name if they gave one, and
+            its offsets from UTC in minutes.
+        twin: Another column had nearly this name, so only the exact one will do.
+        rules: Under version 1, times with a zone become UTC, a workbook's 12% is 0.12, its
+            durations are dates, and the level 1.10 is 1.1.
     """
 
     name: str
@@ -45,6 +57,14 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     missing: tuple[str, ...] = ()
     grouped: bool = False
     minus_is_level: bool = False
+    verbatim: bool = False
+    level_marks: tuple[str, ...] = ()
+    duration: Literal["h:mm", "m:ss"] | None = None
+    first_year: int = 1969
+    zone: str | None = None
+    offsets: tuple[int, ...] = ()
+    twin: bool = False
+    rules: int = 1
 
 
 @dataclass(frozen=True)
@@ -53,7 +73,8 @@ class Table:
 
     Attributes:
         frame: Float64, String, Boolean and Datetime("us") columns, with null for missing.
-            Numbers are finite. Levels with the same `level_key` have one spelling.
+            Numbers are finite, and times are on the local clock. Levels with the same
+            `level_key` have one spelling, unless the column is `verbatim`.
         columns: Those of `frame` in order, then those of `sparse` in order.
         row_name: Gives the place of row i for a message, such as "line 12 of houses.csv".
         notes: What was skipped or assumed, in sentences.
@@ -115,6 +136,19 @@ class NameIndex:
             hint = f"The columns are {', '.join(map(repr, names[:12]))}{more}."
         raise InputError(f"There is no column {name!r}. {hint}")
 
+    def match(self, wanted: Sequence[str]) -> list[int | None]:
+        """The position of each name, or None. No column answers to two names."""
+        positions = [self.get(name) for name in wanted]
+        claims = Counter(positions)
+        return [
+            position if name in self._exact or claims[position] == 1 else None
+            for name, position in zip(wanted, positions, strict=True)
+        ]
+
+    def twins(self) -> set[str]:
+        """The names that only their case or spacing tells from another."""
+        return {name for names in self._loose.values() if names[1:] for name in names}
+
     @cached_property
     def _loose(self) -> dict[str, list[str]]:
         loose: dict[str, list[str]] = {}
@@ -123,16 +157,15 @@ class NameIndex:
         return loose
 
 
-def level_key(levels: pl.Series) -> pl.Series:
-    """What identifies a level: match the levels of different tables or batches by this."""
-    # Spreadsheets drop the leading zeros of codes, and typists add full stops.
-    folded = levels.alias("").str.normalize("NFKC").str.to_lowercase()
-    return folded.str.replace(r"^0+([0-9]+)$|^(.*[a-z])\.$", "${1}${2}").alias(levels.name)
-
-
 def name_key(name: str) -> str:
     """What identifies a column, whatever the case and spacing of its name."""
     folded = unicodedata.normalize("NFKC", str(name)).casefold().strip()
+    # Most names have no spacing, or one underscore after a word. The pattern is slower.
+    head, _, tail = folded.partition("_")
+    if head.isalpha() and tail.isalnum():
+        return head + tail
+    if folded.isalnum():
+        return folded
     # Between digits the marks matter: x_1_2 is not x_12.
     return re.sub(r"(?<![0-9])[\s_]+|[\s_]+(?![0-9])", "", folded) or folded
 

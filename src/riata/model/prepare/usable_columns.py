@@ -47,12 +47,14 @@ class UsableColumns:
         gaps: For each number, how many rows lack it.
         distinct: For each number, a lower bound on its distinct values, exact if they are few.
         set_aside: The reason for each column that is no predictor.
+        merged: Notes on the levels that batches spelt differently.
     """
 
     variables: Variables
     gaps: Indices
     distinct: Indices
     set_aside: dict[str, str] = field(default_factory=dict)
+    merged: Sequence[str] = ()
 
     def notes(self) -> list[str]:
         """What was left out, filled in or pooled."""
@@ -68,7 +70,7 @@ class UsableColumns:
             notes.append(f"Missing cells are a level of their own in: {listed(blank)}.")
         if pooled := [f"{c.name} ({len(c.rare):,})" for c in categories if c.rare]:
             notes.append(f"Rare levels share one term in: {listed(pooled)}.")
-        return notes
+        return [*self.merged, *notes]
 
 
 def usable_columns(
@@ -91,16 +93,16 @@ def usable_columns(
             labelled.append((name, None))
 
     numbers, gaps, distinct = _numbers(statistics, table, wanted, set_aside)
-    categories = []
+    categories, verbatim = [], {column.name for column in offered if column.verbatim}
     for name, cycle in labelled:
-        found = _category(statistics, name, cycle, categorical.get(name) is not None)
+        counts = statistics.counts((name, cycle), name in verbatim)
+        found = _category(counts, name, cycle, categorical.get(name) is not None)
         if isinstance(found, Category):
             categories.append(found)
         elif cycle is None:
             set_aside[name] = found
-    return UsableColumns(
-        Variables(numbers, categories, _sparse(table, offered)), gaps, distinct, set_aside
-    )
+    variables = Variables(numbers, categories, _sparse(table, offered))
+    return UsableColumns(variables, gaps, distinct, set_aside, statistics.notes(offered))
 
 
 def _numbers(
@@ -131,17 +133,18 @@ def _numbers(
 
 
 def _category(
-    statistics: ColumnStatistics, name: str, cycle: Cycle | None, wanted: bool
+    counts: dict[str | None, int] | None, name: str, cycle: Cycle | None, wanted: bool
 ) -> Category | str:
     """The column as a category, or else why it is of no use."""
-    if (counts := statistics.counts((name, cycle))) is None:
+    if counts is None:
         return f"over {MAX_COUNTED_LEVELS:,} distinct values"
     if len(counts) == 1:
         return "empty" if None in counts else "constant"
-    present, kinds = statistics.rows - counts.get(None, 0), len(counts) - (None in counts)
+    rows = sum(counts.values())
+    present, kinds = rows - counts.get(None, 0), len(counts) - (None in counts)
     if not wanted and kinds > 2 and kinds >= _IDENTIFIER_SHARE * present:
         return "identifier"
-    fewest = rare_below(statistics.rows)
+    fewest = rare_below(rows)
     rare = {level for level, count in counts.items() if count < fewest}
     rare = rare if len(rare) > 1 else set()
     if len(rare) == len(counts):

@@ -73,12 +73,11 @@ def open_source(source: object, target: str, options: FitOptions) -> Source:
     if NameIndex(as_names(options.ignore)).get(target) is not None:
         raise InputError(f"{target!r} is the target, so it cannot be in --ignore.")
     ignore = [name for name in as_names(options.ignore) if roles.get(name) is None]
-    if options.groups is not None:  # Labels such as 1, 2 and 2b are not misread numbers.
-        options = replace(options, categorical=(*options.categorical, options.groups))
+    labels = as_names(options.groups)  # Groups such as 1, 2 and 2b are not misread numbers.
     options = replace(options, holdout=None)  # The options travel with every task.
     if is_dask(source):
-        return _open_frame(source, options, ignore)
-    batches = open_batches(source, options, ignore=ignore)
+        return _open_frame(source, options, ignore, labels)
+    batches = open_batches(source, options, ignore=ignore, expect=[target], labels=labels)
     if options.scheduler is not None and not batches.is_whole:
         runs = DaskBlocks.of_values(list(enumerate(batches.by_file())))
         return Source(batches.first, batches.estimated_rows, runs, on_cluster=True)
@@ -88,7 +87,7 @@ def open_source(source: object, target: str, options: FitOptions) -> Source:
     return Source(batches.first, batches.estimated_rows, LocalBlocks([(0, batches)]))
 
 
-def _open_frame(frame: Any, options: FitOptions, ignore: list[str]) -> Source:
+def _open_frame(frame: Any, options: FitOptions, ignore: list[str], labels: list[str]) -> Source:
     if not hasattr(frame, "columns"):
         raise InputError(f"Expected a Dask frame, not a Dask {type(frame).__name__}.")
     partitions = Partitions.of(frame)
@@ -99,7 +98,7 @@ def _open_frame(frame: Any, options: FitOptions, ignore: list[str]) -> Source:
 
     wanted = (_HEAD_ROWS - partitions.edges[partitions.edges < _HEAD_ROWS]).tolist()
     heads = [part.head(rows) for part, rows in zip(partitions.delayed["X"], wanted, strict=False)]
-    head = read_table(pd.concat(compute(*heads)), options, ignore=ignore)
+    head = read_table(pd.concat(compute(*heads)), options, ignore=ignore, labels=labels)
     runs = partitions.blocks().map(functools.partial(_read_part, options, head.columns))
     return Source(head, partitions.rows, runs, on_cluster=True)
 

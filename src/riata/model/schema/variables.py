@@ -11,7 +11,7 @@ import polars as pl
 from riata.features.expansion import Predictors
 from riata.support.arrays import Floats, Indices, Mask
 from riata.support.errors import InputError
-from riata.tables import Table, level_key
+from riata.tables import Table, match_levels
 
 _DAY = 86_400e6  # microseconds
 _CYCLES = {
@@ -70,13 +70,10 @@ class Category(msgspec.Struct, frozen=True, omit_defaults=True):
     def slots(self, table: Table) -> Indices:
         """Each row's slot."""
         labels = labels_of(table, self.column, self.cycle)
-        known = level_key(pl.Series(self.levels + self.rare, dtype=pl.String))
-        slot_of = {key: min(place, len(self.levels)) for place, key in enumerate(known)}
-        unseen = self.slot_count - 1
-        found = labels.unique().drop_nulls()
-        slots = np.array([slot_of.get(key, unseen) for key in (*level_key(found), None)])
-        places = labels.cast(pl.Enum(found)).to_physical().cast(pl.Int64).fill_null(len(found))
-        return slots.take(places.to_numpy())
+        places = match_levels(labels, self.levels + self.rare)
+        slots = np.minimum(np.arange(len(self.levels) + len(self.rare) + 1), len(self.levels))
+        slots[-1] = self.slot_count - 1
+        return slots.take(places)
 
 
 @dataclass(frozen=True)

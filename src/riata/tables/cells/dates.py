@@ -1,6 +1,8 @@
-"""Dates and times as people write them, as microseconds since 1970 in UTC."""
+"""Dates and times as people write them, as microseconds since 1970 on their own clock."""
 
+import re
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -9,6 +11,9 @@ from riata.tables.patterns import DATE, MONTHS
 
 NO_DATE = np.iinfo(np.int64).min
 _DAY = 86_400_000_000
+_PERIOD = r"^(1[6-9][0-9]{2}|2[01][0-9]{2})[- /:]?([mqwh])([0-9]{1,2})$"
+_PERIOD_FIRST = r"^([qh])([1-4])[- /]((?:1[6-9]|2[01])[0-9]{2})$"
+_MONTH_YEAR = f"^(?:{'|'.join(MONTHS)})-[0-9]{{2}}$"
 
 
 @dataclass(frozen=True)
@@ -16,27 +21,56 @@ class Dates:
     """For each text, its time under each order of day, month and year, or `NO_DATE`.
 
     A text that shows its own order, such as 2024-01-02 or 2 Jan 2024, has the same time under
-    each. `dotted` marks texts like 01.02.2024, which by custom have the day first.
+    each. `dotted` marks texts like 01.02.2024, which by custom have the day first. Those marked
+    `short` have a two-digit year, taken for now as 20yy. `offsets` are the minutes by which each
+    clock is ahead of UTC, or NaN where the text does not say.
     """
 
     by_order: dict[str, np.ndarray]
     dotted: np.ndarray
+    short: np.ndarray
+    offsets: np.ndarray
 
 
 def read_dates(texts: pl.Series) -> Dates:
     """Read tidy texts."""
     by_order = {order: np.full(len(texts), NO_DATE) for order in ("dmy", "mdy", "ymd")}
-    dates = Dates(by_order, np.zeros(len(texts), dtype=bool))
+    dotted, short = np.zeros((2, len(texts)), dtype=bool)
+    dates = Dates(by_order, dotted, short, np.full(len(texts), np.nan))
     # A cheap look first spares most texts the costly pattern.
-    pending = texts.str.contains(r"[0-9][-/. ,]|[-/. ][0-9]").to_numpy(writable=True)
+    pending = texts.str.contains(r"[0-9][-/. ,]|[-/. ][0-9]|[0-9][MQWHmqwh][0-9]").to_numpy(
+        writable=True
+    )
     pending &= texts.cast(pl.Float64, strict=False).is_null().to_numpy()
     rows = np.flatnonzero(pending)
     if rows.size:
-        parts = texts.gather(rows).str.to_lowercase().str.extract_groups(DATE).struct.unnest()
+        lower = _period_starts(texts.gather(rows).str.to_lowercase())
+        parts = lower.str.extract_groups(DATE).struct.unnest()
         matched = parts["a"].is_not_null()
         if matched.any():
             _fill(dates, rows[matched.to_numpy()], parts.filter(matched))
     return dates
+
+
+def _period_starts(texts: pl.Series) -> pl.Series:
+    """Rewrite 2018m01, 2018-q1, q1 2018, 2018-w05, 2018h1 and jan-18 as their first days."""
+    if not (is_period := texts.str.contains(f"{_PERIOD}|{_PERIOD_FIRST}|{_MONTH_YEAR}")).any():
+        return texts
+    periods = texts.filter(is_period).str.replace(_PERIOD_FIRST, "${3}${1}${2}")
+    starts = [_period_start(period) for period in periods.to_list()]
+    return texts.clone().scatter(is_period.arg_true(), starts)
+
+
+def _period_start(period: str) -> str:
+    if (match := re.match(_PERIOD, period)) is None:
+        return f"1-{period}"
+    year, letter, number = int(match[1]), match[2], int(match[3])
+    try:
+        if letter == "w":
+            return date.fromisocalendar(year, number, 1).isoformat()
+        return date(year, (number - 1) * {"m": 1, "q": 3, "h": 6}[letter] + 1, 1).isoformat()
+    except ValueError:
+        return period
 
 
 def _fill(dates: Dates, rows: np.ndarray, parts: pl.DataFrame) -> None:
@@ -65,6 +99,10 @@ def _fill(dates: Dates, rows: np.ndarray, parts: pl.DataFrame) -> None:
         )
         dates.by_order[order][rows] = np.where(valid, day + clock, NO_DATE)
     dates.dotted[rows] = dotted
+    dates.short[rows] = three & (a_digits != 4) & (c_digits != 4)
+    hours, minutes = (parts[name].cast(pl.Float64).to_numpy() for name in ("zone", "zone_minute"))
+    offsets = 60 * hours + np.copysign(np.nan_to_num(minutes), hours)
+    dates.offsets[rows] = np.where(parts["utc"].is_null().to_numpy(), offsets, 0)
 
 
 def _part(texts: pl.Series) -> tuple[np.ndarray, np.ndarray]:
@@ -76,8 +114,7 @@ def _part(texts: pl.Series) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _time(year: np.ndarray, digits: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
-    # Two-digit years run from 1969 to 2068, as in POSIX.
-    year = np.where(digits == 2, year + np.where(year < 69, 2000, 1900), year)
+    year = np.where(digits == 2, year + 2000, year)
     months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
     days = months.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
     valid = (days.astype("datetime64[M]") == months) & (month >= 1) & (month <= 12)
@@ -86,15 +123,15 @@ def _time(year: np.ndarray, digits: np.ndarray, month: np.ndarray, day: np.ndarr
 
 
 def _clock(parts: pl.DataFrame) -> np.ndarray:
-    """The time of day, less the zone's offset."""
-    hour, minute, second, zone, zone_minute = (
+    """The time of day."""
+    hour, minute, second = (
         parts[name].cast(pl.Float64).fill_null(0).to_numpy()
-        for name in ("hour", "minute", "second", "zone", "zone_minute")
+        for name in ("hour", "minute", "second")
     )
     valid = (hour <= 24) & (minute < 60) & (second < 61)
     afternoon = parts["half"].eq_missing("pm").to_numpy()
     hour = np.where(parts["half"].is_null().to_numpy(), hour, hour % 12 + 12 * afternoon)
-    seconds = ((hour - zone) * 60 + minute - np.copysign(zone_minute, zone)) * 60 + second
+    seconds = (hour * 60 + minute) * 60 + second
     return np.where(valid, np.rint(seconds * 1e6).astype(np.int64), NO_DATE)
 
 

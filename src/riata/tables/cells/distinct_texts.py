@@ -12,9 +12,10 @@ import numpy as np
 import polars as pl
 
 from riata.tables.cells.dates import Dates, read_dates
+from riata.tables.cells.durations import Durations, read_durations
 from riata.tables.cells.numbers import Numbers, read_numbers
+from riata.tables.levels import fold, level_key
 from riata.tables.patterns import BLANKS, GAPS
-from riata.tables.table import level_key
 
 _TRUE, _FALSE = ["true", "yes", "t", "y", "1", "1.0"], ["false", "no", "f", "n", "0", "0.0"]
 
@@ -28,10 +29,11 @@ class Spellings:
         self.codes = codes.reshape(len(columns), -1)
         self._is_ascii = (distinct.str.len_bytes() == distinct.str.len_chars()).all()
         if not self._is_ascii or distinct.str.contains(r"^ | $|  |[\x00-\x1f]").any():
-            visible = distinct.str.replace_all("[\\x00\u200b\ufeff]", "").str.normalize("NFC")
+            visible = distinct.str.replace_all("[\\x00\\x1a\u200b\ufeff]", "").str.normalize("NFC")
             distinct = visible.str.replace_all(r"\s+", " ").str.strip_chars()
         self.text = distinct
         self._marked: dict[tuple[str, ...], np.ndarray] = {}
+        self._matching: dict[str, np.ndarray] = {}
 
     @cached_property
     def _folded(self) -> pl.Series:
@@ -60,6 +62,12 @@ class Spellings:
             self._marked[marks] = self._lower.is_in(lowered.implode()).to_numpy()
         return self._marked[marks]
 
+    def matching(self, pattern: str) -> np.ndarray:
+        """Holding a match of the pattern."""
+        if pattern not in self._matching:
+            self._matching[pattern] = self._folded.str.contains(pattern).to_numpy()
+        return self._matching[pattern]
+
     @cached_property
     def truth(self) -> np.ndarray:
         """1, 0, or NaN for a text that is neither true nor false."""
@@ -77,20 +85,19 @@ class Spellings:
         return read_dates(self._folded)
 
     @cached_property
-    def levels(self) -> tuple[pl.Series, np.ndarray | None]:
-        """Each text as a level, and a code for its `level_key` if any two share one.
+    def durations(self) -> Durations:
+        """The texts as lengths of time."""
+        return read_durations(self._lower)
 
-        A number is spelt one way, so that 1, 1.0 and 1,00 are the same level in any file.
-        """
-        text = self.text
-        fractional = text.str.contains(
-            r"^-?[0-9]+(\.[0-9]*([eE][-+][0-9]+)?|,([0-9]{1,2}|[0-9]{4,}))$"
-        )
-        if fractional.any():
-            number = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-            text = number.cast(pl.String).str.strip_suffix(".0").zip_with(fractional, text)
-        keys = level_key(text)
-        return text, None if keys.n_unique() == len(keys) else _encode(keys)[1]
+    @cached_property
+    def alike(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """Codes for each text's `fold` and `level_key`, or None if no two texts fold alike."""
+        folded = fold(self.text)
+        if folded.n_unique() == len(folded):
+            return None
+        shared = folded.is_duplicated().arg_true()
+        keys = self.text.clone().scatter(shared, level_key(self.text.gather(shared)))
+        return _encode(folded)[1], _encode(keys)[1]
 
     @cached_property
     def oddity(self) -> np.ndarray:

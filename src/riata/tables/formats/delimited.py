@@ -1,14 +1,17 @@
 """CSV, TSV and whitespace tables. Polars splits regular text; `records` splits the rest."""
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, islice
 
 import numpy as np
 import polars as pl
 
 from riata.support.errors import InputError
-from riata.tables.block import Block, Request, filler_rows, point_is_decimal
+from riata.tables.block import Block, point_is_decimal
 from riata.tables.formats.files import Chunk
+from riata.tables.formats.filler import without_filler
 from riata.tables.formats.footer import FOOTER_ROWS, find_footer
 from riata.tables.formats.header import HEAD_ROWS, SAMPLE_COLUMNS, Row, find_layout
 from riata.tables.formats.separators import (
@@ -19,7 +22,8 @@ from riata.tables.formats.separators import (
     split_records,
 )
 from riata.tables.limits import MAX_COLUMNS, MAX_IMPLIED_CELLS, check_columns
-from riata.tables.patterns import decimal_shown, look
+from riata.tables.patterns import CHOICES, decimal_shown, look
+from riata.tables.request import Request
 from riata.tables.table import name_key
 
 # Of very long lines, fewer make up the sample.
@@ -58,12 +62,15 @@ class _Reader:
         self.layout = find_layout(rows, request, source, aligned=self.separator == WHITESPACE)
         sample = self.layout.body.rows
         cells = (cell for row in sample for cell in row.cells if "." in cell or "," in cell)
+        if self.separator != ";":  # 1,3 may be two ticked boxes, which says nothing of the rest.
+            cells = (cell for cell in cells if not re.match(CHOICES, cell))
         marks = set(map(decimal_shown, islice(cells, _SAMPLE_NUMBERS)))
         shown = None if {".", ","} <= marks else max(marks, key=bool, default=None)
         self.decimal = request.options.decimal or shown
         self.text = {f"{j}": pl.String() for j in range(len(self.layout.names))}
         self.comma = self.decimal == "," and self.separator != ","
         is_clear = self.comma or point_is_decimal(self.decimal, self.separator)
+        self.floors: dict[str, int] = {}
         self.typed = self._guess_types(sample) if is_clear else self.text
         # R quotes its row labels. Without quotes, the extra cell is more likely half of 1,5.
         if (
@@ -79,8 +86,15 @@ class _Reader:
         typed: dict[str, pl.DataType] = dict(self.text)
         rows = [row.cells for row in sample if len(row.cells) == len(typed)]
         number, as_text = pl.Float64(), self.request.as_text
+        is_open = self.decimal is None and self.separator != ","
         for j, cells in enumerate(zip(*rows, strict=True)):
             spelt = as_text and name_key(self.layout.names[j]) in as_text
+            if self.request.schema is None and "".join(cells).isdigit():
+                spelt = spelt or any(cell[1:] and cell[0] == "0" for cell in cells)
+                if len(widths := set(map(len, cells)) - {0}) == 1 and widths != {1}:
+                    self.floors[f"{j}"] = 10 ** (widths.pop() - 1)
+            # Unless the first rows show the decimal mark, 1.500 must wait for the rest to.
+            spelt = spelt or (is_open and "." in "".join(cells))
             if not spelt and _are_plain_numbers(cells, "," if self.comma else "."):
                 typed[f"{j}"] = number
         return typed
@@ -94,7 +108,7 @@ class _Reader:
             start = data.index(b"\n", start) + 1
         if chunk.last:
             tail = _tail(data, start)
-            if self.request.every_row:  # This is how pandas writes a lone missing value.
+            if self.request.scoring:  # This is how pandas writes a lone missing value.
                 tail = ["NA" if line == '""' else line for line in tail]
             dropped, footer_notes = find_footer(sample_rows(tail, 1, self.separator), self.layout)
             for _ in range(dropped):
@@ -103,18 +117,11 @@ class _Reader:
             notes += footer_notes
         data, first_line = data[start:end], chunk.first_line + skipped
         lines = np.arange(first_line, first_line + count)
-        columns = self._split_regular(data, count)
+        columns, odd = self._split_regular(data, count), list[Row]()
         if columns is None:
-            columns, lines = self._split_irregular(data, first_line, notes)
-        filler = filler_rows(columns, self.layout.headers, keep_empty=self.request.every_row)
-        if filler.any():
-            kept = pl.Series(~filler)
-            columns, lines = [column.filter(kept) for column in columns], lines[~filler]
-            notes.append(
-                "Skipped rows that are empty, comments, subtotals or repeats of the header."
-            )
+            columns, lines, odd = self._split_irregular(data, first_line)
         source = self.source
-        return Block(
+        block = Block(
             source,
             dict(zip(self.layout.names, columns, strict=True)),
             len(lines),
@@ -125,7 +132,16 @@ class _Reader:
             self.separator,
             self.decimal,
             chunk.share,
+            repeated=self.layout.repeated,
+            cut_above=chunk.first_line > 1,
+            cut_below=not chunk.last,
         )
+        block, filler = without_filler(block, lines, self.layout, self.request.scoring)
+        dropped_lines = set(lines[filler].tolist()) if odd else set()
+        if not (odd := [row for row in odd if row.number not in dropped_lines]):
+            return block
+        excuse = self._excuse(odd, trimmed=(self.separator + "\n").encode() not in data)
+        return replace(block, notes=(*block.notes, excuse))
 
     def _split_regular(self, data: bytes, count: int) -> list[pl.Series] | None:
         """The columns, if each line is one whole record."""
@@ -146,6 +162,11 @@ class _Reader:
                 )
             except pl.exceptions.PolarsError:
                 continue
+            # Among whole numbers of one width, a smaller one may have been a code such as 02139.
+            floors = [(frame.get_column(j), floor) for j, floor in self.floors.items()]
+            if low := [c.name for c, floor in floors if c.dtype != pl.String and (c < floor).any()]:
+                self.typed = self.typed | dict.fromkeys(low, pl.String())
+                return self._split_regular(data, count)
             columns = frame.get_columns()
             if frame.height != count:
                 return None
@@ -154,21 +175,24 @@ class _Reader:
             # Polars pads short rows in silence; they show as gaps that were not written.
             gaps = columns[-1].null_count()
             written = gaps and data.count(mark + b"\n")
-            if gaps != written and (len(columns) == 1 or not self.request.every_row):
+            if gaps != written and (len(columns) == 1 or not self.request.scoring):
                 written += data.count(b"\n\n")
             return columns if gaps == written else None
         return None
 
     def _split_irregular(
-        self, data: bytes, first_line: int, notes: list[str]
-    ) -> tuple[list[pl.Series], np.ndarray]:
+        self, data: bytes, first_line: int
+    ) -> tuple[list[pl.Series], np.ndarray, list[Row]]:
+        """The columns, each row's line, and the rows that had to be padded or cut."""
         width, text = len(self.text), data.decode().split("\n")[:-1]
         cells: list[str] = []
         lines, odd = [], []
         for line, record in split_records(text, first_line, self.separator, self.source):
             if len(record) != width or (record[0].startswith("# ") and self.separator == " "):
-                if width > 1 and (not "".join(record).strip() or record[0].startswith("# ")):
+                if width > 1 and not "".join(record).strip():
                     continue
+                if width > 1 and record[0].startswith("# "):
+                    record = [record[0], *[""] * (width - 1)]
                 if any(map(str.strip, record[width:])) or 0 < len(record) < width:
                     odd.append(Row(line, record))
                 if len(odd) * width > MAX_IMPLIED_CELLS:
@@ -176,16 +200,15 @@ class _Reader:
                 record = (record + [""] * width)[:width]
             cells += record
             lines.append(line)
-        notes += self._excuse(odd, trimmed=(self.separator + "\n").encode() not in data)
         flat = pl.Series(cells, dtype=pl.String)
         by_column = flat.gather(np.arange(len(cells)).reshape(-1, width).T.ravel()).replace(
             "", None
         )
         columns = [by_column.slice(j * len(lines), len(lines)) for j in range(width)]
-        return columns, np.array(lines, dtype=np.int64)
+        return columns, np.array(lines, dtype=np.int64), odd
 
-    def _excuse(self, odd: list[Row], *, trimmed: bool) -> list[str]:
-        """Notes on rows of another width, provided that their cells cannot have shifted."""
+    def _excuse(self, odd: list[Row], *, trimmed: bool) -> str:
+        """A note on rows of another width, provided that their cells cannot have shifted."""
         width, values = len(self.text), self.layout.body.values
         for row in odd:
             if len(row.cells) > width:
@@ -200,10 +223,8 @@ class _Reader:
                 )
             if not excused:
                 raise self._ragged(row)
-        if not odd:
-            return []
         action = "Left out the words after" if self.separator == WHITESPACE else "Found no cells at"
-        return [f"{action} the end of {len(odd):,} of the rows, from line {odd[0].number:,}."]
+        return f"{action} the end of {len(odd):,} of the rows, from line {odd[0].number:,}."
 
     def _ragged(self, row: Row) -> InputError:
         return InputError(

@@ -3,7 +3,6 @@
 import codecs
 import glob
 import gzip
-import math
 import os
 import re
 import shutil
@@ -13,23 +12,36 @@ import weakref
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 from riata.support.errors import InputError
+from riata.tables.block import some
 from riata.tables.limits import MAX_LINE_BYTES, check_expansion
-
-if TYPE_CHECKING:
-    from charset_normalizer import CharsetMatch
 
 # Large enough for Polars to use every core; its cells take up to ten times as much memory.
 CHUNK_BYTES = 16 << 20
 # A last chunk shorter than this joins the one before, so that a footer is never split.
 _TAIL_BYTES = 1 << 16
-_TABLE_NAME = r"(?i).*\.(csv|tsv|tab|txt|data?|part|parquet|pq|xlsx|svmlight|svm|libsvm)(\.gz)?"
+_TABLE_NAME = (
+    r"(?i).*\.(csv|tsv|tab|txt|data?|part|parquet|pq|xls[xmb]?|ods|svmlight|svm|libsvm"
+    r"|dta|z?sav|por|sas7bdat|xpt)(\.gz)?"
+)
 # What spreadsheets and instruments write. Offered all it knows, the detector picks oddities.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251"]
-_ENCODINGS += ["cp1253", "cp1254", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "big5"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030"]
+_ENCODINGS += [
+    "cp1252",
+    "cp1250",
+    "cp1251",
+    "cp1253",
+    "cp1254",
+    "cp1255",
+    "cp1256",
+    "cp932",
+    "cp949",
+]
+_ACCENTED_CELL = rb'(?<![^\n\r\t;,"])[^\n\r\t;,"\x80-\xff]*[\x80-\xff][^\n\r\t;,"]*'
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +51,7 @@ class File:
     path: Path
     name: str
     partition: dict[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
     @property
     def size(self) -> int:
@@ -53,10 +66,13 @@ def find_files(source: str | os.PathLike[str]) -> list[File]:
         return [_spooled(sys.stdin.buffer, "standard input")]
     path = Path(os.path.expanduser(name))
     if name and path.is_dir():
-        found = [file for file in path.rglob("*") if _is_table(file, path)]
+        seen = [file for file in path.rglob("*") if _is_shown(file, path)]
+        found = [file for file in seen if re.fullmatch(_TABLE_NAME, file.name)]
         # Beside other tables, a .txt file is a description.
         found = [file for file in found if file.suffix.lower() != ".txt"] or found
-        files = [File(file, str(file), _partition(file.relative_to(path))) for file in found]
+        others = some(sorted(repr(file.name) for file in {*seen} - {*found}))
+        notes = (f"Left out files that are not tables: {others}.",) if others else ()
+        files = [File(file, str(file), _partition(file.relative_to(path)), notes) for file in found]
     elif path.is_file():
         return [File(path, name)]
     elif name and path.exists():
@@ -72,9 +88,9 @@ def find_files(source: str | os.PathLike[str]) -> list[File]:
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), file.name))
 
 
-def _is_table(file: Path, root: Path) -> bool:
+def _is_shown(file: Path, root: Path) -> bool:
     hidden = any(part.startswith((".", "_", "~$")) for part in file.relative_to(root).parts)
-    return bool(re.fullmatch(_TABLE_NAME, file.name)) and not hidden and file.is_file()
+    return not hidden and file.is_file()
 
 
 def _partition(file: Path) -> dict[str, str]:
@@ -156,7 +172,10 @@ def _line_feeds(data: bytes) -> bytes:
     if b"\r" not in data:
         return data
     # A file converted twice ends its lines with CR CR LF.
-    return data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n")
+    # Where lines end in LF, a rare CR is inside a cell: Python's writer leaves it unquoted.
+    is_rare = b"\r" in data and 10 * data.count(b"\r") < data.count(b"\n")
+    return data.replace(b"\r", b" " if is_rare else b"\n")
 
 
 def _record_end(data: bytes) -> int:
@@ -168,11 +187,6 @@ def _record_end(data: bytes) -> int:
         start = data.rfind(mark, 0, end - 1) + 1
         quotes, end = quotes - data.count(b'"', start, end), start
     return last if quotes % 2 or not end else end
-
-
-def _rank(match: "CharsetMatch") -> tuple[bool, float, bool]:
-    utf8 = match.encoding == "utf_8" and b"\0" not in match.raw[:2]
-    return not utf8, round(match.chaos, 2), "cp1252" not in match.could_be_from_charset
 
 
 class _Decoder:
@@ -199,19 +213,17 @@ class _Decoder:
             ) from None
 
     def _detect(self, raw: bytes) -> str:
-        from charset_normalizer import from_bytes
+        from chardet import detect
 
-        # The library ranks readings by how much they look like prose, which a table does not. So
-        # have it list every valid one: text is almost never valid UTF-8 by accident, and of
-        # equally clean readings the Western European one is by far the likeliest.
-        matches = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=math.inf)
-        match = min(matches, key=_rank, default=None)
-        if match is None or (b"\0" in raw and not match.encoding.startswith("utf")):
+        # The library judges text as prose, so it is shown the cells with accents, not the digits.
+        cells = (found[0] for found in islice(re.finditer(_ACCENTED_CELL, raw), 2000))
+        sample = raw if b"\0" in raw else b"\n".join(dict.fromkeys(cells))
+        if (found := detect(sample, include_encodings=_ENCODINGS)["encoding"]) is None:
             raise InputError(
-                f"{self._source} is not CSV or other text, gzip, Parquet or xlsx. "
+                f"{self._source} is not CSV or other text, gzip, Parquet or a workbook. "
                 "If it is text, give its --encoding."
             )
-        encoding = match.encoding if "cp1252" not in match.could_be_from_charset else "cp1252"
+        encoding = codecs.lookup(found).name
         if not encoding.startswith("utf"):
             self.notes = (f"Read the text as {encoding}; --encoding chooses another.",)
         return encoding

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from riata.tables.block import some
 from riata.tables.formats.header import Body, Layout, Row
 from riata.tables.patterns import look
+from riata.tables.totals import TOTAL
 
 FOOTER_ROWS = 40
 
-_TOTAL = r"(grand |sub)?totals?|sum|summe|gesamt|totale|totaal|suma|razem|итого|合计|合計"
-_AVERAGE = r"average|avg|mean|median|st\.? ?dev"
+_SUMMARY = rf"(grand )?(?:{TOTAL})|average|avg|mean|median|st\.? ?dev|min|max|count|sd|std"
 _REMARK = r"(?i)(sources?|notes?)\s*:|[*©†]|# |```|\(?\d+ rows?\b|(generated|exported) "
 
 
@@ -34,14 +34,10 @@ def _is_footer(rows: Sequence[Row], layout: Layout) -> bool:
     earlier = [o for o in body.rows if o.cells != row.cells and column < len(o.cells)]
     if label in others or any(other.cells[column] == label for other in earlier):
         return False
-    word = label.lower().rstrip(":")
-    if len(others) >= 2 and (len(filled) > 1 or len(layout.names) == 1):
-        # "Average" is also a grade, so it needs a column in which no word repeats.
-        if column in body.values and word in ("min", "max", "count", "sd", "std"):
-            return True
-        distinct = column in body.values or len(set(others)) == len(others) > 8
-        if re.fullmatch(_TOTAL, word) or (distinct and re.fullmatch(_AVERAGE, word)):
-            return True
+    # Among labels this may be a level, so there only its arithmetic can tell.
+    misplaced = column in body.values or len(row.cells) < min(len(layout.names), body.width)
+    if len(others) >= 2 and misplaced and re.fullmatch(_SUMMARY, label.lower().rstrip(":")):
+        return True
     if len(rows) == 1:
         return False
     apart = _is_set_apart(rows, body)

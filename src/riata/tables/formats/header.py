@@ -8,9 +8,10 @@ from functools import cached_property
 from itertools import pairwise
 
 from riata.support.errors import InputError
-from riata.tables.block import Request, unique_names
+from riata.tables.block import repeated_names, unique_names
 from riata.tables.limits import check_columns
 from riata.tables.patterns import Look, is_unit, look
+from riata.tables.request import Request
 from riata.tables.table import name_key
 
 # Enough rows to get past an instrument's preamble, and enough columns to tell names from data.
@@ -112,6 +113,11 @@ class Layout:
         """The columns that have no header."""
         return frozenset(n for n, h in zip(self.names, self.headers, strict=True) if not h.strip())
 
+    @cached_property
+    def repeated(self) -> frozenset[str]:
+        """The names that head several columns."""
+        return repeated_names(self.headers, self.names)
+
 
 def find_layout(rows: Sequence[Row], request: Request, source: str, *, aligned: bool) -> Layout:
     """The layout of a table from its first rows. `aligned` rows cannot show an empty cell."""
@@ -203,10 +209,12 @@ def _choose_header(rows: Sequence[Row], body: Body, request: Request, source: st
     headings = [row for row in above if _is_heading(row, body)]
     plain = [row for row in headings if not row.is_comment]
     if plain:
-        # Units and group names repeat or leave gaps. Of equals take the first: if that is wrong
-        # the second is reported as stray words, whereas the other way a data row would vanish.
+        # Units and group names repeat or leave gaps. Of equals take the last, as settings come
+        # first; but with one column of values, that may be a data row with a stray word in it.
         rivals = [row for row in plain[1:] if not (body.is_units(row) or body.count(row, "gap"))]
-        return max([plain[0], *rivals], key=lambda row: (_fits(row, body), _size(row)))
+        worded = [row for row in rivals if body.count(row, "word") == len(body.values) > 1]
+        ranked = [*reversed(worded), plain[0], *rivals]
+        return max(ranked, key=lambda row: (_fits(row, body), _size(row)))
     if data < len(rows) and _names_are_numbers(rows[data], body):
         return rows[data]
     fitting = [row for row in headings if _fits(row, body) and ":" not in row.cells[0]]

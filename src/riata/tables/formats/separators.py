@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from riata.support.errors import InputError
-from riata.tables.block import Request
 from riata.tables.formats.header import SAMPLE_COLUMNS, Body, Row, names_found
 from riata.tables.patterns import look
+from riata.tables.request import Request
 
 WHITESPACE = " "
 # The unit separator never occurs, so it leaves each line as one cell.
@@ -85,10 +85,12 @@ def rejoin_names(rows: list[Row], lines: list[str]) -> list[Row]:
     def rejoined(row: Row) -> Row:
         if len(row.cells) <= width or "value" in row.looks or width == 1:
             return row
+        line = lines[row.number - 1].strip()
+        start = "# " if line.startswith("# ") else ""
         for gap in (r"\s{2,}|\t", r"\s+(?![\s(\[])"):
-            names = re.split(gap, lines[row.number - 1].strip())
+            names = re.split(gap, line.removeprefix(start).strip())
             if len(names) == width:
-                return Row(row.number, names)
+                return Row(row.number, [start + names[0], *names[1:]])
         return row
 
     return [rejoined(row) for row in rows]

@@ -24,7 +24,9 @@ def is_svmlight(first: Chunk) -> bool:
     if b":" not in first.data[: 1 << 16]:
         return False
     lines = [line.partition(b"#")[0].split()[:50] for line in first.data[: 1 << 16].split(b"\n")]
-    lines = [tokens for tokens in lines[:-1] or lines if tokens][:3]
+    lines = [tokens for tokens in lines[:-1] or lines if tokens]
+    # A row of zeros is its target alone, and any number of them may come first.
+    lines = lines[: next((i for i, tokens in enumerate(lines) if tokens[1:]), 0) + 3]
     pairs = [token for tokens in lines for token in tokens[1:]]
     return (
         bool(pairs)

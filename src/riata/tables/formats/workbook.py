@@ -1,19 +1,19 @@
-"""Excel workbooks."""
+"""Excel and OpenDocument workbooks."""
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from riata.support.errors import InputError
-from riata.tables.block import Block, Request, filler_rows, some, swap_marks
+from riata.tables.block import Block, some, swap_marks
 from riata.tables.formats.files import File
+from riata.tables.formats.filler import without_filler
 from riata.tables.formats.footer import FOOTER_ROWS, find_footer
 from riata.tables.formats.header import HEAD_ROWS, Row, find_layout, names_found
-from riata.tables.limits import MAX_IMPLIED_CELLS, check_expansion
+from riata.tables.request import Request
 from riata.tables.table import NameIndex
 
 if TYPE_CHECKING:
@@ -22,17 +22,24 @@ if TYPE_CHECKING:
 
 def workbook_block(file: File, request: Request) -> Block:
     """The table on the chosen sheet, or else on the first sheet that holds one."""
-    import zipfile
     import zlib
+    from xml.etree.ElementTree import ParseError
+    from zipfile import BadZipFile
 
     import fastexcel
 
+    from riata.tables.formats.workbook_xml import prepared
+
+    # A model of version 1 that was fitted to a workbook has learnt from fractions.
+    schema = request.schema or ()
+    fractions = any(c.rules == 1 for c in schema) and all(c.units != "%" for c in schema)
+    damage = BadZipFile, zlib.error, ParseError, RuntimeError, EOFError, ValueError
     try:
-        if zipfile.is_zipfile(file.path):
-            _check_size(file)
-        book = fastexcel.read_excel(file.path.read_bytes())
-        name, cells, notes = _choose_sheet(book, request, file.name)
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError):
+        content = prepared(file, None if fractions else request.options.decimal or ".")
+        name, cells, notes = _choose_sheet(fastexcel.read_excel(content), request, file.name)
+    except InputError:
+        raise
+    except (fastexcel.FastExcelError, *damage):
         raise InputError(
             f"{file.name} is not a readable workbook. If it is a zip archive, unpack it; "
             "if it has a password, save it without."
@@ -44,40 +51,18 @@ def workbook_block(file: File, request: Request) -> Block:
     tail = _rows(cells, max(start, cells.height - FOOTER_ROWS), FOOTER_ROWS)
     dropped, footer_notes = find_footer(tail, layout)
     cells = cells[start : cells.height - dropped]
-    filler = filler_rows(cells.get_columns(), layout.headers)
-    numbers = np.flatnonzero(~filler) + start + 1
-    columns = cells.filter(pl.Series(~filler)).get_columns()
-    return Block(
+    numbers = np.arange(cells.height) + start + 1
+    block = Block(
         source,
-        dict(zip(layout.names, columns, strict=True)),
-        len(numbers),
+        dict(zip(layout.names, cells.get_columns(), strict=True)),
+        cells.height,
         lambda row: f"row {numbers[row]:,} of {source}",
         (*notes, *layout.notes, *footer_notes),
         layout.units,
         layout.unnamed,
+        repeated=layout.repeated,
     )
-
-
-def _check_size(file: File) -> None:
-    """A sheet is held as a full rectangle, so one far-off cell can exhaust memory."""
-    import zipfile
-
-    with zipfile.ZipFile(file.path) as archive:
-        check_expansion(file.size, sum(part.file_size for part in archive.infolist()), file.name)
-        for part in archive.namelist():
-            if "worksheets/" not in part or not part.endswith(".xml"):
-                continue
-            xml = archive.read(part)
-            letters = set(re.findall(rb' r="([A-Z]{1,3})\d+"[^<>/]*>', xml))
-            end = xml.rfind(b"</c>")
-            last = re.match(rb' r="[A-Z]*(\d{1,9})', xml[max(xml.rfind(b' r="', 0, end), 0) :])
-            widest = max(letters, key=lambda name: (len(name), name), default=b"")
-            width = sum((letter - 64) * 26**i for i, letter in enumerate(reversed(widest)))
-            if last and width * int(last[1]) > MAX_IMPLIED_CELLS:
-                raise InputError(
-                    f"A sheet of {file.name} reaches to cell {widest.decode()}{int(last[1])}; the "
-                    f"limit is {MAX_IMPLIED_CELLS:,} cells. Clear stray cells, or save it as CSV."
-                )
+    return without_filler(block, numbers, layout, keep_empty=False)[0]
 
 
 def _choose_sheet(
@@ -91,10 +76,8 @@ def _choose_sheet(
         if position is None:
             listed = some([repr(name) for name in names])
             raise InputError(f"{source} has no sheet {given!r}. --sheet may be {listed}.")
-        return names[position], _load(book, position, request.options.decimal), []
-    sheets = {
-        name: _load(book, position, request.options.decimal) for position, name in enumerate(names)
-    }
+        return names[position], _load(book, position, request), []
+    sheets = {name: _load(book, position, request) for position, name in enumerate(names)}
     filled = [name for name, cells in sheets.items() if cells.width]
     if not filled:
         raise InputError(f"{source} is empty.")
@@ -112,7 +95,7 @@ def _choose_sheet(
     return chosen, sheets[chosen], notes
 
 
-def _load(book: ExcelReader, position: int, decimal: str | None) -> pl.DataFrame:
+def _load(book: ExcelReader, position: int, request: Request) -> pl.DataFrame:
     """A sheet's cells as text, from its first row."""
     sheet = book.load_sheet(position, header_row=None, skip_rows=0, dtypes="string")
     if not sheet.width:
@@ -127,11 +110,31 @@ def _load(book: ExcelReader, position: int, decimal: str | None) -> pl.DataFrame
     # The library rounds a number's text to nine decimals, so write those again in full.
     rounded = written.cast(pl.Float64, strict=False) != exact
     cells = exact.cast(pl.String).zip_with(rounded.fill_null(False), written)
-    if decimal == ",":
+    # Times and durations come as dates that count from the last day of 1899.
+    as_before = any(c.rules == 1 and c.kind == "date" for c in request.schema or ())
+    is_early = written.str.contains(r"^(?:1899-12|1900-..)-.. ..:..:").fill_null(False)
+    if is_early.any() and not as_before:
+        cells = _as_durations(cells, is_early, stacked("duration"), text.width)
+    if request.options.decimal == ",":
         # The option is about text. Only true numbers, not text like them, convert to booleans.
         cells = swap_marks(cells).zip_with(stacked("boolean").is_not_null(), cells)
     height = text.height
     return pl.DataFrame({f"{j}": cells.slice(j * height, height) for j in range(text.width)})
+
+
+def _as_durations(cells: pl.Series, is_early: pl.Series, spans: pl.Series, width: int) -> pl.Series:
+    """Rewrite early dates as 36:00:00, in the columns that have no later ones."""
+    is_date = cells.str.contains(r"^[0-9]{4}-..-.. ..:..:").fill_null(False)
+    early, dated = (mask.to_numpy().reshape(width, -1) for mask in (is_early, is_date))
+    chosen = early & (early == dated).all(axis=1, keepdims=True)
+    rows = np.flatnonzero(chosen.ravel() & spans.is_not_null().to_numpy())
+    texts = [_clock(span) for span in spans.gather(rows).dt.total_milliseconds()]
+    return cells.scatter(rows, pl.Series(texts, dtype=pl.String))
+
+
+def _clock(milliseconds: int) -> str:
+    minutes, rest = divmod(abs(milliseconds), 60_000)
+    return f"{'-' * (milliseconds < 0)}{minutes // 60}:{minutes % 60:02}:{rest / 1000:06.3f}"
 
 
 def _rows(cells: pl.DataFrame, start: int, count: int) -> list[Row]:
