@@ -30,6 +30,8 @@ def _targets_and_means(y, scores, solution, loss):
         targets = (np.asarray(y)[:, None] == solution.classes).astype(LONG)
         return targets, means / means.sum(axis=1, keepdims=True)
     targets = np.asarray(y, LONG).reshape(len(scores), -1)
+    if loss == "gamma":  # The pull is y/μ − 1.
+        return targets * np.exp(np.minimum(-scores, 1000)), np.ones_like(scores)
     return targets, np.exp(np.minimum(scores, 1000)) if loss == "poisson" else scores
 
 
@@ -51,11 +53,13 @@ def violation(
         if intercept:
             # The certificate is on centred data, so the intercept's last bits are not part of it.
             ulps = 4 * np.finfo(float).eps * (np.abs(w @ X) @ np.abs(coef))
-            curvature = w @ (means if loss == "poisson" else means * (1 - means)) + 1e-300
+            bends = {"poisson": means, "gamma": targets}.get(loss, means * (1 - means))
+            curvature = w @ bends + 1e-300
             scores += np.clip(w @ (targets - means) / curvature, -ulps, ulps)
             targets, means = _targets_and_means(y, scores, solution, loss)
-        y_spread = np.sqrt(w @ (_centred(targets, w) if intercept else targets) ** 2)
-        y_spread = np.where(y_spread > 0, y_spread, max((w @ targets).max(), 1e-300))
+        sizes = np.asarray(y, LONG)[:, None] / (w @ y) if loss == "gamma" else targets
+        y_spread = np.sqrt(w @ (_centred(sizes, w) if intercept else sizes) ** 2)
+        y_spread = np.where(y_spread > 0, y_spread, max((w @ sizes).max(), 1e-300))
 
     v = np.broadcast_to(1.0 if penalty_weights is None else penalty_weights, len(s))
     threshold = (solution.lam * l1_ratio * v * s)[:, None]

@@ -73,6 +73,8 @@ def _response(rng, signal, loss):
     signal = (signal - signal.mean()) / (signal.std() or 1) * rng.choice([0.5, 2])
     if loss == "poisson":
         return rng.poisson(np.exp(signal.clip(max=5))) + (np.arange(n) == 0)
+    if loss == "gamma":
+        return rng.gamma(3, np.exp(signal.clip(-5, 5))) * 10.0 ** rng.choice([0, 0, -9, 9])
     classes = 2 if loss == "logistic" else 3
     y = np.argmax(np.outer(signal, np.arange(classes)) + rng.gumbel(size=(n, classes)), axis=1)
     y[:classes] = np.arange(classes)

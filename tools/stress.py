@@ -19,7 +19,7 @@ from optimality import violation
 from problems import awkward_problem
 
 # Each seed takes the next pair. The solvers that are slow by nature come round less often.
-LOSSES = ("squared", "logistic", "multinomial", "poisson")
+LOSSES = ("squared", "logistic", "multinomial", "poisson", "gamma")
 ROTA = [
     *[("squared", "auto")] * 30,
     *[("squared", solver) for solver in ("active_set", "coordinate", "gradient", "lars")] * 4,
@@ -29,8 +29,7 @@ ROTA = [
     *[(loss, "sgd") for loss in LOSSES],
 ]
 SHARES_OF_TOP = (0, 1e-6, 1e-4, 1e-2, 0.1, 0.5, 1, 2)
-# The checker works in long double, so it may differ from a float64 certificate by rounding.
-TOLERANCE, SLACK = 1e-6, 1.1
+TOLERANCE = 1e-6
 
 
 def top_lam(X, y, options):
@@ -67,7 +66,7 @@ def outcome(seed, loss, solver):
     if not solution.converged:
         return "warned"
     found = violation(X, y, solution, **options)
-    return "certified" if found <= SLACK * TOLERANCE else f"WRONG {found:.2g}"
+    return "certified" if found <= TOLERANCE else f"WRONG {found:.2g}"
 
 
 def main(first=0, stop=100_000):

@@ -164,7 +164,7 @@ def test_offset_is_subtracted_from_the_target():
     X, y = correlated(9, 40, 6)
     fit = riata.solve(X, y, 0.1, offset=X[:, 0] ** 2)
     assert_array_equal(fit.coef, riata.solve(X, y - X[:, 0] ** 2, 0.1).coef)
-    assert_allclose(fit.predict(X, offset=X[:, 0] ** 2), fit.predict(X) + X[:, 0] ** 2)
+    assert_allclose(fit.predict(X, offset=X[:, 0] ** 2), fit.predict(X, 0) + X[:, 0] ** 2)
 
 
 def test_inputs_are_left_untouched():

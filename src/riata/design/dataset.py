@@ -24,6 +24,7 @@ class Dataset:
     moments: Moments | None = None
     classes: NDArray[Any] | None = None
     names: list[object] | None = None  # of a frame's columns
+    has_offset: bool = False  # Predictions then need one too.
 
     @classmethod
     def of(

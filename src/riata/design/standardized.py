@@ -33,12 +33,14 @@ class Scaling(NamedTuple):
     inverse: Floats  # 1 / spread, or 0
 
     @classmethod
-    def of(cls, shift: Floats, mean: Floats, variance: Floats) -> "Scaling":
+    def of(cls, shift: Floats, mean: Floats, variance: Floats, columns: int) -> "Scaling":
+        """The first `columns` are X's, and any others are targets."""
         spread, inverse = np.empty(len(mean)), np.empty(len(mean))
-        if not _fill_spreads(mean, variance, spread, inverse):
+        if (faint := _fill_spreads(mean, variance, spread, inverse)) >= 0:
+            name, place = ("X", faint) if faint < columns else ("y", faint - columns)
             raise InputError(
-                "A column of X or y varies by less than 1e-145, so that its squares vanish. "
-                "Use smaller units."
+                f"Column {place} of {name} (counting from 0) varies by less than 1e-145, so that "
+                "its squares vanish. Use smaller units, or drop it."
             )
         return cls(shift, mean, spread, inverse)
 
@@ -67,23 +69,24 @@ class Scaling(NamedTuple):
 
 
 @kernel
-def _fill_spreads(mean: Floats, variance: Floats, spread: Floats, inverse: Floats) -> bool:
-    representable = True
+def _fill_spreads(mean: Floats, variance: Floats, spread: Floats, inverse: Floats) -> int:
+    """The first column whose variance cannot be represented, or −1."""
     for j in range(len(mean)):
         spread[j] = np.sqrt(variance[j])
         inverse[j] = 1 / spread[j] if spread[j] > 0 else 0.0
-        representable &= variance[j] > 1e-290 or (variance[j] == 0 and mean[j] == 0)
-    return representable
+        if not (variance[j] > 1e-290 or (variance[j] == 0 and mean[j] == 0)):
+            return j
+    return -1
 
 
-def scaling_of(matrix: Matrix, weights: Floats, intercept: bool) -> Scaling:
+def scaling_of(matrix: Matrix, weights: Floats, intercept: bool, targets: bool = False) -> Scaling:
     """The scaling under weights that sum to 1, in one pass plus a look at offset columns."""
     mean, square = matrix.power_sums(weights)
     if not np.isfinite(square).all():
         refuse_values(matrix)
-    shift = np.zeros(len(mean))
+    shift, columns = np.zeros(len(mean)), 0 if targets else len(mean)
     if not intercept:
-        return Scaling.of(shift, mean, square)._replace(mean=shift)
+        return Scaling.of(shift, mean, square, columns)._replace(mean=shift)
 
     # Shift first by an actual row, which leaves a constant column exactly zero; then, should that
     # row be an outlier, by the mean.
@@ -97,7 +100,7 @@ def scaling_of(matrix: Matrix, weights: Floats, intercept: bool) -> Scaling:
             mean[offset] if attempt else part.dense_rows(slice(heaviest, heaviest + 1))[0]
         )
         mean[offset], square[offset] = part.shifted(shift[offset]).power_sums(weights)
-    return Scaling.of(shift, mean, np.maximum(square - mean**2, 0))
+    return Scaling.of(shift, mean, np.maximum(square - mean**2, 0), columns)
 
 
 @dataclass(slots=True)

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 from riata.design import Dataset
 from riata.design.blocks.dask import is_dask
+from riata.design.row_labels import check_row_order
 from riata.engine.dask_inputs import Partitioned
 from riata.engine.inputs import (
     as_labels,
@@ -26,7 +27,8 @@ def as_dataset(
     if isinstance(X, Dataset):
         return X
     if is_dask(X):
-        return _named(Partitioned.of(X, y, loss, weights, offset).dataset(), X)
+        return described(Partitioned.of(X, y, loss, weights, offset).dataset(), X, offset)
+    check_row_order(X=X, y=y, weights=weights, offset=offset)
     labels = as_labels(y, loss)
     classes = classes_of(labels) if loss.classifies else None
     if classes is not None and len(labels):
@@ -34,9 +36,10 @@ def as_dataset(
     sample = as_sample(X, labels, loss, classes, weights, offset)
     check_not_empty(*sample.matrix.shape)
     single_output = sample.targets.shape[1] == 1 and labels.ndim == 1
-    return _named(check_weighted(Dataset.of(sample, single_output, classes)), X)
+    return described(check_weighted(Dataset.of(sample, single_output, classes)), X, offset)
 
 
-def _named(data: Dataset, X: Any) -> Dataset:
-    data.names = column_names(X)
+def described(data: Dataset, X: Any, offset: object) -> Dataset:
+    """With what predictions must be checked against."""
+    data.names, data.has_offset = column_names(X), offset is not None
     return data

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from riata.design import Dataset, Sample, as_matrix
+from riata.design.row_labels import check_same_order, labels_of
 from riata.design.sample import as_weights, check_finite
 from riata.objective.losses import Loss
 from riata.support.arrays import Floats, as_floats, check_length, per_row, place
@@ -14,6 +15,16 @@ from riata.support.errors import InputError
 
 def column_names(X: Any) -> list[object] | None:
     return list(X.columns) if hasattr(X, "columns") else None
+
+
+def check_column_order(X: Any, penalty_weights: object, bounds: Any) -> None:
+    """For options that give each of a frame's columns a value, under its name."""
+    if hasattr(X, "iloc") and hasattr(X, "columns"):
+        given = {"penalty_weights": penalty_weights}
+        if isinstance(bounds, (tuple, list)):
+            given |= {f"bounds[{k}]": bound for k, bound in enumerate(bounds)}
+        for name, values in given.items():
+            check_same_order({"X": X.columns, name: labels_of(values)}, "columns")
 
 
 def as_offset(offset: ArrayLike, rows: int, outputs: int) -> Floats:

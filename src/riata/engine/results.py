@@ -10,12 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from riata.design import as_matrix
 from riata.design.blocks.dask import Partitions, is_dask
+from riata.design.row_labels import check_row_order
 from riata.design.sample import check_finite
 from riata.engine.fits import PathArrays
 from riata.engine.inference import Inference, format_table
 from riata.engine.inputs import as_offset, column_names
 from riata.objective.losses import LOSSES
 from riata.support.arrays import Floats, Indices
+from riata.support.checks import as_number
 from riata.support.errors import InputError
 
 
@@ -34,6 +36,7 @@ class Solution:
     unique: bool = True  # False if this unpenalized fit is one of many; by default, the least
     inference: Inference | None = field(default=None, repr=False)
     names: list[object] | None = field(default=None, repr=False)  # of a frame's columns
+    _has_offset: bool = field(default=False, repr=False)
 
     @property
     def standard_errors(self) -> Floats | None:
@@ -42,7 +45,7 @@ class Solution:
 
     def predict(self, X: Any, offset: ArrayLike | None = None) -> Floats:
         """Means; for logistic loss the probability of `classes[1]`; for multinomial, of each."""
-        _check_names(X, self.names)
+        _check_like_the_fit(X, offset, self)
         coefs = self.coef.T.reshape(1, -1, len(self.coef))
         means = _predict(
             X, offset, len(self.coef), None, coefs, np.reshape(self.intercept, (1, -1)), self.loss
@@ -105,6 +108,7 @@ class Path:
     classes: NDArray[Any] | None
     tol: float
     names: list[object] | None = field(default=None, kw_only=True)
+    _has_offset: bool = field(default=False, kw_only=True)
 
     @property
     def lams(self) -> Floats:
@@ -133,7 +137,7 @@ class Path:
 
     def predict(self, X: Any, offset: ArrayLike | None = None) -> Floats:
         """As `Solution.predict`, with an axis for the lams after that of the rows."""
-        _check_names(X, self.names)
+        _check_like_the_fit(X, offset, self)
         fits = self.fits
         means = _predict(
             X, offset, self.columns, fits.support, fits.coefs, fits.intercepts, self.loss
@@ -169,6 +173,7 @@ class Path:
             fits.unique or not plain,
             fits.inference if plain else None,
             self.names,
+            self._has_offset,
         )
 
     def __iter__(self) -> Iterator[Solution]:
@@ -187,8 +192,15 @@ class Path:
         return coefs[:, 0] if self.single_output else coefs.swapaxes(1, 2)
 
 
-def _check_names(X: Any, fitted: list[object] | None) -> None:
-    """A frame's columns are used by position, so another order would be silently wrong."""
+def _check_like_the_fit(X: Any, offset: ArrayLike | None, fit: Solution | Path) -> None:
+    """Refuse what would be silently wrong: no offset, or columns or rows in another order."""
+    if offset is None and fit._has_offset:
+        raise InputError(
+            "The fit had an offset, so a prediction needs one too. Pass offset= with a value for "
+            "each row, or offset=0 to predict without it, such as for one unit of exposure."
+        )
+    check_row_order(X=X, offset=offset)
+    fitted = fit.names
     for place, (given, own) in enumerate(zip(column_names(X) or (), fitted or (), strict=False)):
         if given != own:
             raise InputError(
@@ -207,9 +219,11 @@ def _predict(
     loss: str,
 ) -> Floats:
     """Means with the axes (rows, lams, outputs); lazily, for a Dask X."""
+    if offset is not None and np.ndim(offset) == 0:
+        intercepts, offset = intercepts + as_number(offset, "offset"), None
     if is_dask(X):
         fit = columns, support, coefs, intercepts, loss
-        lazy: Floats = Partitions.of(X, offset=offset).stack(
+        lazy: Floats = Partitions.of(X, keep_order=True, offset=offset).stack(
             lambda part: _predict(part.arrays["X"], part.arrays.get("offset"), *fit),
             intercepts.shape,
         )

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from riata.design import Dataset, Moments, moments_of
 from riata.design.moments.moments import check_width
+from riata.design.row_labels import check_row_order
 from riata.engine.inputs import as_labels, as_sample, check_weighted
 from riata.engine.options import loss_named
 from riata.engine.results import Path, Solution
@@ -40,6 +41,7 @@ class Accumulator:
         self._moments: Moments | None = None
         self._target_shape: tuple[int, ...] = ()
         self._names: list[Any] | None = None
+        self._has_offset = False
 
     @property
     def rows(self) -> int:
@@ -59,6 +61,7 @@ class Accumulator:
         Weights are on one scale for all batches. `folds` places each row in a fold of your own
         choice, numbered from 0, such as to keep groups together.
         """
+        check_row_order(X=X, y=y, weights=weights, offset=offset, folds=folds)
         loss = LOSSES["squared"]
         labels = as_labels(y, loss)
         sample = as_sample(X, labels, loss, None, weights, offset)
@@ -74,6 +77,7 @@ class Accumulator:
             sample.folds = self._own_folds(folds, rows)
         self._absorb(moments_of(sample, self.folds), labels.shape[1:], names)
         self._next_row += rows
+        self._has_offset |= offset is not None
         return self
 
     def merge(self, other: "Accumulator") -> "Accumulator":
@@ -87,6 +91,7 @@ class Accumulator:
             self._check_alike(other._moments.covariance.shape[2], other._target_shape, other._names)
             self._absorb(other._moments, other._target_shape, other._names)
             self._next_row = max(self._next_row, other._next_row)
+            self._has_offset |= other._has_offset
         return self
 
     def solve(self, lam: float | None = None, **options: Any) -> Solution:
@@ -112,6 +117,7 @@ class Accumulator:
             "moments": None if self._moments is None else self._moments._asdict(),
             "target_shape": self._target_shape,
             "names": self._names,
+            "has_offset": self._has_offset,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -126,6 +132,7 @@ class Accumulator:
         self.folds, self.seed, self._next_row = state["folds"], state["seed"], state["next_row"]
         self._moments = state["moments"] and Moments(**state["moments"])
         self._target_shape, self._names = state["target_shape"], state["names"]
+        self._has_offset = state.get("has_offset", False)
 
     def __repr__(self) -> str:
         return f"<Accumulator: {self.rows:,} rows in {self.folds} folds>"
@@ -143,7 +150,9 @@ class Accumulator:
             )
         if self._moments is None:
             raise InputError("The accumulator is empty. Call add(X, y) first.")
-        return check_weighted(Dataset.of_moments(self._moments, not self._target_shape))
+        data = Dataset.of_moments(self._moments, not self._target_shape)
+        data.names, data.has_offset = self._names, self._has_offset
+        return check_weighted(data)
 
     def _own_folds(self, folds: ArrayLike, rows: int) -> Indices:
         ids = per_row(folds, "folds", rows)

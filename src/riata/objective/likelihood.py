@@ -46,6 +46,17 @@ class Evaluation(NamedTuple):
         return Evaluation(*map(operator.add, self, other))
 
 
+class Reach(NamedTuple):
+    """Over the rows with weight, at some coefficients and a step from them."""
+
+    farthest: float  # the largest score, in size
+    change: float  # the most that the step moves a score
+    relative: float  # the same, as a share of 1 + that score's size
+
+    def merge(self, other: "Reach") -> "Reach":
+        return Reach(*map(max, self, other))
+
+
 @dataclass
 class Likelihood:
     blocks: Blocks[LikelihoodBlock]
@@ -104,15 +115,18 @@ class Likelihood:
         """The Hessian that one row of coefficients expects: that for targets at their means."""
         return self.blocks.reduce(partial(_information, self.loss, self.parts, coefs), operator.add)
 
+    def even_information(self) -> Floats:
+        """The same with every score at 0, where all rows bend alike, so it has the rank of X."""
+        return self.blocks.reduce(partial(_information, self.loss, self.parts, None), operator.add)
+
     def pearson(self, coefs: Floats) -> float:
         """The mean of (y − μ)² / variance(μ), for one row of coefficients."""
         return float(
             self.blocks.reduce(partial(_pearson, self.loss, self.parts, coefs), operator.add)
         )
 
-    def largest_change(self, step: Floats) -> float:
-        """The most that a step in the coefficients moves the score of any row with weight."""
-        return self.blocks.reduce(partial(_largest_change, self.parts, step), max)
+    def reach(self, coef: Floats, step: Floats) -> Reach:
+        return self.blocks.reduce(partial(_reach, self.parts, np.array([coef, step])), Reach.merge)
 
 
 class _BlockHessian(NamedTuple):
@@ -242,8 +256,10 @@ def _hessian(parts: list[slice], curvature: RowCurvature, rows: LikelihoodBlock)
     return hessian
 
 
-def _information(loss: Loss, parts: list[slice], coefs: Floats, rows: LikelihoodBlock) -> Floats:
-    scores = _scores(rows, parts, coefs)[0]
+def _information(
+    loss: Loss, parts: list[slice], coefs: Floats | None, rows: LikelihoodBlock
+) -> Floats:
+    scores = np.zeros(rows.targets.shape) if coefs is None else _scores(rows, parts, coefs)[0]
     return _hessian(parts, loss.curvature(loss.mean(scores.copy()), scores), rows)
 
 
@@ -288,8 +304,14 @@ def _diagonal(block: _BlockHessian) -> Floats:
     return np.concatenate(pieces)
 
 
-def _largest_change(parts: list[slice], step: Floats, rows: LikelihoodBlock) -> float:
-    change = _linear_scores(rows, parts, step[None])[0][:, rows.weights > 0]
+def _reach(parts: list[slice], both: Floats, rows: LikelihoodBlock) -> Reach:
+    table = _linear_scores(rows, parts, both)
+    if rows.offset is not None:
+        table[0] += rows.offset
+    if np.count_nonzero(rows.weights) < len(rows.weights):
+        table = table[..., rows.weights > 0]
     if len(parts) > 1:  # Adding the same to every class's score changes nothing.
-        change -= change.mean(axis=0)
-    return float(np.abs(change).max(initial=0))
+        table -= table.mean(axis=1, keepdims=True)
+    sizes = np.abs(table, out=table)
+    farthest, change = sizes.max(axis=(1, 2), initial=0).tolist()
+    return Reach(farthest, change, float((sizes[1] / (1 + sizes[0])).max(initial=0)))

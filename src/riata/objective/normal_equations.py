@@ -39,7 +39,7 @@ class NormalEquations:
         assert sample is not None
         weights = sample.row_weights() / sample.row_weights().sum()
         scaling = scaling_of(sample.matrix, weights, intercept)
-        target_scaling = scaling_of(DenseMatrix(sample.targets), weights, intercept)
+        target_scaling = scaling_of(DenseMatrix(sample.targets), weights, intercept, targets=True)
         design = scaling.apply(sample.matrix)
         linear = design.correlate(target_scaling.apply_centring(sample.targets).T * weights)
         return cls(data, intercept, scaling, target_scaling, ImplicitGram(design, weights), linear)
@@ -64,10 +64,11 @@ class NormalEquations:
 
 def scaling_from(moments: Moments, intercept: bool) -> Scaling:
     """The scaling of X's columns and then the targets, from the moments of a single fold."""
+    columns = moments.covariance.shape[2]
     if intercept:
-        return Scaling.of(moments.anchor[0], moments.remainder[0], moments.variance[0])
+        return Scaling.of(moments.anchor[0], moments.remainder[0], moments.variance[0], columns)
     mean, zeros = moments.anchor[0] + moments.remainder[0], np.zeros(moments.anchor.shape[1])
-    return Scaling.of(zeros, mean, moments.variance[0] + mean**2)._replace(mean=zeros)
+    return Scaling.of(zeros, mean, moments.variance[0] + mean**2, columns)._replace(mean=zeros)
 
 
 @kernel

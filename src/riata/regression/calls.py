@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from riata.engine.datasets import as_dataset
 from riata.engine.fitting import fit_path, warn_unless_converged
+from riata.engine.inputs import check_column_order
 from riata.engine.options import Bounds, SolveOptions, as_lams, loss_named
 from riata.engine.radius import fit_within
 from riata.engine.results import Path, Solution
@@ -44,7 +45,8 @@ def solve(
         l1_ratio: 1 for the lasso, 0 for ridge, between for the elastic net.
         loss: Such as "squared", "logistic", "multinomial", "poisson" or "gamma".
         weights: Row weights w, which are scaled to sum to 1.
-        offset: A known part of each row's score, such as the log of an exposure.
+        offset: A known part of each row's score, such as the log of an exposure. The result's
+            `predict` then needs one too.
         penalty_weights: v, one for each column; 0 leaves a column unpenalized.
         bounds: (lower, upper) for the coefficients, in X's units. They must contain 0.
         intercept: Whether to fit b, which is never penalized.
@@ -64,6 +66,7 @@ def solve(
         )
     if lam is not None and as_number(lam, "lam") < 0:
         raise InputError(f"lam is negative ({lam:g}). Use 0 for no penalty, or a positive value.")
+    check_column_order(X, penalty_weights, bounds)
     data = as_dataset(X, y, loss_named(loss), weights, offset)
     options = SolveOptions.checked(
         data.columns, loss, l1_ratio, penalty_weights, bounds, intercept, standardize, tol, solver
@@ -98,6 +101,7 @@ def path(
 
     The default is 100 values, from the least that zeroes every penalized coefficient downward.
     """
+    check_column_order(X, penalty_weights, bounds)
     data = as_dataset(X, y, loss_named(loss), weights, offset)
     options = SolveOptions.checked(
         data.columns, loss, l1_ratio, penalty_weights, bounds, intercept, standardize, tol, solver

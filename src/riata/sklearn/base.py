@@ -1,8 +1,10 @@
 """What every estimator shares: checking its inputs, keeping its model, and predicting."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+from functools import wraps
+from typing import Any, ClassVar, Self, TypeVar, cast, dataclass_transform
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +20,10 @@ from riata.objective.losses import LOSSES
 from riata.sklearn.parameters import RULES, Rule, check_parameters
 from riata.sklearn.problem import Models, Problem, warn_of
 from riata.support.errors import InputError
+from riata.support.thread_limits import allowed_threads, thread_limit
 
 Class = TypeVar("Class")
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 _SPARSE_FORMATS = ("csr", "csc", "coo")
 
@@ -28,6 +32,20 @@ _SPARSE_FORMATS = ("csr", "csc", "coo")
 def with_parameters(cls: type[Class]) -> type[Class]:
     """Give an estimator the constructor that scikit-learn expects: it only stores its arguments."""
     return dataclass(eq=False, repr=False)(cls)
+
+
+def within_n_jobs(fit: Method) -> Method:
+    """Take at most `n_jobs` threads. −1, like None, is all that are allowed; −2 is one fewer."""
+
+    @wraps(fit)
+    def limited(self: Any, *arguments: Any, **keywords: Any) -> Any:
+        if (count := self.n_jobs) is None:
+            return fit(self, *arguments, **keywords)
+        check_parameters(type(self).__name__, {"n_jobs": count}, RULES)
+        with thread_limit(count if count > 0 else max(allowed_threads() + 1 + count, 1)):
+            return fit(self, *arguments, **keywords)
+
+    return cast(Method, limited)
 
 
 def is_plain(X: Any) -> bool:

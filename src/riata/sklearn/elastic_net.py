@@ -15,7 +15,7 @@ from riata.engine.fitters.squared import SquaredFitter
 from riata.engine.fitting import own_threads
 from riata.engine.grid import largest_lam
 from riata.generalization.tuning.fold_fits import FoldFitter
-from riata.sklearn.base import Regressor, is_plain, with_parameters
+from riata.sklearn.base import Regressor, is_plain, with_parameters, within_n_jobs
 from riata.sklearn.parameters import RULES, SHARES, Rule, check_parameters
 from riata.sklearn.problem import Models, Problem, warn_of
 from riata.sklearn.tuning import Tuned
@@ -50,9 +50,10 @@ def enet_path(
         alphas = 100 if isinstance(n_alphas, str) else n_alphas
     values = {"l1_ratio": l1_ratio, "eps": eps, "alphas": alphas, "positive": positive}
     check_parameters("enet_path", values | params, RULES)
+    weights = params.pop("sample_weight", None)
     if unknown := sorted(params.keys() - _PATH_STEERING):
-        raise InputError(f"Unexpected parameters in params: {unknown}. riata.path takes weights.")
-    problem = path_problem(X, y)
+        raise InputError(f"Unexpected parameters in params: {unknown}. Leave them out.")
+    problem = path_problem(X, y, weights)
     if problem.sample.targets.shape[1] > 1:
         raise InputError(
             "With several targets this path is the multi-task one, which is not supported. "
@@ -90,11 +91,11 @@ def lasso_path(
     return enet_path(X, y, l1_ratio=1.0, eps=eps, n_alphas=n_alphas, alphas=alphas, **params)
 
 
-def path_problem(X: Any, y: Any) -> Problem:
+def path_problem(X: Any, y: Any, sample_weight: Any = None) -> Problem:
     """For the functions, which have no estimator to check their inputs."""
     if not (is_plain(X) and type(y) is np.ndarray):
         X, y = check_X_y(X, y, ("csr", "csc"), ensure_all_finite=False, multi_output=True)
-    return Problem.of(X, y.toarray() if sparse.issparse(y) else y)
+    return Problem.of(X, y.toarray() if sparse.issparse(y) else y, sample_weight)
 
 
 def _listed(alphas: Any) -> Floats | None:
@@ -188,6 +189,7 @@ class _TunedNet(Tuned, _Net):
     verbose: Any = False
     n_jobs: int | None = None
 
+    @within_n_jobs
     def _tune(self, X: Any, y: Any, sample_weight: Any, params: Any, ratios: NDArray[Any]) -> Any:
         """Fit, and return the best of the l1 `ratios`. Folds count equally, whatever their size."""
         problem = self._problem(X, y, sample_weight)

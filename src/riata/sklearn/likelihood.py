@@ -17,7 +17,7 @@ from riata.design import as_matrix
 from riata.engine.degenerate import fit_fold
 from riata.engine.fitting import own_threads
 from riata.engine.options import SolveOptions
-from riata.sklearn.base import Classifier, Regressor, with_parameters
+from riata.sklearn.base import Classifier, Regressor, with_parameters, within_n_jobs
 from riata.sklearn.parameters import OPTIONAL_SHARE, RULES, Rule, one_of
 from riata.sklearn.problem import ConvergenceWarning, Models, Problem, warn_of
 from riata.sklearn.tuning import Scorer, Tuned
@@ -80,12 +80,12 @@ class _Logistic(Classifier):
     tol: float = 1e-4
     solver: str = "lbfgs"
     intercept_scaling: float | str = 1
+    n_jobs: int | None = None
     # These only steer scikit-learn's solvers.
     dual: bool = False
     max_iter: int = 100
     random_state: Any = None
     verbose: int = 0
-    n_jobs: int | None = None
 
     _rules: ClassVar[dict[str, Rule]] = RULES | {"solver": _SOLVERS, "l1_ratio": OPTIONAL_SHARE}
 
@@ -145,6 +145,7 @@ class LogisticRegression(_Logistic):
     l1_ratio: float | None = 0.0
     warm_start: bool = False
 
+    @within_n_jobs
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         problem = self._problem(X, y, sample_weight)
         if self.penalty == "elasticnet" and self.l1_ratio is None:
@@ -180,6 +181,7 @@ class LogisticRegressionCV(Tuned, _Logistic):
         "penalty": one_of("l1", "l2", "elasticnet", "deprecated")
     }
 
+    @within_n_jobs
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         problem = self._problem(X, y, sample_weight)
         ratios = self._ratios()
@@ -202,10 +204,10 @@ class LogisticRegressionCV(Tuned, _Logistic):
             paths = parallel_map(fit, tasks, 1e3 * len(tasks) * problem.sample.matrix.stored)
             warn_of(max(path.violations.max() for path in paths))
             scorer = Scorer(problem, self._scoring() or "accuracy", for_scorer)
-            stand_in = LogisticRegression()
-            stand_in.classes_ = self.classes_
-            tests = [test for _, test in splits for _ in ratios]
-            scores = [scorer.of_models(*pair, stand_in) for pair in zip(paths, tests, strict=True)]
+            tests = [(test, self._candidates(ratio)) for _, test in splits for ratio in ratios]
+            scores = [
+                scorer.of_models(path, *test) for path, test in zip(paths, tests, strict=True)
+            ]
         grid = (len(splits), len(ratios), len(self.Cs_))
         models = Models(
             *(np.reshape(f, (*grid, *f[0].shape[1:])) for f in zip(*paths, strict=True))
@@ -218,6 +220,12 @@ class LogisticRegressionCV(Tuned, _Logistic):
         """By `scoring`, which is accuracy by default."""
         params = self._routed(sample_weight, params, "score")[1]
         return get_scorer(self._scoring() or "accuracy")(self, X, y, **params)
+
+    def _candidates(self, l1_ratio: float) -> list[LogisticRegression]:
+        shared: dict[str, Any] = {"l1_ratio": l1_ratio, "fit_intercept": self.fit_intercept}
+        if _uses_inverse(self, "alphas", "Cs"):
+            return [LogisticRegression(C=C, **shared) for C in self.Cs_.tolist()]
+        return [LogisticRegression(alpha=alpha, **shared) for alpha in self.alphas_.tolist()]
 
     def _grid(self) -> tuple[Floats, Floats]:
         """The alphas and their Cs. A count of either runs from the strongest penalty down."""

@@ -69,6 +69,7 @@ RULES = {
     | one_of(None, "warn"),
     "max_iter": _STEPS | _NONE,
     "method": one_of("lar", "lasso"),
+    "n_jobs": _number("a whole number other than 0", lambda value: value != 0, Integral) | _NONE,
     "n_nonzero_coefs": _COUNT,
     "penalty": one_of("l1", "l2", "elasticnet", None, "deprecated"),
     "rule": one_of("min", "1se"),

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn import linear_model
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.metrics import get_scorer
 
@@ -16,7 +17,7 @@ from riata.engine.options import SolveOptions
 from riata.generalization.folds.assignment import as_folds
 from riata.generalization.tuning.fold_fits import FoldFitter
 from riata.generalization.tuning.leave_one_out import leave_one_out
-from riata.sklearn.base import Regressor, with_parameters
+from riata.sklearn.base import Regressor, with_parameters, within_n_jobs
 from riata.sklearn.parameters import RULES, SIZES, Rule, one_of
 from riata.sklearn.problem import Models, Problem, warn_of
 from riata.sklearn.tuning import Metadata, Scorer, Tuned
@@ -45,6 +46,7 @@ class LinearRegression(Regressor):
 
     _several_targets = True
 
+    @within_n_jobs
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         problem = self._problem(X, y, sample_weight)
         options = problem.options(0.0, self.fit_intercept, self.positive, self.tol)
@@ -63,6 +65,10 @@ class LinearRegression(Regressor):
         self.rank_ = len(squares)
         self.singular_ = np.zeros(min(problem.X.shape), problem.dtype)
         self.singular_[: self.rank_] = np.sqrt(np.sort(squares)[::-1])
+
+
+# RANSACRegressor knows how many rows a fit needs only for instances of this class.
+linear_model.LinearRegression.register(LinearRegression)
 
 
 @with_parameters
@@ -231,8 +237,9 @@ class RidgeCV(Tuned, Regressor):
         scored = [fold for fold, (_, test) in enumerate(splits) if weights[test].any()]
         paths = parallel_map(fit, scored, len(scored) * problem.columns**3)
         warn_of(max(path.violations.max() for path in paths))
+        candidates = [Ridge(alpha, fit_intercept=self.fit_intercept) for alpha in alphas.tolist()]
         scores = [
-            scorer.of_models(path, splits[fold][1], Ridge())
+            scorer.of_models(path, splits[fold][1], candidates)
             for fold, path in zip(scored, paths, strict=True)
         ]
         return folds.fitter, np.mean(scores, axis=0)

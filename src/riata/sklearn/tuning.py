@@ -1,5 +1,7 @@
 """What the cross-validating classes share: scikit-learn's folds, scorers and metadata routing."""
 
+import inspect
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -60,6 +62,13 @@ class Tuned:
                     f"Passing {sorted(params)} to {type(self).__name__}.{method} is only supported "
                     "if enable_metadata_routing=True, which you can set using sklearn.set_config."
                 )
+            if weighting and not _takes_weights(self._scoring()):
+                warnings.warn(
+                    f"The scoring {self._scoring()} does not support sample_weight, so rows count "
+                    "equally in its scores. Give it a sample_weight parameter.",
+                    stacklevel=3,
+                )
+                return {}, {}
             return {}, weighting
         routed = process_routing(self, method, **weighting, **params)
         return (
@@ -90,6 +99,17 @@ class Tuned:
         return FoldedData.numbered(data, len(folds))
 
 
+def _takes_weights(scoring: Any) -> bool:
+    if scoring is None:
+        return True
+    scorer = get_scorer(scoring)
+    # A scorer from `make_scorer` always takes them, but only passes them on to its measure.
+    parameters = inspect.signature(getattr(scorer, "_score_func", scorer)).parameters
+    return "sample_weight" in parameters or any(
+        parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()
+    )
+
+
 @dataclass
 class Scorer:
     """Scores of many models on some rows. The usual measures take all the models at once."""
@@ -98,26 +118,31 @@ class Scorer:
     scoring: Any
     params: Metadata
 
-    def of_models(self, models: Models, rows: Indices, stand_in: Any) -> Floats:
-        """`stand_in` is an estimator to carry each model to a scorer."""
+    def of_models(self, models: Models, rows: Indices, candidates: list[Any]) -> Floats:
+        """`candidates` are estimators with each model's parameters, to carry it to a scorer."""
         if self._is_built_in():
             targets, linear = self.problem.sample.targets[rows].T, self._predictions(models, rows)
             weights = np.asarray(self._params_of(rows).get("sample_weight", np.ones(len(rows))))
             return _MEASURES[self.scoring](targets, linear, weights / weights.sum())
         problem, params, scores = self.problem, self._params_of(rows), []
         X = (problem.X.tocsr() if hasattr(problem.X, "tocsr") else problem.X)[rows]
-        y, routing = problem.y[rows], None
-        if problem.loss != "squared" and isinstance(self.scoring, str):
+        y, routing, classes = problem.y[rows], None, None
+        if problem.loss != "squared":
+            classes = np.unique(problem.y)
+        if classes is not None and isinstance(self.scoring, str):
             # Measures such as "f1" take the label 1 to be the positive class.
-            y, stand_in.classes_ = problem.labels()[rows], np.arange(len(stand_in.classes_))
+            y, classes = problem.labels()[rows], np.arange(len(classes))
             if self.scoring.startswith(_TAKE_LABELS):
-                params["labels"], routing = stand_in.classes_, True
+                params["labels"], routing = classes, True
         flat = problem.loss == "squared" and models.coefs.shape[1] == 1
         scorer = get_scorer(self.scoring)
         with config_context(enable_metadata_routing=routing):  # Only then are keywords passed on.
-            for coef, intercept in zip(models.coefs, models.intercepts, strict=True):
-                stand_in.coef_, stand_in.intercept_ = coef[0] if flat else coef, intercept
-                scores.append(scorer(stand_in, X, y, **params))
+            for model, coef, intercept in zip(candidates, *models[:2], strict=True):
+                model.coef_, model.n_features_in_ = coef[0] if flat else coef, problem.columns
+                model.intercept_ = intercept[0] if flat and y.ndim == 1 else intercept
+                if classes is not None:
+                    model.classes_ = classes
+                scores.append(scorer(model, X, y, **params))
         return np.array(scores, dtype=np.float64)
 
     def _is_built_in(self) -> bool:

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riata.design.blocks.blocks import Block, Blocks, DeferredBlocks, Result
+from riata.design.blocks.shuffles import in_fixed_order
+from riata.design.row_labels import check_same_order, labels_of
 from riata.design.sample import check_shape
 from riata.support.arrays import Indices, check_length, rows_counted_from
 from riata.support.errors import InputError
@@ -97,14 +99,26 @@ class Partitions:
     collections: list[Any]
 
     @classmethod
-    def of(cls, X: Any, *, many_passes: bool = False, **others: Any) -> "Partitions":
-        """The others may be Dask collections, cut anywhere, arrays in memory, or None."""
+    def of(
+        cls, X: Any, *, many_passes: bool = False, keep_order: bool = False, **others: Any
+    ) -> "Partitions":
+        """The others may be Dask collections, cut anywhere, arrays in memory, or None.
+
+        With `keep_order`, the caller will pair results with the rows of X by position.
+        """
         if not hasattr(X, "ndim"):
             raise InputError(f"X is a Dask {type(X).__name__}. Give a Dask array or frame.")
         check_shape((np.nan,) * X.ndim if hasattr(X, "dtypes") else X.shape)
         lazy = {name: values for name, values in {"X": X, **others}.items() if is_dask(values)}
-        pieces = {name: _pieces(name, values) for name, values in lazy.items()}
-        cuts = _row_edges(lazy, pieces)
+        held = {name: v for name, v in others.items() if name not in lazy and v is not None}
+        pieces = in_fixed_order(
+            lambda: {name: _pieces(name, values) for name, values in lazy.items()},
+            keep_order or bool(held),
+        )
+        labels = {name: labels_of(values) for name, values in held.items()}
+        compared = hasattr(X, "iloc") and any(index is not None for index in labels.values())
+        cuts, index = _row_edges(lazy, pieces, compared)
+        check_same_order({"X": index, **labels})
         edges, collections = np.unique(cuts["X"]), list(lazy.values())
         delayed = {"X": [pieces["X"][k] for k in np.flatnonzero(np.diff(cuts["X"]))]}
         for name, values in others.items():
@@ -167,8 +181,10 @@ def _pieces(name: str, values: Any) -> list[Any]:
     return pieces if isinstance(pieces, list) else list(pieces.ravel())
 
 
-def _row_edges(lazy: Mapping[str, Any], pieces: Mapping[str, list[Any]]) -> dict[str, Indices]:
-    """Where each collection's pieces begin and end. Unknown lengths are counted in one pass."""
+def _row_edges(
+    lazy: Mapping[str, Any], pieces: Mapping[str, list[Any]], with_index: bool
+) -> tuple[dict[str, Indices], Any]:
+    """Where each collection's pieces begin and end, and X's index if asked, in at most one pass."""
     from dask.delayed import delayed
 
     lengths: dict[str, Any] = {}
@@ -177,8 +193,9 @@ def _row_edges(lazy: Mapping[str, Any], pieces: Mapping[str, list[Any]]) -> dict
             lengths[name] = values.chunks[0]
         else:
             lengths[name] = [delayed(_length)(piece) for piece in pieces[name]]
-    lengths = _compute(lengths)
-    return {name: np.cumsum([0, *each], dtype=np.intp) for name, each in lengths.items()}
+    lengths, index = _compute((lengths, [piece.index for piece in pieces["X"] if with_index]))
+    edges = {name: np.cumsum([0, *each], dtype=np.intp) for name, each in lengths.items()}
+    return edges, index[0].append(index[1:]) if index else None
 
 
 def _length(piece: Any) -> int:

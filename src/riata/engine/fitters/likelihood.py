@@ -1,6 +1,7 @@
 """Any loss but the squared, from a dataset to its fits."""
 
 import operator
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -8,22 +9,31 @@ import numpy as np
 from riata.design import Dataset, Sample, Scaling, scaling_of
 from riata.design.dense.matrix import DenseMatrix
 from riata.engine.fits import PathArrays
+from riata.engine.fitters.recentred import Recentred, Recentring
 from riata.engine.fitters.squared import SquaredFitter
-from riata.engine.fitters.unpenalized import SampleSize, examine, fit_freely
+from riata.engine.fitters.unpenalized import FAR_SCORE, examine, fit_freely
 from riata.engine.grid import SATURATED, largest_lam, lasso_grid
 from riata.engine.options import SolveOptions
+from riata.objective.certificate import with_rounding
 from riata.objective.likelihood import Likelihood
 from riata.objective.losses import Loss
 from riata.objective.normal_equations import scaling_from
 from riata.solvers.path.follower import PathFollower, PathSegment, join
 from riata.solvers.path.likelihood import LikelihoodProblem
 from riata.solvers.quadratic.choice import QuadraticSolver
-from riata.support.arrays import Floats
+from riata.support.arrays import Floats, Indices, Mask
 from riata.support.errors import InputError
 
 # Newton's last steps double the digits, so a single fit goes this far below `tol` if X has so few
 # values that a step costs little.
 _SINGLE_FIT_MARGIN, _CHEAP_PASS = 1e-4, 1e6
+# The certificate holds a coefficient only while its threshold, or its curvature with the ridge's,
+# is at least this share of the targets' spread.
+_SLACK_CURVATURE = 1e-5
+# Past this score, counts are millions of times others that the same fit must resolve.
+_UNEVEN_SCORE = 14.0
+# Recentred steps decompose the whole Hessian, which past this size takes seconds.
+_MOST_RECENTRED = 2000
 
 
 class LikelihoodFitter:
@@ -40,7 +50,7 @@ class LikelihoodFitter:
         if data.blocks is None:
             raise InputError(f"{loss.name} loss needs the rows, but only moments were kept.")
         self._data, self._options = data, options
-        self._least_share = SATURATED if until_saturated and loss.classifies else -1.0
+        self._may_saturate = until_saturated and loss.classifies
         self.scaling, targets = _scalings(data, options.intercept, scaling)
         self.penalty = options.penalty(self.scaling.spread)
 
@@ -62,6 +72,11 @@ class LikelihoodFitter:
             QuadraticSolver(options.solver),
             loss_noise=1e-14 * (abs(self._perfect_loss) + loss.term_size),
         )
+        self._setting = Recentring(
+            data, self._problem, self.scaling, self.penalty, options.intercept, self._weight
+        )
+        null_scores = loss.null_scores(target_mean)[:, None]
+        self._null_curvature = loss.curvature(target_mean[:, None], null_scores).diagonal().max()
 
     def default_lams(self) -> Floats:
         if self._options.l1_ratio == 0:
@@ -73,14 +88,23 @@ class LikelihoodFitter:
         penalized = (
             int(np.count_nonzero(lams)) if self._options.by_column.penalty_weights.any() else 0
         )
-        parts = self._follow(lams[:penalized]) if penalized else []
-        if penalized == len(lams):
-            return self._in_callers_units(self._until_saturated(join(parts)))
+        parts: list[PathSegment] = []
+        finished: list[Recentred] = []
+        if penalized:
+            points, finished = self._finish(
+                self._until_saturated(join(self._follow(lams[:penalized])))
+            )
+            if penalized == len(lams):
+                return self._in_callers_units(points, finished)
+            parts = [points]
         everything = np.arange(self._problem.penalty.size)
-        points, _ = fit_freely(self._problem, everything, self._intercepts)
-        size = SampleSize(self._data.rows, self._weight)
-        plain = examine(self._problem, points, self.scaling, self._options, size)
-        fits = self._in_callers_units(join([*parts, _repeated(plain.points, lams[penalized:])]))
+        free = fit_freely(self._setting, everything, self._intercepts)
+        plain = examine(self._setting, free, self._options)
+        rest = lams[penalized:]
+        finished = (
+            finished + [free.recentred] * len(rest) if free.recentred and plain.unique else []
+        )
+        fits = self._in_callers_units(join([*parts, _repeated(plain.points, rest)]), finished)
         fits.unique, fits.inference = plain.unique, plain.inference
         fits.never_penalized = not penalized
         return fits
@@ -108,7 +132,7 @@ class LikelihoodFitter:
         """The fit with every penalized coefficient zero, at the top of the path; and its pull."""
         penalty = self._problem.penalty
         free = np.flatnonzero(penalty.unpenalized())
-        points, pull = fit_freely(self._problem, free, self._intercepts)
+        points, pull, _ = fit_freely(self._setting, free, self._intercepts)
         self._problem.null_loss = points.losses[0]
         top = largest_lam(pull[None], penalty) if self._options.l1_ratio else 0.0
         return points._replace(lams=np.array([top])), pull
@@ -123,15 +147,60 @@ class LikelihoodFitter:
             margin = _SINGLE_FIT_MARGIN
         rank = data.rows if options.l1_ratio == 1 else data.columns
         follower = PathFollower(self._problem, options.tol * margin, rank * data.outputs)
-        floor = self._least_share * null.losses[0]
-        rest = follower.follow(lams[idle:], null, null_pull, lambda losses: losses[-1] < floor)
+        rest = follower.follow(lams[idle:], null, null_pull, lambda tail: self._saturated(tail)[-1])
         return [_repeated(null, lams[:idle]), *rest]
 
+    def _finish(self, points: PathSegment) -> tuple[PathSegment, list[Recentred]]:
+        """Finish the fits at the end of a path that the certificate holds too loosely."""
+        setting, done = self._setting, list[Recentred]()
+        for place in range(len(points.lams) - 1, -1, -1):
+            point = points.take(slice(place, place + 1))
+            if not self._is_loose(point):
+                break
+            start = done[0] if done and not done[0].unsettled else setting.start(point)
+            everything = np.arange(self._problem.penalty.size)
+            done.insert(0, setting.finish(start, point.lams[0], everything))
+        if not done:
+            return points, done
+        first = len(points.lams) - len(done)
+        pairs = zip(done, points.lams[first:], strict=True)
+        ends = [setting.certified(fit, lam, everything)[0] for fit, lam in pairs]
+        return join([points.take(slice(first)), *ends]), done
+
+    def _is_loose(self, point: PathSegment) -> bool:
+        """The cheapest tests come first, and the first of them settles nearly every fit."""
+        problem, loss, least = (
+            self._problem,
+            self._options.loss,
+            _SLACK_CURVATURE * self.target_spread,
+        )
+        ridge = point.lams[0] * self.penalty.l2
+        slack = ridge + point.lams[0] * self.penalty.l1 < least
+        # The intercept has no ridge, but fails only where counts are very uneven.
+        uneven = not loss.classifies and self.target_spread > np.exp(FAR_SCORE)
+        if not (slack.any() or uneven) or not loss.separates or self._options.solver != "auto":
+            return False
+        if problem.penalty.size > _MOST_RECENTRED:
+            return False
+        fit = self._setting.start(point)
+        coef = fit.table.ravel()
+        farthest = problem.likelihood.reach(coef, coef).farthest
+        if farthest < FAR_SCORE or (uneven and farthest > _UNEVEN_SCORE):
+            return farthest > FAR_SCORE
+        shares = (self._setting.recentred(fit).scaling.spread * self.scaling.inverse) ** 2
+        return bool((slack & (shares * self._null_curvature + ridge < least)).any())
+
+    def _saturated(self, losses: Floats) -> Mask:
+        return losses < (SATURATED * self._problem.null_loss if self._may_saturate else -np.inf)
+
     def _until_saturated(self, points: PathSegment) -> PathSegment:
-        saturated = points.losses < self._least_share * self._problem.null_loss
+        saturated = self._saturated(points.losses)
         return points.take(slice(int(saturated.argmax()) + 1)) if saturated.any() else points
 
-    def _in_callers_units(self, points: PathSegment) -> PathArrays:
+    def _in_callers_units(
+        self, points: PathSegment, finished: Sequence[Recentred] = ()
+    ) -> PathArrays:
+        """The last fits are also `finished`, in units that keep more of their intercepts."""
         data, penalty = self._data, self._whole_penalty
         outputs, columns = np.divmod(points.variables, data.columns + 1)
         in_use = np.zeros(data.columns + 1, dtype=np.bool_)
@@ -146,15 +215,34 @@ class LikelihoodFitter:
             table -= table.mean(axis=1, keepdims=True) * free[:, None]
         objectives = points.losses + self._perfect_loss
         objectives += penalty.take(points.variables).value(points.lams, points.coefs)
-        return PathArrays.from_standardized(
+        fits = PathArrays.from_standardized(
             points.lams,
             used[:-1],
             table[..., :-1].copy(),
             table[..., -1].copy(),
             self.scaling,
             self._options.bounds,
-            points.violations,
+            self._with_rounding(points, table, used, finished),
             objectives,
+        )
+        if data.outputs == 1:
+            for intercepts, fit in zip(fits.intercepts[::-1], finished[::-1], strict=False):
+                slopes = fit.table[:, :-1] * fit.scaling.inverse
+                intercepts[:] = fit.table[:, -1] - slopes @ fit.scaling.centre
+        return fits
+
+    def _with_rounding(
+        self, points: PathSegment, table: Floats, used: Indices, finished: Sequence[Recentred]
+    ) -> Floats:
+        """The violations. An error in a coefficient shows in the pull as far as the loss bends."""
+        sizes = table * self._null_curvature
+        for size, fit in zip(sizes[::-1], finished[::-1], strict=False):
+            size[:] = fit.table[:, used] * self._null_curvature
+        if self._options.loss.classifies:  # No row's curvature exceeds its loss.
+            sizes *= np.minimum(points.losses / self._null_curvature, 1)[:, None, None]
+        spreads = np.full(table.shape[1], self.target_spread)
+        return with_rounding(
+            points.violations, points.lams, sizes, self.penalty.l1, self.scaling.spread, spreads
         )
 
 
@@ -173,7 +261,7 @@ def _scalings(data: Dataset, intercept: bool, known: Scaling | None) -> tuple[Sc
         return both.take(slice(data.columns)), both.take(slice(data.columns, None))
     weights = sample.row_weights() / sample.row_weights().sum()
     columns = known or scaling_of(sample.matrix, weights, intercept)
-    return columns, scaling_of(DenseMatrix(sample.targets), weights, intercept)
+    return columns, scaling_of(DenseMatrix(sample.targets), weights, intercept, targets=True)
 
 
 def _repeated(points: PathSegment, lams: Floats) -> PathSegment:

@@ -11,6 +11,7 @@ from riata.design.dense.matrix import DenseMatrix
 from riata.engine.fits import PathArrays
 from riata.engine.fitters.certifying import Certifier, certifier_for
 from riata.engine.options import SolveOptions
+from riata.objective.certificate import with_rounding
 from riata.solvers.sgd.driver import StochasticDescent
 from riata.support.arrays import Floats
 from riata.support.errors import InputError
@@ -35,7 +36,9 @@ class StochasticFitter:
             weights = sample.row_weights()
             weights = weights / weights.sum()
             self._scaling = scaling_of(sample.matrix, weights, options.intercept)
-            self._targets = scaling_of(DenseMatrix(sample.targets), weights, options.intercept)
+            self._targets = scaling_of(
+                DenseMatrix(sample.targets), weights, options.intercept, targets=True
+            )
         else:
             self._scaling = self.certifier.scaling
         self._penalty = options.penalty(self._scaling.spread)
@@ -105,6 +108,10 @@ class StochasticFitter:
             self._penalty.violations(pulls[k][None], coefs[k][None], lams, spread)[0]
             for k, spread in enumerate(self._targets.spread)
         )
+        spreads = self._targets.spread
+        violations = with_rounding(
+            np.array([worst]), lams, coefs[None], self._penalty.l1, self._scaling.spread, spreads
+        )
         objective = (losses + self._penalty.value(lams, coefs)).sum(keepdims=True)
         centred_intercepts, bounds = self._targets.centre[None], self._options.bounds
         fits = PathArrays.from_standardized(
@@ -114,7 +121,7 @@ class StochasticFitter:
             centred_intercepts,
             self._scaling,
             bounds,
-            np.array([worst]),
+            violations,
             objective,
         )
         varying = np.count_nonzero(self._scaling.spread)

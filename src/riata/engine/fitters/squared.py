@@ -11,6 +11,7 @@ from riata.engine.fits import PathArrays
 from riata.engine.grid import largest_lam, lasso_grid, ridge_grid
 from riata.engine.inference import Inference
 from riata.engine.options import SolveOptions
+from riata.objective.certificate import with_rounding
 from riata.objective.normal_equations import NormalEquations
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.direct.choice import LeastSquares, RidgeSolver, is_affordable, least_squares
@@ -224,7 +225,11 @@ class SquaredFitter:
         support, coefs, violations, losses = solved
         penalty = self.penalty if support is None else self.penalty.take(support)
         penalties = penalty.value(lams, coefs)
-        terms = equations.target_scaling.spread**2 + np.vecdot(coefs[-1], coefs[-1])
+        spreads, coefs = equations.target_scaling.spread, np.ascontiguousarray(coefs)
+        violations = with_rounding(
+            violations, lams, coefs, self.penalty.l1, self.scaling.spread, spreads
+        )
+        terms = spreads**2 + np.vecdot(coefs[-1], coefs[-1])
         cancelled = losses < CANCELLED * terms
         centred_intercepts = equations.target_scaling.centre[None].repeat(len(lams), axis=0)
         fits = PathArrays.from_standardized(

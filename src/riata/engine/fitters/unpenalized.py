@@ -4,24 +4,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riata.design import Scaling
+from riata.engine.fitters.recentred import SETTLED_STEP, Recentred, Recentring
 from riata.engine.inference import Inference
 from riata.engine.options import SolveOptions
+from riata.objective.likelihood import Likelihood
 from riata.objective.losses import Loss
 from riata.solvers.direct.ridge import significant_eigenpairs
 from riata.solvers.path.follower import PathSegment
-from riata.solvers.path.likelihood import LikelihoodProblem
 from riata.solvers.quadratic.choice import MOST_FACTORED
 from riata.support.arrays import Floats, Indices
 from riata.support.errors import InputError
 
 # Separation shows only once the gradient is this small, so these fits go at least this far.
 _TOLERANCE = 1e-10
-# At a finite optimum the next Newton step is negligible. Toward infinity it moves the scores of
-# the separated rows by about 1, however small the gradient has become.
+# A Newton step that moves no score by 1 proves that the optimum is finite, since it turns the
+# residuals into positive multipliers under which the rows cancel. This leaves room for its error.
 _RUNAWAY_STEP = 0.1
-# Further along that way, the curvature falls below this share of that in other directions.
-_VANISHED = 1e-12
+# The step cannot be trusted in a direction whose curvature is below this share of the others'.
+_VANISHED = 1e-7
+# That takes a score this far from 0, where a row's curvature has changed by a factor of 3,000.
+FAR_SCORE = 8.0
 
 
 class SeparationError(InputError):
@@ -38,9 +40,10 @@ class SeparationError(InputError):
         )
 
 
-class SampleSize(NamedTuple):
-    rows: int
-    weight: float  # their total, as counts
+class FreeFit(NamedTuple):
+    points: PathSegment
+    pull: Floats  # on all coefficients
+    recentred: Recentred | None = None  # The same, where the usual units would lose its digits.
 
 
 class Unpenalized(NamedTuple):
@@ -49,67 +52,105 @@ class Unpenalized(NamedTuple):
     inference: Inference | None
 
 
-def fit_freely(
-    problem: LikelihoodProblem, variables: Indices, intercepts: Floats
-) -> tuple[PathSegment, Floats]:
-    """Maximum likelihood on some coefficients, from the given intercepts; and the pull on all."""
+def fit_freely(setting: Recentring, variables: Indices, intercepts: Floats) -> FreeFit:
+    """Maximum likelihood on some coefficients, from the given intercepts."""
+    problem = setting.problem
     lams, penalty = np.zeros(1), problem.penalty.take(variables)
     newton = problem.restrict(variables, penalty)
+    likelihood, unsettled = newton.likelihood, 0.0
     start = np.zeros((1, len(variables)))
-    start[0, [part.stop - 1 for part in newton.likelihood.parts]] = intercepts
+    start[0, [part.stop - 1 for part in likelihood.parts]] = intercepts
     coefs = newton.minimize(lams, start, _TOLERANCE)
-    if len(variables) > len(intercepts) and problem.likelihood.loss.separates:
-        step = newton.step_from(0.0, coefs[0])
-        if not np.abs(step).max() < 1e20 or newton.likelihood.largest_change(step) > _RUNAWAY_STEP:
-            partly_penalized = len(variables) < problem.penalty.size
-            raise SeparationError.of(problem.likelihood.loss, partly_penalized)
-        coefs += step
+    if len(variables) > len(intercepts) and likelihood.loss.separates:
+        step = np.nan_to_num(newton.step_from(0.0, coefs[0]), nan=1e20).clip(-1e20, 1e20)
+        reach, factored = likelihood.reach(coefs[0], step), len(variables) <= MOST_FACTORED
+        doubtful = reach.change > _RUNAWAY_STEP or (
+            factored and reach.farthest > FAR_SCORE and _has_vanished(likelihood, coefs)
+        )
+        if doubtful:
+            _refuse_if_separable(setting, variables, [coefs[0], step])
+        if factored and (doubtful or reach.change > SETTLED_STEP):
+            rough = setting.start(PathSegment(lams, variables, coefs, lams, lams))
+            fit = setting.finish(rough, 0.0, variables)
+            return FreeFit(*setting.certified(fit, 0.0, variables), fit)
+        if doubtful:
+            unsettled = reach.relative
+        else:
+            coefs += step
     pulls, losses = newton.measure(coefs)
     errors = penalty.violations(pulls.take(variables, axis=1), coefs, lams, problem.target_spread)
-    return PathSegment(lams, variables, coefs, errors, losses), pulls[0]
+    errors[0] = max(errors[0], unsettled)
+    return FreeFit(PathSegment(lams, variables, coefs, errors, losses), pulls[0])
 
 
-def examine(
-    problem: LikelihoodProblem,
-    points: PathSegment,
-    scaling: Scaling,
-    options: SolveOptions,
-    size: SampleSize,
-) -> Unpenalized:
+def _has_vanished(likelihood: Likelihood, coefs: Floats) -> bool:
+    """Whether the fit has all but lost its curvature in some direction that X has."""
+    values, vectors = significant_eigenpairs(likelihood.even_information())
+    whitening = vectors / np.sqrt(values)[:, None]
+    curvatures = np.linalg.eigvalsh(whitening @ likelihood.information(coefs) @ whitening.T)
+    return bool(curvatures[0] < _VANISHED * max(curvatures[-1], _VANISHED))
+
+
+def _refuse_if_separable(setting: Recentring, variables: Indices, guesses: list[Floats]) -> None:
+    from riata.objective.separation import Freedom, is_separable  # It loads SciPy's sparse.
+
+    data, loss = setting.data, setting.problem.likelihood.loss
+    assert data.blocks is not None
+    columns = variables[: len(variables) // data.outputs - 1]
+    _, _, lower, upper = setting.penalty.take(columns).with_intercepts(1, setting.intercept)
+    freedom = Freedom(columns, np.isinf(lower), np.isinf(upper))
+    tables = [guess.reshape(data.outputs, -1) for guess in guesses]
+    if is_separable(data.blocks, loss, freedom, setting.scaling.take(columns), tables):
+        raise SeparationError.of(loss, len(variables) < setting.problem.penalty.size)
+
+
+def examine(setting: Recentring, fit: FreeFit, options: SolveOptions) -> Unpenalized:
     """Given a fit of all coefficients at lam = 0."""
-    likelihood = problem.likelihood
+    problem, points, scaling = setting.problem, fit.points, setting.scaling
     estimated = np.flatnonzero(np.append(scaling.spread > 0, options.intercept))
     if options.bounded or len(points.variables) > MOST_FACTORED or not len(estimated):
         return Unpenalized(points, True, None)
-
-    def hessian_at(coefs: Floats) -> Floats:
-        return likelihood.information(coefs)[np.ix_(estimated, estimated)]
-
-    # At zero the curvature is alike in all rows, so the Hessian has the rank of X.
-    values, vectors = significant_eigenpairs(hessian_at(np.zeros_like(points.coefs)))
-    whitening = vectors / np.sqrt(values)[:, None]
-    curvatures, directions = np.linalg.eigh(whitening @ hessian_at(points.coefs) @ whitening.T)
-    if options.loss.separates and curvatures[0] < _VANISHED * curvatures[-1]:
-        raise SeparationError.of(options.loss, partly_penalized=False)
-
-    if len(values) < len(estimated):
-        table = points.coefs.reshape(len(likelihood.parts), -1).copy()
-        roots = np.sqrt(np.append(options.norm(scaling.spread), 0))
-        table[:, estimated] = _least_norm(table[:, estimated], vectors, roots[estimated])
-        coefs = table.reshape(1, -1)
-        pulls = likelihood.evaluate(coefs).pulls
-        errors = problem.penalty.violations(pulls, coefs, points.lams, problem.target_spread)
-        return Unpenalized(points._replace(coefs=coefs, violations=errors), False, None)
+    likelihood, coefs, block = problem.likelihood, points.coefs, np.ix_(estimated, estimated)
+    if fit.recentred is not None:
+        scaling, coefs = fit.recentred.scaling, fit.recentred.table.reshape(1, -1)
+        likelihood = setting.likelihood(scaling)
+    curvatures, directions = significant_eigenpairs(likelihood.information(coefs)[block])
+    if len(curvatures) < len(estimated):
+        _, seen = significant_eigenpairs(problem.likelihood.even_information()[block])
+        if len(seen) < len(estimated):
+            return Unpenalized(_of_least_norm(setting, fit, seen, estimated, options), False, None)
+        # X has a direction that the fit's curvature, and so its steps, could not resolve.
+        if fit.recentred is not None:
+            points = points._replace(violations=points.violations.clip(1))
+        return Unpenalized(points, True, None)
     if len(likelihood.parts) > 1:
         return Unpenalized(points, True, None)
-    basis = np.zeros((len(values), len(points.variables)))
-    basis[:, estimated] = (directions / np.sqrt(curvatures * size.weight)).T @ whitening
+    basis = np.zeros((len(curvatures), len(points.variables)))
+    basis[:, estimated] = directions / np.sqrt(curvatures * setting.weight)[:, None]
     freedom = np.inf
     if options.loss.has_dispersion:  # As in least squares, weights then only compare the rows.
-        freedom = size.rows - len(values)
-        basis *= np.sqrt(likelihood.pearson(points.coefs) * size.weight / (freedom or np.nan))
+        freedom = setting.data.rows - len(curvatures)
+        basis *= np.sqrt(likelihood.pearson(coefs) * setting.weight / (freedom or np.nan))
     inference = Inference.of_likelihood(basis, scaling, options.intercept, freedom)
     return Unpenalized(points, True, inference)
+
+
+def _of_least_norm(
+    setting: Recentring,
+    fit: FreeFit,
+    seen: Floats,
+    estimated: Indices,
+    options: SolveOptions,
+) -> PathSegment:
+    problem, points = setting.problem, fit.points
+    unsettled = 0.0 if fit.recentred is None else fit.recentred.unsettled
+    table = points.coefs.reshape(setting.data.outputs, -1).copy()
+    roots = np.sqrt(np.append(options.norm(setting.scaling.spread), 0))
+    table[:, estimated] = _least_norm(table[:, estimated], seen, roots[estimated])
+    coefs = table.reshape(1, -1)
+    pulls = problem.likelihood.evaluate(coefs).pulls
+    errors = problem.penalty.violations(pulls, coefs, points.lams, problem.target_spread)
+    return points._replace(coefs=coefs, violations=errors.clip(unsettled))
 
 
 def _least_norm(coefs: Floats, seen: Floats, roots: Floats) -> Floats:

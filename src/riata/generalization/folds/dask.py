@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from riata.design import Dataset, Sample
 from riata.design.blocks.dask import Part, is_dask, on_part
 from riata.engine.dask_inputs import Dealer, Partitioned
+from riata.engine.datasets import described
 from riata.generalization.folds.assignment import (
     check_fold_count,
     deal_strata,
@@ -45,7 +46,7 @@ def partitioned_folds(
             "With Dask data, folds must be a count or an id for each row. "
             "A splitter would need all the rows in memory."
         )
-    return data.dataset(count, deal), count
+    return described(data.dataset(count, deal), X, offset), count
 
 
 def _are_ids(folds: Any) -> bool:

@@ -8,10 +8,12 @@ from numpy.typing import ArrayLike
 
 from riata.design import Dataset
 from riata.design.blocks.dask import is_dask
+from riata.design.row_labels import check_row_order
 from riata.engine.datasets import as_dataset
 from riata.engine.fitters.squared import SquaredFitter
 from riata.engine.fitting import as_path, fit_in_order, own_threads, warn_unless_converged
 from riata.engine.grid import GRID_SIZE
+from riata.engine.inputs import check_column_order
 from riata.engine.options import Bounds, SolveOptions, as_lams, loss_named
 from riata.engine.results import Path, Solution
 from riata.generalization.folds.assignment import as_folds
@@ -97,6 +99,8 @@ def cross_validate(
 
     The other arguments are those of `solve`.
     """
+    check_row_order(X=X, y=y, folds=folds)
+    check_column_order(X, penalty_weights, bounds)
     if is_dask(X) and not isinstance(folds, str):
         X, folds = partitioned_folds(X, y, loss_named(loss), weights, offset, folds, seed)
     data = as_dataset(X, y, loss_named(loss), weights, offset)

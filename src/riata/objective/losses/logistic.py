@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata.objective.losses.loss import UNLIKELY, CanonicalLoss
-from riata.support.arrays import Floats
+from riata.support.arrays import Floats, Indices
 from riata.support.errors import InputError
 
 
@@ -38,6 +38,10 @@ class Logistic(CanonicalLoss):
 
     def null_scores(self, mean: Floats) -> Floats:
         return super().null_scores(np.where(mean < 1, mean, 1 - UNLIKELY))
+
+    def orderings(self, targets: Floats) -> tuple[Indices, Indices, Indices]:
+        events = targets[:, 0].astype(np.intp)
+        return np.arange(len(events)), events - 1, -events
 
     def outcome_shares(self, mean: Floats) -> Floats:
         return np.concatenate([1 - mean, mean])

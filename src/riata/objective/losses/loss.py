@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from riata.support.arrays import Floats, Mask, per_row, place
+from riata.support.arrays import Floats, Indices, Mask, per_row, place
 from riata.support.errors import InputError
 
 # The mean that stands in for an outcome which some rows lack: unlikely, but not impossible.
@@ -123,6 +123,15 @@ class Loss(ABC):
     def perfect_loss(self, targets: Floats) -> Floats:
         """Each row's loss under a perfect fit."""
         return np.zeros(targets.shape[-1])
+
+    def orderings(self, targets: Floats) -> tuple[Indices, Indices, Indices]:
+        """If the loss `separates`: rows, and for each an output `higher` and one `lower`.
+
+        Scores can move for ever without raising the loss if in each of these rows the higher one
+        gains no less than the lower. Output −1 stands for a score that never moves. Here the
+        targets have the axes (rows, outputs).
+        """
+        raise NotImplementedError
 
     def null_scores(self, mean: Floats) -> Floats:
         """The best constant scores, given the targets' mean. They are always finite."""

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata.objective.losses.loss import CanonicalLoss, RowCurvature
-from riata.support.arrays import Floats
+from riata.support.arrays import Floats, Indices
 from riata.support.errors import InputError
 
 # More classes than this almost always means that y is a measurement or an identifier.
@@ -63,6 +63,10 @@ class Multinomial(CanonicalLoss):
 
     def variance(self, mean: Floats) -> Floats:
         return _SoftmaxCurvature(mean).diagonal()
+
+    def orderings(self, targets: Floats) -> tuple[Indices, Indices, Indices]:
+        rows, others = np.nonzero(targets == 0)
+        return rows, targets.argmax(axis=1)[rows], others
 
     def curvature(self, targets: Floats, scores: Floats) -> RowCurvature:
         return _SoftmaxCurvature(self.mean(scores))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from riata.objective.losses.loss import CanonicalLoss, LogLink
-from riata.support.arrays import Floats, Mask
+from riata.support.arrays import Floats, Indices, Mask
 
 
 class Poisson(CanonicalLoss, LogLink):
@@ -22,6 +22,12 @@ class Poisson(CanonicalLoss, LogLink):
         scores = np.minimum(scores[..., 0, :], self.LARGEST_SCORE)
         deviance: Floats = 2 * (np.exp(scores) - targets[0] * scores - self.perfect_loss(targets))
         return deviance
+
+    def orderings(self, targets: Floats) -> tuple[Indices, Indices, Indices]:
+        """No score may rise, and only that of a zero count may fall."""
+        rows = np.append(np.arange(len(targets)), np.flatnonzero(targets[:, 0]))
+        positive = (np.arange(len(rows)) >= len(targets)).astype(np.intp)
+        return rows, positive - 1, -positive
 
     def perfect_loss(self, targets: Floats) -> Floats:
         counts: Floats = targets[0]
