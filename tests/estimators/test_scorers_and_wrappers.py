@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import linear_model
+from sklearn.feature_selection import SelectFromModel
 from sklearn.metrics import make_scorer
 
 import riata.sklearn as ours
@@ -46,6 +47,11 @@ def test_a_weighted_path_is_that_of_repeated_rows():
     expected = linear_model.lasso_path(X.repeat(weights, 0), y.repeat(weights), alphas=5, tol=1e-12)
     assert_allclose(alphas, expected[0])
     assert_allclose(coefs, expected[1], atol=1e-8)
+
+
+def test_selection_keeps_every_nonzero_coefficient_of_a_lasso():
+    selector = SelectFromModel(ours.RiataRegressor(0.01)).fit(X, X @ [0.1, -2, 0])
+    assert selector.get_support().tolist() == [True, True, False]
 
 
 def test_ransac_wraps_least_squares():

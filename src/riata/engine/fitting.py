@@ -49,7 +49,7 @@ def as_path(fits: PathArrays, data: Dataset, options: SolveOptions) -> Path:
         data.classes,
         options.tol,
         names=data.names,
-        _has_offset=data.has_offset,
+        has_offset=data.has_offset,
     )
 
 

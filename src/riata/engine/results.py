@@ -36,7 +36,7 @@ class Solution:
     unique: bool = True  # False if this unpenalized fit is one of many; by default, the least
     inference: Inference | None = field(default=None, repr=False)
     names: list[object] | None = field(default=None, repr=False)  # of a frame's columns
-    _has_offset: bool = field(default=False, repr=False)
+    has_offset: bool = field(default=False, repr=False)
 
     @property
     def standard_errors(self) -> Floats | None:
@@ -108,7 +108,7 @@ class Path:
     classes: NDArray[Any] | None
     tol: float
     names: list[object] | None = field(default=None, kw_only=True)
-    _has_offset: bool = field(default=False, kw_only=True)
+    has_offset: bool = field(default=False, kw_only=True)
 
     @property
     def lams(self) -> Floats:
@@ -173,7 +173,7 @@ class Path:
             fits.unique or not plain,
             fits.inference if plain else None,
             self.names,
-            self._has_offset,
+            self.has_offset,
         )
 
     def __iter__(self) -> Iterator[Solution]:
@@ -194,7 +194,7 @@ class Path:
 
 def _check_like_the_fit(X: Any, offset: ArrayLike | None, fit: Solution | Path) -> None:
     """Refuse what would be silently wrong: no offset, or columns or rows in another order."""
-    if offset is None and fit._has_offset:
+    if offset is None and fit.has_offset:
         raise InputError(
             "The fit had an offset, so a prediction needs one too. Pass offset= with a value for "
             "each row, or offset=0 to predict without it, such as for one unit of exposure."

@@ -49,9 +49,14 @@ class Evaluation(NamedTuple):
 class Reach(NamedTuple):
     """Over the rows with weight, at some coefficients and a step from them."""
 
-    farthest: float  # the largest score, in size
+    height: float  # the highest score
+    depth: float  # minus the lowest
     change: float  # the most that the step moves a score
     relative: float  # the same, as a share of 1 + that score's size
+
+    @property
+    def farthest(self) -> float:
+        return max(self.height, self.depth)
 
     def merge(self, other: "Reach") -> "Reach":
         return Reach(*map(max, self, other))
@@ -312,6 +317,6 @@ def _reach(parts: list[slice], both: Floats, rows: LikelihoodBlock) -> Reach:
         table = table[..., rows.weights > 0]
     if len(parts) > 1:  # Adding the same to every class's score changes nothing.
         table -= table.mean(axis=1, keepdims=True)
-    sizes = np.abs(table, out=table)
-    farthest, change = sizes.max(axis=(1, 2), initial=0).tolist()
-    return Reach(farthest, change, float((sizes[1] / (1 + sizes[0])).max(initial=0)))
+    ends = table[0].max(initial=-np.inf), -table[0].min(initial=np.inf)
+    sizes, changes = np.abs(table, out=table)
+    return Reach(*ends, changes.max(initial=0), (changes / (1 + sizes)).max(initial=0))

@@ -32,6 +32,11 @@ class _Native(Tuned, LinearModel):
     lams: Any = None
     seed: int = 0
 
+    @property
+    def penalty(self) -> str:
+        """By this name `SelectFromModel` knows to keep every nonzero coefficient of a lasso."""
+        return {0.0: "l2", 1.0: "l1"}.get(self.l1_ratio, "elasticnet")
+
     def _solve(self, problem: Problem, params: Metadata) -> None:
         shared = ("l1_ratio", "penalty_weights", "bounds", "intercept", "standardize", "tol")
         options = {name: getattr(self, name) for name in shared}

@@ -30,8 +30,8 @@ _SINGLE_FIT_MARGIN, _CHEAP_PASS = 1e-4, 1e6
 # The certificate holds a coefficient only while its threshold, or its curvature with the ridge's,
 # is at least this share of the targets' spread.
 _SLACK_CURVATURE = 1e-5
-# Past this score, counts are millions of times others that the same fit must resolve.
-_UNEVEN_SCORE = 14.0
+# Scores this far apart give counts 1e5 times others that the same fit must resolve.
+_UNEVEN_SCORES = 11.5
 # Recentred steps decompose the whole Hessian, which past this size takes seconds.
 _MOST_RECENTRED = 2000
 
@@ -59,9 +59,10 @@ class LikelihoodFitter:
         target_mean, offset_mean = (sums[2:] / sums[0]).reshape(2, -1)
         if options.intercept or loss.classifies:
             loss.check_means(target_mean, data.classes)
-        self._intercepts = np.zeros(data.outputs)
-        if options.intercept:
-            self._intercepts = loss.null_scores(target_mean) - offset_mean
+        null_scores = loss.null_scores(target_mean)
+        self._intercepts = (
+            null_scores - offset_mean if options.intercept else np.zeros(data.outputs)
+        )
 
         self.target_spread = loss.pull_spread(targets.spread, target_mean)
         self._whole_penalty = self.penalty.with_intercepts(data.outputs, options.intercept)
@@ -75,8 +76,8 @@ class LikelihoodFitter:
         self._setting = Recentring(
             data, self._problem, self.scaling, self.penalty, options.intercept, self._weight
         )
-        null_scores = loss.null_scores(target_mean)[:, None]
-        self._null_curvature = loss.curvature(target_mean[:, None], null_scores).diagonal().max()
+        bends = loss.curvature(target_mean[:, None], null_scores[:, None])
+        self._null_curvature = bends.diagonal().max()
 
     def default_lams(self) -> Floats:
         if self._options.l1_ratio == 0:
@@ -148,15 +149,15 @@ class LikelihoodFitter:
         rank = data.rows if options.l1_ratio == 1 else data.columns
         follower = PathFollower(self._problem, options.tol * margin, rank * data.outputs)
         rest = follower.follow(lams[idle:], null, null_pull, lambda tail: self._saturated(tail)[-1])
-        return [_repeated(null, lams[:idle]), *rest]
+        return [_repeated(null, lams[:idle]), *rest] if idle else rest
 
     def _finish(self, points: PathSegment) -> tuple[PathSegment, list[Recentred]]:
         """Finish the fits at the end of a path that the certificate holds too loosely."""
         setting, done = self._setting, list[Recentred]()
         for place in range(len(points.lams) - 1, -1, -1):
-            point = points.take(slice(place, place + 1))
-            if not self._is_loose(point):
+            if not self._is_loose(points, place):
                 break
+            point = points.take(slice(place, place + 1))
             start = done[0] if done and not done[0].unsettled else setting.start(point)
             everything = np.arange(self._problem.penalty.size)
             done.insert(0, setting.finish(start, point.lams[0], everything))
@@ -167,26 +168,28 @@ class LikelihoodFitter:
         ends = [setting.certified(fit, lam, everything)[0] for fit, lam in pairs]
         return join([points.take(slice(first)), *ends]), done
 
-    def _is_loose(self, point: PathSegment) -> bool:
+    def _is_loose(self, points: PathSegment, place: int) -> bool:
         """The cheapest tests come first, and the first of them settles nearly every fit."""
         problem, loss, least = (
             self._problem,
             self._options.loss,
             _SLACK_CURVATURE * self.target_spread,
         )
-        ridge = point.lams[0] * self.penalty.l2
-        slack = ridge + point.lams[0] * self.penalty.l1 < least
+        ridge = points.lams[place] * self.penalty.l2
+        slack = ridge + points.lams[place] * self.penalty.l1 < least
         # The intercept has no ridge, but fails only where counts are very uneven.
         uneven = not loss.classifies and self.target_spread > np.exp(FAR_SCORE)
         if not (slack.any() or uneven) or not loss.separates or self._options.solver != "auto":
             return False
         if problem.penalty.size > _MOST_RECENTRED:
             return False
-        fit = self._setting.start(point)
+        fit = self._setting.start(points.take(slice(place, place + 1)))
         coef = fit.table.ravel()
-        farthest = problem.likelihood.reach(coef, coef).farthest
-        if farthest < FAR_SCORE or (uneven and farthest > _UNEVEN_SCORE):
-            return farthest > FAR_SCORE
+        reach = problem.likelihood.reach(coef, coef)
+        if uneven and reach.height + reach.depth > _UNEVEN_SCORES:
+            return True
+        if reach.farthest < FAR_SCORE or not slack.any():
+            return False
         shares = (self._setting.recentred(fit).scaling.spread * self.scaling.inverse) ** 2
         return bool((slack & (shares * self._null_curvature + ridge < least)).any())
 

@@ -20,7 +20,8 @@ from riata.solvers.path.follower import PathFollower, PathSegment, join, union
 from riata.solvers.path.squared import SquaredProblem
 from riata.solvers.quadratic.choice import MOST_FACTORED, QuadraticSolver
 from riata.solvers.quadratic.problem import Quadratic
-from riata.support.arrays import Floats, Indices
+from riata.support.arrays import Floats, Indices, Mask
+from riata.support.compiled import kernel
 from riata.support.threads import parallel_map
 
 # A Gram matrix of fewer operations than this (about 0.5 ms) beats any screening.
@@ -229,8 +230,7 @@ class SquaredFitter:
         violations = with_rounding(
             violations, lams, coefs, self.penalty.l1, self.scaling.spread, spreads
         )
-        terms = spreads**2 + np.vecdot(coefs[-1], coefs[-1])
-        cancelled = losses < CANCELLED * terms
+        cancelled = _are_cancelled(losses, coefs, spreads)
         centred_intercepts = equations.target_scaling.centre[None].repeat(len(lams), axis=0)
         fits = PathArrays.from_standardized(
             lams,
@@ -277,6 +277,19 @@ class SquaredFitter:
         return Inference.of_least_squares(
             whitening, self.scaling, equations.intercept, data.rows, 2 * losses[own], variances[own]
         )
+
+
+@kernel
+def _are_cancelled(losses: Floats, coefs: Floats, spreads: Floats) -> Mask:
+    """Where a loss is tiny beside its terms, σ_y² + ‖β‖² at the last lam."""
+    cancelled = np.empty(losses.shape, dtype=np.bool_)
+    for target, spread in enumerate(spreads):
+        terms = spread * spread
+        for j in range(coefs.shape[2]):
+            terms += coefs[-1, target, j] ** 2
+        for k in range(len(losses)):
+            cancelled[k, target] = losses[k, target] < CANCELLED * terms
+    return cancelled
 
 
 def _spread_out(solved: _Solved, columns: Indices) -> Floats:

@@ -57,9 +57,23 @@ def fit_freely(setting: Recentring, variables: Indices, intercepts: Floats) -> F
     problem = setting.problem
     lams, penalty = np.zeros(1), problem.penalty.take(variables)
     newton = problem.restrict(variables, penalty)
-    likelihood, unsettled = newton.likelihood, 0.0
+    likelihood = newton.likelihood
     start = np.zeros((1, len(variables)))
     start[0, [part.stop - 1 for part in likelihood.parts]] = intercepts
+
+    def measured(coefs: Floats, unsettled: float = 0.0) -> FreeFit:
+        pulls, losses = newton.measure(coefs)
+        own = pulls.take(variables, axis=1)
+        errors = penalty.violations(own, coefs, lams, problem.target_spread)
+        errors[0] = max(errors[0], unsettled)
+        return FreeFit(PathSegment(lams, variables, coefs, errors, losses), pulls[0])
+
+    # Without an offset, the given intercepts are already the best on their own.
+    if (
+        len(variables) == len(intercepts)
+        and (null := measured(start)).points.violations[0] <= _TOLERANCE
+    ):
+        return null
     coefs = newton.minimize(lams, start, _TOLERANCE)
     if len(variables) > len(intercepts) and likelihood.loss.separates:
         step = np.nan_to_num(newton.step_from(0.0, coefs[0]), nan=1e20).clip(-1e20, 1e20)
@@ -73,14 +87,8 @@ def fit_freely(setting: Recentring, variables: Indices, intercepts: Floats) -> F
             rough = setting.start(PathSegment(lams, variables, coefs, lams, lams))
             fit = setting.finish(rough, 0.0, variables)
             return FreeFit(*setting.certified(fit, 0.0, variables), fit)
-        if doubtful:
-            unsettled = reach.relative
-        else:
-            coefs += step
-    pulls, losses = newton.measure(coefs)
-    errors = penalty.violations(pulls.take(variables, axis=1), coefs, lams, problem.target_spread)
-    errors[0] = max(errors[0], unsettled)
-    return FreeFit(PathSegment(lams, variables, coefs, errors, losses), pulls[0])
+        return measured(coefs, reach.relative) if doubtful else measured(coefs + step)
+    return measured(coefs)
 
 
 def _has_vanished(likelihood: Likelihood, coefs: Floats) -> bool:

@@ -60,7 +60,7 @@ class PathSegment(NamedTuple):
 
     def on(self, variables: Indices) -> Floats:
         """The coefficients on another ascending set."""
-        if np.array_equal(variables, self.variables):
+        if len(variables) == len(self.variables) and (variables == self.variables).all():
             return self.coefs.copy()
         coefs = np.zeros((len(self.lams), len(variables)))
         if len(variables):
@@ -93,6 +93,8 @@ def union(sets: list[Indices]) -> Indices:
 def join(parts: list[PathSegment]) -> PathSegment:
     """Consecutive points as one, on the union of their supports."""
     variables = union([part.support() for part in parts])
+    if len(parts) == 1:
+        return parts[0]._replace(variables=variables, coefs=parts[0].on(variables))
     return PathSegment(
         np.concatenate([part.lams for part in parts]),
         variables,
