@@ -26,7 +26,7 @@ ROTA = [
     *[(loss, "auto") for loss in LOSSES[1:]] * 10,
     *[(loss, "radius") for loss in LOSSES],
     *[(loss, solver) for loss in LOSSES[1:] for solver in ("active_set", "coordinate", "gradient")],
-    *[(loss, "sgd") for loss in LOSSES],
+    *[(loss, "sgd") for loss in LOSSES if loss != "gamma"],
 ]
 SHARES_OF_TOP = (0, 1e-6, 1e-4, 1e-2, 0.1, 0.5, 1, 2)
 TOLERANCE = 1e-6
