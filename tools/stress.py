@@ -35,6 +35,7 @@ TOLERANCE = 1e-6
 def top_lam(X, y, options):
     """About the largest useful lam, from the columns' covariance with a numeric y."""
     X = X.toarray() if hasattr(X, "toarray") else X
+    y = y / y.mean() if options["loss"] == "gamma" else y  # Its pull has no units.
     X, y = X - options["intercept"] * X.mean(axis=0), y - options["intercept"] * y.mean()
     if options["standardize"]:
         X = X / np.where(X.any(axis=0), np.sqrt(np.mean(X**2, axis=0)), 1)

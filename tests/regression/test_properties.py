@@ -193,3 +193,13 @@ def test_a_start_with_more_nonzeros_than_the_rank():
 def test_a_slice_of_a_path_is_a_path():
     path = riata.path(*correlated(12, 30, 4))
     assert_array_equal(path[2:9:3].coefs, path.coefs[2:9:3])
+
+
+def test_the_certificate_counts_its_own_rounding():
+    """Huge coefficients that cancel leave float64 few digits of the pull."""
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(12, 1)) + 1e-4 * rng.normal(size=(12, 2))
+        y = rng.normal(size=12)
+        fit = riata.solve(X, y, 1e-7, tol=1)
+        assert violation(X, y, fit) <= fit.violation < 1e-4
