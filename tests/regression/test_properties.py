@@ -203,3 +203,7 @@ def test_the_certificate_counts_its_own_rounding():
         y = rng.normal(size=12)
         fit = riata.solve(X, y, 1e-7, tol=1)
         assert violation(X, y, fit) <= fit.violation < 1e-4
+        X = rng.normal(size=(12, 3)) @ rng.normal(size=(3, 150)) + 1e-3 * rng.normal(size=(12, 150))
+        X = X / X.std(axis=0) + 3
+        fit = riata.solve(X, y, 1e-6, tol=1e-3)
+        assert violation(X, y, fit) <= fit.violation

@@ -33,6 +33,8 @@ _REFINED_CONDITION = 1e5
 _REFINED_VALUES = 2e4
 # A loss below this share of the target's variance has lost ten of its digits to cancellation.
 CANCELLED = 1e-6
+# In spreads. A working set's columns have any larger mean subtracted beforehand, which is exact.
+_LARGEST_LATE_MEAN = 10**0.5
 
 
 class _Solved(NamedTuple):
@@ -227,8 +229,13 @@ class SquaredFitter:
         penalty = self.penalty if support is None else self.penalty.take(support)
         penalties = penalty.value(lams, coefs)
         spreads, coefs = equations.target_scaling.spread, np.ascontiguousarray(coefs)
+        terms = coefs
+        if isinstance(equations.gram, ImplicitGram):  # Its products subtract small means late.
+            design = equations.gram.design
+            means = np.minimum(np.abs(design.mean * design.inverse), _LARGEST_LATE_MEAN)
+            terms = coefs * (1 + (means if support is None else means[support]))
         violations = with_rounding(
-            violations, lams, coefs, self.penalty.l1, self.scaling.spread, spreads
+            violations, lams, terms, self.penalty.l1, self.scaling.spread, spreads
         )
         cancelled = _are_cancelled(losses, coefs, spreads)
         centred_intercepts = equations.target_scaling.centre[None].repeat(len(lams), axis=0)
