@@ -18,6 +18,7 @@ from riata.objective.certificate import with_rounding
 from riata.objective.likelihood import Likelihood
 from riata.objective.losses import Loss
 from riata.objective.normal_equations import scaling_from
+from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.path.follower import PathFollower, PathSegment, join
 from riata.solvers.path.likelihood import LikelihoodProblem
 from riata.solvers.quadratic.choice import QuadraticSolver
@@ -53,6 +54,10 @@ class LikelihoodFitter:
         self._may_saturate = until_saturated and loss.classifies
         self.scaling, targets = _scalings(data, options.intercept, scaling)
         self.penalty = options.penalty(self.scaling.spread)
+        # Whatever the penalty, this has each column's bounds and the size of its threshold.
+        self._by_column = ElasticNet.build(
+            self.scaling.spread, options.l1_ratio, options.standardize, options.by_column
+        )
 
         sums = data.blocks.reduce(partial(_sums, loss), operator.add)
         self._weight, self._perfect_loss = sums[0], sums[1] / sums[0]
@@ -74,7 +79,7 @@ class LikelihoodFitter:
             loss_noise=1e-14 * (abs(self._perfect_loss) + loss.term_size),
         )
         self._setting = Recentring(
-            data, self._problem, self.scaling, self.penalty, options.intercept, self._weight
+            data, self._problem, self.scaling, self._by_column, options.intercept, self._weight
         )
         bends = loss.curvature(target_mean[:, None], null_scores[:, None])
         self._null_curvature = bends.diagonal().max()
@@ -170,6 +175,8 @@ class LikelihoodFitter:
 
     def _is_loose(self, points: PathSegment, place: int) -> bool:
         """The cheapest tests come first, and the first of them settles nearly every fit."""
+        if not isinstance(self.penalty, ElasticNet):
+            return False
         problem, loss, least = (
             self._problem,
             self._options.loss,
@@ -213,8 +220,9 @@ class LikelihoodFitter:
         table[:, outputs, np.searchsorted(used, columns)] = points.coefs
         if self._options.loss.score_per_class:
             # A shift common to all classes changes no probability; report the one that sums to 0.
-            free = penalty.unpenalized()[used] | (points.lams == 0)[:, None]
-            free &= (np.isinf(penalty.lower) & np.isinf(penalty.upper))[used]
+            own = self._by_column.with_intercepts(1, self._options.intercept)
+            free = own.unpenalized()[used] | (points.lams == 0)[:, None]
+            free &= (np.isinf(own.lower) & np.isinf(own.upper))[used]
             table -= table.mean(axis=1, keepdims=True) * free[:, None]
         objectives = points.losses + self._perfect_loss
         objectives += penalty.take(points.variables).value(points.lams, points.coefs)
@@ -245,7 +253,7 @@ class LikelihoodFitter:
             sizes *= np.minimum(points.losses / self._null_curvature, 1)[:, None, None]
         spreads = np.full(table.shape[1], self.target_spread)
         return with_rounding(
-            points.violations, points.lams, sizes, self.penalty.l1, self.scaling.spread, spreads
+            points.violations, points.lams, sizes, self._by_column.l1, self.scaling.spread, spreads
         )
 
 

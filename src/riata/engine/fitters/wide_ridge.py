@@ -66,12 +66,12 @@ class WideRidgeFitter:
         small = Dataset.of(replace(data.sample, matrix=as_matrix(columns)), classes=data.classes)
         restated = SolveOptions.checked(
             small.columns,
-            options.loss.name,
             l1_ratio=0.0,
             penalty_weights=1 / spectrum.eigenvalues,
             intercept=options.intercept,
             tol=options.tol,
         )
+        restated.loss = options.loss
         fits = LikelihoodFitter(small, restated, self._until_saturated).fit(lams)
 
         weights_on_columns = np.zeros((*fits.centred_intercepts.shape, small.columns))
