@@ -45,7 +45,7 @@ def as_path(fits: PathArrays, data: Dataset, options: SolveOptions) -> Path:
         fits,
         data.columns,
         data.single_output,
-        options.loss.name,
+        options.loss,
         data.classes,
         options.tol,
         names=data.names,

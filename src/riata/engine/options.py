@@ -34,7 +34,7 @@ class SolveOptions:
     def checked(
         cls,
         columns: int,
-        loss: str = "squared",
+        loss: str | Loss = "squared",
         l1_ratio: float = 1.0,
         penalty_weights: ArrayLike | None = None,
         bounds: Bounds | None = None,
@@ -104,7 +104,9 @@ def _no_limits(columns: int) -> Floats:
     return _NO_LIMITS.repeat(columns, axis=1)
 
 
-def loss_named(name: str) -> Loss:
+def loss_named(name: str | Loss) -> Loss:
+    if isinstance(name, Loss):
+        return name
     if not isinstance(name, str) or name not in LOSSES:
         raise InputError(f"There is no loss {name!r}. Use one of: {', '.join(LOSSES)}.")
     return LOSSES[name]

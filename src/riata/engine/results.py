@@ -15,7 +15,7 @@ from riata.design.sample import check_finite
 from riata.engine.fits import PathArrays
 from riata.engine.inference import Inference, format_table
 from riata.engine.inputs import as_offset, column_names
-from riata.objective.losses import LOSSES
+from riata.objective.losses import LOSSES, Loss
 from riata.support.arrays import Floats, Indices
 from riata.support.checks import as_number
 from riata.support.errors import InputError
@@ -31,12 +31,16 @@ class Solution:
     objective: float
     violation: float
     converged: bool
-    loss: str = "squared"
+    fitted_loss: Loss = LOSSES["squared"]
     classes: NDArray[Any] | None = None
     unique: bool = True  # False if this unpenalized fit is one of many; by default, the least
     inference: Inference | None = field(default=None, repr=False)
     names: list[object] | None = field(default=None, repr=False)  # of a frame's columns
     has_offset: bool = field(default=False, repr=False)
+
+    @property
+    def loss(self) -> str:
+        return self.fitted_loss.name
 
     @property
     def standard_errors(self) -> Floats | None:
@@ -47,9 +51,8 @@ class Solution:
         """Means; for logistic loss the probability of `classes[1]`; for multinomial, of each."""
         _check_like_the_fit(X, offset, self)
         coefs = self.coef.T.reshape(1, -1, len(self.coef))
-        means = _predict(
-            X, offset, len(self.coef), None, coefs, np.reshape(self.intercept, (1, -1)), self.loss
-        )
+        intercepts = np.reshape(self.intercept, (1, -1))
+        means = _predict(X, offset, len(self.coef), None, coefs, intercepts, self.fitted_loss)
         return means[:, 0, 0] if self.coef.ndim == 1 else means[:, 0]
 
     def confidence_intervals(self, level: float = 0.95) -> Floats:
@@ -104,11 +107,15 @@ class Path:
     fits: PathArrays
     columns: int
     single_output: bool
-    loss: str
+    fitted_loss: Loss
     classes: NDArray[Any] | None
     tol: float
     names: list[object] | None = field(default=None, kw_only=True)
     has_offset: bool = field(default=False, kw_only=True)
+
+    @property
+    def loss(self) -> str:
+        return self.fitted_loss.name
 
     @property
     def lams(self) -> Floats:
@@ -140,7 +147,7 @@ class Path:
         _check_like_the_fit(X, offset, self)
         fits = self.fits
         means = _predict(
-            X, offset, self.columns, fits.support, fits.coefs, fits.intercepts, self.loss
+            X, offset, self.columns, fits.support, fits.coefs, fits.intercepts, self.fitted_loss
         )
         return means[..., 0] if self.single_output else means
 
@@ -168,7 +175,7 @@ class Path:
             float(fits.objectives[index]),
             violation,
             violation <= self.tol,
-            self.loss,
+            self.fitted_loss,
             self.classes,
             fits.unique or not plain,
             fits.inference if plain else None,
@@ -216,7 +223,7 @@ def _predict(
     support: Indices | None,
     coefs: Floats,
     intercepts: Floats,
-    loss: str,
+    loss: Loss,
 ) -> Floats:
     """Means with the axes (rows, lams, outputs); lazily, for a Dask X."""
     if offset is not None and np.ndim(offset) == 0:
@@ -244,4 +251,4 @@ def _predict(
     scores += intercepts[..., None]
     if offset is not None:
         scores += as_offset(offset, rows, outputs).T
-    return LOSSES[loss].mean(scores).transpose(2, 0, 1)
+    return loss.mean(scores).transpose(2, 0, 1)

@@ -11,6 +11,7 @@ from riata.engine.inputs import check_column_order
 from riata.engine.options import Bounds, SolveOptions, as_lams, loss_named
 from riata.engine.radius import fit_within
 from riata.engine.results import Path, Solution
+from riata.objective.losses import Loss
 from riata.support.checks import as_number
 from riata.support.errors import InputError
 
@@ -22,7 +23,7 @@ def solve(
     *,
     radius: float | None = None,
     l1_ratio: float = 1.0,
-    loss: str = "squared",
+    loss: str | Loss = "squared",
     weights: ArrayLike | None = None,
     offset: ArrayLike | None = None,
     penalty_weights: ArrayLike | None = None,
@@ -43,7 +44,7 @@ def solve(
         radius: In place of lam, minimize the loss alone subject to Σv|sθ| ≤ radius (l1_ratio=1)
             or √Σv(sθ)² ≤ radius (l1_ratio=0). The solution's `lam` is the equivalent penalty.
         l1_ratio: 1 for the lasso, 0 for ridge, between for the elastic net.
-        loss: Such as "squared", "logistic", "multinomial", "poisson" or "gamma".
+        loss: A name, such as "squared", "logistic" or "poisson", or an object of `riata.losses`.
         weights: Row weights w, which are scaled to sum to 1.
         offset: A known part of each row's score, such as the log of an exposure. The result's
             `predict` then needs one too.
@@ -85,7 +86,7 @@ def path(
     lams: ArrayLike | None = None,
     *,
     l1_ratio: float = 1.0,
-    loss: str = "squared",
+    loss: str | Loss = "squared",
     weights: ArrayLike | None = None,
     offset: ArrayLike | None = None,
     penalty_weights: ArrayLike | None = None,

@@ -21,6 +21,7 @@ from riata.generalization.folds.dask import partitioned_folds
 from riata.generalization.tuning.error_curve import GROWTH, ErrorCurve, further_lams
 from riata.generalization.tuning.fold_fits import FoldErrors, FoldFitter
 from riata.generalization.tuning.leave_one_out import leave_one_out
+from riata.objective.losses import Loss
 from riata.support.arrays import Floats
 
 
@@ -79,7 +80,7 @@ def cross_validate(
     keep_predictions: bool = False,
     *,
     l1_ratio: float = 1.0,
-    loss: str = "squared",
+    loss: str | Loss = "squared",
     weights: ArrayLike | None = None,
     offset: ArrayLike | None = None,
     penalty_weights: ArrayLike | None = None,

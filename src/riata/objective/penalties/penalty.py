@@ -36,6 +36,9 @@ class Penalty(Protocol):
     def take(self, variables: Indices) -> Self:
         """Restricted to some coefficients, with the others held at zero."""
 
+    def with_intercepts(self, outputs: int, intercept: bool) -> Self:
+        """For each output, these coefficients and then a free intercept, or one held at zero."""
+
     def closure(self, variables: Indices) -> Indices:
         """These coefficients, with any that can only enter together with them."""
 
