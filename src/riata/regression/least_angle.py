@@ -105,5 +105,5 @@ def lars(
             fits.unique = least_squares(equations, options.norm(spread)).whitening is not None
     warn_unless_converged(fits.lams, fits.violations, options)
     return LarsPath(
-        fits, data.columns, data.single_output, "squared", None, options.tol, names=data.names
+        fits, data.columns, data.single_output, options.loss, None, options.tol, names=data.names
     )
