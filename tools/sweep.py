@@ -58,14 +58,17 @@ def findings(frame: pd.DataFrame, path: Path) -> Iterator[tuple[str, str]]:
 
 
 def has_cause(frame: pd.DataFrame, message: str) -> bool:
-    """Whether a refusal names an infinity, an ambiguous date, or a rare word among measurements."""
+    """Whether a refusal names an infinity, an ambiguous date, or a word among measurements,
+    or is of a table whose cells hold the lines of another."""
+    if "--separator" in message:
+        return any(cells.astype(str).str.contains("\t").mean() > 0.5 for _, cells in frame.items())
     if not (found := re.match(r"Column '(.*?)' has", message)) or found[1] not in frame:
         return False
     cells = frame[found[1]].dropna()
     if pd.api.types.is_numeric_dtype(cells):
         return bool(np.isinf(cells).any())
     shapes = cells.astype(str).str.replace(r"^-|\.?[0-9]+", "", regex=True)
-    return "--date-order dmy or" in message or 0.9 <= shapes.value_counts(normalize=True).max() < 1
+    return "--date-order dmy or" in message or 0.75 <= shapes.value_counts(normalize=True).max() < 1
 
 
 def difference(cells: pd.Series, read: pl.Series, column: Column) -> str | None:
@@ -78,7 +81,9 @@ def difference(cells: pd.Series, read: pl.Series, column: Column) -> str | None:
             return f"numbers became {column.kind}"
         equal = np.array_equal(read.to_numpy(), cells.to_numpy(float), equal_nan=True)
         return None if equal else "numbers differ"
-    texts = [" ".join(str(cell).split()) if pd.notna(cell) else "" for cell in cells]
+    texts = [
+        " ".join(str(cell).replace("\x1a", "").split()) if pd.notna(cell) else "" for cell in cells
+    ]
     pairs = set(zip(texts, read.to_list(), strict=True))
     gaps = BLANKS if column.kind == "category" else GAPS
     lost = [text for text, value in pairs if value is None and not {text, text.lower()} & gaps]

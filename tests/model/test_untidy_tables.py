@@ -127,6 +127,14 @@ def test_first_cells(name, column, first):
     assert read_table(FAULTS / name).frame[column][: len(first)].to_list() == first
 
 
+def test_a_file_in_the_other_order_is_read_so_throughout(tmp_path):
+    (path := tmp_path / "new.csv").write_text("day,z\n03/04/2023,0\n12/13/2023,0\n12/14/2023,0\n")
+    notes = []
+    days = fitted("day-first").predict(path, on_note=notes.append)["prediction"]
+    assert days.to_list() == pytest.approx([63, 347, 348], abs=0.1)
+    assert "with the month first" in notes[0]
+
+
 def test_a_second_table_is_named():
     with pytest.raises(InputError, match="second table starts on line 39"):
         read_table(FAULTS / "second-table.csv")

@@ -30,6 +30,7 @@ def as_file(cells, name="v"):
         (["10001", "90210"], "02139"),
         (["1", "2", "1,2", "2,3"], "1,3"),
         (["1", "2", "1,2"], "1,2,3"),
+        (["1234567890123456789"], "1234567890123456788"),
         (["1B", "2B"], "3B"),
         (["2009-10", "2010-11"], "2011-12"),
         (["1:10", "1:20"], "1:40"),
@@ -64,6 +65,10 @@ def test_merged_spellings_are_listed(read):
     assert table.notes == (
         "Merged spellings in 'v': 'BONN' as 'Bonn', 'bonn.' as 'Bonn', 'no' as 'No'.",
     )
+
+
+def test_initials_merge(read):
+    assert read(as_file("MFMmfF")).frame["v"].to_list() == list("MFMMFF")
 
 
 TEXTS = [

@@ -107,17 +107,24 @@ class Model:
         return list(self.record.notes)
 
     def predict(
-        self, data: object, interval: float | None = None, *, keep: Names = (), **reading: Any
+        self,
+        data: object,
+        interval: float | None = None,
+        *,
+        keep: Names = (),
+        on_note: Callable[[str], None] | None = None,
+        **reading: Any,
     ) -> Any:
         """A frame with a row for each row of `data`: a path, a frame, or a dict or Series.
 
         Its columns are those in `keep`, `prediction`, then `lower` and `upper` if an `interval`
         such as 0.9 is given (or each class's probability), and `flags`. It is a pandas frame with
-        the same index if `data` is from pandas or Dask, and a Polars frame otherwise. Further
-        keywords say how to read a file, as in `riata.fit`.
+        the same index if `data` is from pandas or Dask, and a Polars frame otherwise. `on_note`
+        hears of anything in the file that was skipped or assumed. Further keywords say how to read
+        it, as in `riata.fit`.
         """
-        options = ReadOptions.from_keywords(reading, ("interval", "keep"))
-        scored = pl.concat(self._scored(data, interval, keep, options))
+        options = ReadOptions.from_keywords(reading, ("interval", "keep", "on_note"))
+        scored = pl.concat(self._scored(data, interval, keep, options, on_note))
         if (index := pandas_index(data)) is None:
             return scored
         return sys.modules["pandas"].DataFrame({c.name: c.to_numpy() for c in scored}, index=index)
@@ -133,8 +140,7 @@ class Model:
     ) -> Iterator[bytes]:
         """`predict`'s table as CSV, in pieces, so that a file of any size takes little memory.
 
-        Text that a spreadsheet would run as a formula gets a leading apostrophe. `on_note` hears
-        of anything in the file that was skipped or assumed.
+        Text that a spreadsheet would run as a formula gets a leading apostrophe.
         """
         options = ReadOptions.from_keywords(reading, ("interval", "keep", "on_note"))
         pieces = self._scored(data, interval, keep, options, on_note)

@@ -49,13 +49,17 @@ def match_levels(labels: pl.Series, known: Sequence[str | None]) -> Indices:
     A label that is not among them means the only level that it could be a respelling of, as
     when a spreadsheet turns 02139 into 2139, or 2.50 into 2.5.
     """
-    exact = {level: place for place, level in enumerate(known)}
-    found = labels.unique().drop_nulls()
-    places = np.array([exact.get(label, -1) for label in (*found.to_list(), None)], dtype=np.intp)
-    if (unknown := np.flatnonzero(places[:-1] < 0)).size:
-        places[unknown] = _respelt(found.gather(unknown), known)
-    rows = labels.cast(pl.Enum(found)).to_physical().cast(pl.Int64).fill_null(len(found))
-    return places.take(rows.to_numpy())
+    named = {level: place for place, level in enumerate(known) if level is not None}
+    codes = labels.cast(pl.Enum(list(named)), strict=False).to_physical()
+    lookup = np.array([*named.values(), known.index(None) if None in known else -1], dtype=np.intp)
+    places = lookup.take(codes.cast(pl.Int64).fill_null(len(named)).to_numpy())
+    if codes.null_count() > labels.null_count():
+        rows = (codes.is_null() & labels.is_not_null()).arg_true()
+        others = labels.gather(rows)
+        found = others.unique()
+        respelt = np.array(_respelt(found, known))
+        places[rows.to_numpy()] = respelt[others.cast(pl.Enum(found)).to_physical().to_numpy()]
+    return places
 
 
 def _respelt(labels: pl.Series, known: Sequence[str | None]) -> list[int]:

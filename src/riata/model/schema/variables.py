@@ -69,9 +69,14 @@ class Category(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def slots(self, table: Table) -> Indices:
         """Each row's slot."""
-        labels = labels_of(table, self.column, self.cycle)
-        places = match_levels(labels, self.levels + self.rare)
-        slots = np.minimum(np.arange(len(self.levels) + len(self.rare) + 1), len(self.levels))
+        known, cells = self.levels + self.rare, table.frame.get_column(self.column)
+        if self.cycle is None:
+            places = match_levels(cells, known)
+        else:  # Its few names are matched once, rather than in every row.
+            names = _CYCLES[self.cycle]
+            steps = _steps(cells, self.cycle).fill_null(len(names)).to_numpy()
+            places = match_levels(pl.Series([*names, None]), known).take(steps)
+        slots = np.minimum(np.arange(len(known) + 1), len(self.levels))
         slots[-1] = self.slot_count - 1
         return slots.take(places)
 
@@ -134,10 +139,13 @@ def as_years(days: Floats) -> Floats:
 def labels_of(table: Table, name: str, cycle: Cycle | None) -> pl.Series:
     """A column of labels, or the names of a date's months, weekdays or hours."""
     values = table.frame.get_column(name)
-    if cycle is None:
-        return values
-    places: pl.Series = getattr(values.dt, cycle)()
-    return pl.Series(_CYCLES[cycle]).gather(places if cycle == "hour" else places - 1)
+    return values if cycle is None else pl.Series(_CYCLES[cycle]).gather(_steps(values, cycle))
+
+
+def _steps(dates: pl.Series, cycle: Cycle) -> pl.Series:
+    """Each date's place in the cycle, from 0."""
+    places: pl.Series = getattr(dates.dt, cycle)()
+    return places if cycle == "hour" else places - 1
 
 
 # Squares of anything larger overflow.

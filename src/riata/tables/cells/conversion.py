@@ -14,7 +14,7 @@ from riata.tables.cells.date_column import read_date_column, read_serials, with_
 from riata.tables.cells.distinct_texts import Spellings
 from riata.tables.cells.durations import SECONDS
 from riata.tables.cells.gaps import with_gaps
-from riata.tables.cells.kinds import ZERO_LED, infer_kind
+from riata.tables.cells.kinds import LONG_CODE, ZERO_LED, infer_kind
 from riata.tables.cells.level_column import read_levels, read_typed_levels
 from riata.tables.cells.number_column import check_bare_numbers, read_number_column
 from riata.tables.cells.text_column import TextColumn
@@ -240,9 +240,10 @@ def _may_be_codes(cells: pl.Series, values: pl.Series, block: Block) -> bool:
     head = [cell for cell in cells.head(100).to_list() if cell]
     if any("." in cell for cell in head):
         return False
+    code = f"{ZERO_LED}|{LONG_CODE}"
     if len(cells) <= 100:  # Cheaper than starting a query.
-        return any(re.match(ZERO_LED, cell) for cell in head)
-    return bool(cells.alias("").str.contains(ZERO_LED).any())
+        return any(re.match(code, cell) for cell in head)
+    return bool(cells.alias("").str.contains(code).any())
 
 
 def _read_iso_dates(cells: pl.Series) -> pl.Series | None:

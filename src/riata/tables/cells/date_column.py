@@ -17,9 +17,11 @@ from riata.tables.table import Column
 
 _FIRST = {"dmy": "day", "mdy": "month", "ymd": "year"}
 _BIRTH_NAME = r"(?i)birth|born|(^|[\W_])dob|geburt|naissance|nacimiento"
-_NAME_WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+")
-_DATE_WORDS = {"date", "dates", "datum", "fecha", "dob", "datetime", "timestamp", "born"}
-_DATE_WORDS |= {"birthday", "birthdate"}
+_DATE_NAME = re.compile(
+    r"(?:^|[\W_])(?:dates?|datum|fecha|dob|datetime|timestamp|born|birthda..?)(?:$|[\W_])"
+    r"|^day$|(?-i:[a-z]Date)",
+    re.IGNORECASE,
+)
 # A spreadsheet's counts of days for 1970 and 2064. R and SAS count smaller numbers for those.
 _SERIALS = 25_569, 60_000
 
@@ -167,8 +169,7 @@ def with_century(column: Column, times: pl.Series) -> Column:
 
 def read_serials(column: Column, values: pl.Series, context: Context) -> tuple[Column, pl.Series]:
     """Under a date's name, 45323 and 20240201 are dates. Other columns come back unchanged."""
-    words = {word.lower() for word in _NAME_WORD.findall(column.name)}
-    if column.units or column.duration or (words.isdisjoint(_DATE_WORDS) and words != {"day"}):
+    if column.units or column.duration or not _DATE_NAME.search(column.name):
         return column, values
     numbers = values.to_numpy()
     times, present = dates_from_numbers(numbers), numbers[~np.isnan(numbers)]

@@ -16,6 +16,7 @@ _FEW = 12
 # up to this many, such as the chromosomes, if they are whole and the words repeat too.
 _SEVERAL = 30
 ZERO_LED = r"^0[0-9]+$"
+LONG_CODE = r"^[0-9]{16,}$"
 _CODE = r"^[A-Za-z]{1,4}[- ]?[0-9][0-9.]*[A-Za-z]?$|^[0-9]+[A-Za-z]$|^[A-Z]$"
 # People pad these with a zero, and still mean a number.
 _CALENDAR_NAME = r"(?i)(^|[\W_])(y(ea)?r|yy|month|mo|mm|week|day|dd|h(ou)?r|hh|min(ute)?|age)s?$"
@@ -81,6 +82,9 @@ def _are_codes(text: TextColumn) -> bool:
     whole, kinds = bool((values == np.floor(values)).all()), len(values)
     if whole and not text.unit and _has_leading_zeros(text):
         return True
+    if whole and np.abs(values).max() > 2**53 and len(np.unique(values)) < kinds:
+        long = text.matching(LONG_CODE)
+        return bool(long.any()) and _as_labels(text, long, "a number would lose digits of")
     if kinds <= 500 and _are_choices(text):
         return _as_labels(text, text.matching(CHOICES), "it lists choices such as")
     if kinds > _SEVERAL:
@@ -147,7 +151,7 @@ def _are_labels(text: TextColumn, strays: np.ndarray) -> bool:
     # One cell that is nearly a number, or that breaks a constant, is a slip.
     slip = stray_cells == 1 and (kinds == 1 or text.matching("[0-9]")[strays].any())
     several = kinds <= _FEW or (kinds <= _SEVERAL and whole and word_cells > 1)
-    grades = several and not slip and _repeat(text, numbers | strays)
+    grades = several and not slip and cells >= 1.5 * kinds
     bands = whole and text.matching(BAND)[strays].all()
     # A lone letter, such as T for a trace of rain, stands for an amount.
     coded = word_cells > 1 and (words.sum() > 1 or text.matching("[0-9]")[words].all())

@@ -13,6 +13,8 @@ from riata.tables.levels import by_value, fold, merge_note
 from riata.tables.patterns import BLANKS
 from riata.tables.table import Column
 
+# A column of just these letters has words cut short, so their case is an accident too.
+_INITIALS = ("m", "f"), ("m", "w"), ("y", "n"), ("t", "f")
 _PLACE_NAME = r"(?i)countr|continent|region|nation|market|geo|iso"
 
 
@@ -80,6 +82,10 @@ def _merged(text: TextColumn, blank: np.ndarray, verbatim: bool) -> np.ndarray:
         return text.used
     chosen = text.used.copy()
     if not verbatim:
+        if len(np.unique(folds[~blank])) == 2 and any(
+            text.marked(*pair)[~blank].all() for pair in _INITIALS
+        ):
+            keys = folds
         order = np.lexsort((text.spellings.oddity[text.used], -text.counts, blank))
         _, first, group = np.unique(keys[order], return_index=True, return_inverse=True)
         chosen[order] = text.used[order[first[group]]]

@@ -116,9 +116,11 @@ class TextColumn:
             return
         others, (row, text) = int(self.counts[strays].sum()) - 1, self.first(strays)
         remedies = ["Correct it"]
-        if not self.context.known:
+        if not self.context.request.scoring:
             remedies.append(f"give --categorical {self.column.name!r} if the column holds labels")
-            remedies += ["give --header-row if it is a name"] * (row == 0)
+            remedies += ["give --header-row if it is a name"] * (
+                row == 0 and not self.context.known
+            )
         # A band or a bound says something, so to call it missing would erase that.
         if not self.matching(BAND)[self.places[row]]:
             remedies.append(f"give --missing {self.as_mark(text)!r} only if it marks a gap")

@@ -89,13 +89,14 @@ class _Reader:
         is_open = self.decimal is None and self.separator != ","
         for j, cells in enumerate(zip(*rows, strict=True)):
             spelt = as_text and name_key(self.layout.names[j]) in as_text
-            if self.request.schema is None and "".join(cells).isdigit():
-                spelt = spelt or any(cell[1:] and cell[0] == "0" for cell in cells)
+            joined = "".join(cells)
+            if self.request.schema is None and joined.isdigit():
+                spelt = spelt or any(cell[15:] or (cell[1:] and cell[0] == "0") for cell in cells)
                 if len(widths := set(map(len, cells)) - {0}) == 1 and widths != {1}:
                     self.floors[f"{j}"] = 10 ** (widths.pop() - 1)
             # Unless the first rows show the decimal mark, 1.500 must wait for the rest to.
-            spelt = spelt or (is_open and "." in "".join(cells))
-            if not spelt and _are_plain_numbers(cells, "," if self.comma else "."):
+            spelt = spelt or (is_open and "." in joined)
+            if not spelt and _are_plain_numbers(cells, joined, "," if self.comma else "."):
                 typed[f"{j}"] = number
         return typed
 
@@ -234,12 +235,12 @@ class _Reader:
         )
 
 
-def _are_plain_numbers(cells: tuple[str, ...], decimal: str) -> bool:
-    if not any(cells) or "".join(cells).strip("0123456789eE+-" + decimal):
+def _are_plain_numbers(cells: tuple[str, ...], joined: str, decimal: str) -> bool:
+    if not joined or joined.strip("0123456789eE+-" + decimal):
         return False
     try:
-        for cell in cells:
-            float(cell.replace(decimal, ".") or 0)
+        with_points = cells if decimal == "." else (cell.replace(",", ".") for cell in cells)
+        sum(map(float, filter(None, with_points)))
     except ValueError:
         return False
     return True

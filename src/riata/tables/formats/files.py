@@ -12,9 +12,10 @@ import weakref
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
+
+import numpy as np
 
 from riata.support.errors import InputError
 from riata.tables.block import some
@@ -30,18 +31,8 @@ _TABLE_NAME = (
 )
 # What spreadsheets and instruments write. Offered all it knows, the detector picks oddities.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030"]
-_ENCODINGS += [
-    "cp1252",
-    "cp1250",
-    "cp1251",
-    "cp1253",
-    "cp1254",
-    "cp1255",
-    "cp1256",
-    "cp932",
-    "cp949",
-]
-_ACCENTED_CELL = rb'(?<![^\n\r\t;,"])[^\n\r\t;,"\x80-\xff]*[\x80-\xff][^\n\r\t;,"]*'
+_ENCODINGS += [f"cp{page}" for page in (932, 949, *range(1250, 1257))]
+_SAMPLE_BYTES = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -216,8 +207,12 @@ class _Decoder:
         from chardet import detect
 
         # The library judges text as prose, so it is shown the cells with accents, not the digits.
-        cells = (found[0] for found in islice(re.finditer(_ACCENTED_CELL, raw), 2000))
-        sample = raw if b"\0" in raw else b"\n".join(dict.fromkeys(cells))
+        start = raw.rfind(b"\n", 0, int((np.frombuffer(raw, np.uint8) > 127).argmax())) + 1
+        end = raw.find(b"\n", start + _SAMPLE_BYTES) + 1 or len(raw)
+        cells = re.split(rb'[\n\r\t;,"]', raw[start:end])
+        sample = (
+            raw if b"\0" in raw else b"\n".join(dict.fromkeys(c for c in cells if not c.isascii()))
+        )
         if (found := detect(sample, include_encodings=_ENCODINGS)["encoding"]) is None:
             raise InputError(
                 f"{self._source} is not CSV or other text, gzip, Parquet or a workbook. "

@@ -4,9 +4,7 @@ import base64
 import binascii
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from itertools import accumulate
 
 import numpy as np
@@ -33,10 +31,11 @@ def parquet_blocks(file: File, request: Request, *, whole: bool) -> Iterator[Blo
     """The rows of a Parquet file, at once or in batches."""
     try:
         arrow_schema = pl.read_parquet_metadata(file.path.resolve()).get("ARROW:schema", "")
-        if re.search(NEEDS_PANDAS.encode(), base64.b64decode(arrow_schema)):
+        scan = pl.scan_parquet(file.path.resolve(), glob=False, hive_partitioning=False)
+        is_unusual = re.search(NEEDS_PANDAS.encode(), base64.b64decode(arrow_schema))
+        if is_unusual or (not arrow_schema and _has_overflowed_times(scan)):
             yield from _through_pandas(file)
             return
-        scan = _scan(file, has_types=bool(arrow_schema))
         headers = scan.collect_schema().names()
         check_columns(len(headers), file.name)
         if request.needed is not None:
@@ -64,18 +63,15 @@ def _placed(block: Block, start: int, total: int) -> Block:
     return replace(block, share=block.height / total, cut_above=start > 0, cut_below=below)
 
 
-def _scan(file: File, has_types: bool) -> pl.LazyFrame:
-    """Spark's INT96 times are read as nanoseconds, which span only the years 1677 to 2262."""
-    scan = partial(pl.scan_parquet, file.path.resolve(), glob=False, hive_partitioning=False)
-    plain = scan()
-    schema = {} if has_types else dict(plain.collect_schema())
-    fine = [name for name, dtype in schema.items() if dtype == pl.Datetime("ns", None)]
-    if fine:
-        wider = scan(schema=schema | dict.fromkeys(fine, pl.Datetime("us")))
-        with suppress(pl.exceptions.SchemaError):  # These are true nanoseconds.
-            wider.select(pl.nth([list(schema).index(name) for name in fine])).head(1).collect()
-            return wider
-    return plain
+def _has_overflowed_times(scan: pl.LazyFrame) -> bool:
+    """Polars reads Spark's INT96 times as nanoseconds, which span only the years 1677 to 2262.
+
+    Spark keeps microseconds, so the overflow shows as further digits.
+    """
+    fine = pl.Datetime("ns", None)
+    places = [j for j, dtype in enumerate(scan.collect_schema().dtypes()) if dtype == fine]
+    odd = (pl.nth(places).to_physical() % 1000 != 0).any()
+    return bool(places) and any(scan.select(odd).collect(engine="streaming").row(0))
 
 
 def _through_pandas(file: File) -> Iterator[Block]:
@@ -84,11 +80,11 @@ def _through_pandas(file: File) -> Iterator[Block]:
         from pyarrow import ArrowException, parquet
     except ImportError:
         raise InputError(
-            f"{file.name} holds periods, intervals or a time zone such as +05:30, which need "
-            "pandas to read. Run: pip install pandas pyarrow"
+            f"{file.name} holds periods, intervals, a time zone such as +05:30 or far-off times, "
+            "which need pandas to read. Run: pip install pandas pyarrow"
         ) from None
     try:
-        with parquet.ParquetFile(file.path) as source:
+        with parquet.ParquetFile(file.path, coerce_int96_timestamp_unit="us") as source:
             start, step = 0, max(BATCH_CELLS // source.metadata.num_columns, 1)
             for batch in source.iter_batches(step):
                 block = next(frame_blocks(batch, start, file.name))
