@@ -168,8 +168,13 @@ def test_a_dask_frame_names_the_row_of_the_whole():
 def test_a_curve_is_found_from_the_sample(tmp_path, stream):
     bent = NUMBERS.with_columns(y=pl.col("y") + 3 * np.square(pl.col("a")))
     path, passes = write(bent, tmp_path, "parquet"), stream()
-    assert riata.fit(path, "y", report=tmp_path / "report.html").verdict == "underfit"
-    assert len(passes) == 2  # The second tries the remedy on every row.
+    assert riata.fit(path, "y", degree=1, report=tmp_path / "report.html").verdict == "underfit"
+    passes.clear()
+    model = riata.fit(path, "y")
+    # One to read; then the final fit, the held-out split's fit, and the errors of every row.
+    assert len(passes) == 4
+    assert (model.effects[0].name, model.record.performance.rows) == ("a", bent["y"].count())
+    assert model.heldout_error == pytest.approx(riata.fit(bent, "y").heldout_error, rel=0.1)
 
 
 @pytest.mark.parametrize(
@@ -201,6 +206,6 @@ def test_a_target_whose_first_batch_looks_like_classes(tmp_path, stream):
     early = pl.int_range(pl.len()) < 2000
     table = NUMBERS.with_columns(y=pl.when(early).then(pl.col("y").sign()).otherwise("y"))
     path = write(table, tmp_path, "folder")
-    expected = riata.fit(path, "y")
+    expected = riata.fit(path, "y", degree=1)
     stream()
-    assert_same_model(riata.fit(path, "y"), expected)
+    assert_same_model(riata.fit(path, "y", degree=1), expected)

@@ -103,7 +103,7 @@ def test_a_large_table_of_classes_still_shows_a_missed_curve():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(21_000, 2))
     happened = X[:, 0] ** 2 + X[:, 1] + rng.logistic(0, 0.3, len(X)) > 1
-    model = riata.fit(pl.DataFrame(X).with_columns(y=happened), "y")
+    model = riata.fit(pl.DataFrame(X).with_columns(y=happened), "y", degree=1)
     assert model.verdict == "underfit"
-    assert "degree=3" in model.remedy
+    assert model.remedy == "riata.fit(data, 'y')"
     assert model.violation < 1e-6

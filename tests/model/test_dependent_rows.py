@@ -112,7 +112,7 @@ def covers(make, seed):
     frame, given = make(np.random.default_rng([5, seed]))
     options = FitOptions(**PLAIN, **given)
     data = prepare(read(frame, "y", options), options)
-    fit = select(data, options).final
+    fit = select(data, options).fit.final
     return abs(fit.coefs[0, 0, 0] - 1) < 1.96 * standard_errors(data, fit).values[0]
 
 

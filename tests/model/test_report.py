@@ -91,7 +91,6 @@ def test_every_loss_and_penalty_after_reloading(loss, penalty, tmp_path):
     for heading in ("ROC curve", "Calibration", "Confusion table"):
         assert (f"<h3>{heading}" in page.source) == classes
     assert ("<h3>Residuals" in page.source) != classes
-    assert ("<h3>The fitted curve" in page.source) == (loss != "multinomial")
     assert ("Std. error" in page.text) == (loaded.standard_errors is not None)
     assert "<h3>Cross-validation" in page.source
     assert loaded.verdict in loaded._repr_html_()
@@ -140,7 +139,7 @@ def test_the_page_stands_alone(model, tmp_path):
     page = page_of(model, tmp_path)
     assert not {"script", "link", "a", "iframe"} & {tag for tag, _ in page.tags}
     assert not re.search(r"url\(|@import|https?:", page.source)
-    assert len(page.all("img")) == 5
+    assert len(page.all("img")) == 4
     for image in page.all("img"):
         kind, data = image["src"].split(",")
         assert kind == "data:image/svg+xml;base64"

@@ -153,3 +153,11 @@ def test_a_rare_outcome_gets_a_threshold_that_catches_it(tmp_path):
 def test_options_for_two_classes_are_refused_for_numbers(options):
     with pytest.raises(riata.InputError, match="two classes"):
         riata.fit(pl.DataFrame({"x": range(9), "y": range(9)}), "y", **options)
+
+
+def test_one_gap_does_not_make_overlapping_classes_separable():
+    frame = outcomes((1, 0))
+    whole = riata.fit(frame, "y", "none", degree=1, folds=3)
+    frame[5, "x0"] = None
+    model = riata.fit(frame, "y", "none", degree=1, folds=3)
+    assert model.coefficients == pytest.approx(whole.coefficients, rel=0.05)

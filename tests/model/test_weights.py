@@ -31,6 +31,9 @@ def test_whole_weights_give_the_standard_errors_of_statsmodels(loss, role):
     truth = sm.GLM(y, sm.add_constant(X), family, **kind).fit(tol=1e-12)
     model = riata.fit(table(X, y, w=w), "y", **{role: "w"}, **PLAIN)
     assert_allclose(errors_of(model), truth.bse, rtol=1e-5)
+    if loss == "logistic":
+        assert_allclose(list(model.confidence_intervals().values()), truth.conf_int()[1:], 1e-5)
+        assert_allclose(list(model.odds_ratios.values()), np.exp(truth.params[1:]), 1e-5)
 
 
 def test_a_rate_with_weights_is_a_count_with_an_exposure():
@@ -130,6 +133,10 @@ def test_intervals_follow_the_weights():
     model = riata.fit(FILES / "interval-weights.csv", "y", weights="w")
     scored = model.predict(pl.DataFrame({"a": [0.0], "b": [0.0]}), 0.9)
     assert (scored[0, "upper"] - scored[0, "lower"]) / 2 == pytest.approx(1.7, abs=0.3)
+    weighed = model.predict(pl.DataFrame({"a": 0.0, "b": 0.0, "w": [1.0, 1e-6, None]}), 0.9)
+    widths = (weighed["upper"] - weighed["lower"]).to_numpy()
+    assert widths[0] == widths[2] == scored[0, "upper"] - scored[0, "lower"]
+    assert widths[1] > 20 * widths[0]
 
 
 def test_accuracy_is_weighted():

@@ -14,7 +14,10 @@ To start:
   riata fit diabetes.csv --target y --save model.json
   riata predict model.json diabetes.csv --interval 0.9"""
 
-_FILE = "a CSV, TSV, gzip, Parquet, xlsx or svmlight file; a folder or glob; - for standard input"
+_FILE = (
+    "a CSV, Parquet, Excel, Stata, SPSS, SAS or svmlight file; a folder or glob; - for "
+    "standard input"
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -68,7 +71,9 @@ def _fit(command: argparse.ArgumentParser) -> None:
     add("--report", metavar="FILE", help="write a self-contained HTML report")
     add("--json", action="store_true", help="print JSON in place of the summary")
 
-    add = command.add_argument_group("model").add_argument
+    add = command.add_argument_group(
+        "model (by default, the best of a line, curves and pairs)"
+    ).add_argument
     add(
         "--penalty",
         choices=["auto", "lasso", "ridge", "elastic-net", "none"],
@@ -82,11 +87,11 @@ def _fit(command: argparse.ArgumentParser) -> None:
         "--degree",
         type=_number_or_text(int),
         metavar="N|auto",
-        help="of each number's polynomial, up to 100; default auto for a single predictor, else 1",
+        help="of each number's polynomial, up to 100; 1 is a straight line",
     )
     add(
         "--basis",
-        choices=["polynomial", "gaussian", "spline"],
+        choices=["auto", "polynomial", "gaussian", "spline"],
         help="for the last two, --degree is the number of functions",
     )
     add(
@@ -95,6 +100,7 @@ def _fit(command: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="%(choices)s. Default auto: classes for text or two values, else squared",
     )
+    add("--interactions", type=_names, metavar="auto|none|A:B,C:D", help="pairs of columns")
     add("--positive-class", metavar="LABEL", help="of two classes, the one to model")
     add("--threshold", type=float, metavar="X", help="predict that class above this probability")
     add("--log-target", action="store_true", help="model the target's logarithm")
@@ -184,7 +190,11 @@ def _reading(command: argparse.ArgumentParser) -> None:
     add("--header-row", type=int, metavar="N", help="the line of column names; 0 for none")
     add("--sheet", metavar="NAME", help="a workbook's sheet, by name or position")
     add("--date-order", choices=["dmy", "mdy", "ymd"], help="for dates such as 01/02/2024")
-    _add_list(add, "--missing", "further marks for a missing value, such as -999")
+    _add_list(
+        add,
+        "--missing",
+        "further marks for a gap; COL=MARK for one column; '' keeps -999 as a value",
+    )
 
 
 def _add_list(add: Callable[..., object], flag: str, purpose: str) -> None:

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from riata.features.basis import Basis, as_columns, check_size
-from riata.features.local import Gaussian, Spline
+from riata.features.knots import Knots
+from riata.features.local import BoundedSpline, Gaussian, Spline
 from riata.features.orthogonal import OrthogonalPolynomial
 from riata.features.polynomial import Polynomial
 from riata.support.arrays import Floats, as_floats
@@ -16,7 +17,7 @@ from riata.support.errors import InputError
 BasisFunction = Callable[[Floats], object]
 
 # The type of a field that msgspec is to save and load. A Python function cannot be saved.
-SavedBasis = Polynomial | OrthogonalPolynomial | Gaussian | Spline
+SavedBasis = Polynomial | OrthogonalPolynomial | Gaussian | Spline | BoundedSpline | Knots
 
 
 class FunctionBasis(Basis, frozen=True, tag="function"):

@@ -46,14 +46,17 @@ class Encoding:
         rows: int,
         degree: int | None,
         free: Mask,
+        may_separate: bool = False,
     ) -> Self:
         """The encoding of `rows` training rows whose columns have these means and variances.
 
         `degree` keeps only so many terms of each number. `free` marks the columns that go
-        unpenalized, where a category must leave out one level to have a unique answer.
+        unpenalized, where a category must leave out one level to have a unique answer. If they
+        `may_separate` the outcomes, a rare gap gets no indicator, which would all but surely do so.
         """
         kept = _up_to(expansion, degree)
-        kept[expansion.gap_columns] = means[expansion.gap_columns] > 0
+        fewest = rare_below(rows) * may_separate * free[expansion.gap_columns]
+        kept[expansion.gap_columns] = means[expansion.gap_columns] * rows > fewest
         filling = _filling(expansion, means, variances, kept)
         parts = [filling, _pooling(expansion, means, rows, free, kept)]
         extras, targets, amounts = (np.concatenate(part) for part in zip(*parts, strict=True))

@@ -1,9 +1,9 @@
 """The expanded design: every column that any fold's encoding could need.
 
 Its columns are, in order: the numbers (or their basis functions), an indicator for each number
-that has gaps, an indicator for each slot of each category, and the sparse features. What a fold
-learns from its own rows is a linear map of these (see `encoding`), so one pass over the data
-serves all folds.
+that has gaps, an indicator for each slot of each category, the sparse features, and the cells of
+any pairs. What a fold learns from its own rows is a linear map of these (see `encoding`), so one
+pass over the data serves all folds.
 """
 
 from __future__ import annotations
@@ -11,11 +11,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from riata.features.basis import Basis, check_size
+from riata.features.knots import Knots, Pair
 from riata.features.polynomial import Polynomial
 from riata.features.terms import TermKind, TermTable
 from riata.support.arrays import Floats, Indices, Mask
@@ -59,6 +61,14 @@ class Curve:
     def expand(self, x: Floats) -> Floats:
         return self.basis.expand((x - self.origin) / self.scale)
 
+    def times(self, x: Floats, coefs: Floats) -> Floats:
+        """`expand(x) @ coefs`."""
+        return (
+            self.basis.interpolate(x, coefs)
+            if isinstance(self.basis, Knots)
+            else self.expand(x) @ coefs
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Expansion:
@@ -70,6 +80,7 @@ class Expansion:
         gappy: The numbers that get an indicator of their gaps.
         slot_counts: For each category, its number of slots. The last is for unseen levels.
         sparse_width: The number of sparse features.
+        pairs: Tables over two inputs. They are only ever looked up, so `matrix` has none.
     """
 
     fills: Floats
@@ -77,6 +88,7 @@ class Expansion:
     gappy: Indices
     slot_counts: Indices
     sparse_width: int = 0
+    pairs: Sequence[Pair] = ()
 
     @cached_property
     def number_starts(self) -> Indices:
@@ -94,9 +106,17 @@ class Expansion:
         first = int(self.number_starts[-1]) + len(self.gappy)
         return np.cumsum([first, *self.slot_counts])
 
+    @cached_property
+    def pair_starts(self) -> Indices:
+        return np.cumsum([self.slot_starts[-1] + self.sparse_width, *(p.size for p in self.pairs)])
+
     @property
     def width(self) -> int:
-        return int(self.slot_starts[-1]) + self.sparse_width
+        return int(self.pair_starts[-1])
+
+    @property
+    def input_count(self) -> int:
+        return len(self.curves) + len(self.slot_counts) + self.sparse_width
 
     @cached_property
     def terms(self) -> TermTable:
@@ -109,6 +129,10 @@ class Expansion:
                 TermTable.of_inputs(TermKind.GAP, self.gappy),
                 TermTable.of_inputs(TermKind.LEVEL, categories, self.slot_counts),
                 TermTable.of_inputs(TermKind.FEATURE, features),
+                *(
+                    TermTable.of_pair(pair.first.input, pair.second.input, pair.size, group)
+                    for group, pair in enumerate(self.pairs, self.input_count)
+                ),
             ]
         )
 
@@ -147,12 +171,52 @@ class Expansion:
 
     def product(self, predictors: Predictors, coefs: Floats) -> Floats:
         """`matrix(predictors) @ coefs`, with look-ups in place of the indicators."""
+        if self.pairs or any(curve and isinstance(curve.basis, Knots) for curve in self.curves):
+            groups = range(self.input_count + len(self.pairs))
+            return np.asarray(sum(self.contribution(predictors, coefs, g) for g in groups))
         total: Floats = self._dense_part(predictors.numbers) @ coefs[: self.slot_starts[0]]
         for slots, start in zip(predictors.slots.T, self.slot_starts, strict=False):
             total += coefs[start:].take(slots, axis=0)
         if predictors.sparse is not None:
             total += predictors.sparse @ coefs[self.slot_starts[-1] :]
         return total
+
+    def contribution(self, predictors: Predictors, coefs: Floats, group: int) -> Floats:
+        """What one group of terms adds to `product`."""
+        numbers, categories = len(self.curves), len(self.slot_counts)
+        if group >= self.input_count:
+            pair, own = (
+                self.pairs[group - self.input_count],
+                coefs[self.pair_starts[group - self.input_count] :],
+            )
+            sides = (
+                axis.spread(self._input(predictors, axis.input))
+                for axis in (pair.first, pair.second)
+            )
+            cells, shares = pair.combine(*sides)
+            return np.asarray(np.einsum("ik,ikj->ij", shares, own.take(cells, axis=0)))
+        if group >= numbers + categories:
+            assert predictors.sparse is not None
+            feature = group - numbers - categories
+            return np.asarray(
+                predictors.sparse[:, [feature]] @ coefs[[self.slot_starts[-1] + feature]]
+            )
+        if group >= numbers:
+            own = coefs[self.slot_starts[group - numbers] :]
+            return np.asarray(own.take(predictors.slots[:, group - numbers], axis=0))
+        x, curve = self._input(predictors, group), self.curves[group]
+        own = coefs[self.number_starts[group] : self.number_starts[group + 1]]
+        part = x[:, None] * own if curve is None else curve.times(x, own)
+        for column in self.gap_columns[self.gappy == group]:
+            part[np.isnan(predictors.numbers[:, group])] += coefs[column]
+        return part
+
+    def _input(self, predictors: Predictors, place: int) -> NDArray[Any]:
+        """A number with its gaps filled, or a category's slots."""
+        if place >= len(self.curves):
+            return predictors.slots[:, place - len(self.curves)]
+        x = predictors.numbers[:, place]
+        return np.where(gaps, self.fills[place], x) if (gaps := np.isnan(x)).any() else x
 
     def _dense_part(self, numbers: Floats) -> Floats:
         gaps = np.isnan(numbers)

@@ -77,6 +77,42 @@ class Spline(Basis, frozen=True, tag="spline"):
         return [len(k) + degree - 2 for k, degree in zip(self.knots, self.degrees, strict=True)]
 
 
+class BoundedSpline(Basis, frozen=True, tag="bounded_spline"):
+    """A spline in one column that is level beyond the data, and straight across any wide gap in it.
+
+    `stops` are the least x, both ends of each gap, and the greatest x. The `spline` sees them at
+    `places`, where gaps are narrowed, so that one far value does not stretch its functions.
+    """
+
+    spline: Spline
+    stops: list[float]
+    places: list[float]
+
+    @classmethod
+    def learn(cls, X: object, size: int) -> Self:
+        (x,) = _distinct_values(X, size)
+        steps, outer = np.diff(x), 1 + len(x) // 50
+        # Half of a knot interval, were the inner values evenly spread.
+        widest = (steps[outer:-outer].sum() or steps.sum()) / (2 * min(size, len(x) - 1))
+        places = np.append(0, np.minimum(steps, widest).cumsum())
+        wide = np.flatnonzero(steps > widest)
+        stops = np.r_[0, np.column_stack([wide, wide + 1]).ravel(), len(x) - 1]
+        return cls(Spline.learn(places, size), x[stops].tolist(), places[stops].tolist())
+
+    def expand(self, X: object) -> Floats:
+        x, stops = as_columns(X, 1)[:, 0], np.array(self.stops)
+        values = self.spline.expand(np.interp(x, stops, self.places))
+        after = np.searchsorted(stops, x, side="right")
+        across = np.flatnonzero((after % 2 == 0) & (after > 0) & (after < len(stops)))
+        ends, after = self.spline.expand(self.places), after[across]
+        along = ((x[across] - stops[after - 1]) / (stops[after] - stops[after - 1]))[:, None]
+        values[across] = (1 - along) * ends[after - 1] + along * ends[after]
+        return values
+
+    def names(self, columns: Sequence[str]) -> list[str]:
+        return self.spline.names(columns)
+
+
 def _b_splines(x: Floats, knots: list[float], degree: int) -> Floats:
     from scipy.interpolate import BSpline
 

@@ -20,6 +20,7 @@ class TermKind(IntEnum):
     GAP = 1  # 1 where the number is missing
     LEVEL = 2  # 1 where a category is in one slot
     FEATURE = 3  # a sparse feature
+    PAIR = 4  # one cell of a table over two inputs
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,8 @@ class TermTable:
         inputs: (terms, 2). Inputs are numbered through the numbers, the categories and then the
             sparse features. The second is `NO_INPUT` unless the term is of a pair.
         functions: Which function of the input's basis it is, or which slot.
-        groups: Terms with the same inputs share a group: they are one effect.
+        groups: Terms with the same inputs share a group: they are one effect. A single
+            input's group has its number, and the pairs' come after those.
     """
 
     kinds: Indices
@@ -46,6 +48,11 @@ class TermTable:
         functions = np.arange(len(own)) - (sizes.cumsum() - sizes).repeat(sizes)
         both = np.column_stack([own, np.full(len(own), NO_INPUT)])
         return cls(np.full(len(own), int(kind)), both, functions, own)
+
+    @classmethod
+    def of_pair(cls, first: int, second: int, size: int, group: int) -> Self:
+        kinds, groups = np.full(size, int(TermKind.PAIR)), np.full(size, group)
+        return cls(kinds, np.tile([first, second], (size, 1)), np.arange(size), groups)
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:

@@ -22,6 +22,9 @@ def fit(
 ) -> Model:
     """Fit a model to a table, measure its error on rows that it never saw, and judge it.
 
+    By default the model is a line, or smooth curves and a few pairs of columns where those are
+    clearly better. Naming a penalty, lam, radius, degree or basis gives that model instead.
+
     Args:
         data: A file, folder or glob, or a pandas, Polars, Arrow or Dask frame. Files too
             large to hold are streamed.
@@ -36,6 +39,7 @@ def fit(
         degree: Of each number's polynomial, or "auto", the default for a single predictor.
         basis: "polynomial"; "gaussian" or "spline", with `degree` functions of each number; or a
             function from an array of one number's values to a (rows, terms) array.
+        interactions: "auto", "none", or pairs of columns such as ["a:b", "c:d"].
         loss: "auto" to go by the target, or a name such as "squared", "logistic" or "poisson".
         log_target: Model the target's logarithm.
         ignore, categorical, unpenalized: Columns to leave out, to treat as categories, and never
@@ -61,7 +65,7 @@ def fit(
         InputError: With the place and the remedy, for a table or an option that cannot be used.
     """
     check_polars_runs()
-    chosen = FitOptions(penalty=penalty, lam=lam, **options)
+    chosen = FitOptions.from_keywords({"penalty": penalty, "lam": lam, **options})
     inputs = [data, chosen.holdout_table]
     outputs = [path for path in (chosen.save, chosen.report) if path is not None]
     for path in outputs:

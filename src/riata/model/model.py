@@ -1,6 +1,7 @@
 """The fitted model: its figures, its predictions, its file and its report."""
 
 import io
+import math
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -11,8 +12,10 @@ import polars as pl
 from riata.features.choice import BasisFunction
 from riata.model.display.spreadsheet import as_cells
 from riata.model.display.summary import summary_lines
+from riata.model.display.wording import ratio
 from riata.model.options import Names, as_names
 from riata.model.prediction import MissingFunctionError, RowPredictor
+from riata.model.schema.effects import Effect
 from riata.model.schema.file import (
     damaged,
     read_record,
@@ -20,7 +23,10 @@ from riata.model.schema.file import (
 )
 from riata.model.schema.record import Coefficient, Record, as_builtins
 from riata.support import progress
+from riata.support.checks import probability
+from riata.support.errors import InputError
 from riata.support.files import PathName, check_output
+from riata.support.forks import check_polars_runs
 from riata.support.terminal import printable
 from riata.tables import ReadOptions, open_batches
 from riata.tables.formats.frames import pandas_index
@@ -57,8 +63,39 @@ class Model:
 
     @property
     def standard_errors(self) -> dict[str, float] | None:
-        """Only an unpenalized fit has them: after selection or shrinkage they would mislead."""
+        """Only an unpenalized fit of a stated degree has them. Otherwise they would mislead."""
         return self.record.estimate.standard_errors
+
+    def confidence_intervals(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
+        """For each term that has a standard error."""
+        from scipy.special import stdtrit
+
+        estimate, level = self.record.estimate, probability(level, "level")
+        if estimate.standard_errors is None:
+            raise InputError(
+                "Confidence intervals need standard errors: fit with --penalty none and a --degree."
+            )
+        reach = float(stdtrit(estimate.degrees_of_freedom or math.inf, (1 + level) / 2))
+        return {
+            name: (value - reach * error, value + reach * error)
+            for name, error in estimate.standard_errors.items()
+            if isinstance(value := estimate.coefficients[name], float)
+        }
+
+    @property
+    def odds_ratios(self) -> dict[str, float | None] | None:
+        """For two classes, what one more unit of each term multiplies the odds by."""
+        target, terms = self.record.target, self.record.estimate.coefficients
+        return (
+            {name: ratio(c) for name, c in terms.items()}
+            if target.classes and target.outputs == 1
+            else None
+        )
+
+    @property
+    def effects(self) -> list[Effect]:
+        """The leading columns and pairs, largest first: each with a `name`, `size` and `phrase`."""
+        return list(self.record.effects)
 
     @property
     def stability(self) -> dict[str, float] | None:
@@ -161,14 +198,18 @@ class Model:
         options: ReadOptions,
         on_note: Callable[[str], None] | None = None,
     ) -> Iterator[pl.DataFrame]:
-        half_width, done, noted = self._scorer.half_width(interval), 0, set[str]()
-        batches = open_batches(data, options, schema=self.record.columns, keep=as_names(keep))
+        check_polars_runs()
+        done, noted, schema = 0, set[str](), self.record.columns
+        if interval is not None:
+            self._scorer.check_level(interval)
+            schema = schema + self._scorer.weight_columns
+        batches = open_batches(data, options, schema=schema, keep=as_names(keep))
         for table in batches:
             for note in table.notes:
                 if on_note is not None and note not in noted:
                     on_note(note)
             noted.update(table.notes)
-            yield self._scorer.score(table, half_width)
+            yield self._scorer.score(table, interval)
             done += table.n_rows
             progress.report("Predicting", done, max(done, batches.estimated_rows))
 
@@ -192,12 +233,17 @@ class Model:
             "target": record.target.name,
             "loss": record.target.loss,
             "classes": list(record.target.classes) or None,
+            "positive_class": record.target.classes[1] if len(record.target.classes) == 2 else None,
             "log_target": record.target.log,
             **as_builtins(record.diagnosis),
             "remedy": self.remedy,
             **as_builtins(record.performance),
             "lambda": estimate.pop("lam"),
             **estimate,
+            "odds_ratios": self.odds_ratios,
+            "leading_effects": [
+                {"name": e.name, "size": e.size, "phrase": e.phrase} for e in record.effects
+            ],
             "stability": self.stability,
             "notes": self.notes,
         }

@@ -17,7 +17,7 @@ _FEWEST_FOLDS = 3  # One each to train, to tune and to test.
 MAX_FOLDS = 30  # Nested validation fits about folds²/2 paths.
 MAX_DRAWS = 10_000
 
-# For `groups` and `time`: look for no such column, and shuffle the rows.
+# For `groups`, `time` and `interactions`: look for none.
 NONE = "none"
 
 ROLES = ("weights", "counts", "offset", "exposure", "groups", "time")
@@ -29,7 +29,7 @@ _CHOICES = {
     "loss": ("auto", *LOSSES),
     "rule": ("min", "1se"),
 }
-_BASES = ("polynomial", "gaussian", "spline")
+_BASES = ("auto", "polynomial", "gaussian", "spline")
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,8 @@ class FitOptions(ReadOptions):
     radius: float | None = None
     rule: str = "min"
     degree: int | str | None = None
-    basis: str | Callable[[Floats], object] = "polynomial"
+    basis: str | Callable[[Floats], object] = "auto"
+    interactions: Names = "auto"
     loss: str = "auto"
     log_target: bool = False
     ignore: Names = ()
@@ -128,6 +129,10 @@ class FitOptions(ReadOptions):
             "Give --offset or --exposure, not both: an exposure's logarithm is an offset.": (
                 self.offset is not None and self.exposure is not None
             ),
+            "--interactions names pairs for the automatic model, so leave out --penalty, --lambda, "
+            "--degree, --basis and the like. For a linear model, add the product as a column.": (
+                bool(self.named_pairs) and not self.is_automatic
+            ),
             "A basis function sets its own number of terms, so leave out degree.": (
                 callable(self.basis) and self.degree is not None
             ),
@@ -135,6 +140,23 @@ class FitOptions(ReadOptions):
         for message, broken in conflicts.items():
             if broken:
                 raise InputError(message)
+
+    @property
+    def is_automatic(self) -> bool:
+        """Whether nothing names a model, or speaks of a linear one's terms."""
+        named = (self.lam, self.radius, self.degree, self.l1_ratio, self.stability)
+        plain = (self.penalty, self.basis, self.rule) == ("auto", "auto", "min")
+        return plain and not (self.unpenalized or self.positive) and named == (None,) * len(named)
+
+    @property
+    def named_basis(self) -> str | Callable[[Floats], object]:
+        return "polynomial" if self.basis == "auto" else self.basis
+
+    @property
+    def named_pairs(self) -> list[str]:
+        return (
+            [] if as_names(self.interactions) in (["auto"], [NONE]) else as_names(self.interactions)
+        )
 
     @property
     def holdout_share(self) -> float | None:

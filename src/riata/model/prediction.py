@@ -8,12 +8,12 @@ import polars as pl
 from riata.features import FunctionBasis
 from riata.features.choice import BasisFunction
 from riata.features.expansion import Curve, Expansion, Predictors
-from riata.model.schema.formula import NamedFunction, NumberEffect
+from riata.model.schema.formula import NamedFunction, NumberEffect, bounded
 from riata.model.schema.record import Record
 from riata.objective.losses import Loss
 from riata.support.arrays import Floats, Mask
 from riata.support.errors import InputError
-from riata.tables import Table
+from riata.tables import Column, Table
 
 # Keeps a residual finite where the mean has underflowed to zero.
 _LEAST_VARIANCE = 1e-300
@@ -35,27 +35,30 @@ class RowPredictor:
             gappy=np.flatnonzero([effect.if_missing is not None for effect in formula.numbers]),
             slot_counts=np.array([c.slot_count for c in self._variables.categories], dtype=np.intp),
             sparse_width=len(formula.sparse),
+            pairs=[effect.pair for effect in formula.pairs],
         )
 
-    def half_width(self, interval: float | None) -> float | None:
-        """The level, if the model can give intervals at it."""
-        if interval is None:
-            return None
+    @property
+    def weight_columns(self) -> list[Column]:
+        """The column that an interval depends on, if there is one."""
+        return [] if self._record.weight_column is None else [self._record.weight_column]
+
+    def check_level(self, interval: float) -> None:
         if self._record.residuals is None:
             raise InputError(
                 "--interval is for numbers. For classes, the probabilities give the uncertainty."
             )
         self._record.residuals.half_width(interval)
-        return interval
 
     def score(self, table: Table, level: float | None) -> pl.DataFrame:
         """The kept columns, then the prediction, its interval or probabilities, and the flags."""
         target, predictors = self._record.target, self._variables.read(table)
+        formula = self._record.formula
         with np.errstate(all="ignore"):
             scores = self._expansion.product(predictors, self._coefs) + self._intercept
             if target.offset is not None:
                 scores += target.offset.read(table)[:, None]
-            means = target.means(scores)
+            means = bounded(target.means(scores), formula.least, formula.most)
         if not np.isfinite(means).all():
             row = int(np.isfinite(means).all(axis=1).argmin())
             raise InputError(
@@ -86,7 +89,7 @@ class RowPredictor:
         )
         assert residuals is not None
         scale = noise_scale(target.objective, means)
-        if column is not None and column.name in table.frame.columns:
+        if column is not None:
             weights = table.frame.get_column(column.name).to_numpy() / residuals.usual_weight
             scale /= np.where(weights > 0, weights, 1) ** residuals.weight_power
         below, above = residuals.reach(level, means)

@@ -51,6 +51,7 @@ def _fortran(library: str, name: str) -> Callable[[tuple[object, ...]], None]:
 dsyrk = _fortran("cython_blas", "dsyrk")
 dtrsv = _fortran("cython_blas", "dtrsv")
 dpotrf = _fortran("cython_lapack", "dpotrf")
+dtrtri = _fortran("cython_lapack", "dtrtri")
 
 
 def _fma(_: Any, a: Any, b: Any, c: Any) -> Any:

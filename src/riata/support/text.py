@@ -1,7 +1,9 @@
 """Numbers, lists and tables as they are written for people."""
 
 import math
+from collections import Counter
 from collections.abc import Container, Sequence
+from itertools import takewhile
 
 from riata.support.terminal import printable
 
@@ -41,3 +43,21 @@ def shortened(text: str, width: int) -> str:
     """Printable, and without its middle if it is longer than `width`."""
     text = printable(text)
     return text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"
+
+
+def distinctly_shortened(texts: Sequence[str], width: int) -> list[str]:
+    """As `shortened`, but texts that would look alike keep the stretch in which they differ."""
+    short = [shortened(text, width) for text in texts]
+    for repeated in [each for each, count in Counter(short).items() if count > 1]:
+        places = [k for k, each in enumerate(short) if each == repeated]
+        whole = [printable(texts[k]) for k in places]
+        shared = sum(
+            1 for _ in takewhile(lambda same: len(set(same)) == 1, zip(*whole, strict=False))
+        )
+        start = max(shared - width // 6, width // 4)
+        for k, text in zip(places, whole, strict=True):
+            short[k] = f"{text[: width // 4]}…{shortened(text[start:], width - width // 4 - 1)}"
+    return [
+        each if short.count(each) == 1 else printable(text)
+        for each, text in zip(short, texts, strict=True)
+    ]

@@ -44,6 +44,7 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         zone, offsets: The clock of times that came with a zone: its name if they gave one, and
             its offsets from UTC in minutes.
         twin: Another column had nearly this name, so only the exact one will do.
+        optional: A table may lack it, and it is then all gaps.
         rules: Under version 1, times with a zone become UTC, a workbook's 12% is 0.12, its
             durations are dates, and the level 1.10 is 1.1.
     """
@@ -64,6 +65,7 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     zone: str | None = None
     offsets: tuple[int, ...] = ()
     twin: bool = False
+    optional: bool = False
     rules: int = 1
 
 

@@ -5,10 +5,10 @@ import textwrap
 from riata.model.display import wording
 from riata.model.schema.record import Coefficient, Estimate, Record
 from riata.support.terminal import printable
-from riata.support.text import counted, figure, listed, shortened, text_table
+from riata.support.text import counted, distinctly_shortened, figure, listed, shortened, text_table
 
 _WIDTH = 80
-_NAME_WIDTH = 38
+_NAME_WIDTH, _EFFECT_WIDTH = 38, 26
 # With the rest of the summary, these fill a screen of 24 lines.
 _TERMS_SHOWN = 10
 _CLASSES_SHOWN, _CLASS_WIDTH = 5, 10
@@ -23,7 +23,7 @@ def summary_lines(record: Record, remedy: str | None) -> list[str]:
     state = "certified optimal" if estimate.converged else "NOT converged"
     certificate = f"Certificate: violation {estimate.violation:.1e}, {state}"
     lines += ["", *_wrapped(_heading(record), *_errors(record), certificate)]
-    return [*lines, "", *_terms(record)]
+    return [*lines, "", *(_effects(record) if wording.ranks_effects(record) else _terms(record))]
 
 
 def _wrapped(*texts: str) -> list[str]:
@@ -60,6 +60,19 @@ def _errors(record: Record) -> list[str]:
     return lines
 
 
+def _effects(record: Record) -> list[str]:
+    shown = record.effects[:_TERMS_SHOWN]
+    names = distinctly_shortened([effect.name for effect in shown], _EFFECT_WIDTH)
+    table = [["Effect", "Size", "How it acts"]]
+    for name, effect in zip(names, shown, strict=True):
+        whose = "" if effect.label is None else f"{shortened(effect.label, _CLASS_WIDTH)}: "
+        table.append([name, figure(effect.size, 3), whose + effect.phrase])
+    legend = f"Size: how far it moves {wording.effect_scale(record.target)} (a standard deviation)."
+    if record.effect_count > len(shown):
+        legend += f" These are the {len(shown)} largest of {record.effect_count:,}."
+    return text_table(table, left=(0, 2)) + _wrapped(legend)
+
+
 def _terms(record: Record) -> list[str]:
     estimate = record.estimate
     powers = not wording.has_effects(estimate)
@@ -76,7 +89,10 @@ def _terms(record: Record) -> list[str]:
 
     table = [["Term", *([shortened(label, _CLASS_WIDTH) for label in shown] or ["Coefficient"])]]
     table.append(["(intercept)", *values(estimate.intercept)])
-    table += [[shortened(name, room), *values(estimate.coefficients[name])] for name in names]
+    table += [
+        [short, *values(estimate.coefficients[name])]
+        for name, short in zip(names, distinctly_shortened(names, room), strict=True)
+    ]
     extra: dict[str, list[str]] = {}
     if (errors := estimate.standard_errors) is not None:
         sizes = [estimate.intercept_standard_error, *map(errors.get, names)]

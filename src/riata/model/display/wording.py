@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from riata.model.schema.record import Coefficient, Decision, Estimate, Record
 from riata.model.schema.target import Target
-from riata.support.text import figure
+from riata.support.text import counted, figure
 
 # An R² below this says only that some prediction was wild.
 _LOWEST_R_SQUARED = -99
@@ -23,12 +23,12 @@ class Score:
 
 
 def error_name(target: Target) -> str:
-    return "Deviance" if not target.objective.quadratic else "RMSE" + " (log scale)" * target.log
+    return "Deviance" if not target.errors_are_squared else "RMSE" + " (log scale)" * target.log
 
 
 def error_figure(target: Target, error: float | None) -> str:
     """As `error_name` says: squared units mean nothing to a reader."""
-    return figure(math.sqrt(error) if error and target.objective.quadratic else error)
+    return figure(math.sqrt(error) if error and target.errors_are_squared else error)
 
 
 def ratio_name(target: Target, estimate: Estimate) -> str | None:
@@ -52,6 +52,8 @@ def method(record: Record) -> str:
     """Such as "logistic regression, lasso, lambda 0.02 (tuned)"."""
     estimate, loss = record.estimate, record.target.objective
     parts = [loss.title] if loss.title else []
+    if estimate.basis == "smooth":
+        return _smooth_method(record)
     parts.append("no penalty" if estimate.penalty == "none" else estimate.penalty)
     if estimate.penalty == "elastic-net":
         parts.append(f"L1 share {figure(estimate.l1_ratio)}")
@@ -64,6 +66,31 @@ def method(record: Record) -> str:
     elif estimate.degree > 1:
         parts.append(f"degree {estimate.degree}")
     return ", ".join(parts)
+
+
+def _smooth_method(record: Record) -> str:
+    """Such as "3 curves and 2 pairs, with a log link"."""
+    formula, target = record.formula, record.target
+    curves = sum(len(effect.coefs) > 2 for effect in formula.numbers)
+    counts = [
+        counted(n, noun) for n, noun in ((curves, "curve"), (len(formula.pairs), "pair")) if n
+    ]
+    shape = " and ".join(counts) or "straight effects"
+    if target.squared_error:
+        return f"{shape}, with a log link, so effects multiply"
+    return ", ".join(filter(None, [target.objective.title, shape]))
+
+
+def ranks_effects(record: Record) -> bool:
+    """Whether the model is read by its columns, since its terms are only basis functions."""
+    return bool(record.effects) and record.estimate.basis in ("smooth", "spline", "gaussian")
+
+
+def effect_scale(target: Target) -> str:
+    """What an effect's size is measured in."""
+    if target.classes:
+        return "the log odds" if target.outputs == 1 else "a class's score"
+    return f"log({target.name})" if target.log or target.objective.multiplies else target.name
 
 
 def hit_rate(record: Record) -> Score | None:
@@ -84,7 +111,7 @@ def scores(record: Record) -> list[Score]:
     results, target = record.performance, record.target
     if results.heldout_error is None:
         return []
-    squared, share = target.objective.quadratic, results.r_squared
+    squared, share = target.errors_are_squared, results.r_squared
     name = "R² (log scale)" if target.log else "R²" if squared else "Deviance explained"
     wild = share is not None and share < _LOWEST_R_SQUARED
     meaning = f"1 is perfect, 0 is no better than {target.baseline}, and below 0 is worse."

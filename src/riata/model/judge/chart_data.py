@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from riata.features.terms import TermKind
+from riata.features.expansion import Predictors
 from riata.model.judge.heldout import some_rows
 from riata.model.options import FitOptions
 from riata.model.prepare.data import PreparedData
 from riata.model.schema.record import FittedCurve, Reading, TermPaths, TuningCurve
 from riata.model.select.learner import Candidate, CandidateFit
+from riata.model.select.linear import LinearChoice
 from riata.model.select.linear_score import LinearScore
 from riata.model.select.named_terms import term_names
 from riata.model.select.search import Search
-from riata.model.select.stage import Selection
 from riata.support.arrays import Floats
 from riata.support.terminal import printable
 from riata.tables import describe
@@ -40,9 +40,9 @@ def tuning_curves(search: Search, gridded: list[Candidate], degree: int) -> list
     return curves
 
 
-def degree_errors(selection: Selection) -> dict[int, float]:
+def degree_errors(linear: LinearChoice) -> dict[int, float]:
     """The least cross-validated error at each degree, if several were tried."""
-    search, candidates = selection.search, selection.candidates
+    search, candidates = linear.search, linear.candidates
     if candidates[0].degree == candidates[-1].degree or not search.data.plan.tuning:
         return {}
     errors: dict[int, float] = {}
@@ -58,9 +58,9 @@ def largest_effects(fit: CandidateFit) -> Floats:
     return np.take_along_axis(effects, np.abs(effects).argmax(axis=2)[..., None], axis=2)[..., 0]
 
 
-def term_paths(search: Search, gridded: list[Candidate], selection: Selection) -> TermPaths | None:
+def term_paths(search: Search, gridded: list[Candidate], linear: LinearChoice) -> TermPaths | None:
     """The paths of the terms that are largest near the chosen lam, or else the first to enter."""
-    chosen, lam = selection.chosen, selection.final.lams[0]
+    chosen, lam = linear.chosen, linear.final.lams[0]
     alike = (c for c in gridded if (c.penalty, c.degree) == (chosen.penalty, chosen.degree))
     if (candidate := next(alike, None)) is None:
         return None
@@ -72,34 +72,27 @@ def term_paths(search: Search, gridded: list[Candidate], selection: Selection) -
     return TermPaths(candidate.penalty, fit.lams.tolist(), paths)
 
 
-def fitted_curve(
-    data: PreparedData, fit: CandidateFit, predictor: LinearScore
-) -> FittedCurve | None:
-    """Along the number whose terms move the predictions most."""
-    variables, expansion = data.usable.variables, predictor.expansion
-    if not variables.numbers or data.target.outputs > 1:
+def fitted_curve(data: PreparedData, score: LinearScore) -> FittedCurve | None:
+    """For a single number, with the rows themselves."""
+    variables = data.usable.variables
+    if (
+        len(variables.columns) != 1
+        or not variables.numbers
+        or data.target.outputs > 1
+        or data.target.offset
+    ):
         return None
-    sources = fit.encoding.sources[fit.terms]
-    numeric = expansion.terms.are(TermKind.VALUE)[sources]
-    sizes = np.abs(largest_effects(fit)[numeric, 0])
-    strength = np.bincount(expansion.terms.groups[sources[numeric]], sizes, len(variables.numbers))
-    place = int((strength * np.where(data.usable.distinct > 2, 1, 1e-9)).argmax())
-    number, curve = variables.numbers[place], expansion.curves[place]
-    coefs = predictor.coefs[expansion.number_starts[place] : expansion.number_starts[place + 1], 0]
-
-    def own(x: Floats) -> Floats:
-        return (x[:, None] if curve is None else curve.expand(x)) @ coefs
-
-    training = data.training_rows()
-    present = np.flatnonzero(~np.isnan(training.predictors.numbers[:, place]))
+    training, number = data.training_rows(), variables.numbers[0]
+    present = np.flatnonzero(~np.isnan(training.predictors.numbers[:, 0]))
     rows = training[present[some_rows(len(present), _CURVE_ROWS)]]
-    x = rows.predictors.numbers[:, place]
-    others = predictor.scores(rows)[:, 0] - own(x)
-    y = rows.y - (others - others.mean()) if data.target.objective.quadratic else rows.y
-    grid = np.linspace(number.low, number.high, _CURVE_POINTS)
-    fitted = data.target.means((own(grid) + others.mean())[:, None])[:, -1]
-    lists = (np.nan_to_num(values).tolist() for values in (x, y, grid, fitted))
-    return FittedCurve(number.name, len(variables.columns) == 1, *lists)
+    x, grid = rows.predictors.numbers[:, 0], np.linspace(number.low, number.high, _CURVE_POINTS)
+    # A date's month or weekday would make the line jagged, so they are given the average effect.
+    unseen = np.tile(score.expansion.slot_counts - 1, (len(grid), 1))
+    along = replace(rows, predictors=Predictors(grid[:, None], unseen))
+    fitted = data.target.means(score.scores(along))[:, -1]
+    return FittedCurve(
+        number.name, True, *(np.nan_to_num(v).tolist() for v in (x, rows.y, grid, fitted))
+    )
 
 
 def reading(data: PreparedData, options: FitOptions) -> Reading:

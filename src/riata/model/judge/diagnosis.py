@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from riata.generalization.scores.verdict import Judgement, Label, Rival, compare
 from riata.model.judge.classes import RARE
 from riata.model.judge.heldout import HeldOutResults
@@ -38,6 +40,7 @@ class Diagnoser:
     on_sample: HeldOutResults
     performance: Performance
     rivals: list[RivalModel]
+    shape_errors: dict[str, float]
     options: FitOptions
 
     def diagnose(self) -> tuple[Diagnosis, str | None]:
@@ -48,9 +51,7 @@ class Diagnoser:
                 "no signal", "One row leaves nothing to test the model on.", None, []
             ), None
         self._errors = {data.target.baseline: results.pooled(results.baseline_errors)}
-        self._errors |= {
-            r.name: self.on_sample.pooled(r.validation.fold_errors) for r in self.rivals
-        }
+        self._errors |= {r.name: self.on_sample.pooled(r.fold_errors) for r in self.rivals}
         label, evidence, changes = self._finding()
         if unusual := unusual_rows(results):
             evidence = f"{evidence} {unusual.sentence}"
@@ -122,13 +123,14 @@ class Diagnoser:
                 selection = select(results.data, options)
             except InputError:
                 continue
-            exact = HeldOutResults.of(selection, self.on_sample.data, options).for_all_rows(
+            exact = HeldOutResults.of(selection, selection.data.sampled(), options).for_all_rows(
                 selection, options
             )
             self._errors[rival.name] = exact.error
             if exact.error < results.error:
                 fault = "is too rigid for the data" if rival.richer else "follows noise"
-                won = int((exact.fold_errors < results.fold_errors).sum())
+                common = np.isin(results.data.plan.tested, exact.data.plan.tested)
+                won = int((exact.fold_errors < results.fold_errors[common]).sum())
                 return _Finding(
                     found.label,
                     f"The model {fault}: {rival.name} cuts the held-out {self._error_name} from "
@@ -141,7 +143,7 @@ class Diagnoser:
     @staticmethod
     def _compare(results: HeldOutResults, rivals: list[RivalModel]) -> Judgement:
         field = [Rival(results.baseline_errors, richer=False)]
-        field += [Rival(r.validation.fold_errors, r.richer, r.eligible) for r in rivals]
+        field += [Rival(r.fold_errors, r.richer, r.eligible) for r in rivals]
         sizes = {"rows": results.tested_rows, "independent": results.data.independent}
         return compare(results.fold_errors, field, results.fold_weights, **sizes)
 
@@ -156,7 +158,8 @@ class Diagnoser:
                 f"{target.baseline}, so predictions are rough."
             )
         ours = self.on_sample.error
-        unbeaten = self.rivals and all(self._errors[r.name] > 0.8 * ours for r in self.rivals)
+        unbeaten = bool(self.rivals) and all(self._errors[r.name] > 0.8 * ours for r in self.rivals)
+        unbeaten |= bool(self.shape_errors)
         others = ", and no rival that was tried does clearly better" if unbeaten else ""
         return f"The held-out {error} is {size} below that of {target.baseline}{others}."
 

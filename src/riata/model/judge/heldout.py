@@ -15,8 +15,10 @@ from riata.model.prediction import noise_scale
 from riata.model.prepare.data import PreparedData
 from riata.model.schema.record import HeldOutSample, Hits, Performance
 from riata.model.select.fold_data import ExpandedCoefs
-from riata.model.select.linear_score import LARGEST, LinearScore
+from riata.model.select.linear import LinearChoice
+from riata.model.select.linear_score import LARGEST
 from riata.model.select.stage import Selection
+from riata.objective.losses import Loss
 from riata.support.arrays import Floats, Indices
 
 # Quantiles and AUC come from this many held-out rows at most, which fixes them to about 0.1%.
@@ -45,10 +47,10 @@ class HeldOutResults:
     def of(cls, selection: Selection, data: PreparedData, options: FitOptions) -> Self:
         """From a pass over `data`, which is the selection's own or its sample."""
         plan, target = data.plan, data.target
-        final = TestedSplit((), LinearScore.of(selection.final), data.constant_scores(plan.final))
+        final = TestedSplit((), selection.final, data.constant_scores(plan.final))
         splits = [
-            TestedSplit(split.test, LinearScore.of(fit), data.constant_scores(split.train))
-            for split, fit in zip(plan.outer, selection.outer, strict=True)
+            TestedSplit(split.test, score, data.constant_scores(split.train))
+            for split, score in zip(plan.outer, selection.outer, strict=True)
         ]
         thresholds: tuple[float, ...] = (0.5 if options.threshold is None else options.threshold,)
         if len(target.classes) == 2:
@@ -69,18 +71,20 @@ class HeldOutResults:
 
     def for_all_rows(self, selection: Selection, options: FitOptions) -> "HeldOutResults":
         """From a sample to the whole table. Squared errors follow from its moments."""
-        data, chosen, learner = selection.data, selection.chosen, selection.search.learner
+        data, linear, least = selection.data, selection.fit, selection.final.least
         if data is self.data:
             return self
         plain = data.target.objective.quadratic and not data.target.log and self.tolerance is None
-        if not plain or any(
-            fit.encoding.expansion is not chosen.expansion for fit in selection.outer
-        ):
+        plain &= least is None or bool(self.tally.rows.means.min(initial=np.inf) > least)
+        if not plain or not isinstance(linear, LinearChoice):
+            return self.of(selection, data, options)
+        chosen, learner = linear.chosen, linear.search.learner
+        if any(score.expansion is not chosen.expansion for score in selection.outer):
             return self.of(selection, data, options)
         losses, plan = np.zeros_like(self.tally.losses), data.plan
         for fold in plan.final:
-            losses[:2, fold] = learner.loss(chosen, selection.final.expanded(), fold)[0]
-        for split, fit in zip(plan.outer, selection.outer, strict=True):
+            losses[:2, fold] = learner.loss(chosen, linear.final.expanded(), fold)[0]
+        for split, fit in zip(plan.outer, linear.outer, strict=True):
             level = data.constant_scores(split.train)[None]
             mean = ExpandedCoefs(np.empty(0, dtype=np.intp), np.empty((0, 1)), level)
             for fold in split.test:
@@ -178,11 +182,11 @@ class HeldOutResults:
         model, plain = np.nan_to_num(errors, nan=LARGEST).clip(0, LARGEST).tolist()
         return model, plain
 
-    def residuals(self) -> Residuals | None:
+    def residuals(self, loss: Loss) -> Residuals | None:
         if self.data.target.classes:
             return None
         rows, means = self.tally.rows, self.tally.rows.means[:, 0]
-        scaled = (rows.y - means) / noise_scale(self.data.target.objective, means)
+        scaled = (rows.y - means) / noise_scale(loss, means)
         weights = rows.weights * self.data.mean_weight / self.data.mean_count
         return Residuals.of(scaled.clip(-LARGEST, LARGEST), means, weights)
 

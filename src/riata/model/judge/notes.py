@@ -3,14 +3,13 @@
 from riata.features import OrthogonalPolynomial
 from riata.model.options import FitOptions
 from riata.model.prepare.data import PreparedData
-from riata.model.select.learner import Candidate, CandidateFit
+from riata.model.select.learner import Candidate
+from riata.model.select.linear import LinearChoice
 from riata.support.text import listed
 
 
-def fit_notes(
-    data: PreparedData, chosen: Candidate, final: CandidateFit, options: FitOptions
-) -> list[str]:
-    """On the target, the rows and the terms."""
+def table_notes(data: PreparedData, options: FitOptions) -> list[str]:
+    """On the target and the rows."""
     target, notes = data.target, []
     if target.classes and options.loss == "auto":
         notes.append(
@@ -31,6 +30,12 @@ def fit_notes(
             "The table was streamed. The fit and its errors are from every row; the verdict and "
             f"the pictures, from an even sample of {len(data.held.y):,}."
         )
+    return notes
+
+
+def linear_notes(linear: LinearChoice) -> list[str]:
+    """On the terms and the tuning."""
+    data, chosen, final, notes = linear.data, linear.chosen, linear.final, []
     if not chosen.expansion.width:
         notes.append("No column can serve as a predictor, so the model is the target's mean.")
     numbers = zip(data.usable.variables.numbers, chosen.expansion.curves, strict=True)
@@ -49,10 +54,14 @@ def fit_notes(
             "Some terms are combinations of others, so the coefficients are not unique and have "
             "no standard errors. These are the ones of least norm."
         )
+    if 0 < (best := linear.validation.final).lam_index == best.candidate.lam_count - 1:
+        notes.append(_weakest_penalty_note(data, chosen))
+    if chosen.penalty == "none" and linear.tuned_degree:
+        notes.append(_tuned_degree_note(chosen))
     return notes
 
 
-def weakest_penalty_note(data: PreparedData, chosen: Candidate) -> str:
+def _weakest_penalty_note(data: PreparedData, chosen: Candidate) -> str:
     """For a model whose lam is the last of its grid."""
     found = "The weakest penalty that was tried did best"
     if data.target.objective.quadratic and chosen.expansion.width < data.rows:
@@ -63,7 +72,7 @@ def weakest_penalty_note(data: PreparedData, chosen: Candidate) -> str:
     return f"{found}. A smaller --lambda would fit the training rows more closely still."
 
 
-def tuned_degree_note(chosen: Candidate) -> str:
+def _tuned_degree_note(chosen: Candidate) -> str:
     return (
         "There are no standard errors, because these rows also chose the degree, and intervals "
         "would then miss far too often. If theory gives the degree, state it: --degree "

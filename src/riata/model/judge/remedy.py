@@ -8,7 +8,7 @@ from pathlib import PurePath
 from riata.model.options import FitOptions, flag
 from riata.support.terminal import printable
 
-_LISTS = ("ignore", "categorical", "unpenalized", "positive", "missing")
+_LISTS = ("ignore", "categorical", "unpenalized", "positive", "missing", "interactions")
 
 
 def command_for(source: object, target: str, options: FitOptions, shareable: bool = False) -> str:

@@ -8,13 +8,22 @@ from riata.generalization.tuning.nested import Validation
 from riata.model.options import FitOptions
 from riata.model.read.first_pass import WIDEST_MOMENTS
 from riata.model.select.learner import Candidate
+from riata.model.select.linear import LinearChoice
 from riata.model.select.search import HIGHEST_AUTO_DEGREE, Search, is_tuned
+from riata.model.select.smooth.automatic import choose_shape
+from riata.model.select.smooth.shapes import LINE
+from riata.support.arrays import Floats
 from riata.support.errors import InputError
 
 UNFIXED: dict[str, Any] = {"lam": None, "radius": None}
 _CUBIC = 3
 UNPENALIZED_ALONE = "using the unpenalized columns alone"
 _EVERYTHING_SHRUNK = 1e200
+TUNED_PENALTY = "a tuned penalty"
+_AUTOMATIC: dict[str, Any] = UNFIXED | {"penalty": "auto", "basis": "auto", "rule": "min"}
+_AUTOMATIC |= dict.fromkeys(["degree", "l1_ratio", "stability"])
+# As a rival, the automatic model is tried on at most this many rows.
+_AUTOMATIC_ROWS = 10_000
 # A rival that has to be held as rows is not worth more than about a gigabyte.
 _MOST_RIVAL_VALUES = 100_000_000
 
@@ -27,62 +36,87 @@ class RivalModel:
     changes: dict[str, Any]
     richer: bool
     candidates: list[Candidate]
-    validation: Validation[Candidate]
+    fold_errors: Floats
     eligible: bool = True
 
 
-def fit_rivals(
-    search: Search, options: FitOptions, candidates: list[Candidate], chosen: Candidate, lam: float
-) -> list[RivalModel]:
-    """The simpler and the richer rivals of the `chosen` model, the least elaborate first."""
+def fit_rivals(search: Search, linear: LinearChoice, options: FitOptions) -> list[RivalModel]:
+    """The simpler and the richer rivals of a linear model, the least elaborate first."""
+    candidates, chosen, lam = linear.candidates, linear.chosen, float(linear.final.lams[0])
     found: list[RivalModel] = []
     plan, degree = search.data.plan.shortened(), chosen.degree
     if not plan.outer or not chosen.expansion.width:
         return found
 
+    validations: dict[str, Validation[Candidate]] = {}
+
     def enter(name: str, richer: bool, **changes: Any) -> RivalModel | None:
-        changes |= {"stability": None, "rule": "min"}
+        rough, changes = "degree" in changes, changes | {"stability": None, "rule": "min"}
         try:
+            if replace(options, **changes).is_automatic:
+                changes |= {"degree": "auto" if search.one_predictor else 1}
             rival, label = replace(options, **changes), f"Comparing with {name}"
-            rough = "degree" in changes
-            result = search.validate(rival, plan.hurried() if rough else plan, label, rough)
+            tried, validations[name] = search.validate(
+                rival, plan.hurried() if rough else plan, label, rough
+            )
         except InputError:  # A rival that is too large to hold, or has no finite fit, cannot win.
             return None
-        return RivalModel(name, changes, richer, *result)
+        return RivalModel(name, changes, richer, tried, validations[name].fold_errors)
 
     if search.data.constraints.free.any() and chosen.penalty != "none":
         alone = {"penalty": "lasso", "lam": _EVERYTHING_SHRUNK, "radius": None, "l1_ratio": None}
         found += filter(None, [enter(UNPENALIZED_ALONE, False, **alone)])
-    kind = "degree" if options.basis == "polynomial" else f"a {options.basis} basis of"
+    kind = "degree" if options.named_basis == "polynomial" else f"a {options.named_basis} basis of"
     if len(search.degrees(options)) == 1:
         for lower in _lower_degrees(degree, options):
             found += filter(None, [enter(f"{kind} {lower}", False, degree=lower)])
     if not is_tuned(options):
         penalty = "auto" if chosen.penalty == "none" else chosen.penalty
-        if tuned := enter("a tuned penalty", False, penalty=penalty, **UNFIXED):
-            final, candidates = tuned.validation.final, tuned.candidates
+        if tuned := enter(TUNED_PENALTY, False, penalty=penalty, **UNFIXED):
+            final, candidates = validations[TUNED_PENALTY].final, tuned.candidates
             lighter = (
                 final.candidate.lams is not None and final.candidate.lams[final.lam_index] < lam
             )
             found.append(replace(tuned, richer=bool(lighter)))
 
-    def error(validation: Validation[Candidate]) -> float:
-        return float(search.data.fold_weights[plan.tested] @ validation.fold_errors)
+    def error(fold_errors: Floats) -> float:
+        return float(search.data.fold_weights[plan.tested] @ fold_errors)
 
     # A richer rival must owe its gain to its shape, and not to its penalty or a lucky tuning.
-    best = min(error(search.board.validate([each], plan, "min", "")) for each in candidates)
-    for name, changes in _richer(search, options, chosen, kind):
-        rival = enter(name, True, **changes)
-        if rival and rival.validation.final.candidate.degree > degree:
-            found.append(replace(rival, eligible=WORTH_HAVING * error(rival.validation) < best))
-    return found
+    best = min(
+        (search.board.validate([c], plan, "min", "").fold_errors for c in candidates), key=error
+    )
+    automatic = replace(options, **_AUTOMATIC)
+    shapes = None
+    if automatic.is_automatic and not options.is_automatic:
+        shapes = choose_shape(search.data, automatic, _AUTOMATIC_ROWS)
+    richer = []
+    for name, changes in (
+        _richer(search, options, chosen, kind) if search.one_predictor or not shapes else ()
+    ):
+        if (rival := enter(name, True, **changes)) and validations[
+            name
+        ].final.candidate.degree > degree:
+            richer.append(rival)
+    if shapes and shapes.final != LINE:
+        errors = shapes.nested_errors()
+        if shapes.plan != search.data.plan or len(shapes.fitter.rows.y) < search.data.rows:
+            # It was tested on fewer rows, so it is known only by its gain over a line there.
+            line = search.board.validate(
+                search.candidates(replace(automatic, degree=1), True), plan.hurried(), "min", ""
+            )
+            errors = line.fold_errors * errors.mean() / (shapes.errors[LINE].mean() or 1)
+        richer.append(RivalModel("the automatic model", _AUTOMATIC, True, [], errors))
+    return found + [
+        replace(r, eligible=WORTH_HAVING * error(r.fold_errors) < error(best)) for r in richer
+    ]
 
 
 def _lower_degrees(degree: int, options: FitOptions) -> list[int]:
-    if callable(options.basis):
+    if callable(options.named_basis):
         return []
     sizes = {*range(1, 7), 8, 10, degree // 2, degree - 1}
-    if options.basis != "polynomial":
+    if options.named_basis != "polynomial":
         sizes = {3, 5, degree // 2}
     return sorted(size for size in sizes if 0 < size < degree)
 
@@ -92,9 +126,9 @@ def _richer(
 ) -> list[tuple[str, dict[str, Any]]]:
     degree, distinct = chosen.degree, int(search.data.usable.distinct.max(initial=0))
     automatic = len(search.degrees(options)) > 1
-    if callable(options.basis) or degree + 1 >= distinct:
+    if callable(options.named_basis) or degree + 1 >= distinct:
         return []
-    if options.basis != "polynomial":
+    if options.named_basis != "polynomial":
         return [] if automatic else [(f"{kind} {2 * degree}", {"degree": 2 * degree})]
     if not search.one_predictor:
         penalty = "lasso" if options.penalty in ("auto", "none") else options.penalty
@@ -103,9 +137,8 @@ def _richer(
         if terms > WIDEST_MOMENTS and terms * search.data.rows > _MOST_RIVAL_VALUES:
             return []
         return [] if automatic or degree >= _CUBIC else [("a cubic in each number", changes)]
-    if automatic:  # Lower degrees have had their chance, unless none could follow the curve.
-        splines = {"basis": "spline", "degree": 30, "penalty": "ridge", "l1_ratio": None}
-        return [("a spline", splines | UNFIXED)] if search.data.rows >= 100 else []
+    if automatic:  # Lower degrees have had their chance.
+        return []
     rivals = [(f"degree {d}", {"degree": d}) for d in (degree + 1, degree + 2) if d < distinct]
     return (
         [*rivals, ("a tuned degree", {"degree": "auto"})]

@@ -8,17 +8,18 @@ from msgspec.structs import replace
 from riata.model.judge import chart_data
 from riata.model.judge.classes import class_figures
 from riata.model.judge.diagnosis import Diagnoser
-from riata.model.judge.estimate import estimate_of
+from riata.model.judge.effects import leading_effects
+from riata.model.judge.estimate import linear_estimate, smooth_estimate
 from riata.model.judge.heldout import HeldOutResults
-from riata.model.judge.notes import fit_notes, tuned_degree_note, weakest_penalty_note
-from riata.model.judge.rivals import RivalModel, fit_rivals
+from riata.model.judge.notes import linear_notes, table_notes
+from riata.model.judge.rivals import TUNED_PENALTY, RivalModel, fit_rivals
 from riata.model.judge.standard_errors import standard_errors
 from riata.model.options import FitOptions
 from riata.model.prepare.data import PreparedData
 from riata.model.schema.formula import Formula
 from riata.model.schema.record import Diagnostics, Record
-from riata.model.select.learner import Candidate
-from riata.model.select.linear_score import LinearScore
+from riata.model.select.linear import LinearChoice
+from riata.model.select.linear_score import LARGEST, LinearScore
 from riata.model.select.search import Search, is_tuned
 from riata.model.select.stage import Selection
 
@@ -32,59 +33,73 @@ class Judged(NamedTuple):
 
 def judge(selection: Selection, options: FitOptions) -> Judged:
     """Measure the chosen model on its held-out rows, and set it against its rivals."""
-    data, chosen, final = selection.data, selection.chosen, selection.final
+    data, score, linear = selection.data, selection.final, selection.fit
     # A rival must win by a tenth, which a streamed table's sample shows without a further pass.
-    sample = data.sampled()
-    trial = selection.search if sample is data else Search(sample)
-    on_sample = HeldOutResults.of(selection, sample, options)
+    on_sample = HeldOutResults.of(selection, data.sampled(), options)
     results = on_sample.for_all_rows(selection, options)
     target, performance, classes = data.target, results.performance(), None
     if target.classes and results.tested_rows:
         performance, classes = class_figures(results, performance, options.threshold is None)
     if performance.threshold is not None:
         target = replace(target, threshold=performance.threshold)
-    rivals = fit_rivals(trial, options, selection.candidates, chosen, float(final.lams[0]))
-    diagnosis, remedy = Diagnoser(results, on_sample, performance, rivals, options).diagnose()
+    if score.link is not None:
+        target = replace(target, loss=score.link.name, squared_error=True)
 
-    notes = data.notes + fit_notes(data, chosen, final, options)
-    best, errors = selection.validation.final, None
-    if 0 < best.lam_index == best.candidate.lam_count - 1:
-        notes.append(weakest_penalty_note(data, chosen))
-    if chosen.penalty == "none" and len({each.degree for each in selection.candidates}) > 1:
-        notes.append(tuned_degree_note(chosen))
-    elif chosen.penalty == "none":
-        errors = standard_errors(data, final)
-    score, residuals = LinearScore.of(final), results.residuals()
-    formula = _formula(data, score)
+    curve, notes = chart_data.fitted_curve(data, score), data.notes + table_notes(data, options)
+    pictures = Diagnostics([], {}, None, results.sample(), curve, classes, _shape_errors(selection))
+    rivals: list[RivalModel] = []
+    if isinstance(linear, LinearChoice):
+        trial = linear.search if on_sample.data is data else Search(on_sample.data)
+        rivals = [] if selection.shapes else fit_rivals(trial, linear, options)
+        sound = linear.chosen.penalty == "none" and not linear.tuned_degree
+        estimate = linear_estimate(
+            linear, standard_errors(data, linear.final) if sound else None, options
+        )
+        pictures, notes = (
+            _with_tuning(pictures, linear, trial, rivals, options),
+            notes + linear_notes(linear),
+        )
+    else:
+        estimate = smooth_estimate(data, score, linear)
+    diagnoser = Diagnoser(results, on_sample, performance, rivals, pictures.shape_errors, options)
+    diagnosis, remedy = diagnoser.diagnose()
+
+    formula, residuals = _formula(data, score), results.residuals(target.objective)
     needed = {*formula.variables.columns, target.offset and target.offset.column}
     by_weight = residuals is not None and residuals.weight_power and data.roles.weights
-    tuner = selection.search if is_tuned(options) else trial
-    gridded = _with_grids(selection.candidates, rivals, options) if data.plan.tuning else []
+    effects, effect_count = leading_effects(data, score)
     record = Record(
         target=target,
         diagnosis=diagnosis,
         performance=performance,
         notes=notes,
-        estimate=estimate_of(selection, errors, options),
+        estimate=estimate,
         columns=[column for column in data.table.columns if column.name in needed],
         formula=formula,
         residuals=residuals,
-        weight_column=data.table.find(by_weight) if isinstance(by_weight, str) else None,
         reading=chart_data.reading(data, options),
-        diagnostics=Diagnostics(
-            tuning=chart_data.tuning_curves(tuner, gridded, chosen.degree),
-            degree_errors=chart_data.degree_errors(selection),
-            paths=chart_data.term_paths(tuner, gridded, selection),
-            heldout=results.sample(),
-            curve=chart_data.fitted_curve(data, final, score),
-            classes=classes,
-        ),
+        diagnostics=pictures,
+        weight_column=replace(data.table.find(by_weight), optional=True)
+        if isinstance(by_weight, str)
+        else None,
+        effects=effects,
+        effect_count=effect_count,
     )
     return Judged(record, remedy)
 
 
+def _shape_errors(selection: Selection) -> dict[str, float]:
+    if (shapes := selection.shapes) is None:
+        return {}
+    weights = selection.data.fold_weights[shapes.plan.tested]
+    return {
+        s.name: min(float(weights / weights.sum() @ e), LARGEST) for s, e in shapes.errors.items()
+    }
+
+
 def _formula(data: PreparedData, score: LinearScore) -> Formula:
     formula = Formula.of(data.usable.variables, score.expansion, score.coefs, score.intercept)
+    formula = replace(formula, least=score.least, most=score.most)
     if data.roles.time is None or data.held.clusters is None:
         return formula
     # A forecast is tested as far ahead as a fold is long, and a step is 1/(times − 1) of the range.
@@ -99,15 +114,22 @@ def _formula(data: PreparedData, score: LinearScore) -> Formula:
     )
 
 
-def _with_grids(
-    candidates: list[Candidate], rivals: list[RivalModel], options: FitOptions
-) -> list[Candidate]:
-    """The candidates with a grid of lams: the model's own, or else its tuned rival's."""
-    if is_tuned(options):
-        return candidates
-    return [
-        c
-        for rival in rivals
-        if rival.changes.get("lam", 0) is None and "degree" not in rival.changes
-        for c in rival.candidates
-    ]
+def _with_tuning(
+    pictures: Diagnostics,
+    linear: LinearChoice,
+    trial: Search,
+    rivals: list[RivalModel],
+    options: FitOptions,
+) -> Diagnostics:
+    """From the candidates with a grid of lams: the model's own, or else its tuned rival's."""
+    if not linear.data.plan.tuning:
+        return pictures
+    tuner, gridded = linear.search, linear.candidates
+    if not is_tuned(options):
+        tuner, gridded = trial, [c for r in rivals if r.name == TUNED_PENALTY for c in r.candidates]
+    return replace(
+        pictures,
+        tuning=chart_data.tuning_curves(tuner, gridded, linear.chosen.degree),
+        degree_errors=chart_data.degree_errors(linear),
+        paths=chart_data.term_paths(tuner, gridded, linear),
+    )

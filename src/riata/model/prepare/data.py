@@ -107,6 +107,7 @@ class PreparedData:
     fold_weights: Floats
     fold_means: Floats
     target_spread: float
+    least_target: float
     independent: int
     validation: str
     notes: list[str]

@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 
 from riata.design.blocks.blocks import FlatBlocks
@@ -36,7 +37,6 @@ from riata.model.prepare.usable_columns import usable_columns
 from riata.model.read.first_pass import TableScan
 from riata.model.schema.target import Target
 from riata.support.arrays import Floats, Indices
-from riata.support.errors import InputError
 from riata.tables import NameIndex, Table, read_table
 
 _DEFAULT_HOLDOUT = 0.2
@@ -101,6 +101,7 @@ def prepare(seen: TableScan, options: FitOptions) -> PreparedData:
         fold_weights=totals.weights,
         fold_means=totals.means,
         target_spread=float(dealt.variance**0.5),
+        least_target=seen.target_range[0],
         independent=min(tested, max(int(dealt.independent_share * tested), _FEWEST_INDEPENDENT)),
         validation=plan_in_words(plan, tested, roles, target, options),
         notes=notes,
@@ -150,16 +151,14 @@ def _holdout_rows(
 ) -> tuple[TableRows, Table]:
     roles = maker.roles
 
-    def read(needed: set[str]) -> Table:
-        schema = [column for column in training.columns if column.name in needed]
-        return read_table(options.holdout, replace(options, categorical=()), schema=schema)
-
-    needed = {*maker.variables.columns, *roles.named}
-    try:
-        table = read(needed)
-    except InputError:  # Its own groups or times are welcome, but the split does not need them.
-        roles = replace(roles, groups=None, time=None)
-        table = read({*maker.variables.columns, *roles.named})
+    needed, splitting = {*maker.variables.columns, *roles.named}, {roles.groups, roles.time}
+    splitting -= {*maker.variables.columns}  # Its own groups are welcome, but need not be there.
+    schema = [
+        structs.replace(c, optional=c.name in splitting)
+        for c in training.columns
+        if c.name in needed
+    ]
+    table = read_table(options.holdout, replace(options, categorical=()), schema=schema)
     table, left_out = roles.usable(table)
     remarks = [*table.notes, *roles.account(table.n_rows, left_out)]
     notes += [f"In the hold-out table: {note}" for note in remarks]

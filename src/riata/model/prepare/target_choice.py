@@ -128,5 +128,5 @@ def with_natural_range(target: Target, low: float, high: float, percent: bool) -
         return target
     whole = 100.0 if percent or high == 100 else 1.0
     return msgspec.structs.replace(
-        target, low=0.0, high=whole if whole / 2 < high <= whole else None
+        target, low=0.0, high=whole if (percent or 0.95 * whole < high) and high <= whole else None
     )

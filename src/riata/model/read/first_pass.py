@@ -12,13 +12,14 @@ import polars as pl
 from riata.design import Blocks, Moments, moments_of_columns
 from riata.generalization.folds.assignment import shuffled_folds
 from riata.model.options import FitOptions
-from riata.model.read.column_statistics import ColumnStatistics, measured, one_spelling
+from riata.model.read.column_statistics import ColumnStatistics, measured
 from riata.model.read.roles import Roles
 from riata.model.read.source import Piece, Pieces, Source
 from riata.model.schema.target import Target
 from riata.model.schema.variables import Variables, number_columns
 from riata.support.arrays import Indices
 from riata.tables import Column, Table
+from riata.tables.statistics import one_spelling
 
 # Moments take width² values a fold: at this width, a third of a gigabyte for ten folds twice over.
 WIDEST_MOMENTS = 1500
@@ -239,7 +240,9 @@ def _gathered(
 ) -> Table:
     """Some rows or columns of every batch as one table. Naming a row takes a pass of its own."""
     frame = pl.concat(frames, rechunk=True)
-    frame = frame.with_columns(one_spelling(c) for c in frame if c.dtype == pl.String)
+    frame = frame.with_columns(
+        one_spelling(c) for c in frame if c.dtype == pl.String and not head.find(c.name).verbatim
+    )
 
     def row_name(row: int) -> str:
         position = row if positions is None else int(positions[row])

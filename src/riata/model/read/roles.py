@@ -142,7 +142,9 @@ class Roles:
             return np.arange(table.n_rows)
         values = table.frame.get_column(self.groups)
         labels = values.drop_nulls().unique(maintain_order=True)
-        numbers = values.replace_strict(labels, range(len(labels)), default=-1).to_numpy()
+        numbers = values.replace_strict(
+            labels, range(len(labels)), default=-1, return_dtype=pl.Int64
+        ).to_numpy()
         return np.where(numbers < 0, len(labels) + np.cumsum(numbers < 0) - 1, numbers)
 
     def check_groups(self, table: Table) -> None:

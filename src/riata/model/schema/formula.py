@@ -20,6 +20,8 @@ from riata.features import (
     Spline,
 )
 from riata.features.expansion import Curve, Expansion
+from riata.features.knots import Knots, Pair, are_knots
+from riata.features.local import BoundedSpline
 from riata.model.schema.offset import Offset
 from riata.model.schema.variables import Category, Number, Variables
 from riata.support.arrays import Floats
@@ -60,13 +62,26 @@ class CategoryEffect(msgspec.Struct, frozen=True):
     effects: list[list[float]]
 
 
-class Formula(msgspec.Struct, frozen=True):
-    """The intercept plus the effects. `sparse` has the coefficients of svmlight features."""
+class PairEffect(msgspec.Struct, frozen=True):
+    """Adds the table's `values`, interpolated. Its inputs are the formula's, in their order."""
+
+    pair: Pair
+    values: list[list[float]]
+
+
+class Formula(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The intercept plus the effects. `sparse` has the coefficients of svmlight features.
+
+    A prediction is kept from `least` to `most`, where those are given.
+    """
 
     intercept: list[float]
     numbers: list[NumberEffect]
     categories: list[CategoryEffect]
     sparse: dict[str, list[float]]
+    pairs: list[PairEffect] = []
+    least: float | None = None
+    most: float | None = None
 
     def __post_init__(self) -> None:
         if any(len(row) != len(self.intercept) for row in self._rows()):
@@ -75,6 +90,15 @@ class Formula(msgspec.Struct, frozen=True):
             raise ValueError("a category's effects do not match its levels")
         if not all(e.scale > 0 and _has_size(e.basis, len(e.coefs)) for e in self.numbers):
             raise ValueError("a number's coefficients do not match its basis")
+        slots = dict(
+            enumerate([0] * len(self.numbers) + [e.category.slot_count for e in self.categories])
+        )
+        for each in self.pairs:
+            sides = each.pair.first, each.pair.second
+            if len(each.values) != each.pair.size or any(
+                slots.get(a.input) != len(a.cells) for a in sides
+            ):
+                raise ValueError("a pair's table does not match its columns")
 
     @classmethod
     def of(
@@ -83,22 +107,34 @@ class Formula(msgspec.Struct, frozen=True):
         """From the (width, outputs) coefs of an expanded design, without the unused columns."""
         rows = coefs.tolist()
         live = [*map(any, rows)]
+        paired, kept = {a.input for p in expansion.pairs for a in (p.first, p.second)}, []
         gap_column = dict(zip(expansion.gappy.tolist(), expansion.gap_columns, strict=True))
         starts, numbers = expansion.number_starts.tolist(), []
         for j, (number, curve) in enumerate(zip(variables.numbers, expansion.curves, strict=True)):
             own = slice(starts[j], starts[j + 1])
             if_missing = rows[gap_column[j]] if j in gap_column and live[gap_column[j]] else None
-            if if_missing or any(live[own]):
+            if if_missing or any(live[own]) or j in paired:
+                kept.append(j)
                 numbers.append(_number_effect(number, curve, rows[own], if_missing))
         starts = expansion.slot_starts.tolist()
-        categories = [
-            CategoryEffect(category, rows[start:stop])
-            for category, start, stop in zip(variables.categories, starts, starts[1:], strict=False)
-            if any(live[start:stop])
-        ]
-        features = zip(variables.sparse, rows[starts[-1] :], strict=True)
+        categories = []
+        for k, category in enumerate(variables.categories):
+            own, place = slice(starts[k], starts[k + 1]), len(variables.numbers) + k
+            if any(live[own]) or place in paired:
+                kept.append(place)
+                categories.append(CategoryEffect(category, rows[own]))
+        features = zip(variables.sparse, rows[starts[-1] :], strict=False)
         sparse = {name: row for name, row in features if any(row)}
-        return cls(intercept.tolist(), numbers, categories, sparse)
+        pairs = [
+            PairEffect(
+                Pair(*(replace(a, input=kept.index(a.input)) for a in (p.first, p.second))),
+                rows[a:b],
+            )
+            for p, (a, b) in zip(
+                expansion.pairs, pairwise(expansion.pair_starts.tolist()), strict=True
+            )
+        ]
+        return cls(intercept.tolist(), numbers, categories, sparse, pairs)
 
     def with_horizon(self, column: str, share: float) -> Self:
         """For forecasts up to this share of the column's range ahead."""
@@ -123,7 +159,7 @@ class Formula(msgspec.Struct, frozen=True):
         rows = [row for effect in self.numbers for row in effect.coefs]
         rows += [effect.if_missing for effect in self.numbers if effect.if_missing is not None]
         rows += [row for effect in self.categories for row in effect.effects]
-        return rows + list(self.sparse.values())
+        return [*rows, *self.sparse.values(), *(row for each in self.pairs for row in each.values)]
 
     def check_columns(self, columns: Sequence[Column], offset: Offset | None) -> None:
         """Raise a ValueError unless `columns` are just what the effects and the offset need."""
@@ -151,6 +187,11 @@ def _has_size(basis: SavedBasis | NamedFunction | None, size: int) -> bool:
         case Spline([knots], [degree]):
             rising = len(knots) > 1 and all(a < b for a, b in pairwise(knots))
             return rising and 1 <= degree <= 3 and len(knots) + degree - 2 == size
+        case BoundedSpline(spline, stops, places):
+            ordered = stops == sorted(stops) and len(stops) == len(places) > len(stops) % 2 == 0
+            return ordered and _has_size(spline, size)
+        case Knots(knots):
+            return are_knots(knots) and len(knots) == size
         case NamedFunction(_, fingerprint):
             return [len(row) for row in fingerprint] == [size] * 3
     return basis is None and size == 1
@@ -168,3 +209,8 @@ def _number_effect(
         return NumberEffect(number, coefs, if_missing, named)
     assert isinstance(basis, SavedBasis)
     return NumberEffect(number, coefs, if_missing, basis, curve.origin, curve.scale)
+
+
+def bounded(means: Floats, least: float | None, most: float | None) -> Floats:
+    means = means if least is None else np.maximum(means, least)
+    return means if most is None else np.minimum(means, most)

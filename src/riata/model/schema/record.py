@@ -9,6 +9,7 @@ from riata.generalization.scores.intervals import Residuals
 from riata.generalization.scores.metrics import Calibration
 from riata.generalization.scores.ranking import Roc
 from riata.generalization.scores.verdict import Label
+from riata.model.schema.effects import Effect
 from riata.model.schema.formula import Formula
 from riata.model.schema.target import Target
 from riata.tables import Column, ColumnDescription
@@ -33,6 +34,7 @@ class Estimate(Struct, frozen=True):
     Attributes:
         lam: The penalty's strength; after `radius`, the equivalent one.
         tuned: Whether cross-validation chose `lam`.
+        basis: As the option, or "smooth" for the automatic model's curves and pairs.
         degree: Of the polynomials, or the number of functions of another basis.
         coefficients: Every term, including those at zero.
         effects: For the nonzero terms, largest first: the coefficient times the term's standard
@@ -218,7 +220,10 @@ class ClassResults(Struct, frozen=True):
 
 
 class Diagnostics(Struct, frozen=True):
-    """What the report draws, each in bounded size."""
+    """What the report draws, each in bounded size.
+
+    `shape_errors` are the held-out errors of the shapes that the automatic model chose among.
+    """
 
     tuning: list[TuningCurve]
     degree_errors: dict[int, float]
@@ -226,6 +231,7 @@ class Diagnostics(Struct, frozen=True):
     heldout: HeldOutSample
     curve: FittedCurve | None
     classes: ClassResults | None
+    shape_errors: dict[str, Size] = {}
 
 
 class Reading(Struct, frozen=True):
@@ -247,7 +253,8 @@ class Reading(Struct, frozen=True):
 class Record(Struct, frozen=True, kw_only=True):
     """A whole model. `columns` are those that `formula` needs, and say how to parse them.
 
-    A new row's interval depends on its `weight_column`, if it has one.
+    A new row's interval depends on its `weight_column`, if it has one. `effects` are the
+    leading ones of `effect_count`.
     """
 
     format: str = FORMAT
@@ -263,6 +270,8 @@ class Record(Struct, frozen=True, kw_only=True):
     reading: Reading
     diagnostics: Diagnostics
     weight_column: Column | None = None
+    effects: list[Effect] = []
+    effect_count: Count = 0
 
     def __post_init__(self) -> None:
         shown, outputs = self.estimate.intercept, self.target.outputs

@@ -9,7 +9,7 @@ from riata.model.schema.variables import check_magnitude
 from riata.objective.losses import LOSSES, Loss
 from riata.support.arrays import Floats, Indices, Mask
 from riata.support.errors import InputError
-from riata.tables import Table, level_key
+from riata.tables import Table, match_levels
 
 # Each class is a full set of coefficients; more than this is a name or a misread number.
 MAX_CLASSES = 100
@@ -25,6 +25,7 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
         log: The model is of the target's natural logarithm.
         threshold: The second of two classes is predicted where its probability is above this.
         low, high: The ends of the target's natural range, where it has any.
+        squared_error: The loss was only the best way to predict; errors are squared errors.
     """
 
     name: str
@@ -35,6 +36,7 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
     threshold: float = 0.5
     low: float | None = None
     high: float | None = None
+    squared_error: bool = False
 
     def __post_init__(self) -> None:
         if self.loss not in LOSSES:
@@ -55,6 +57,10 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def objective(self) -> Loss:
         return LOSSES[self.loss]
+
+    @property
+    def errors_are_squared(self) -> bool:
+        return self.squared_error or self.objective.quadratic
 
     @property
     def outputs(self) -> int:
@@ -116,10 +122,11 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
         return y - self.offset.read(table) if self.offset and loss.quadratic else y
 
     def _class_numbers(self, table: Table, values: pl.Series) -> Floats:
-        classes = pl.Series(self.classes).cast(values.dtype)
         if values.dtype == pl.String:
-            values, classes = level_key(values), level_key(classes)
-        numbers = values.replace_strict(classes, range(len(classes)), default=-1).to_numpy()
+            numbers = match_levels(values, self.labels)
+        else:
+            classes = pl.Series(self.classes).cast(values.dtype)
+            numbers = values.replace_strict(classes, range(len(classes)), default=-1).to_numpy()
         self._refuse(table, numbers < 0, "a class that the training rows lack. Drop that row")
         return numbers.astype(np.float64)
 

@@ -9,6 +9,7 @@ from riata.features import FunctionBasis, OrthogonalPolynomial, Polynomial, lear
 from riata.features.basis import check_size
 from riata.features.choice import BasisFunction
 from riata.features.expansion import Curve, Expansion
+from riata.features.local import BoundedSpline
 from riata.model.prepare.data import PreparedData
 from riata.model.schema.variables import Number
 from riata.support.arrays import Floats
@@ -54,7 +55,7 @@ class Expansions:
         if kind == "orthogonal":
             basis = OrthogonalPolynomial.learn(x, size)
             return Curve(basis, basis.degree)
-        local = learn_basis(kind, x, size)
+        local = BoundedSpline.learn(x, size) if kind == "spline" else learn_basis(kind, x, size)
         count = local.size if isinstance(local, FunctionBasis) else len(local.names(["x"]))
         return Curve(local, count)
 

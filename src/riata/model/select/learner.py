@@ -202,7 +202,10 @@ class Learner:
         if not len(expansion.gappy) and not len(expansion.slot_counts):
             return Encoding.plain(expansion, degree)
         free = self._constraints.unpenalized(expansion) | (candidate.penalty == "none")
-        return Encoding.learn(expansion, *training.statistics(), training.rows, degree, free)
+        may_separate = bool(self._data.target.objective.separates)
+        return Encoding.learn(
+            expansion, *training.statistics(), training.rows, degree, free, may_separate
+        )
 
     def _fit(
         self,

@@ -1,14 +1,17 @@
 """A fit's terms as users know them: by name, and in their columns' own units."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Context, Decimal, localcontext
+from itertools import product
 from typing import Self
 
 import numpy as np
 
 from riata.features import OrthogonalPolynomial, Polynomial
 from riata.features.encoding import Encoding
-from riata.features.expansion import Curve
+from riata.features.expansion import Curve, Expansion
+from riata.features.knots import Axis, Knots
 from riata.features.polynomial import power_name
 from riata.model.schema.variables import Variables
 from riata.support.arrays import Floats, Indices
@@ -18,20 +21,40 @@ _LARGEST = 1e308
 
 def term_names(variables: Variables, encoding: Encoding) -> list[str]:
     """A distinct name for each term of an encoding."""
-    expansion, names = encoding.expansion, list[str]()
+    names = expanded_names(variables, encoding.expansion)
+    return distinct_names(names[source] for source in encoding.sources.tolist())
+
+
+def expanded_names(variables: Variables, expansion: Expansion) -> list[str]:
+    """For each column of the expanded design."""
+    names = list[str]()
     for number, curve in zip(variables.numbers, expansion.curves, strict=True):
         names += [number.name] if curve is None else _curve_names(number.name, curve)
     names += [f"{variables.numbers[j].name} (missing)" for j in expansion.gappy]
     for category in variables.categories:
         names += category.slot_names()
     names += variables.sparse
+    for pair in expansion.pairs:
+        sides = (_cell_names(variables, axis) for axis in (pair.first, pair.second))
+        names += map(" × ".join, product(*sides))
+    return names
+
+
+def distinct_names(names: Iterable[str]) -> list[str]:
     distinct: dict[str, None] = {}
-    for source in encoding.sources.tolist():
-        name = names[source]
+    for name in names:
         while name in distinct:  # A column may be called x^2 already.
             name += "'"
         distinct[name] = None
     return list(distinct)
+
+
+def _cell_names(variables: Variables, axis: Axis) -> list[str]:
+    if axis.knots:
+        return Knots(axis.knots).names([variables.numbers[axis.input].name])
+    category = variables.categories[axis.input - len(variables.numbers)]
+    names = dict(zip(axis.cells, category.slot_names(), strict=True))
+    return [*(names[cell] for cell in range(axis.size - 1)), f"{category.name}=(other)"]
 
 
 def _curve_names(name: str, curve: Curve) -> list[str]:

@@ -17,6 +17,9 @@ from riata.support.threads import parallel_map
 
 # What `degree="auto"` tries for one predictor, and for several.
 HIGHEST_AUTO_DEGREE, _HIGHEST_AUTO_DEGREE_OF_MANY = 10, 3
+# The automatic model stops at a cubic, and at a quadratic if its values leave a gap of this share
+# of their range. Higher powers swing between sparse values, where curves do not.
+_HIGHEST_SAFE_DEGREE, _WIDEST_GAP = 3, 0.1
 _AUTO_SIZES, _DEFAULT_SIZE = (4, 6, 9, 14, 20, 30), 6
 # On noiseless data, the weakest penalty still leaves up to this share of the target's variance.
 _EXACT_FIT = 1e-12
@@ -45,14 +48,21 @@ class Search:
         """The degrees, or numbers of basis functions, to choose among."""
         if isinstance(options.degree, int):
             return [options.degree]
-        polynomial = options.basis == "polynomial"
-        if callable(options.basis) or (options.degree is None and not self.one_predictor):
-            return [1 if polynomial or callable(options.basis) else _DEFAULT_SIZE]
+        polynomial = options.named_basis == "polynomial"
+        if callable(options.named_basis) or (options.degree is None and not self.one_predictor):
+            return [1 if polynomial or callable(options.named_basis) else _DEFAULT_SIZE]
         # Fewer terms than distinct values, and at least three rows for each.
         most = min(int(self.data.usable.distinct.max(initial=0)) - 1, self.data.rows // 3)
         top = HIGHEST_AUTO_DEGREE if self.one_predictor else _HIGHEST_AUTO_DEGREE_OF_MANY
+        if options.is_automatic:
+            top = _HIGHEST_SAFE_DEGREE if self._is_well_spread() else _HIGHEST_SAFE_DEGREE - 1
         tried = range(1, top + 1) if polynomial else _AUTO_SIZES
         return [degree for degree in tried if degree <= most] or [max(1, min(most, tried[0]))]
+
+    def _is_well_spread(self) -> bool:
+        x = np.unique(self.data.held.predictors.numbers[:, 0])
+        x = x[~np.isnan(x)]
+        return len(x) > 1 and bool(np.diff(x).max() <= _WIDEST_GAP * np.ptp(x))
 
     def candidates(self, options: FitOptions, rough: bool = False) -> list[Candidate]:
         """Each degree with each penalty, the simplest first. A `rough` grid has fewer lams."""
@@ -89,7 +99,7 @@ class Search:
         return replace(own, lams=candidate.lams)
 
     def _candidate(self, options: FitOptions, degree: int, top: int, penalty: str) -> Candidate:
-        nested, kind = options.basis == "polynomial", options.basis
+        nested, kind = options.named_basis == "polynomial", options.named_basis
         if nested:  # A penalty or a bound is on the powers; otherwise any basis gives the same fit.
             kind = "orthogonal" if penalty == "none" and not self._bounded else "powers"
         expansion = self._expansions.get(kind, top if nested else degree)

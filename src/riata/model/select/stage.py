@@ -1,52 +1,71 @@
 """The third stage of `fit`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from riata.generalization.tuning.nested import Validation
+from riata.generalization.folds.plans import FoldSplit
 from riata.model.options import FitOptions
 from riata.model.prepare.data import PreparedData
-from riata.model.select.learner import Candidate, CandidateFit
-from riata.model.select.search import Search, is_tuned
-from riata.model.select.stability import selection_shares
-from riata.support.threads import parallel_map
+from riata.model.prepare.folds import plan_in_words
+from riata.model.select.linear import LinearChoice, choose_linear
+from riata.model.select.linear_score import LinearScore
+from riata.model.select.smooth.automatic import ShapeChoice, choose_shape, nearest
+from riata.model.select.smooth.final import CertifiedFit, as_score, certified_fit
+from riata.model.select.smooth.shapes import LINE, Shape, least_prediction
 
 
 @dataclass(frozen=True)
 class Selection:
-    """The chosen model, and how it was chosen.
+    """The final model; and for each held-out split, the one that was chosen without seeing it.
 
     Attributes:
-        chosen, final: The winning candidate at its lam, and its fit to all the training rows.
-        outer: For each held-out split, the fit that tuning chose without seeing it.
-        stability: If asked for, how often the lasso selects each term.
+        fit: How the final model was fitted: as a linear model, or as smooth curves and pairs.
+        shapes: The automatic model's comparison of shapes, if there was one.
     """
 
-    search: Search
-    candidates: list[Candidate]
-    validation: Validation[Candidate]
-    chosen: Candidate
-    final: CandidateFit
-    outer: list[CandidateFit]
-    stability: dict[str, float] | None
-
-    @property
-    def data(self) -> PreparedData:
-        return self.search.data
+    data: PreparedData
+    final: LinearScore
+    outer: list[LinearScore]
+    fit: LinearChoice | CertifiedFit
+    shapes: ShapeChoice | None
 
 
 def select(data: PreparedData, options: FitOptions) -> Selection:
-    """Tune inside each held-out split, then once more for the final model."""
-    search, plan = Search(data), data.plan
-    learner = search.learner
-    if not is_tuned(options):  # If there is no such fit, say so before any other work.
-        learner.fit(search.candidates(options)[0], plan.final)
-    candidates, validation = search.validate(options, plan, "Cross-validating")
-    chosen = search.trimmed(validation.final.candidate.at(validation.final.lam_index), options)
-    final = learner.fit(chosen, plan.final)
-    outer = parallel_map(
-        lambda pair: learner.fit(pair[0].candidate.at(pair[0].lam_index), pair[1].train),
-        zip(validation.choices, plan.outer, strict=True),
-        learner.work(chosen) * len(plan.outer),
+    shapes = choose_shape(data, options) if options.is_automatic else None
+    if shapes is not None and shapes.final != LINE:
+        return _smooth(shapes, options)
+    linear = choose_linear(data, options)
+    least = least_prediction(data) if options.is_automatic else None
+    final, *outer = (
+        replace(LinearScore.of(fit), least=least) for fit in (linear.final, *linear.outer)
     )
-    shares = selection_shares(search, candidates, chosen, options) if options.stability else None
-    return Selection(search, candidates, validation, chosen, final, outer, shares)
+    if shapes is not None and shapes.plan == data.plan:
+        for k, (shape, split) in enumerate(zip(shapes.outer, data.plan.outer, strict=True)):
+            outer[k] = outer[k] if shape == LINE else _held_out(shapes, shape, split)
+    return Selection(data, final, outer, linear, shapes)
+
+
+def _smooth(shapes: ShapeChoice, options: FitOptions) -> Selection:
+    fitter, plan, trained = shapes.fitter, shapes.plan, shapes.final_fit()
+    shape, data = nearest(shapes.final, trained), fitter.data
+    fit = certified_fit(fitter, shape, trained.fits[shape], plan.final)
+    trained = replace(trained, ceiling=max(trained.ceiling, data.training_rows().y.max().item()))
+    final = as_score(fitter, shape, trained, trained.fits[shape].layout, fit.values)
+    outer = [_held_out(shapes, *pair) for pair in zip(shapes.outer, plan.outer, strict=True)]
+    if plan != data.plan:
+        tested = int(data.fold_rows[plan.tested].sum())
+        words = plan_in_words(plan, tested, data.roles, data.target, options)
+        independent = max(
+            1, data.independent * tested // int(data.fold_rows[data.plan.tested].sum())
+        )
+        data = replace(data, plan=plan, validation=words, independent=independent)
+    return Selection(data, final, outer, fit, shapes)
+
+
+def _held_out(shapes: ShapeChoice, shape: Shape, split: FoldSplit) -> LinearScore:
+    fitter, trained = shapes.fitter, shapes.trained[split.train]
+    fit = trained.fits[shape := nearest(shape, trained)]
+    values = fit.values()
+    if len(fitter.rows.y) < fitter.data.fold_rows.sum():  # Its shape was learnt from a sample.
+        values = certified_fit(fitter, shape, fit, split.train).values
+    score = as_score(fitter, shape, trained, fit.layout, values)
+    return score if shape == LINE else replace(score, limits=trained.limits)

@@ -100,6 +100,9 @@ def _match(context: Context, index: NameIndex) -> list[_Typed]:
     block, schema, matched = context.block, context.request.schema or (), []
     names = list(block.cells)
     for column, j in zip(schema, index.match([column.name for column in schema]), strict=True):
+        if j is None and column.optional:
+            matched.append((column, pl.repeat(None, block.height, dtype=pl.String, eager=True)))
+            continue
         if j is None or (column.twin and names[j] != column.name):
             raise InputError(
                 f"There is no column {column.name!r} in {block.source}. Its "

@@ -44,7 +44,7 @@ class _Path(NamedTuple):
 def draw_charts(record: Record) -> dict[str, Chart]:
     """Those that the record has evidence for, by the names that the template uses."""
     diagnostics, charts = record.diagnostics, {}
-    error = f"cross-validated {'MSE' if record.target.objective.quadratic else 'deviance'}"
+    error = f"cross-validated {'MSE' if record.target.errors_are_squared else 'deviance'}"
     for curve in diagnostics.tuning:
         charts[curve.penalty] = Chart(image(partial(_tuning, curve, record.estimate, error)))
     if diagnostics.degree_errors:

@@ -1,0 +1,139 @@
+"""X = N·T as a `Matrix`, where each row of N draws on a few cells of some look-up tables.
+
+T says how each column of X fills those cells. A product then costs a few operations for each table,
+however many columns it has.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riata.support.arrays import Floats, Indices
+from riata.support.compiled import kernel
+
+
+class Cells(NamedTuple):
+    """N. Along each row the cells ascend, and the first is cell 0, whose share is 1."""
+
+    places: NDArray[np.uint16]
+    shares: Floats
+
+    def take(self, rows: slice | Indices) -> "Cells":
+        return Cells(self.places[rows], self.shares[rows])
+
+    def gram(self, weights: Floats, size: int) -> Floats:
+        """Nᵀ diag(w) N."""
+        return _gram(*self, np.ascontiguousarray(weights), size)
+
+    def times(self, values: Floats) -> Floats:
+        """Nv for each row v of `values`."""
+        return _times(*self, np.ascontiguousarray(values))
+
+    def correlate(self, vectors: Floats, size: int) -> Floats:
+        """Nᵀr for each row r of `vectors`."""
+        return _correlate(*self, np.ascontiguousarray(vectors), size)
+
+
+@dataclass(frozen=True)
+class TabledMatrix:
+    """`columns` is Tᵀ: a row of cell values for each column of X."""
+
+    cells: Cells
+    columns: Floats
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.cells.places), len(self.columns)
+
+    @property
+    def stored(self) -> int:
+        # Never the whole of X, which would have it copied out as a dense array.
+        return min(self.cells.places.size, self.shape[0] * self.shape[1] // 5)
+
+    @property
+    def product_cost(self) -> float:
+        return float(self.cells.places.size + self.columns.size / 4)
+
+    def dense_rows(self, rows: slice) -> NDArray[Any]:
+        return self.cells.take(rows).times(self.columns).T
+
+    def take_rows(self, rows: slice | Indices) -> Self:
+        return replace(self, cells=self.cells.take(rows))
+
+    def take_columns(self, columns: Indices) -> Self:
+        return replace(self, columns=self.columns[columns])
+
+    def shifted(self, shift: Floats) -> Self:
+        columns = self.columns.copy()
+        columns[:, 0] -= shift
+        return replace(self, columns=columns)
+
+    def power_sums(self, weights: Floats) -> Floats:
+        gram = self.cells.gram(weights, self.columns.shape[1])
+        squares = np.vecdot(self.columns @ gram, self.columns)
+        return np.array([self.columns @ gram[0], squares])
+
+    def times(
+        self, coefs: Floats, base: Floats | None = None, weights: Floats | None = None
+    ) -> Floats:
+        values = coefs @ self.columns
+        if base is not None:
+            values[:, 0] += base
+        product = self.cells.times(values)
+        return product if weights is None else product * weights
+
+    def correlate(self, vectors: Floats) -> Floats:
+        return self.cells.correlate(vectors, self.columns.shape[1]) @ self.columns.T
+
+    def normal_operator(self, mean: Floats, inverse: Floats, weights: Floats) -> None:
+        return None
+
+    def cross(self, other: Self, weights: Floats) -> Floats:
+        gram = self.cells.gram(weights, self.columns.shape[1])
+        return np.asarray(self.columns @ gram @ other.columns.T)
+
+    def row_gram(self, weights: Floats) -> Floats:
+        X = self.dense_rows(slice(None))
+        return np.asarray(X * weights @ X.T)
+
+    def find_not_finite(self) -> None:
+        return None
+
+
+@kernel
+def _gram(places: NDArray[np.uint16], shares: Floats, weights: Floats, size: int) -> Floats:
+    gram, width = np.zeros((size, size)), np.uintp(places.shape[1])
+    for i in range(len(weights)):
+        for a in range(width):
+            cell, scaled = places[i, a], weights[i] * shares[i, a]
+            for b in range(a, width):
+                gram[cell, places[i, b]] += scaled * shares[i, b]
+    for start in range(0, size, 8):  # Mirrored in strips, which read whole cache lines.
+        for second in range(min(start + 8, size)):
+            for first in range(max(start, second + 1), min(start + 8, size)):
+                gram[first, second] = gram[second, first]
+    return gram
+
+
+@kernel
+def _times(places: NDArray[np.uint16], shares: Floats, values: Floats) -> Floats:
+    result = np.empty((len(values), len(places)))
+    for k in range(len(values)):
+        for i in range(len(places)):
+            total = 0.0
+            for a in range(places.shape[1]):
+                total += shares[i, a] * values[k, places[i, a]]
+            result[k, i] = total
+    return result
+
+
+@kernel
+def _correlate(places: NDArray[np.uint16], shares: Floats, vectors: Floats, size: int) -> Floats:
+    result = np.zeros((len(vectors), size))
+    for k in range(len(vectors)):
+        for i in range(len(places)):
+            for a in range(places.shape[1]):
+                result[k, places[i, a]] += shares[i, a] * vectors[k, i]
+    return result

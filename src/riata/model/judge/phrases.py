@@ -1,0 +1,147 @@
+"""An effect in a few words, such as "rises, then levels off above 2,000"."""
+
+import datetime
+import math
+
+import numpy as np
+
+from riata.model.schema.effects import EffectAxis
+from riata.support.arrays import Floats
+from riata.support.text import figure, shortened
+
+# A turn counts if the curve then comes back by this share of its range.
+_TURN = 0.2
+# A stretch is level if it holds under this share of the change, yet this share of the rows.
+_LEVEL_CHANGE, _LEVEL_ROWS = 0.07, 0.2
+
+
+def phrase_for(
+    axes: list[EffectAxis], values: Floats, if_missing: float | None, multiplies: bool
+) -> str:
+    """With `multiplies`, values are logarithms of factors."""
+    axis = axes[0]
+    if len(axes) == 2:
+        return _of_pair(axes, values.reshape(axis.size, -1))
+    if axis.levels:
+        top, bottom = (shortened(axis.levels[k], 16) for k in (values.argmax(), values.argmin()))
+        if len(values) == 2:
+            return f"{top} {_change(np.ptp(values), multiplies)} against {bottom}"
+        return f"highest for {top}, lowest for {bottom}"
+    if not np.ptp(values):
+        return (
+            "no effect"
+            if not if_missing
+            else f"{'higher' if if_missing > 0 else 'lower'} if missing"
+        )
+    if len(values) > 2:
+        return _of_curve(axis, values)
+    low, high = axis.points
+    if set(axis.quantiles) <= {low, high}:
+        return (
+            f"{_place(axis, high)} {_change(values[1] - values[0], multiplies)} against "
+            f"{_place(axis, low)}"
+        )
+    # A step that suits the column: the power of ten nearest a quarter of its usual range.
+    step = 10.0 ** round(math.log10((axis.quantiles[-3] - axis.quantiles[2] or high - low) / 4))
+    step = max(step, 1.0) if not np.remainder(axis.quantiles, 1).any() else step
+    unit = f" {axis.unit}" if axis.unit else ""
+    return (
+        f"each {figure(step)}{unit} more "
+        f"{_change((values[1] - values[0]) / (high - low) * step, multiplies)}"
+    )
+
+
+def _change(amount: float, multiplies: bool) -> str:
+    if multiplies and amount > 1:
+        return f"multiplies by {figure(float(np.exp(min(amount, 700))), 3)}"
+    size = (
+        f"{figure(100 * abs(float(np.expm1(amount))), 2)}%"
+        if multiplies
+        else figure(abs(amount), 3)
+    )
+    return f"{'adds' if amount > 0 else 'takes off'} {size}"
+
+
+def _of_curve(axis: EffectAxis, values: Floats) -> str:
+    """Judged where the rows are: at their quantiles, without the very ends."""
+    x = np.array(axis.quantiles[1:-1])
+    if not np.ptp(np.interp(x, axis.points, values)):
+        x = np.array(axis.quantiles)
+    y = np.interp(x, axis.points, values)
+    turns = _turns(y)
+    if len(turns) > 2:
+        return "rises and falls several times"
+    rising = y[turns[0] if turns else -1] > y[0]
+    first, other = ("rises", "falls") if rising else ("falls", "rises")
+    if len(turns) == 2:
+        return (
+            f"{first} until {_place(axis, x[turns[0]])}, {other} until "
+            f"{_place(axis, x[turns[1]])}, then {first}"
+        )
+    if turns:
+        return (
+            f"{first} to a {'peak' if rising else 'low'} near {_place(axis, x[turns[0]])}, "
+            f"then {other}"
+        )
+    near_start, near_end = (np.abs(y - y[k]) <= _LEVEL_CHANGE * np.ptp(y) for k in (0, -1))
+    start, end = int(near_start.argmin()) - 1, len(y) - int(near_end[::-1].argmin())
+    span = x[-1] - x[0]
+    flat_start = start >= _LEVEL_ROWS * len(y) and x[start] - x[0] > _LEVEL_ROWS * span
+    flat_end = len(y) - end >= _LEVEL_ROWS * len(y) / 2 and x[-1] - x[end] > _LEVEL_ROWS * span
+    if flat_start and flat_end:
+        return (
+            f"{first} between {_place(axis, x[start])} and {_place(axis, x[end])}, level elsewhere"
+        )
+    if flat_end:
+        return f"{first}, then levels off above {_place(axis, x[end])}"
+    if flat_start:
+        return f"is level up to {_place(axis, x[start])}, then {first}"
+    halfway = (np.interp(x[0] + span / 2, axis.points, values) - y[0]) / (y[-1] - y[0] or 1)
+    return first + (
+        ", ever more slowly"
+        if halfway > 0.62
+        else ", ever faster"
+        if halfway < 0.38
+        else " steadily"
+    )
+
+
+def _turns(y: Floats) -> list[int]:
+    """The places of the peaks and troughs that stand out."""
+    least, turns, direction, low, high = _TURN * np.ptp(y), list[int](), 0, 0, 0
+    for k, value in enumerate(y):
+        low, high = k if value < y[low] else low, k if value > y[high] else high
+        if direction >= 0 and y[high] - value > least:
+            turns, direction, low = turns + [high] * (direction > 0), -1, k
+        elif direction <= 0 and value - y[low] > least:
+            turns, direction, high = turns + [low] * (direction < 0), 1, k
+    return turns
+
+
+def _of_pair(axes: list[EffectAxis], table: Floats) -> str:
+    first, second = axes
+    if first.points and second.points:
+        ends = [
+            np.searchsorted(a.points, [a.quantiles[8], a.quantiles[-9]]).clip(max=a.size - 1)
+            for a in axes
+        ]
+        corners = table[np.ix_(*ends)]
+        twist = corners[0, 0] + corners[1, 1] - corners[0, 1] - corners[1, 0]
+        if (
+            abs(twist)
+            > 0.6 * np.ptp(table[ends[0][0] : ends[0][1] + 1, ends[1][0] : ends[1][1] + 1])
+            > 0
+        ):
+            return f"{'higher' if twist > 0 else 'lower'} when both are high, or both low"
+        return "each one's effect depends on the other"
+    return f"the effect of {shortened(first.name, 16)} differs by {shortened(second.name, 16)}"
+
+
+def _place(axis: EffectAxis, x: float) -> str:
+    if axis.unit == "days" and abs(x) < 7e5:
+        return str(datetime.date(1970, 1, 1) + datetime.timedelta(days=int(x)))
+    if axis.unit or (axis.points[0] >= 1800 and axis.points[-1] <= 2200):
+        return f"{x:.0f}"
+    # Enough digits to tell it from its neighbours, and no more.
+    span = axis.quantiles[-2] - axis.quantiles[1] or axis.points[-1] - axis.points[0]
+    return figure(round(float(x), 1 - int(np.floor(np.log10(span)))), 12)

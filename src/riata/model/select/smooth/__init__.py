@@ -1,0 +1,1 @@
+"""The automatic model: smooth curves and a few pairs, where they clearly beat a line."""

@@ -1,0 +1,123 @@
+"""Some parts side by side: their tables' cells, and the rows that draw on them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riata.design.tabled import Cells
+from riata.features.expansion import Predictors
+from riata.features.knots import Axis, Pair
+from riata.model.select.smooth.parts import Input, Part
+from riata.support.arrays import Floats, Indices
+
+Table = Axis | Pair | None
+Spread = tuple[Indices, Floats]
+
+# Below this many operations, one product with all the zeros is quicker than one for each part.
+_SMALL_PRODUCT = 4e6
+# Rows times tables whose cells are kept for reuse: about 80 MB.
+_MOST_KEPT = 2e6
+
+
+def key_of(table: Table) -> tuple[int, ...]:
+    """The inputs of a table."""
+    if isinstance(table, Pair):
+        return table.first.input, table.second.input
+    return () if table is None else (table.input,)
+
+
+@dataclass
+class Locator:
+    """Finds the cells of some rows in any table, once for each. In a pair, a gap is its fill."""
+
+    inputs: Sequence[Input]
+    fills: Floats
+    predictors: Predictors
+    _sides: dict[int, Spread] = field(default_factory=dict)
+    _tables: dict[tuple[int, ...], tuple[NDArray[np.uint16], Floats]] = field(default_factory=dict)
+
+    def spread(self, table: Table) -> tuple[NDArray[np.uint16], Floats]:
+        if (found := self._tables.get(key := key_of(table))) is not None:
+            return found
+        cells, shares = (
+            np.zeros((len(self.predictors), 1), np.intp),
+            np.ones((len(self.predictors), 1)),
+        )
+        if isinstance(table, Pair):
+            cells, shares = table.combine(*(self.along(place, in_pair=True) for place in key))
+        elif table is not None:
+            cells, shares = self.along(table.input, in_pair=False)
+        found = cells.astype(np.uint16), shares
+        if len(self._tables) * len(cells) < _MOST_KEPT:
+            self._tables[key] = found
+        return found
+
+    def along(self, place: int, in_pair: bool) -> Spread:
+        if in_pair and (found := self._sides.get(place)) is not None:
+            return found
+        own = self.inputs[place]
+        axis, values = own.side if in_pair else own.axis, own.values(self.predictors)
+        if axis.cells or not (gaps := np.isnan(values)).any():
+            cells, shares = axis.spread(values)
+        elif in_pair:
+            cells, shares = axis.spread(np.where(gaps, self.fills[place], values))
+        else:  # At the last knot, a row's final cell has the whole share; the gaps' comes next.
+            cells, shares = axis.spread(np.where(gaps, axis.knots[-1], values))
+            cells[gaps, -1] += 1
+        if in_pair:
+            self._sides[place] = cells, shares
+        return cells, shares
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The first of `parts` is the constant. Functions are numbered through them in order."""
+
+    parts: Sequence[Part]
+
+    @cached_property
+    def tables(self) -> dict[tuple[int, ...], tuple[Table, slice]]:
+        """Each with its cells, by its inputs."""
+        tables, size = {}, 0
+        for part in self.parts:
+            if (key := key_of(part.table)) not in tables:
+                tables[key] = part.table, slice(size, size := size + part.functions.shape[1])
+        return tables
+
+    @cached_property
+    def owners(self) -> Indices:
+        """The part of each function."""
+        return np.arange(len(self.parts)).repeat([len(part.functions) for part in self.parts])
+
+    @cached_property
+    def functions(self) -> Floats:
+        """Each function's value in every cell."""
+        size = max(cells.stop for _, cells in self.tables.values())
+        functions, done = np.zeros((len(self.owners), size)), 0
+        for part in self.parts:
+            functions[
+                done : (done := done + len(part.functions)), self.tables[key_of(part.table)][1]
+            ] = part.functions
+        return functions
+
+    def among_functions(self, gram: Floats) -> Floats:
+        """functions · gram · functionsᵀ, for a symmetric `gram` among the cells."""
+        if len(self.owners) * gram.size < _SMALL_PRODUCT:
+            return np.asarray(self.functions @ gram @ self.functions.T)
+        for _ in range(2):
+            product, done = np.empty((len(self.owners), gram.shape[1])), 0
+            for part in self.parts:
+                own = product[done : (done := done + len(part.functions))]
+                np.matmul(part.functions, gram[self.tables[key_of(part.table)][1]], out=own)
+            gram = product.T
+        return product
+
+    def cells(self, locator: Locator) -> Cells:
+        found = [(locator.spread(table), cells.start) for table, cells in self.tables.values()]
+        widths = [own.shape[1] for (own, _), _ in found]
+        places = np.concatenate([own for (own, _), _ in found], axis=1)
+        places += np.repeat([start for _, start in found], widths).astype(np.uint16)
+        return Cells(places, np.concatenate([shares for (_, shares), _ in found], axis=1))

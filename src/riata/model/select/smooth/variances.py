@@ -1,0 +1,321 @@
+"""How large each part of a smooth model is, learnt from training rows by marginal likelihood.
+
+A part's coefficients are taken as draws from N(0, τ), which makes its ridge penalty φ/τ, for the
+dispersion φ. MacKay's update is τ ← ‖β‖² / (the degrees of freedom that the part uses). Under any
+loss but the squared it is applied to the quadratic model at the current fit.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from riata.design.tabled import Cells
+from riata.model.select.smooth.layout import Layout, Locator, key_of
+from riata.model.select.smooth.parts import Part, PartKind
+from riata.objective.losses import Loss
+from riata.support.arrays import Floats, Indices
+from riata.support.compiled import kernel
+from riata.support.native import LOWER, PLAIN, TRANSPOSED, dpotrf, dtrsv, dtrtri
+from riata.support.threads import checkpoint
+
+# Each variance leans toward the geometric mean of its kind, as if by so many degrees of freedom.
+_POOLING = 1.5
+# Stopping well short of the likelihood's maximum costs less time, and predicts a little better.
+_UPDATES = 3
+# Under other losses: the most passes, and the fall in the objective below which they end.
+_PASSES, _SETTLED = 6, 5e-3
+# Their quadratic model holds only nearby, so a variance grows at most tenfold at once, and stays
+# below one that would already decide any class.
+_GROWTH, _LARGEST_VARIANCE = 10.0, 30.0
+# A part is dropped if it uses fewer degrees of freedom than this; a curve or pair also if it is no
+# stronger than this many times what noise would make it. That keeps the model readable.
+_IDLE, _WANTED = 0.25, 0.6
+# A function of a curve or pair that uses fewer than this changes nothing but the time taken.
+_FAINT = 0.05
+
+
+class SmoothRows(NamedTuple):
+    """`targets` is (outputs, rows)."""
+
+    locator: Locator
+    targets: Floats
+    weights: Floats
+    offset: Floats
+
+
+@dataclass(frozen=True)
+class SmoothFit:
+    """`coefs` has a row for each contrast of the outputs. A part's penalty is φ / its variance."""
+
+    layout: Layout
+    variances: Floats
+    dispersion: float
+    coefs: Floats
+    contrasts: Floats  # (outputs, contrasts), orthonormal
+
+    @property
+    def penalties(self) -> Floats:
+        """For each function."""
+        return (self.dispersion / self.variances)[self.layout.owners]
+
+    def values(self) -> Floats:
+        """(outputs, cells)."""
+        return self.contrasts @ self.coefs @ self.layout.functions
+
+    def refitted(self, local: "LocalModel") -> "SmoothFit":
+        """To other rows, at the same penalties."""
+        coefs = _solve(*local, np.tile(self.penalties, len(self.coefs)), False)[0]
+        return replace(self, coefs=coefs.reshape(self.coefs.shape))
+
+    def keeping(self, kept: list[int]) -> "SmoothFit":
+        layout = Layout([self.layout.parts[k] for k in kept])
+        coefs = self.coefs[:, np.isin(self.layout.owners, kept)]
+        return replace(self, layout=layout, variances=self.variances[kept], coefs=coefs)
+
+    def adding(self, parts: Sequence[Part], variances: Sequence[float]) -> "SmoothFit":
+        layout = Layout([*self.layout.parts, *parts])
+        coefs = np.pad(self.coefs, ((0, 0), (0, len(layout.owners) - self.coefs.shape[1])))
+        return replace(
+            self, layout=layout, variances=np.append(self.variances, variances), coefs=coefs
+        )
+
+
+class LocalModel(NamedTuple):
+    """The summed loss of some rows, to second order around a fit: ½θᵀHθ − cᵀθ."""
+
+    hessian: Floats
+    linear: Floats
+
+
+def summed(parts: Sequence[LocalModel]) -> LocalModel:
+    return LocalModel(*(sum(fields[1:], fields[0]) for fields in zip(*parts, strict=True)))
+
+
+class Learnt(NamedTuple):
+    """With the training rows' scores, and the degrees of freedom that each function uses.
+
+    `by_group` has each group's loss, if it is quadratic and so holds at any fit.
+    """
+
+    fit: SmoothFit
+    by_group: list[LocalModel] | None
+    scores: Floats
+    used: Floats
+
+    @property
+    def freedom(self) -> Floats:
+        """Of each part."""
+        return np.bincount(self.fit.layout.owners, self.used).astype(np.float64)
+
+    def pruned(self, needed: Collection[tuple[int, ...]]) -> "Learnt":
+        """Without idle parts, unless their tables are `needed`, and without faint functions."""
+        fit, owners = self.fit, self.fit.layout.owners
+        # Σ β²/var β, which for a part that is only noise is about its degrees of freedom.
+        doubt = fit.variances[owners] * np.maximum(1 - self.used / len(fit.coefs), 1e-9)
+        strength = np.bincount(owners, (fit.coefs**2).sum(axis=0) / doubt)
+        parts, kept, columns = [], [], []
+        for k, (part, freedom) in enumerate(zip(fit.layout.parts, self.freedom, strict=True)):
+            own, rough = np.flatnonzero(owners == k), part.kind in (PartKind.CURVE, PartKind.PAIR)
+            wanted = freedom > _IDLE and (not rough or strength[k] > _WANTED * freedom)
+            if not (wanted or k == 0 or key_of(part.table) in needed):
+                continue
+            if rough and not (clear := self.used[own] >= min(_FAINT, self.used[own].max())).all():
+                part, own = replace(part, functions=part.functions[clear]), own[clear]
+            parts.append(part)
+            kept.append(k)
+            columns.append(own)
+        functions, models = np.concatenate(columns), self.by_group
+        if models is not None:
+            models = [
+                LocalModel(m.hessian[np.ix_(functions, functions)], m.linear[functions])
+                for m in models
+            ]
+        fit = replace(
+            fit, layout=Layout(parts), variances=fit.variances[kept], coefs=fit.coefs[:, functions]
+        )
+        return Learnt(fit, models, self.scores, self.used[functions])
+
+
+@dataclass
+class VarianceLearner:
+    """`groups` are the training rows, in sets that can be left out one at a time."""
+
+    rows: SmoothRows
+    loss: Loss
+    groups: list[Indices]
+    dispersion: float | None  # None: to be estimated
+
+    def __post_init__(self) -> None:
+        self.training = np.concatenate(self.groups)
+        rows, own = self.rows, self.training
+        self.targets, self.weights, self.offset = (
+            rows.targets[:, own],
+            rows.weights[own],
+            rows.offset[own],
+        )
+        ends = np.cumsum([0, *map(len, self.groups)]).tolist()
+        self.spans = list(map(slice, ends, ends[1:]))
+
+    def null_fit(self, constant: Part) -> tuple[SmoothFit, float]:
+        """With no parts but the constant; and the variance of scores that would explain it all."""
+        loss, outputs = self.loss, len(self.targets)
+        contrasts = np.ones((1, 1))
+        if outputs > 1:  # Adding the same to every class's score changes nothing.
+            contrasts = np.linalg.qr(np.eye(outputs)[:, 1:] - 1 / outputs)[0]
+        shares = self.weights / self.weights.sum()
+        mean = self.targets @ shares
+        scores = loss.null_scores(mean) - shares @ self.offset
+        means = loss.mean(scores[:, None] + self.offset)
+        dispersion = self.dispersion or self._scatter(means) / len(shares) or 1.0
+        curvature = loss.curvature(means, scores[:, None] + self.offset).diagonal() @ shares
+        fit = SmoothFit(
+            Layout([constant]),
+            np.array([np.inf]),
+            dispersion,
+            (scores @ contrasts)[:, None],
+            contrasts,
+        )
+        return fit, min(dispersion / float(curvature.mean()), np.inf if loss.quadratic else 4.0)
+
+    def learn(self, fit: SmoothFit) -> Learnt:
+        cells = fit.layout.cells(self.rows.locator).take(self.training)
+        scores, quadratic = cells.times(fit.values()) + self.offset, self.loss.quadratic
+        for done in range(_PASSES):
+            checkpoint()
+            models = self._expand(fit, cells, scores, self.spans if quadratic else [slice(None)])
+            scatter = self._scatter(self.loss.mean(scores.copy()))
+            new, used = self._update(
+                fit, summed(models), scatter, _UPDATES if quadratic else 2 if done < 2 else 1
+            )
+            fit, scores, gain = self._step(fit, new, cells, scores)
+            if quadratic or gain < _SETTLED:
+                break
+        return Learnt(fit, models if quadratic else None, scores, used)
+
+    def by_group(self, learnt: Learnt) -> tuple[list[LocalModel], Callable[[SmoothFit], SmoothFit]]:
+        """Each group's loss; and what refits to them all, given the fit with other variances."""
+        if (models := learnt.by_group) is not None:
+            return models, partial(SmoothFit.refitted, local=summed(models))
+        cells = learnt.fit.layout.cells(self.rows.locator).take(self.training)
+        scores = cells.times(learnt.fit.values()) + self.offset
+        around = self._expand(learnt.fit, cells, scores, self.spans)
+        return around, lambda fit: self._step(fit, fit.refitted(summed(around)), cells, scores)[0]
+
+    def pulls(self, scores: Floats) -> Floats:
+        return self.loss.pull(self.targets, scores.copy()) * self.weights
+
+    def _scatter(self, means: Floats) -> float:
+        """Pearson's sum, pooled so that rows with tiny means cannot swamp it."""
+        squares, variances = (self.targets - means) ** 2, self.loss.variance(means)
+        if self.loss.has_dispersion:
+            return float((squares / variances).sum(axis=0) @ self.weights)
+        return float(squares.sum(axis=0) @ self.weights / variances.sum(axis=0).mean())
+
+    def _expand(
+        self, fit: SmoothFit, cells: Cells, scores: Floats, spans: list[slice]
+    ) -> list[LocalModel]:
+        functions, contrasts, loss = fit.layout.functions, fit.contrasts, self.loss
+        (count, size), sides = functions.shape, contrasts.shape[1]
+        pulls = contrasts.T @ self.pulls(scores)
+        bend = loss.curvature(loss.mean(scores.copy()), scores.copy()).product(self.weights)
+        curvatures = [
+            contrasts.T @ bend(np.repeat(side[:, None], scores.shape[1], 1)) for side in contrasts.T
+        ]
+        found = []
+        for span in spans:
+            own, hessian = cells.take(span), np.empty((sides, count, sides, count))
+            for a in range(sides):
+                for b in range(a + 1):
+                    block = fit.layout.among_functions(own.gram(curvatures[a][b, span], size))
+                    hessian[a, :, b] = hessian[b, :, a] = block
+            flat = hessian.reshape(sides * count, -1)
+            pull = own.correlate(pulls[:, span], size) @ functions.T
+            found.append(LocalModel(flat, flat @ fit.coefs.ravel() + pull.ravel()))
+        return found
+
+    def _update(
+        self, fit: SmoothFit, whole: LocalModel, scatter: float, updates: int
+    ) -> tuple[SmoothFit, Floats]:
+        start, owners, sides = fit.coefs.ravel(), fit.layout.owners, len(fit.coefs)
+        pull, kinds = (
+            whole.linear - whole.hessian @ start,
+            np.array([part.kind for part in fit.layout.parts]),
+        )
+        for _ in range(updates):
+            penalties = np.tile(fit.penalties, sides)
+            coefs, used = _solve(*whole, penalties, True)
+            freedom, sizes = (
+                np.bincount(np.tile(owners, sides), each) for each in (used.clip(1e-9), coefs**2)
+            )
+            logs = np.bincount(kinds, freedom * np.log(sizes / freedom + 1e-300))
+            typical = np.exp(logs[kinds] / np.bincount(kinds, freedom)[kinds])
+            variances = (sizes + _POOLING * typical) / (freedom + _POOLING)
+            variances = variances.clip(
+                fit.variances / 100,
+                fit.variances * 100
+                if self.loss.quadratic
+                else np.minimum(fit.variances * _GROWTH, _LARGEST_VARIANCE),
+            )
+            variances[0] = np.inf
+            dispersion, step = fit.dispersion, coefs - start
+            if self.dispersion is None:
+                left = (
+                    scatter - float(step @ (2 * pull - whole.hessian @ step)) * self.loss.quadratic
+                )
+                dispersion = max(left, 1e-10 * scatter, 1e-300) / max(
+                    len(self.weights) - freedom.sum(), 1
+                )
+            fit = replace(fit, variances=variances, dispersion=dispersion)
+        return fit.refitted(whole), used.reshape(sides, -1).sum(axis=0)
+
+    def _step(
+        self, old: SmoothFit, new: SmoothFit, cells: Cells, scores: Floats
+    ) -> tuple[SmoothFit, Floats, float]:
+        """Halved until the objective falls. Also the new scores, and the share by which it fell."""
+
+        def objective(coefs: Floats, scores: Floats) -> float:
+            return float(
+                self.loss.deviance(self.targets, scores) @ self.weights
+                + (coefs**2 @ new.penalties).sum()
+            )
+
+        change, before = cells.times(new.values() - old.values()), objective(old.coefs, scores)
+        for share in 0.5 ** np.arange(12):
+            coefs = old.coefs + share * (new.coefs - old.coefs)
+            if (after := objective(coefs, scores + share * change)) <= before:
+                break
+        return replace(new, coefs=coefs), scores + share * change, (before - after) / (before or 1)
+
+
+@kernel
+def _solve(
+    hessian: Floats, linear: Floats, penalties: Floats, freedom: bool
+) -> tuple[Floats, Floats]:
+    """θ = A⁻¹c for A = H + diag(penalties); and if asked, each 1 − penalty·A⁻¹ⱼⱼ.
+
+    SciPy's own wrappers would hold the interpreter, and so keep the folds from sharing the cores.
+    """
+    size = len(linear)
+    factor, coefs, used = np.empty((size, size)), np.empty(size), np.empty(size)
+    failed = np.ones(1, dtype=np.int32)
+    # The diagonal is lifted by a share that rounding cannot undo, and by more if that fails.
+    lift = 1e-11
+    while failed[0] and lift < 1:
+        for j in range(size):
+            for k in range(j, size):
+                factor[j, k] = hessian[j, k]
+            factor[j, j] += penalties[j] + lift * (hessian[j, j] + hessian[0, 0]) * (j > 0) + 1e-300
+            coefs[j], used[j] = linear[j], 1.0
+        dpotrf((LOWER, size, factor, size, failed))
+        lift *= 1000
+    dtrsv((LOWER, PLAIN, PLAIN, size, factor, size, coefs, 1))
+    dtrsv((LOWER, TRANSPOSED, PLAIN, size, factor, size, coefs, 1))
+    if freedom:
+        dtrtri((LOWER, PLAIN, size, factor, size, failed))
+        for j in range(size):
+            for k in range(j, size):
+                used[j] -= penalties[j] * factor[j, k] ** 2
+    return coefs, used
