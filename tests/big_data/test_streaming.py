@@ -174,7 +174,7 @@ def test_a_curve_is_found_from_the_sample(tmp_path, stream):
     # One to read; then the final fit, the held-out split's fit, and the errors of every row.
     assert len(passes) == 4
     assert (model.effects[0].name, model.record.performance.rows) == ("a", bent["y"].count())
-    assert model.heldout_error == pytest.approx(riata.fit(bent, "y").heldout_error, rel=0.1)
+    assert model.train_error == pytest.approx(riata.fit(bent, "y").train_error, rel=0.05)
 
 
 @pytest.mark.parametrize(
