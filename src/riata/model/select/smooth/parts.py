@@ -16,11 +16,14 @@ from riata.support.arrays import Floats, Indices
 
 # The k-th cosine of a curve is scaled by k to minus this power: between a random walk (1) and a
 # cubic spline (2). A pair has few knots, so its shape is left freer.
-_DECAY, _PAIR_DECAY = 1.4, 1.0
+_DECAY, _PAIR_DECAY = 1.3, 0.9
 # Knots lie at quantiles, moved this share of the way toward even spacing so that tails get some.
 _EVENNESS = 0.3
 # To a straight part, no gap between values is wider than this share of the inner values' range.
 _WIDEST_GAP = 0.25
+# Beyond the middle 95% of the rows by this share of their range, which is 3.5 deviations of a
+# Gaussian, it also grows only as a logarithm, on the scale of the second share.
+_FENCE, _TAIL = 0.4, 0.1
 # In a pair, a category's other levels share one cell, with no effect.
 _PAIR_LEVELS = 12
 
@@ -81,7 +84,7 @@ def number_input(
             np.append(distinct, np.nextafter(distinct, np.inf) + 1),
             np.append(counts, 1),
         )
-    positions, gaps = _tamed(distinct), float(np.isnan(x).mean())
+    positions, gaps = _tamed(distinct, counts), float(np.isnan(x).mean())
     axis, straight, mass = _axis(place, distinct, counts, positions, sizes[0])
     knots = np.array(axis.knots)
 
@@ -134,12 +137,18 @@ def pair_part(first: Input, second: Input) -> Part:
     return Part(pair, PartKind.PAIR, products[rough < max(most, 1)])
 
 
-def _tamed(distinct: Floats) -> Floats:
-    """Positions from 0 to 1, in which no gap among the outer values dwarfs the inner ones."""
+def _tamed(distinct: Floats, counts: Indices) -> Floats:
+    """Positions from 0 to 1, in which far values do not dwarf the others."""
     gaps, outer = np.diff(distinct), max(1, len(distinct) // 50)
     if len(distinct) > 4:
         gaps = np.minimum(gaps, _WIDEST_GAP * gaps[outer:-outer].sum())
-    return np.asarray(np.append(0, gaps.cumsum()) / gaps.sum())
+    x = np.append(0, gaps.cumsum())
+    low, high = x[np.searchsorted(counts.cumsum(), np.array([0.025, 0.975]) * counts.sum())]
+    if high > low:
+        fence, reach = _FENCE * (high - low), _TAIL * (high - low)
+        inner = x.clip(low - fence, high + fence)
+        x = inner + reach * np.arcsinh((x - inner) / reach)
+    return np.asarray((x - x[0]) / np.ptp(x))
 
 
 def _axis(

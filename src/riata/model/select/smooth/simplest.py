@@ -50,7 +50,7 @@ def simplest(
         shapes = shapes if straightens and min(pooled.values()) < pooled[best_plain] else plain
     for_a_line = np.clip(_ROWS_FOR_A_LINE / data.rows, _LEAST_GAIN, _MOST_FOR_A_LINE)
     for shape in shapes:
-        bar = (for_a_line, 1.5) if shape.form == Form.LINE else (_LEAST_GAIN, 0.75)
+        bar = (for_a_line, 1.0) if shape.form == Form.LINE else (_LEAST_GAIN, 0.75)
         if not is_clearly_worse(shape, shapes, *bar):
             break
     return shape
