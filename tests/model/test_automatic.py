@@ -244,7 +244,7 @@ def test_curves_in_a_series_are_tested_as_they_will_be_used():
 def test_an_effect_is_put_in_words(shape, phrase):
     x = np.linspace(0, 4000, 41)
     axis = EffectAxis("x", x.tolist(), quantiles=x.tolist())
-    assert phrase_for([axis], shape(x), None, False) == phrase
+    assert phrase_for([axis], shape(x), None, "amount") == phrase
 
 
 def test_long_names_stay_distinct():
@@ -254,3 +254,33 @@ def test_long_names_stay_distinct():
     short = distinctly_shortened(names, 26)
     assert len(set(short)) == 3
     assert max(map(len, short)) <= 26
+
+
+def test_a_phrase_owns_up_to_a_turn_among_the_last_rows():
+    x = np.append(-5.0, np.linspace(0, 1, 40))
+    axis = EffectAxis("x", x.tolist(), None, x.tolist())
+    assert phrase_for([axis], np.abs(x), None, "amount") == "rises steadily; but high below 0"
+
+
+def test_a_phrase_is_in_the_targets_units_or_names_the_odds():
+    x = np.linspace(0, 1, 41)
+    curve = EffectAxis("x", x.tolist(), None, x.tolist())
+    assert phrase_for([curve], 2 * x**0.9, None, "factor") == "rises, ever faster"
+    levels = EffectAxis("smokes", levels=["no", "yes"], shares=[0.5, 0.5])
+    assert (
+        phrase_for([levels], np.log([1, 1.5]), None, "odds") == "yes raises the odds 50% against no"
+    )
+
+
+def test_a_steep_calibration_keeps_rising_between_its_standards():
+    x = np.arange(0.0, 380, 20)
+    y = np.exp(18 - 7200 / (x + 273))
+    found = riata.fit(pl.DataFrame({"x": x, "y": y}), "y").predict(pl.DataFrame({"x": x[4:]}))
+    assert_allclose(found["prediction"], y[4:], rtol=0.05)
+
+
+@pytest.mark.parametrize("recoded", [np.exp, lambda z: (z > 0.3) * 1.0])
+def test_a_recoding_of_the_target_is_named(recoded):
+    z, other = np.random.default_rng(0).normal(size=(2, 120))
+    model = riata.fit(pl.DataFrame({"z": z, "other": other, "y": recoded(z)}), "y", degree=1)
+    assert any(note.startswith("z all but gives away") for note in model.notes)

@@ -168,3 +168,50 @@ def test_auc_pairs_only_the_rows_of_one_model():
     assert np.trapezoid(curve.true_positive_rates, curve.false_positive_rates) == pytest.approx(
         curve.auc, abs=0.01
     )
+
+
+def panel(unit, labels, time, times, seed=0):
+    """Each unit has its own level, and one row at each time."""
+    rng = np.random.default_rng(seed)
+    own = np.repeat(rng.normal(size=len(labels)), len(times))
+    x = rng.normal(size=len(own))
+    columns = {unit: np.repeat(labels, len(times)), time: np.tile(times, len(labels)), "x": x}
+    return pl.DataFrame(columns | {"y": 3 * own + x + rng.normal(size=len(own))})
+
+
+@pytest.mark.parametrize(
+    ("unit", "labels", "time", "times", "validation"),
+    [
+        ("Subject", range(6), "hour", range(8), "grouped by Subject"),
+        ("Cow", [f"B{k}" for k in range(12)], "lactation", range(5), "grouped by Cow"),
+        ("firm", range(30), "year", range(1990, 1996), "grouped by firm"),
+        ("jar", [f"J{k}" for k in range(24)], "week", range(5), "grouped by jar"),
+        ("country", list("ABCDEFGHIJKL"), "year", range(1990, 2005), "by year"),
+        ("tree", [f"{c}wood" for c in "ABCDEFGHIJKL"], "dose", range(8), "shuffled"),
+        ("recipe", list("ABCDEF"), "week", range(12), "shuffled"),
+        ("age", range(20, 50), "week", range(6), "shuffled"),
+    ],
+)
+def test_units_followed_over_time_are_told_from_kinds(unit, labels, time, times, validation):
+    model = riata.fit(panel(unit, list(labels), time, list(times)), "y", degree=1)
+    assert validation in model.record.performance.validation
+    assert any(term.startswith(unit) for term in model.coefficients) == (
+        "grouped" not in validation
+    )
+
+
+def test_decimal_years_have_seasons(tmp_path):
+    months = np.arange(120)
+    season = np.array([5, 3, 0, -2, -4, -6, -5, -3, 0, 2, 4, 6.0])
+    noise = np.random.default_rng(0).normal(0, 0.1, 120)
+    frame = pl.DataFrame({"time": (1990 + months / 12).round(2), "y": season[months % 12] + noise})
+    riata.fit(frame, "y", save=tmp_path / "model.json")
+    ahead = pl.DataFrame({"time": 2000 + np.arange(12) / 12})
+    found = riata.load(tmp_path / "model.json").predict(ahead)["prediction"]
+    assert np.abs(found.to_numpy() - season).max() < 0.2
+
+
+def test_a_column_of_frequencies_beside_labels_counts_the_rows():
+    cells = {"arm": list("aabbcc"), "cured": ["yes", "no"] * 3, "Freq": [90, 10, 50, 50, 10, 90]}
+    model = riata.fit(pl.DataFrame(cells), "cured")
+    assert (model.record.performance.rows, model.verdict) == (300, "good")

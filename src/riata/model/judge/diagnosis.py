@@ -94,10 +94,11 @@ class Diagnoser:
             )
         if found.label == "no signal" and not ranks:
             rows = counted(performance.heldout_rows, "held-out row")
+            verb = "does no better than" if gain < -_LITTLE else "cannot be told from"
             luck = f" With so few, the AUC could be anything from {low:.2f} to {high:.2f}."
             return _Finding(
                 "no signal",
-                f"With {rows}, the model cannot be told from {target.baseline}: its {against}."
+                f"With {rows}, the model {verb} {target.baseline}: its {against}."
                 f"{luck * ((performance.auc or 0) >= _CLEAR_RANKING)} More rows or other "
                 "predictors may help.",
             )

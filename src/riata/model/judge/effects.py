@@ -5,7 +5,7 @@ import numpy as np
 from riata.features.expansion import Predictors
 from riata.features.knots import Knots
 from riata.model.judge.heldout import some_rows
-from riata.model.judge.phrases import phrase_for
+from riata.model.judge.phrases import Scale, phrase_for
 from riata.model.prepare.data import PreparedData
 from riata.model.schema.effects import Effect, EffectAxis
 from riata.model.select.linear_score import LinearScore
@@ -14,6 +14,8 @@ from riata.support.arrays import Floats, Indices
 _MOST_EFFECTS, _MOST_LEVELS, _POINTS, _QUANTILES = 15, 25, 60, 41
 # Sizes are measured on at most this many rows, and of a very wide model's likeliest groups.
 _MOST_ROWS, _MOST_MEASURED = 3000, 200
+# An effect under this share of the largest is rounding, or the last trace of a penalty.
+_NEGLIGIBLE = 1e-4
 
 
 def leading_effects(data: PreparedData, score: LinearScore) -> tuple[list[Effect], int]:
@@ -37,7 +39,7 @@ def leading_effects(data: PreparedData, score: LinearScore) -> tuple[list[Effect
         output = int(sizes.argmax())
         measured.append((float(sizes[output]), group, output, float(means[output])))
     measured.sort(key=lambda each: -each[0])
-    leading = [each for each in measured[:_MOST_EFFECTS] if each[0] > 0]
+    leading = [each for each in measured[:_MOST_EFFECTS] if each[0] > _NEGLIGIBLE * measured[0][0]]
     return [_effect(data, score, predictors, *each) for each in leading], count
 
 
@@ -84,8 +86,9 @@ def _effect(
         values.pop() if gappy else None,
         target.labels[output] if target.outputs > 1 else None,
     )
-    multiplies = bool(score.link or target.log or target.objective.multiplies or label)
-    phrase = phrase_for(list(axes), np.array(values), if_missing, multiplies)
+    multiplies = score.link or target.log or target.objective.multiplies
+    scale: Scale = "odds" if target.classes else "factor" if multiplies else "amount"
+    phrase = phrase_for(list(axes), np.array(values), if_missing, scale)
     name = " × ".join(axis.name for axis in axes)
     return Effect(name, size, phrase, list(axes), values, if_missing, label)
 

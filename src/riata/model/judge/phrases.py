@@ -2,6 +2,7 @@
 
 import datetime
 import math
+from typing import Literal
 
 import numpy as np
 
@@ -12,20 +13,24 @@ from riata.support.text import figure, shortened
 # A turn counts if the curve then comes back by this share of its range.
 _TURN = 0.2
 # A stretch is level if it holds under this share of the change, yet this share of the rows.
-_LEVEL_CHANGE, _LEVEL_ROWS = 0.07, 0.2
+_LEVEL_CHANGE, _LEVEL_ROWS = 0.1, 0.2
+# A step is made smaller rather than be said to multiply by over 100.
+_LARGEST_LOG_FACTOR = math.log(100)
+
+# Values are amounts, or logarithms of factors on the prediction, or on the odds.
+Scale = Literal["amount", "factor", "odds"]
 
 
 def phrase_for(
-    axes: list[EffectAxis], values: Floats, if_missing: float | None, multiplies: bool
+    axes: list[EffectAxis], values: Floats, if_missing: float | None, scale: Scale
 ) -> str:
-    """With `multiplies`, values are logarithms of factors."""
     axis = axes[0]
     if len(axes) == 2:
         return _of_pair(axes, values.reshape(axis.size, -1))
     if axis.levels:
         top, bottom = (shortened(axis.levels[k], 16) for k in (values.argmax(), values.argmin()))
         if len(values) == 2:
-            return f"{top} {_change(np.ptp(values), multiplies)} against {bottom}"
+            return f"{top} {_change(np.ptp(values), scale)} against {bottom}"
         return f"highest for {top}, lowest for {bottom}"
     if not np.ptp(values):
         return (
@@ -34,32 +39,46 @@ def phrase_for(
             else f"{'higher' if if_missing > 0 else 'lower'} if missing"
         )
     if len(values) > 2:
-        return _of_curve(axis, values)
+        shown = np.exp(values - values.max()) if scale == "factor" else values
+        return _of_curve(axis, shown) + _of_ends(axis, shown)
     low, high = axis.points
     if set(axis.quantiles) <= {low, high}:
         return (
-            f"{_place(axis, high)} {_change(values[1] - values[0], multiplies)} against "
+            f"{_place(axis, high)} {_change(values[1] - values[0], scale)} against "
             f"{_place(axis, low)}"
         )
     # A step that suits the column: the power of ten nearest a quarter of its usual range.
     step = 10.0 ** round(math.log10((axis.quantiles[-3] - axis.quantiles[2] or high - low) / 4))
     step = max(step, 1.0) if not np.remainder(axis.quantiles, 1).any() else step
+    slope = (values[1] - values[0]) / (high - low)
+    if scale != "amount" and abs(slope * step) > _LARGEST_LOG_FACTOR:
+        step /= 10 ** math.ceil(math.log10(abs(slope * step) / _LARGEST_LOG_FACTOR))
     unit = f" {axis.unit}" if axis.unit else ""
-    return (
-        f"each {figure(step)}{unit} more "
-        f"{_change((values[1] - values[0]) / (high - low) * step, multiplies)}"
-    )
+    return f"each {figure(step)}{unit} more {_change(slope * step, scale)}"
 
 
-def _change(amount: float, multiplies: bool) -> str:
-    if multiplies and amount > 1:
-        return f"multiplies by {figure(float(np.exp(min(amount, 700))), 3)}"
-    size = (
-        f"{figure(100 * abs(float(np.expm1(amount))), 2)}%"
-        if multiplies
-        else figure(abs(amount), 3)
-    )
-    return f"{'adds' if amount > 0 else 'takes off'} {size}"
+def _change(amount: float, scale: Scale) -> str:
+    verb = "adds" if amount > 0 else "takes off"
+    if scale == "amount":
+        return f"{verb} {figure(abs(amount), 3)}"
+    what = " the odds" * (scale == "odds")
+    if amount > 1:
+        return f"multiplies{what} by {figure(float(np.exp(min(amount, 700))), 3)}"
+    share = f"{figure(100 * abs(float(np.expm1(amount))), 2)}%"
+    return f"{'raises' if amount > 0 else 'cuts'}{what} {share}" if what else f"{verb} {share}"
+
+
+def _of_ends(axis: EffectAxis, values: Floats) -> str:
+    """A large turn among the few rows at either end, which `_of_curve` passes over."""
+    x = np.array(axis.quantiles)
+    y = np.interp(x, axis.points, values)
+    for end, inner, toward, side in ((0, 1, 1, "below"), (-1, -2, -1, "above")):
+        inward = y[inner::toward][:-1] - y[inner]
+        moves = inward[np.abs(inward) > _TURN * np.ptp(inward)]
+        jump = y[end] - y[inner]
+        if len(moves) and jump * moves[0] > 0 and abs(jump) > np.ptp(inward) / 2:
+            return f"; but {'high' if jump > 0 else 'low'} {side} {_place(axis, x[inner])}"
+    return ""
 
 
 def _of_curve(axis: EffectAxis, values: Floats) -> str:

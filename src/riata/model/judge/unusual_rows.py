@@ -7,7 +7,7 @@ import numpy as np
 from riata.model.judge.heldout import HeldOutResults
 from riata.model.judge.tally import EXTREME_ROWS, ExtremeRow
 from riata.model.prepare.data import PreparedData
-from riata.support.text import counted, figure, shortened
+from riata.support.text import counted, shortened
 
 # With fewer rows, one making half of the error is ordinary.
 _FEWEST_ROWS = 10
@@ -17,6 +17,8 @@ _STANDS_OUT, _SMALL_TABLE = 25.0, 15
 # Rows steer the fit if, without them, less than this share of the gain over the baseline is left.
 _STEERING = 0.1
 _CELLS_SHOWN = 3
+# With under this share of the baseline's error, what is left is the rounding of the data.
+_EXACT = 1e-5
 
 
 class UnusualRows(NamedTuple):
@@ -29,7 +31,7 @@ class UnusualRows(NamedTuple):
 def unusual_rows(held: HeldOutResults) -> UnusualRows | None:
     data, extremes, rows = held.data, held.tally.extremes, int(held.data.fold_rows.sum())
     total, baseline = held.tally.losses[1:].sum(axis=1)
-    if rows < _FEWEST_ROWS or data.roles.counts or not extremes or not total > 1e-12 * baseline:
+    if rows < _FEWEST_ROWS or data.roles.counts or not extremes or not total > _EXACT * baseline:
         return None
     if not data.target.classes and (
         worst := _few(extremes, [e.loss for e in extremes], total, rows)
@@ -78,14 +80,14 @@ def _few(rows: list[ExtremeRow], sizes: list[float], total: float, count: int) -
 def _sentence(data: PreparedData, rows: list[ExtremeRow], what: str) -> str:
     named = "; ".join(f"{data.row_name(each.position)} ({_cells(data, each)})" for each in rows)
     who, them = ("One row", "it") if len(rows) == 1 else (counted(len(rows), "row"), "them")
-    return f"{who} {what}: {named}. Check {them} for mistakes."
+    return f"{who} {what}: {named}. Check {them} for mistakes; otherwise the model is weak there."
 
 
 def _cells(data: PreparedData, extreme: ExtremeRow) -> str:
     """The target, and the numbers that lie furthest from their column's middle."""
     row, target, numbers = extreme.row, data.target, data.usable.variables.numbers
     y = target.in_own_units(row.y if row.subtracted is None else row.y + row.subtracted)[0]
-    cells = [(target.name, target.labels[int(y)] if target.classes else figure(y, 7))]
+    cells = [(target.name, target.labels[int(y)] if target.classes else f"{y:.7g}")]
     values, everyone = row.predictors.numbers[0], data.held.predictors.numbers[:5000]
     plain = np.flatnonzero(np.array([n.unit is None for n in numbers], bool) & ~np.isnan(values))
     ranks = (everyone[:, plain] < values[plain]).mean(axis=0) + (
@@ -98,7 +100,7 @@ def _cells(data: PreparedData, extreme: ExtremeRow) -> str:
         / spans
     )
     cells += [
-        (numbers[j].name, figure(values[j], 7))
+        (numbers[j].name, f"{values[j]:.7g}")
         for j in plain[np.argsort(-far)[:_CELLS_SHOWN]].tolist()
     ]
     return ", ".join(f"{shortened(name, 40)} = {shortened(value, 40)}" for name, value in cells)

@@ -15,12 +15,15 @@ from riata.support.text import listed
 _SUSPICIOUS_CORRELATION = 0.999
 # With fewer rows such a match can be luck; more rows than the upper figure add nothing.
 _FEWEST_ROWS, _MOST_ROWS = 12, 20_000
+# So many of the most correlated numbers are checked for a recoding of the target, such as its
+# logarithm or a cut-off, given that this many rows could have shown otherwise.
+_MOST_SORTED, _FEWEST_IN_ORDER = 3, 30
 
 
 def suspicious_columns(
     variables: Variables, predictors: Predictors, y: Floats, target: Target
 ) -> list[str]:
-    """Notes on duplicate columns, and on columns that all but equal the target."""
+    """Notes on duplicate columns, and on columns that all but determine the target."""
     numbers = [number.name for number in variables.numbers]
     categories = [category.name for category in variables.categories]
     copies = _copies(numbers, predictors.numbers.T) + _copies(categories, predictors.slots.T)
@@ -31,13 +34,19 @@ def suspicious_columns(
     y, predictors = y[::step], predictors[::step]
     forms = [y, np.exp(y - y.max())] if target.log else [y]
     closeness = np.max([_correlations(predictors.numbers, form) for form in forms], axis=0)
-    leaks = [numbers[j] for j in np.flatnonzero(closeness > _SUSPICIOUS_CORRELATION)]
+    closest = np.argsort(-closeness)[:_MOST_SORTED].tolist()
+    leaks = [
+        name
+        for j, name in enumerate(numbers)
+        if closeness[j] > _SUSPICIOUS_CORRELATION
+        or (j in closest and _is_monotone(predictors.numbers[:, j], y))
+    ]
     for name, slots in zip(categories, predictors.slots.T, strict=True):
         if _determines(slots, y):
             leaks.append(name)
     if leaks:
         notes.append(
-            f"{listed(leaks)} all but equals the target {target.name}. If it will not be known "
+            f"{listed(leaks)} all but gives away the target {target.name}. If it will not be known "
             "when you predict, leave it out with --ignore."
         )
     return notes
@@ -64,6 +73,15 @@ def _correlations(numbers: Floats, y: Floats) -> Floats:
         spread = y**2 @ present - (y @ present) ** 2 / counts
         correlations = np.abs(y @ x) / np.sqrt(np.einsum("ij,ij->j", x, x) * spread)
     return np.where((counts >= _FEWEST_ROWS) & np.isfinite(correlations), correlations, 0)
+
+
+def _is_monotone(x: Floats, y: Floats) -> bool:
+    """Whether y is a function of x that only rises, or only falls."""
+    order = np.argsort(x)[: np.count_nonzero(~np.isnan(x))]
+    across, up = np.diff(x[order]), np.diff(y[order])
+    if np.count_nonzero(y[order] != np.median(y)) < _FEWEST_IN_ORDER or up[across == 0].any():
+        return False
+    return bool(up.any() and (up.min() >= 0 or up.max() <= 0))
 
 
 def _determines(slots: Indices, y: Floats) -> bool:

@@ -14,6 +14,7 @@ from riata.model.read.column_statistics import (
     measured,
 )
 from riata.model.schema.variables import (
+    YEARS,
     Category,
     Cycle,
     Number,
@@ -32,7 +33,7 @@ from riata.tables.limits import MAX_COUNTED_LEVELS
 MAX_LEVELS = 5_000
 # Text in which this share of the cells is distinct names rows rather than kinds of rows.
 _IDENTIFIER_SHARE = 0.9
-# So do whole numbers that all differ, under a name such as id, order_id or PassengerId. In a
+# So do whole numbers, under a name such as id, order_id or PassengerId. In a
 # smaller table than this, a measurement's values may all differ too.
 _IDENTIFIER_NAME, _FEWEST_IDENTIFIED = re.compile(r"((^|[\W_])(?i:id)|[a-z]I[dD])$"), 20
 # Enough rows to tell whether a column has more distinct values than any degree needs.
@@ -91,6 +92,9 @@ def usable_columns(
             labelled += [(name, cycle) for cycle in cycles]
         elif (name, None) in statistics.levels:
             labelled.append((name, None))
+        elif (name, "month") in statistics.levels:
+            low, high = (ends[places[name]] for ends in statistics.extents[1:3])
+            labelled += [(name, "month")] * bool(YEARS[0] <= low <= high - 2 <= YEARS[1])
 
     numbers, gaps, distinct = _numbers(statistics, table, wanted, set_aside)
     categories, verbatim = [], {column.name for column in offered if column.verbatim}
@@ -123,7 +127,9 @@ def _numbers(
     ordered = np.sort(values[:: -(-len(values) // _DISTINCT_SAMPLE)], axis=0)
     sampled = 1 + np.count_nonzero(ordered[1:] > ordered[:-1], axis=0)
     exact = 1 + (low < high) + ((values > low) & (values < high)).any(axis=0)
-    for j in np.flatnonzero(sampled == max(len(ordered), _FEWEST_IDENTIFIED)).tolist():
+    for j in np.flatnonzero(
+        sampled >= max(_IDENTIFIER_SHARE * len(ordered), _FEWEST_IDENTIFIED)
+    ).tolist():
         name, unit = wanted[j]
         if _IDENTIFIER_NAME.search(name) and unit is None and not (ordered[:, j] % 1).any():
             useful[j], set_aside[name] = False, "identifier"

@@ -1,5 +1,6 @@
 """The statistics of the columns that a fit is offered, with the calendars of their dates."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self, get_args
@@ -20,6 +21,8 @@ from riata.tables.statistics import Extents, Statistics, count_levels
 from riata.tables.statistics import one_spelling as one_spelling
 
 Labelled = tuple[str, Cycle | None]
+# A column so named may hold decimal years, such as 1960.25 for April.
+_YEAR = re.compile(r"(decimal[ _.]?)?(time|year|date)", re.IGNORECASE)
 
 
 class Calendar(NamedTuple):
@@ -51,6 +54,9 @@ class ColumnStatistics(Statistics):
         dates = {name: values[j] for j, (name, unit) in enumerate(wanted) if unit}
         labelled: list[Labelled] = [(c.name, None) for c in columns if c.kind == "category"]
         labelled += [(name, cycle) for name in dates for cycle in get_args(Cycle)]
+        labelled += [
+            (c.name, "month") for c in columns if c.kind == "number" and _YEAR.fullmatch(c.name)
+        ]
         return cls(
             table.n_rows,
             extents,

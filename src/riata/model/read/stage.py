@@ -7,7 +7,12 @@ from riata.model.options import NONE, FitOptions, as_names
 from riata.model.read.first_pass import Opened, TableScan, scan_source
 from riata.model.read.roles import Roles
 from riata.model.read.source import Source, open_source
-from riata.model.read.structure import is_frequency_table, series_column, subject_column
+from riata.model.read.structure import (
+    count_column,
+    is_frequency_table,
+    series_column,
+    subject_column,
+)
 from riata.tables import Column, NameIndex
 
 
@@ -45,19 +50,20 @@ def _with_structure(source: Source, roles: Roles, options: FitOptions) -> tuple[
     offered = [column for column in _others(source, roles, options) if not column.row_number]
     if head.find(roles.target).kind == "sparse":
         return roles, notes
-    weights, alone = roles.weights, not (roles.counts or roles.groups or roles.time)
-    if (
-        weights
-        and alone
-        and not source.runs
-        and is_frequency_table(head, roles.target, weights, offered)
-    ):
-        roles = replace(roles, weights=None, counts=weights)
-        notes.append(f"This is a frequency table, so each row counts as {weights} rows.")
+    kept = NameIndex([*options.categorical, *as_names(options.unpenalized)])
+    if not (roles.counts or roles.groups or roles.time or source.runs):
+        counts = roles.weights or count_column(head, roles.target, offered)
+        if (
+            counts
+            and kept.get(counts) is None
+            and (not roles.weights or is_frequency_table(head, roles.target, counts, offered))
+        ):
+            roles = replace(roles, weights=None, counts=counts)
+            offered = [column for column in offered if column.name != counts]
+            notes.append(f"This is a frequency table, so each row counts as {counts} rows.")
     if roles.groups or roles.time or options.holdout_table is not None:
         return roles, notes
 
-    kept = NameIndex([*options.categorical, *as_names(options.unpenalized)])
     free = [column for column in offered if kept.get(column.name) is None]
     if options.groups != NONE and (subject := subject_column(head, free)):
         roles = replace(roles, groups=subject)

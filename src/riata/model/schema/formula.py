@@ -164,9 +164,9 @@ class Formula(msgspec.Struct, frozen=True, omit_defaults=True):
     def check_columns(self, columns: Sequence[Column], offset: Offset | None) -> None:
         """Raise a ValueError unless `columns` are just what the effects and the offset need."""
         kinds = {column.name: column.kind for column in columns}
-        variables = self.variables
+        variables, kinds_for = self.variables, {None: "category", "month": "date number"}
         needs = [(n.column, "date" if n.unit else "number boolean") for n in variables.numbers]
-        needs += [(c.column, "date" if c.cycle else "category") for c in variables.categories]
+        needs += [(c.column, kinds_for.get(c.cycle, "date")) for c in variables.categories]
         needs += [(name, "sparse") for name in variables.sparse]
         needs += [(offset.column, "number")] if offset else []
         suited = all(kinds.get(name) in allowed.split() for name, allowed in needs)

@@ -50,7 +50,11 @@ def _smooth(shapes: ShapeChoice, options: FitOptions) -> Selection:
     fit = certified_fit(fitter, shape, trained.fits[shape], plan.final)
     trained = replace(trained, ceiling=max(trained.ceiling, data.training_rows().y.max().item()))
     final = as_score(fitter, shape, trained, trained.fits[shape].layout, fit.values)
-    outer = [_held_out(shapes, *pair) for pair in zip(shapes.outer, plan.outer, strict=True)]
+    # This model is level beyond its rows, so a split that chose a line is judged as if that were.
+    outer = [
+        replace(_held_out(shapes, own, split), limits=shapes.trained[split.train].limits)
+        for own, split in zip(shapes.outer, plan.outer, strict=True)
+    ]
     if plan != data.plan:
         tested = int(data.fold_rows[plan.tested].sum())
         words = plan_in_words(plan, tested, data.roles, data.target, options)

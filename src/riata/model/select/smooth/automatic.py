@@ -23,6 +23,8 @@ from riata.support.threads import parallel_map
 _FEWEST_ROWS, _ROWS_PER_INPUT, _MOST_NUMBERS = 12, 4, 120
 # Cells in all the columns' own tables, times the scores less one. A fit costs its cube.
 _MOST_CELLS, _USUAL_CELLS = 1300, 600
+# The best number of knots for a smooth curve grows about as the cube root of the rows.
+_KNOTS = 2.0
 # Knots along a side of a pair: with few columns, with more, and for several classes.
 _PAIR_KNOTS, _FEW_INPUTS = (12, 8, 6), 6
 # Past this many rows, one split measures the error as well as ten would.
@@ -151,8 +153,7 @@ def _inputs(data: PreparedData, rows: TableRows, options: FitOptions) -> list[In
         return None
     if size < max(_FEWEST_ROWS, _ROWS_PER_INPUT * inputs):
         return None
-    # The best number of knots for a smooth curve grows about as the cube root of the rows.
-    knots, scores = int(np.clip(2 * size ** (1 / 3), 10, 48)), max(data.target.outputs - 1, 1)
+    knots, scores = int(np.clip(_KNOTS * size ** (1 / 3), 10, 64)), max(data.target.outputs - 1, 1)
 
     def cells(most: int) -> int:
         return scores * int(np.minimum(usable.distinct, most).sum() + sum(slots))

@@ -149,6 +149,10 @@ class ShapeFitter:
         plain = clipped = Locator(self.inputs, self.fills, rows.predictors)
         if not np.array_equal(numbers, rows.predictors.numbers, equal_nan=True):
             clipped = Locator(self.inputs, self.fills, replace(rows.predictors, numbers=numbers))
+            if len(self.inputs) == 1 and self.data.roles.time is None:
+                # A calibration is used between its standards, but its two end rows would decide.
+                inside = (numbers == rows.predictors.numbers)[:, 0] | np.isnan(numbers[:, 0])
+                rows = replace(rows, weights=rows.weights * inside)
         weights = np.maximum(np.bincount(places, rows.weights, len(folds)), 1e-300)
         return TestRows(rows, plain, clipped, places, weights)
 

@@ -32,7 +32,7 @@ _PASSES, _SETTLED = 6, 5e-3
 _GROWTH, _LARGEST_VARIANCE = 10.0, 30.0
 # A part is dropped if it uses fewer degrees of freedom than this; a curve or pair also if it is no
 # stronger than this many times what noise would make it. That keeps the model readable.
-_IDLE, _WANTED = 0.25, 0.6
+_IDLE, _WANTED = 0.1, 0.3
 # A function of a curve or pair that uses fewer than this changes nothing but the time taken.
 _FAINT = 0.05
 
