@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import sparse
 
+from riata import losses
+
 
 def awkward_columns(rng, n, p):
     kind = rng.integers(5)
@@ -34,7 +36,7 @@ def awkward_problem(seed, loss="squared", most_rows=40, most_columns=40):
     )
     X = awkward_columns(rng, n, p)
     signal = X @ (rng.integers(-2, 3, p) * (rng.random(p) < 0.4))
-    y = _response(rng, signal, loss)
+    y, named = _response(rng, signal, loss), loss
 
     options = {
         "loss": loss,
@@ -63,15 +65,49 @@ def awkward_problem(seed, loss="squared", most_rows=40, most_columns=40):
     storage = rng.choice(
         [np.ascontiguousarray, np.asfortranarray, sparse.csr_array, sparse.csc_array]
     )
+    options["loss"] = _with_parameters(rng, named, y)
+    if named in ("huber", "quantile", "tweedie", "negative_binomial", "cox") and rng.random() < 0.2:
+        options["offset"] = rng.normal(size=n) * (y.std() if named in ("huber", "quantile") else 1)
     return storage(X), y, options
+
+
+def _with_parameters(rng, loss, y):
+    if loss == "tweedie":
+        return losses.Tweedie(rng.choice([1, 1.1, 1.5, 1.9]))
+    if loss == "negative_binomial":
+        return losses.NegativeBinomial(rng.choice([0.1, 2, 1e4]))
+    if loss == "huber":
+        return losses.Huber(rng.choice([1e-3, 0.03, 0.3, 10]) * (y.std() or 1))
+    if loss == "quantile":
+        return losses.Quantile(rng.choice([0.5, 0.5, 0.25, 0.9, 0.01]))
+    if loss == "cox":
+        strata = [None, rng.integers(3, size=len(y)), np.arange(len(y)) // 3][rng.integers(3)]
+        return losses.Cox(str(rng.choice(["efron", "breslow"])), strata)
+    return "logistic" if loss == "shares" else loss
 
 
 def _response(rng, signal, loss):
     n = len(signal)
+    if loss in ("huber", "quantile"):
+        noise = [rng.integers(-2, 3, n), rng.standard_cauchy(n), rng.random(n) < 0.2][
+            rng.integers(3)
+        ]
+        return (signal + noise + rng.choice([0, 100])) * 10.0 ** rng.choice([0, 0, -9, 9])
     if loss == "squared":
         return signal + rng.choice([0, 0.01, 1]) * rng.integers(-3, 4, n) + rng.choice([0, 10])
     signal = (signal - signal.mean()) / (signal.std() or 1) * rng.choice([0.5, 2])
-    if loss == "poisson":
+    if loss == "cox":
+        stop = rng.exponential(np.exp(-signal.clip(-5, 5)))
+        stop = np.ceil(stop * 3) if rng.random() < 0.5 else stop
+        columns = [stop, (rng.random(n) < 0.7) | (np.arange(n) == 0)]
+        late = np.floor(stop * rng.random(n) * (rng.random(n) < 0.6))
+        return np.column_stack(columns if rng.random() < 0.6 else [late, *columns])
+    if loss == "shares":
+        return np.where(np.arange(n), rng.binomial(4, 1 / (1 + np.exp(-signal))) / 4, 0.5)
+    if loss == "tweedie":
+        claims = rng.poisson(np.exp(signal.clip(max=5))) + (np.arange(n) == 0)
+        return rng.gamma(2 * claims) * 10.0 ** rng.choice([0, 0, -9, 9])
+    if loss in ("poisson", "negative_binomial"):
         return rng.poisson(np.exp(signal.clip(max=5))) + (np.arange(n) == 0)
     if loss == "gamma":
         return rng.gamma(3, np.exp(signal.clip(-5, 5))) * 10.0 ** rng.choice([0, 0, -9, 9])

@@ -20,22 +20,34 @@ from problems import awkward_problem
 
 # Each seed takes the next pair. The solvers that are slow by nature come round less often.
 LOSSES = ("squared", "logistic", "multinomial", "poisson", "gamma")
+LOSSES += ("shares", "tweedie", "negative_binomial", "huber", "cox", "quantile")
+SMOOTH = LOSSES[:-1]
 ROTA = [
     *[("squared", "auto")] * 30,
     *[("squared", solver) for solver in ("active_set", "coordinate", "gradient", "lars")] * 4,
     *[(loss, "auto") for loss in LOSSES[1:]] * 10,
-    *[(loss, "radius") for loss in LOSSES],
-    *[(loss, solver) for loss in LOSSES[1:] for solver in ("active_set", "coordinate", "gradient")],
-    *[(loss, "sgd") for loss in LOSSES if loss != "gamma"],
+    *[(loss, "radius") for loss in SMOOTH],
+    *[(loss, solver) for loss in SMOOTH[1:] for solver in ("active_set", "coordinate", "gradient")],
+    *[(loss, "sgd") for loss in (*LOSSES[:4], "shares")],
 ]
 SHARES_OF_TOP = (0, 1e-6, 1e-4, 1e-2, 0.1, 0.5, 1, 2)
 TOLERANCE = 1e-6
 
 
+def rough_pull(y, loss):
+    """In the units of the loss's own."""
+    name = getattr(loss, "name", loss)
+    if name in ("gamma", "tweedie"):
+        return y * y.mean() ** (1 - getattr(loss, "power", 2))
+    if name in ("huber", "quantile"):
+        return loss.pull_at(y - np.median(y))
+    return y[:, -1] * (y[:, -2] < np.median(y[:, -2])) if name == "cox" else y
+
+
 def top_lam(X, y, options):
     """About the largest useful lam, from the columns' covariance with a numeric y."""
     X = X.toarray() if hasattr(X, "toarray") else X
-    y = y / y.mean() if options["loss"] == "gamma" else y  # Its pull has no units.
+    y = rough_pull(y, options["loss"])
     X, y = X - options["intercept"] * X.mean(axis=0), y - options["intercept"] * y.mean()
     if options["standardize"]:
         X = X / np.where(X.any(axis=0), np.sqrt(np.mean(X**2, axis=0)), 1)

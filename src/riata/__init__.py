@@ -68,7 +68,7 @@ _HOMES = {
     "solve": "regression.calls",
     "weight_decay": "teaching.descent",
 }
-_SUBPACKAGES = ("plots", "sklearn")
+_SUBPACKAGES = ("losses", "plots", "sklearn")
 
 __all__ = sorted(_HOMES)
 

@@ -11,7 +11,12 @@ import riata
 from riata.cli import main
 from riata.objective.losses import LOSSES
 
-pytestmark = pytest.mark.parametrize("name", LOSSES)
+# Cox loss and the quantile's corner have files of their own.
+SMOOTH = [name for name, loss in LOSSES.items() if loss.is_smooth and loss.sums_over_rows]
+
+
+def with_a_value(loss):
+    return loss if loss.is_settled else loss.with_parameters({loss.estimates: 2.0})
 
 
 def drawn(loss, rows=150, seed=0):
@@ -29,8 +34,9 @@ def drawn(loss, rows=150, seed=0):
     return X, rng.gamma(8, np.exp(signal) / 8)
 
 
+@pytest.mark.parametrize("name", SMOOTH)
 def test_derivatives_match_finite_differences(name):
-    loss, rng, step = LOSSES[name], np.random.default_rng(1), 1e-5
+    loss, rng, step = with_a_value(LOSSES[name]), np.random.default_rng(1), 1e-5
     _, y = drawn(loss)
     targets = loss.encode(y, np.unique(y) if loss.classifies else None).T
     scores, change = rng.normal(size=(2, *targets.shape))
@@ -51,10 +57,11 @@ def test_derivatives_match_finite_differences(name):
     assert_allclose(by_entry, -slope(loss.pull), atol=1e-6)
 
 
+@pytest.mark.parametrize("name", SMOOTH)
 def test_a_path_starts_at_the_null_fit_and_no_small_move_improves_it(name):
-    loss, (X, y) = LOSSES[name], drawn(LOSSES[name])
+    loss, (X, y) = with_a_value(LOSSES[name]), drawn(LOSSES[name])
     targets = loss.encode(y, np.unique(y) if loss.classifies else None).T
-    path, rng = riata.path(X, y, loss=name, standardize=False), np.random.default_rng(2)
+    path, rng = riata.path(X, y, loss=loss, standardize=False), np.random.default_rng(2)
     assert not path[0].coef.any()
     assert_allclose(
         loss.pull(targets, np.tile(np.c_[path[0].intercept], len(y))).sum(1), 0, atol=1e-6
@@ -68,6 +75,7 @@ def test_a_path_starts_at_the_null_fit_and_no_small_move_improves_it(name):
     assert min(objective(path[30].coef + move) for move in moves) > objective(path[30].coef)
 
 
+@pytest.mark.parametrize("name", [name for name, loss in LOSSES.items() if loss.fits_tables])
 def test_it_reaches_fit_the_command_line_and_the_model_file(name, tmp_path, capsys):
     X, y = drawn(LOSSES[name])
     frame, file, saved = pl.DataFrame(X).with_columns(y=y), tmp_path / "t.csv", tmp_path / "m.json"

@@ -31,7 +31,7 @@ class _LossNames:
     def __iter__(self) -> Iterator[str]:
         from riata.objective.losses import LOSSES
 
-        return iter(("auto", *LOSSES))
+        return iter(("auto", *(name for name, loss in LOSSES.items() if loss.fits_tables)))
 
 
 def parser() -> argparse.ArgumentParser:

@@ -19,7 +19,7 @@ class Affine:
     def of(cls, design: Standardized, weights: Floats, may_hold: bool) -> "Affine":
         rows, columns = design.matrix.shape
         small = design.matrix.stored == rows * columns <= _MOST_HELD
-        return (_Held if may_hold and small else Affine)(design, weights)
+        return (Held if may_hold and small else Affine)(design, weights)
 
     def times(self, coefs: Floats) -> Floats:
         return self.design.times(coefs[:, :-1], coefs[:, -1])
@@ -44,7 +44,7 @@ class Affine:
         return block
 
 
-class _Held(Affine):
+class Held(Affine):
     """The same as a plain array."""
 
     def __init__(self, design: Standardized, weights: Floats) -> None:
@@ -64,7 +64,7 @@ class _Held(Affine):
         return np.asarray(residuals @ self._weighted)
 
     def cross(self, other: Affine, curvature: Floats) -> Floats:
-        if not isinstance(other, _Held):
+        if not isinstance(other, Held):
             return super().cross(other, curvature)
         if other is not self:
             return np.asarray(self._array * curvature @ other._weighted)

@@ -27,6 +27,7 @@ class Sample:
     weights: Floats | None = None
     offset: Floats | None = None  # (rows, outputs); for squared loss, already subtracted
     folds: Indices | None = None  # each row's fold, from 0
+    times: Floats | None = None  # of survival, whose targets are the events: start, stop, stratum
 
     def row_weights(self) -> Floats:
         return np.ones(len(self.targets)) if self.weights is None else self.weights
@@ -38,6 +39,7 @@ class Sample:
             None if self.weights is None else self.weights[rows],
             None if self.offset is None else self.offset[rows],
             None if self.folds is None else self.folds[rows],
+            None if self.times is None else self.times[rows],
         )
 
 

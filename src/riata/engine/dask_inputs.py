@@ -20,9 +20,11 @@ from riata.engine.inputs import (
     check_not_empty,
     check_weighted,
     classes_of,
+    holds_shares,
 )
 from riata.objective.losses import Loss
 from riata.support.arrays import Indices
+from riata.support.errors import InputError
 
 Dealer = Callable[[Part, Sample], Indices]
 
@@ -32,6 +34,7 @@ class _Census(NamedTuple):
 
     classes: NDArray[Any]
     counts: Indices
+    shares: bool = False  # y holds shares, and has no classes.
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,11 @@ class Partitioned:
     def of(
         cls, X: Any, y: Any, loss: Loss, weights: Any, offset: Any, fold_ids: Any = None
     ) -> "Partitioned":
+        if not loss.sums_over_rows:
+            raise InputError(
+                f"{loss.name} loss compares rows with one another, so it cannot run on Dask. "
+                "Give X and y in memory; X may be sparse or memory-mapped."
+            )
         if y is None:
             as_labels(y, loss)
         others = {"y": y, "weights": weights, "offset": offset, "folds": fold_ids}
@@ -57,6 +65,8 @@ class Partitioned:
             return cls(partitions, loss, np.ndim(y) == 1 or not loss.quadratic)
         count = partial(on_part, partial(_take_census, loss))
         found = partitions.blocks("y", "weights").reduce(count, operator.add)
+        if any(census.shares for census in found):
+            return cls(partitions, loss, True)
         classes = classes_of(np.concatenate([census.classes for census in found]))
         check_classes(classes)
         strata = np.zeros((len(found), 1 + len(classes)), dtype=np.intp)
@@ -75,6 +85,8 @@ class Partitioned:
 
 def _take_census(loss: Loss, part: Part) -> list[_Census]:
     labels = as_labels(part.arrays["y"], loss)
+    if holds_shares(labels, loss):
+        return [_Census(labels[:0], np.zeros(1, dtype=np.intp), shares=True)]
     classes, weights = classes_of(labels), as_weights(part.arrays.get("weights"), len(labels))
     strata = (1 + np.searchsorted(classes, labels)) * (True if weights is None else weights > 0)
     return [_Census(classes, np.bincount(strata, minlength=1 + len(classes)))]

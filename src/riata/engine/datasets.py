@@ -16,6 +16,7 @@ from riata.engine.inputs import (
     check_weighted,
     classes_of,
     column_names,
+    holds_shares,
 )
 from riata.objective.losses import Loss
 
@@ -28,14 +29,14 @@ def as_dataset(
         return X
     if is_dask(X):
         return described(Partitioned.of(X, y, loss, weights, offset).dataset(), X, offset)
-    check_row_order(X=X, y=y, weights=weights, offset=offset)
+    check_row_order(X=X, y=y, weights=weights, offset=offset, strata=getattr(loss, "strata", None))
     labels = as_labels(y, loss)
-    classes = classes_of(labels) if loss.classifies else None
+    classes = classes_of(labels) if loss.classifies and not holds_shares(labels, loss) else None
     if classes is not None and len(labels):
         check_classes(classes)
     sample = as_sample(X, labels, loss, classes, weights, offset)
     check_not_empty(*sample.matrix.shape)
-    single_output = sample.targets.shape[1] == 1 and labels.ndim == 1
+    single_output = sample.targets.shape[1] == 1 and (labels.ndim == 1 or not loss.quadratic)
     return described(check_weighted(Dataset.of(sample, single_output, classes)), X, offset)
 
 

@@ -20,7 +20,7 @@ from riata.objective.losses.loss import UNLIKELY, AbsentOutcomeError
 from riata.support.arrays import Floats, Mask
 
 # On standardized columns: too slight to move a finite estimate visibly, yet it holds the others.
-_SLIGHT_RIDGE = 1e-8
+SLIGHT_RIDGE = 1e-8
 # The penalty weight for columns that were to go unpenalized beside others.
 _SLIGHT_WEIGHT = 1e-3
 
@@ -70,7 +70,7 @@ def _held_by_a_slight_penalty(
     if lams is None or lams.all():
         return fit_path(data, options, lams).fits
     ridge = replace(options, l1_ratio=0.0, standardize=True)
-    parts = [fit_path(data, ridge, np.array([_SLIGHT_RIDGE])).fits]
+    parts = [fit_path(data, ridge, np.array([SLIGHT_RIDGE])).fits]
     parts[0].lams[:] = 0
     if lams.any():
         parts.append(fit_path(data, options, lams[lams > 0]).fits)

@@ -62,6 +62,7 @@ def as_sample(
     rows = matrix.shape[0]
     check_length(y, "y", rows)
     sample = Sample(matrix, loss.encode(y, classes), as_weights(weights, rows))
+    sample.times = loss.periods(y)
     # Other rows are checked by the first pass, which skips those without weight.
     if sample.weights is not None and not sample.weights.all():
         check_finite(matrix)
@@ -79,6 +80,8 @@ def as_labels(y: ArrayLike | None, loss: Loss) -> NDArray[Any]:
         raise InputError("y is missing. Give one value for each row of X.")
     if hasattr(y, "toarray"):
         raise InputError("y is sparse. Pass y.toarray().")
+    if isinstance(y, np.ndarray) and not loss.sums_over_rows:
+        y = _as_columns(y)
     if type(y) is np.ndarray:
         labels = y
     elif not loss.classifies:
@@ -94,6 +97,22 @@ def as_labels(y: ArrayLike | None, loss: Loss) -> NDArray[Any]:
     if labels.ndim == 0 or (labels.ndim > 1 and loss.classifies):
         raise InputError(f"y has shape {labels.shape}. Give one value for each row of X.")
     return labels
+
+
+def _as_columns(y: NDArray[Any]) -> NDArray[Any]:
+    """A record array's fields, with a field of booleans last: it is the event."""
+    if y.dtype.names is None:
+        return y
+    names = sorted(y.dtype.names, key=lambda name: y.dtype[name].kind == "b")
+    return np.column_stack([y[name] for name in names])
+
+
+def holds_shares(labels: NDArray[Any], loss: Loss) -> bool:
+    """Whether y gives shares of trials, rather than two labels, to a loss that takes both."""
+    if not loss.classifies or loss.score_per_class or labels.dtype.kind != "f":
+        return False
+    inside = (labels > 0) & (labels < 1)
+    return bool(inside.any() and (not loss.invalid(labels).any() or len(np.unique(labels)) > 2))
 
 
 def classes_of(labels: NDArray[Any]) -> NDArray[Any]:

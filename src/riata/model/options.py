@@ -26,7 +26,7 @@ Names = str | Sequence[str]
 
 _CHOICES = {
     "penalty": ("auto", "lasso", "ridge", "elastic-net", "none"),
-    "loss": ("auto", *LOSSES),
+    "loss": ("auto", *(name for name, loss in LOSSES.items() if loss.fits_tables)),
     "rule": ("min", "1se"),
 }
 _BASES = ("auto", "polynomial", "gaussian", "spline")

@@ -17,12 +17,15 @@ from riata.design.affine import Affine
 from riata.objective.losses import Loss
 from riata.objective.losses.loss import RowCurvature
 from riata.support.arrays import Floats, Indices
-from riata.support.threads import split_evenly
+from riata.support.threads import checkpoint, split_evenly
 
 # Rows in a block of dense data: enough that Python's share of a pass is small, and few enough
 # that the block is still in cache for its second product and the scores stay small.
 _BLOCK_VALUES = 2**20
 _BLOCK_ROWS = 2048, 8192
+
+# Columns of a Hessian that are found together, where only its products are known.
+_COLUMNS_AT_ONCE = 16
 
 _NOTHING = np.zeros(0)
 
@@ -76,7 +79,7 @@ class Likelihood:
     ) -> "Likelihood":
         alone = isinstance(samples, LocalBlocks) and len(samples.blocks) == 1
         blocks = samples.map(partial(_standardize, scaling, weight, alone))
-        if isinstance(blocks, LocalBlocks):
+        if isinstance(blocks, LocalBlocks) and loss.sums_over_rows:
             blocks = LocalBlocks([part for rows in blocks.blocks for part in _split(rows)])
         width = len(scaling.spread) + 1
         parts = [slice(k * width, (k + 1) * width) for k in range(outputs)]
@@ -129,6 +132,11 @@ class Likelihood:
         return float(
             self.blocks.reduce(partial(_pearson, self.loss, self.parts, coefs), operator.add)
         )
+
+    def never_rises(self, direction: Floats) -> bool:
+        """For a loss that is bound to its one block."""
+        scores = partial(_linear_scores, parts=self.parts, coefs=direction[None])
+        return self.loss.never_rises(self.blocks.reduce(scores, operator.add)[0, 0])
 
     def reach(self, coef: Floats, step: Floats) -> Reach:
         return self.blocks.reduce(partial(_reach, self.parts, np.array([coef, step])), Reach.merge)
@@ -250,7 +258,16 @@ def _evaluate(
 
 def _hessian(parts: list[slice], curvature: RowCurvature, rows: LikelihoodBlock) -> Floats:
     """The block for outputs k and m is [Zₖ 1]ᵀ diag(w·∂²L/∂fₖ∂fₘ) [Zₘ 1]."""
-    hessian = np.empty((parts[-1].stop, parts[-1].stop))
+    size = parts[-1].stop
+    hessian = np.empty((size, size))
+    if curvature.couples_rows:
+        multiply = curvature.product(rows.weights)
+        for start in range(0, size, _COLUMNS_AT_ONCE):
+            checkpoint()
+            units = np.eye(min(_COLUMNS_AT_ONCE, size - start), size, start)
+            hessian[start : start + len(units)] = _product(parts, rows, multiply, units)
+        hessian[-1] = hessian[:, -1] = 0  # Moving all scores together changes nothing.
+        return np.asarray((hessian + hessian.T) / 2)
     own = curvature.diagonal()
     for k, (left, design) in enumerate(zip(parts, rows.designs, strict=True)):
         hessian[left, left] = design.cross(design, own[k])
@@ -264,6 +281,8 @@ def _hessian(parts: list[slice], curvature: RowCurvature, rows: LikelihoodBlock)
 def _information(
     loss: Loss, parts: list[slice], coefs: Floats | None, rows: LikelihoodBlock
 ) -> Floats:
+    if not loss.is_likelihood:
+        return _hessian(parts, RowCurvature(np.ones(rows.targets.shape)), rows)
     scores = np.zeros(rows.targets.shape) if coefs is None else _scores(rows, parts, coefs)[0]
     return _hessian(parts, loss.curvature(loss.mean(scores.copy()), scores), rows)
 
@@ -279,7 +298,7 @@ def _block_hessian(
     curvature = loss.curvature(rows.targets, _scores(rows, parts, coefs))
     typical = curvature.at(len(coefs) // 2).diagonal() * rows.weights
     product = None
-    if len(parts) == 1:
+    if len(parts) == 1 and not curvature.couples_rows:
         product = rows.designs[0].design.normal_operator(curvature.diagonal()[:, 0] * rows.weights)
     if product is None:
         product = partial(_product, parts, rows, curvature.product(rows.weights))

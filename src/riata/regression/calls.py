@@ -11,6 +11,7 @@ from riata.engine.inputs import check_column_order
 from riata.engine.options import Bounds, SolveOptions, as_lams, loss_named
 from riata.engine.radius import fit_within
 from riata.engine.results import Path, Solution
+from riata.engine.settling import settled
 from riata.objective.losses import Loss
 from riata.support.checks import as_number
 from riata.support.errors import InputError
@@ -72,6 +73,7 @@ def solve(
     options = SolveOptions.checked(
         data.columns, loss, l1_ratio, penalty_weights, bounds, intercept, standardize, tol, solver
     ).with_epochs(epochs, seed)
+    options = settled(data, options, None if lam is None else np.array([lam]))
     if radius is None:
         result = fit_path(data, options, np.array([lam], dtype=np.float64))
     else:
@@ -107,6 +109,8 @@ def path(
     options = SolveOptions.checked(
         data.columns, loss, l1_ratio, penalty_weights, bounds, intercept, standardize, tol, solver
     ).with_epochs(epochs, seed)
-    result = fit_path(data, options, None if lams is None else as_lams(lams))
+    grid = None if lams is None else as_lams(lams)
+    options = settled(data, options, grid)
+    result = fit_path(data, options, grid)
     warn_unless_converged(result.lams, result.violations, options)
     return result

@@ -8,13 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata.generalization.tuning.cross_validation import cross_validate
-from riata.objective.losses import LOSSES
+from riata.objective.losses import LOSSES, Loss
 from riata.regression.calls import solve
 from riata.sklearn.base import Classifier, LinearModel, Regressor, with_parameters
 from riata.sklearn.parameters import RULES, Rule, one_of
 from riata.sklearn.problem import Problem
 from riata.sklearn.tuning import Metadata, Tuned
 from riata.support.errors import InputError
+
+_FOR_NUMBERS = {
+    n: loss for n, loss in LOSSES.items() if loss.sums_over_rows and not loss.classifies
+}
 
 
 @with_parameters
@@ -37,10 +41,10 @@ class _Native(Tuned, LinearModel):
         """By this name `SelectFromModel` knows to keep every nonzero coefficient of a lasso."""
         return {0.0: "l2", 1.0: "l1"}.get(self.l1_ratio, "elasticnet")
 
-    def _solve(self, problem: Problem, params: Metadata) -> None:
+    def _solve(self, problem: Problem, params: Metadata, loss: str | Loss) -> None:
         shared = ("l1_ratio", "penalty_weights", "bounds", "intercept", "standardize", "tol")
         options = {name: getattr(self, name) for name in shared}
-        options |= {"loss": problem.loss, "weights": problem.sample.weights}
+        options |= {"loss": loss, "weights": problem.sample.weights}
         for_splitter, X, y = self._routed(problem.sample.weights, params)[0], problem.X, problem.y
         self.cross_validation_ = None
         if self.lam is not None:
@@ -72,35 +76,40 @@ class RiataRegressor(Regressor, _Native):
         cv: A count of shuffled folds, "loo", a scikit-learn splitter or its splits.
         rule: "min" for the least held-out error; "1se" for the largest lam within one standard
             error of that.
-        loss: "squared", or another loss for numbers, such as "poisson" or "gamma".
+        loss: "squared", or another loss for numbers, such as "poisson" or `Quantile(0.9)`.
 
     The other arguments are those of `riata.cross_validate`. Fitting sets `coef_`, `intercept_`,
     `lam_`, `violation_`, and the engine's results `solution_` and `cross_validation_`.
     """
 
     _: KW_ONLY
-    loss: str = "squared"
+    loss: str | Loss = "squared"
 
     _rules: ClassVar[dict[str, Rule]] = RULES | {
-        "loss": one_of(*(name for name, loss in LOSSES.items() if not loss.classifies))
+        "loss": one_of(*_FOR_NUMBERS)
+        | Rule("such a loss as an object", lambda v: isinstance(v, Loss) and v.name in _FOR_NUMBERS)
     }
 
     @property
     def _several_targets(self) -> bool:
         return self.loss == "squared"
 
+    @property
+    def _loss_name(self) -> str:
+        return self.loss.name if isinstance(self.loss, Loss) else self.loss
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
-        self._solve(self._problem(X, y, sample_weight, self.loss), params)
+        self._solve(self._problem(X, y, sample_weight, self._loss_name), params, self.loss)
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
         scores = self._scores(X)
-        return LOSSES[self.solution_.loss].mean(scores)
+        return self.solution_.fitted_loss.mean(scores)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = any(
-            self.loss == name and loss.least_mean == 0 for name, loss in LOSSES.items()
+            self._loss_name == name and loss.least_mean == 0 for name, loss in LOSSES.items()
         )
         return tags
 
@@ -109,6 +118,7 @@ class RiataClassifier(Classifier, _Native):
     """As `RiataRegressor`, with logistic or multinomial loss and stratified folds."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
-        self._solve(self._problem(X, y, sample_weight), params)
+        problem = self._problem(X, y, sample_weight)
+        self._solve(problem, params, problem.loss)
         self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
         return self

@@ -1,7 +1,8 @@
 """Any loss but the squared, from a dataset to its fits."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,6 +11,7 @@ from riata.design import Dataset, Sample, Scaling, scaling_of
 from riata.design.dense.matrix import DenseMatrix
 from riata.engine.fits import PathArrays
 from riata.engine.fitters.recentred import Recentred, Recentring
+from riata.engine.fitters.residual import Location, check_supported
 from riata.engine.fitters.squared import SquaredFitter
 from riata.engine.fitters.unpenalized import FAR_SCORE, examine, fit_freely
 from riata.engine.grid import SATURATED, largest_lam, lasso_grid
@@ -17,10 +19,13 @@ from riata.engine.options import SolveOptions
 from riata.objective.certificate import with_rounding
 from riata.objective.likelihood import Likelihood
 from riata.objective.losses import Loss
+from riata.objective.losses.loss import CanonicalLoss
 from riata.objective.normal_equations import scaling_from
 from riata.objective.penalties.elastic_net import ElasticNet
+from riata.solvers.interior.near_rows import Nearness
 from riata.solvers.path.follower import PathFollower, PathSegment, join
 from riata.solvers.path.likelihood import LikelihoodProblem
+from riata.solvers.path.residual import ResidualProblem
 from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.support.arrays import Floats, Indices, Mask
 from riata.support.errors import InputError
@@ -50,10 +55,21 @@ class LikelihoodFitter:
         loss = options.loss
         if data.blocks is None:
             raise InputError(f"{loss.name} loss needs the rows, but only moments were kept.")
-        self._data, self._options = data, options
-        self._may_saturate = until_saturated and loss.classifies
+        self._options = options = with_centring(options)
+        self._may_saturate = until_saturated and (loss.classifies or not loss.sums_over_rows)
         self.scaling, targets = _scalings(data, options.intercept, scaling)
         self.penalty = options.penalty(self.scaling.spread)
+        check_supported(options, self.penalty)
+        self._location = Location()
+        if not loss.null_from_mean:
+            self._location = Location.of(data, options.intercept)
+            data = self._location.apply(data)
+        if (sample := data.sample) is not None:
+            loss = loss.on(sample)
+        elif not loss.sums_over_rows:
+            raise InputError(f"{loss.name} loss compares rows, so it needs them all in memory.")
+        assert data.blocks is not None
+        self._data, intercept = data, options.intercept and loss.has_intercept
         # Whatever the penalty, this has each column's bounds and the size of its threshold.
         self._by_column = ElasticNet.build(
             self.scaling.spread, options.l1_ratio, options.standardize, options.by_column
@@ -64,29 +80,40 @@ class LikelihoodFitter:
         target_mean, offset_mean = (sums[2:] / sums[0]).reshape(2, -1)
         if options.intercept or loss.classifies:
             loss.check_means(target_mean, data.classes)
-        null_scores = loss.null_scores(target_mean)
-        self._intercepts = (
-            null_scores - offset_mean if options.intercept else np.zeros(data.outputs)
-        )
+        null_scores = loss.null_scores(target_mean) * loss.null_from_mean
+        self._intercepts = null_scores - offset_mean if intercept else np.zeros(data.outputs)
 
         self.target_spread = loss.pull_spread(targets.spread, target_mean)
-        self._whole_penalty = self.penalty.with_intercepts(data.outputs, options.intercept)
-        self._problem = LikelihoodProblem(
+        self._whole_penalty = self.penalty.with_intercepts(data.outputs, intercept)
+        unit = self._location.unit
+        problem: Callable[..., LikelihoodProblem] = LikelihoodProblem
+        if not loss.null_from_mean:
+            problem = partial(
+                ResidualProblem,
+                nearness=Nearness(data.rows, unit),
+                varying=np.append(self.scaling.spread > 0, True),
+                automatic=options.solver == "auto",
+            )
+        self._problem = problem(
             Likelihood.of(data.blocks, loss, self.scaling, data.outputs, self._weight),
             self._whole_penalty,
             self.target_spread,
             QuadraticSolver(options.solver),
             loss_noise=1e-14 * (abs(self._perfect_loss) + loss.term_size),
+            unit=unit,
         )
         self._setting = Recentring(
-            data, self._problem, self.scaling, self._by_column, options.intercept, self._weight
+            data, self._problem, self.scaling, self._by_column, intercept, self._weight
         )
-        bends = loss.curvature(target_mean[:, None], null_scores[:, None])
-        self._null_curvature = bends.diagonal().max()
+        self._null_curvature = loss.null_curvature(target_mean)
+        # The ridge grid is that of least squares, moved where the loss bends in other units.
+        self.ridge_unit = 1.0 if isinstance(loss, CanonicalLoss) else self._null_curvature
+        if not loss.null_from_mean:
+            self.ridge_unit = self.target_spread / unit
 
     def default_lams(self) -> Floats:
         if self._options.l1_ratio == 0:
-            return SquaredFitter.of(self._data, self._options, 100).default_lams()
+            return SquaredFitter.of(self._data, self._options, 100).default_lams() * self.ridge_unit
         return lasso_grid(self._null[0].lams[0], self._data.rows, self._data.columns)
 
     def fit(self, lams: Floats) -> PathArrays:
@@ -118,10 +145,9 @@ class LikelihoodFitter:
     def certify(self, lams: Floats, coefs: Floats, centred_intercepts: Floats) -> PathArrays:
         """Certify standardized (lams, outputs, columns), given the scores at the rows' centre."""
         problem = self._problem
-        table = np.concatenate([coefs, centred_intercepts[..., None]], axis=2).reshape(
-            len(lams), -1
-        )
-        pulls, losses, _ = problem.likelihood.evaluate(table, losses=True)
+        constants = (centred_intercepts - self._location.centre) * self._setting.intercept
+        table = np.concatenate([coefs, constants[..., None]], axis=2).reshape(len(lams), -1)
+        pulls, losses = problem.measure(lams, table)
         errors = problem.penalty.violations(pulls, table, lams, problem.target_spread)
         points = PathSegment(lams, np.arange(table.shape[1]), table, errors, losses)
         return self._in_callers_units(points)
@@ -175,7 +201,7 @@ class LikelihoodFitter:
 
     def _is_loose(self, points: PathSegment, place: int) -> bool:
         """The cheapest tests come first, and the first of them settles nearly every fit."""
-        if not isinstance(self.penalty, ElasticNet):
+        if not isinstance(self.penalty, ElasticNet) or not self._options.loss.sums_over_rows:
             return False
         problem, loss, least = (
             self._problem,
@@ -230,12 +256,15 @@ class LikelihoodFitter:
             points.lams,
             used[:-1],
             table[..., :-1].copy(),
-            table[..., -1].copy(),
+            table[..., -1] + self._location.centre,
             self.scaling,
             self._options.bounds,
             self._with_rounding(points, table, used, finished),
             objectives,
         )
+        if not self._options.loss.has_intercept:
+            fits.centred_intercepts -= fits.intercepts
+            fits.intercepts[:] = 0
         if data.outputs == 1:
             for intercepts, fit in zip(fits.intercepts[::-1], finished[::-1], strict=False):
                 slopes = fit.table[:, :-1] * fit.scaling.inverse
@@ -250,11 +279,17 @@ class LikelihoodFitter:
         for size, fit in zip(sizes[::-1], finished[::-1], strict=False):
             size[:] = fit.table[:, used] * self._null_curvature
         if self._options.loss.classifies:  # No row's curvature exceeds its loss.
-            sizes *= np.minimum(points.losses / self._null_curvature, 1)[:, None, None]
+            losses = points.losses + self._perfect_loss
+            sizes *= np.minimum(losses / self._null_curvature, 1)[:, None, None]
         spreads = np.full(table.shape[1], self.target_spread)
         return with_rounding(
             points.violations, points.lams, sizes, self._by_column.l1, self.scaling.spread, spreads
         )
+
+
+def with_centring(options: SolveOptions) -> SolveOptions:
+    """Centring the columns changes nothing for a loss with no intercept, so they always are."""
+    return options if options.loss.has_intercept else replace(options, intercept=True)
 
 
 def _sums(loss: Loss, sample: Sample) -> Floats:

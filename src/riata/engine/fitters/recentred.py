@@ -87,7 +87,7 @@ class Recentring:
             fit = self.recentred(fit)
             penalty = self._penalty_in(fit.scaling).take(variables)
             restated = replace(self.problem, likelihood=self.likelihood(fit.scaling))
-            newton = restated.restrict(variables, penalty)
+            newton = restated.newton(variables, penalty)
             likelihood, coefs = newton.likelihood, fit.table.reshape(1, -1)[:, variables]
             pulls, losses, hessian = likelihood.evaluate(coefs, losses=True, hessian_at=0)
             step = _newton_step(newton, penalty, hessian, pulls[0], coefs[0], lam)

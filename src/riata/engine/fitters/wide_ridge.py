@@ -10,7 +10,7 @@ import numpy as np
 
 from riata.design import Dataset, as_matrix
 from riata.engine.fits import PathArrays
-from riata.engine.fitters.likelihood import LikelihoodFitter
+from riata.engine.fitters.likelihood import LikelihoodFitter, with_centring
 from riata.engine.fitters.squared import SquaredFitter
 from riata.engine.options import SolveOptions
 from riata.solvers.direct.choice import RidgeSolver
@@ -31,6 +31,7 @@ class WideRidgeFitter:
     ) -> None:
         self._data, self._options, self._squared, self._ridge = data, options, squared, ridge
         self._until_saturated = default
+        self._whole = LikelihoodFitter(data, options, default, squared.scaling)
 
     @classmethod
     def if_quicker(
@@ -44,6 +45,7 @@ class WideRidgeFitter:
             count < 10 and data.rows > _MOST_ROWS_FOR_FEW_LAMS
         ) or not options.by_column.penalty_weights.all():
             return None
+        options = with_centring(options)
         squared = SquaredFitter.of(data, options, count)
         ridge = squared.ridge(
             1
@@ -51,11 +53,11 @@ class WideRidgeFitter:
         return None if ridge is None else cls(data, options, squared, ridge, lams is None)
 
     def default_lams(self) -> Floats:
-        return self._squared.default_lams()
+        return self._squared.default_lams() * self._whole.ridge_unit
 
     def fit(self, lams: Floats) -> PathArrays:
         data, options, spectrum = self._data, self._options, self._ridge.spectrum()
-        whole = LikelihoodFitter(data, options, self._until_saturated, self._squared.scaling)
+        whole = self._whole
         assert data.sample is not None
         if lams[-1] == 0 or spectrum.vectors is None or not len(spectrum.eigenvalues):
             return whole.fit(lams)

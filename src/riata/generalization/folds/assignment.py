@@ -117,7 +117,8 @@ def as_folds(folds: Any, data: Dataset, seed: int, X: Any, y: Any) -> FoldedData
             )
         ids = np.arange(rows)
     elif isinstance(folds, Integral):
-        ids = _dealt(sample, data.classes is not None, check_fold_count(int(folds), seed), seed)
+        stratify = data.classes is not None or sample.times is not None
+        ids = _dealt(sample, stratify, check_fold_count(int(folds), seed), seed)
     elif hasattr(folds, "split"):
         try:
             pairs = list(folds.split(X, y))

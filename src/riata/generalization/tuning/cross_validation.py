@@ -16,6 +16,7 @@ from riata.engine.grid import GRID_SIZE
 from riata.engine.inputs import check_column_order
 from riata.engine.options import Bounds, SolveOptions, as_lams, loss_named
 from riata.engine.results import Path, Solution
+from riata.engine.settling import settled
 from riata.generalization.folds.assignment import as_folds
 from riata.generalization.folds.dask import partitioned_folds
 from riata.generalization.tuning.error_curve import GROWTH, ErrorCurve, further_lams
@@ -109,6 +110,7 @@ def cross_validate(
         data.columns, loss, l1_ratio, penalty_weights, bounds, intercept, standardize, tol, solver
     )
     grid = None if lams is None else as_lams(lams)
+    options = settled(data, options, grid)
     with own_threads(data):
         scorer: ClosedForm | FoldFitter | None = None
         if isinstance(folds, str) and folds == "loo":

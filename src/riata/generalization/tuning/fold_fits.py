@@ -2,7 +2,7 @@
 
 import itertools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -20,10 +20,12 @@ from riata.engine.fitters.squared import CANCELLED, prefers_moments
 from riata.engine.options import SolveOptions
 from riata.generalization.folds.assignment import FoldedData, RowSplit
 from riata.generalization.tuning.error_curve import ErrorCurve
+from riata.objective.losses import Loss
 from riata.support.arrays import Floats
 from riata.support.errors import InputError
+from riata.support.native import LANES
 from riata.support.progress import report, watch
-from riata.support.threads import parallel_map
+from riata.support.threads import checkpoint, parallel_map
 
 # Moments are kept for each fold while they hold no more values than this (512 MB), and the folds
 # are few enough that pooling them for each split is quicker than reading the rows again.
@@ -32,6 +34,7 @@ _MOST_MOMENT_FOLDS = 500
 _LARGE = 2**25  # values of X
 # Folds that share each pass over row blocks. Each has a thread, and a Hessian in every result.
 _MOST_SHARING = 20
+_SCORES_AT_ONCE = 2**18  # which stay in cache
 
 
 class FoldErrors(NamedTuple):
@@ -96,7 +99,7 @@ class FoldFitter:
 
         def run(fitter: FoldFitter, fold: int) -> tuple[Floats, Floats]:
             with watch(lambda *_: None):
-                fits = fit_fold(fitter.training(fold), self._options, lams)
+                fits = fitter._fit(fold, lams)
             if predictions is not None:
                 fitter._predict(fits, fold, predictions)
             error = fitter._error(fits, fold) if weights[fold] else np.zeros(len(lams))
@@ -165,6 +168,9 @@ class FoldFitter:
         blocks = None if data.blocks is None else DeferredBlocks(data.blocks, view)
         return replace(data, rows=rows, blocks=blocks, moments=data.moments.pool(others))
 
+    def _fit(self, fold: int, lams: Floats) -> PathArrays:
+        return fit_fold(self.training(fold), self._options, lams)
+
     def _error(self, fits: PathArrays, fold: int) -> Floats:
         data = self.data
         if data.moments is not None and self._options.loss.quadratic:
@@ -172,6 +178,9 @@ class FoldFitter:
             if data.blocks is None or not (errors < CANCELLED * scale).any():
                 return np.asarray(np.maximum(errors, 0).sum(axis=1) / data.outputs)
         assert data.blocks is not None
+        if not self._options.loss.sums_over_rows:
+            assert data.sample is not None
+            return added_deviance(fits, self._options.loss, data.sample, self._splits[fold])
         held_out = DeferredBlocks(data.blocks, self._splits[fold].test)
         deviance: Floats = fits.mean_deviance(held_out, self._options.loss).mean(axis=1)
         return deviance
@@ -209,6 +218,34 @@ def squared_errors(fits: PathArrays, moments: Moments, fold: int = 0) -> tuple[F
     product = (coefs.reshape(len(coefs) * len(cross), -1) @ lower).reshape(coefs.shape)
     errors = variance[columns:] + 2 * np.vecdot(product - cross, coefs) - diagonal + bias**2
     return errors, variance[columns:] + diagonal
+
+
+def added_deviance(fits: PathArrays, loss: Loss, sample: Sample, split: RowSplit) -> Floats:
+    """What the held-out rows add to the training rows' deviance, for each unit of their weight.
+
+    On their own they would have risk sets too small to tell much (Verweij and van Houwelingen).
+    """
+    training, held_out = split.train(sample), split.test(sample).row_weights()
+    both = replace(training, weights=training.row_weights() + held_out)
+    bound = [(loss.on(rows), rows.row_weights()) for rows in (both, training)]
+    added = []
+    for scores in whole_scores(fits, sample):
+        more, fewer = (own.deviance(sample.targets.T, scores) @ weights for own, weights in bound)
+        added.append(more - fewer)
+    deviance: Floats = np.concatenate(added) / held_out.sum()
+    return deviance
+
+
+def whole_scores(fits: PathArrays, sample: Sample) -> Iterator[Floats]:
+    """For all the rows of a single output, a few lams at a time: (lams, 1, rows)."""
+    matrix = sample.matrix if fits.support is None else sample.matrix.take_columns(fits.support)
+    design, step = fits.scaling.apply(matrix), max(_SCORES_AT_ONCE // len(sample.targets), LANES)
+    for start in range(0, len(fits.lams), step):
+        checkpoint()
+        lams = slice(start, start + step)
+        coefs = fits.coefs[lams, 0] * fits.scaling.spread
+        scores = design.times(coefs, fits.centred_intercepts[lams, 0])[:, None]
+        yield scores if sample.offset is None else scores + sample.offset.T
 
 
 def _split_sizes(splits: list[RowSplit], sample: Sample) -> Floats:

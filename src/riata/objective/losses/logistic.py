@@ -1,4 +1,7 @@
-"""L = log(1 + eᶠ) − y·f, where y is 1 for the second of two classes and 0 for the first."""
+"""L = log(1 + eᶠ) − y·f, where y is 1 for the second of two classes and 0 for the first.
+
+y may also be a share of trials, which has no classes.
+"""
 
 from typing import Any
 
@@ -6,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata.objective.losses.loss import UNLIKELY, CanonicalLoss
-from riata.support.arrays import Floats, Indices
+from riata.support.arrays import Floats, Indices, Mask
 from riata.support.errors import InputError
 
 
@@ -15,10 +18,15 @@ class Logistic(CanonicalLoss):
     classifies = True
     least_mean = 0.0
     multiplies, separates = "odds", "the classes"
+    forbids, requirement = "impossible share", "shares lie between 0 and 1"
     term_size = 0.1
 
+    def invalid(self, y: Floats) -> Mask:
+        return (y < 0) | (y > 1)
+
     def encode(self, y: NDArray[Any], classes: NDArray[Any] | None) -> Floats:
-        assert classes is not None
+        if classes is None:
+            return super().encode(y, classes)
         if len(classes) > 2:
             raise InputError(
                 f"y has {len(classes)} classes, but logistic loss needs two. "
@@ -40,8 +48,11 @@ class Logistic(CanonicalLoss):
         return super().null_scores(np.where(mean < 1, mean, 1 - UNLIKELY))
 
     def orderings(self, targets: Floats) -> tuple[Indices, Indices, Indices]:
-        events = targets[:, 0].astype(np.intp)
-        return np.arange(len(events)), events - 1, -events
+        """The score of a share strictly between 0 and 1 may neither rise nor fall."""
+        shares = targets[:, 0]
+        mixed = np.flatnonzero((shares > 0) & (shares < 1))
+        events = np.append(shares.astype(np.intp), np.ones_like(mixed))
+        return np.append(np.arange(len(shares)), mixed), events - 1, -events
 
     def outcome_shares(self, mean: Floats) -> Floats:
         return np.concatenate([1 - mean, mean])
@@ -50,6 +61,14 @@ class Logistic(CanonicalLoss):
         return mean * (1 - mean)
 
     def deviance(self, targets: Floats, scores: Floats) -> Floats:
-        against = scores[..., 0, :] * (1 - 2 * targets[0])
-        deviance: Floats = 2 * (np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against))))
+        scores = scores[..., 0, :]
+        against = scores * ((scores > 0) - targets[0]) - self.perfect_loss(targets)
+        deviance: Floats = 2 * (against + np.log1p(np.exp(-np.abs(scores))))
         return deviance
+
+    def perfect_loss(self, targets: Floats) -> Floats:
+        loss = targets[0] * (1 - targets[0])
+        if loss.any():
+            shares = targets[0, loss > 0]
+            loss[loss > 0] = -shares * np.log(shares) - (1 - shares) * np.log1p(-shares)
+        return np.asarray(loss)

@@ -5,14 +5,16 @@ needs to know a loss by its name.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from riata.design import Sample
 from riata.support.arrays import Floats, Indices, Mask, per_row, place
+from riata.support.checks import as_number
 from riata.support.errors import InputError
 
 # The mean that stands in for an outcome which some rows lack: unlikely, but not impossible.
@@ -35,6 +37,9 @@ class RowCurvature:
     """∂²L/∂f² in each row, where each output bends on its own."""
 
     values: Floats
+
+    # If so, `diagonal` is only a bound, and `product` alone is exact.
+    couples_rows: ClassVar[bool] = False
 
     def at(self, lam: int) -> Self:
         return type(self)(self.values[lam])
@@ -66,6 +71,13 @@ class Loss(ABC):
         separates: What columns can separate, so that no unpenalized fit exists.
         forbids, requirement: What an `invalid` target is, and the rule that it breaks.
         term_size: A size, beside a perfect fit's loss, of terms that cancel in the deviance.
+        sums_over_rows: Each row has a loss of its own, so rows can be read in blocks.
+        has_intercept: If not, adding the same to every score changes nothing.
+        is_likelihood: Its curvature gives standard errors.
+        is_smooth: It has a derivative everywhere, as Newton's steps need.
+        null_from_mean: The best constant fit follows from the targets' mean.
+        estimates: The parameter that is estimated from the data if it is None.
+        fits_tables: `riata.fit` offers it.
     """
 
     name: ClassVar[str]
@@ -80,6 +92,56 @@ class Loss(ABC):
     forbids: ClassVar[str] = ""
     requirement: ClassVar[str] = ""
     term_size: ClassVar[float] = 0.0
+    sums_over_rows: ClassVar[bool] = True
+    has_intercept: ClassVar[bool] = True
+    is_likelihood: ClassVar[bool] = True
+    is_smooth: ClassVar[bool] = True
+    null_from_mean: ClassVar[bool] = True
+    estimates: ClassVar[str] = ""
+    fits_tables: ClassVar[bool] = True
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """As plain values. Those that belong to particular rows are left out."""
+        fields = getattr(self, "__dataclass_fields__", {}).values()
+        return {f.name: getattr(self, f.name) for f in fields if not f.metadata.get("of_rows")}
+
+    def with_parameters(self, parameters: Mapping[str, Any]) -> Self:
+        if unknown := parameters.keys() - self.parameters.keys():
+            raise InputError(f"{self.name} loss has no parameter {min(unknown)!r}.")
+        return type(self)(**{**self.parameters, **parameters})
+
+    @property
+    def is_settled(self) -> bool:
+        return not self.estimates or getattr(self, self.estimates) is not None
+
+    @property
+    def estimated(self) -> float:
+        """The value of the parameter that it `estimates`."""
+        value: float | None = getattr(self, self.estimates)
+        if value is None:
+            raise InputError(f"{self.name} loss needs its {self.estimates} here. Give it one.")
+        return value
+
+    def estimating_terms(self, value: float, targets: Floats, scores: Floats) -> Floats:
+        """For each row. Their mean is 0 at the estimate, and positive for a smaller `value`."""
+        raise NotImplementedError
+
+    def estimate_range(self, targets: Floats) -> tuple[float, float]:
+        """The least and the greatest estimate to allow, given some typical targets."""
+        raise NotImplementedError
+
+    def periods(self, y: NDArray[Any]) -> Floats | None:
+        """The `Sample.times` in the caller's y, if it has any."""
+        return None
+
+    def on(self, sample: Sample) -> "Loss":
+        """The loss to use on all the rows of a sample: itself, if it `sums_over_rows`."""
+        return self
+
+    def never_rises(self, direction: Floats) -> bool:
+        """In place of `orderings`, once bound: whether this change in the scores separates."""
+        raise NotImplementedError
 
     def invalid(self, y: Floats) -> Mask:
         """The numbers that cannot be targets."""
@@ -137,6 +199,12 @@ class Loss(ABC):
         """The best constant scores, given the targets' mean. They are always finite."""
         return self.link(np.where(mean > self.least_mean, mean, self.least_mean + UNLIKELY))
 
+    def null_curvature(self, mean: Floats) -> float:
+        """How much the loss bends at the null fit, given the targets' mean."""
+        return float(
+            self.curvature(mean[:, None], self.null_scores(mean)[:, None]).diagonal().max()
+        )
+
     def pull_spread(self, spread: Floats, mean: Floats) -> float:
         """How the pull varies over the rows of the null fit, given how the targets do."""
         return float(spread.min() or mean.max() or 1.0)
@@ -151,12 +219,20 @@ class Loss(ABC):
         if shares.min() > 0:
             return
         message = "Every count in y is 0, so no rate can be estimated. Add rows with events."
+        if self.classifies:
+            message = f"Every share in y with weight is {mean[0]:g}. Add rows with other outcomes."
         if classes is not None:
             message = (
                 f"Class {classes.tolist()[np.argmin(shares)]!r} has no rows of positive weight "
                 "to train on. Add rows of that class, or remove it from y."
             )
         raise AbsentOutcomeError(message, mean)
+
+
+def optional_positive(value: float | None, name: str) -> float | None:
+    if value is not None and (value := as_number(value, name)) <= 0:
+        raise InputError(f"{name} is {value:g}. Use a positive value, or None to estimate it.")
+    return value
 
 
 class CanonicalLoss(Loss):
@@ -175,7 +251,7 @@ class LogLink(Loss):
 
     least_mean = 0.0
     # e³⁰⁰ exceeds any measurement, yet its square is finite: a wild step is rejected, not NaN.
-    LARGEST_SCORE = 300.0
+    LARGEST_SCORE: ClassVar[float] = 300.0
 
     def mean(self, scores: Floats) -> Floats:
         return np.exp(np.minimum(scores, self.LARGEST_SCORE, out=scores), out=scores)

@@ -1,19 +1,32 @@
 """L = eᶠ − y·f, for counts. The term log y!, which no fit can change, is left out."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from riata.objective.losses.loss import CanonicalLoss, LogLink
 from riata.support.arrays import Floats, Indices, Mask
 
 
-class Poisson(CanonicalLoss, LogLink):
-    name, title = "poisson", "Poisson regression"
-    multiplies = "expected count"
-    separates = "some zero counts from the rest"
+class AllowsZero(LogLink):
+    """For targets of 0 or more. A zero is fitted ever better as its score falls."""
+
+    multiplies: ClassVar[str | None] = "expected count"
+    separates: ClassVar[str | None] = "some zero counts from the rest"
     forbids, requirement = "negative count", "counts cannot be negative"
 
     def invalid(self, y: Floats) -> Mask:
         return y < 0
+
+    def orderings(self, targets: Floats) -> tuple[Indices, Indices, Indices]:
+        """No score may rise, and only that of a zero count may fall."""
+        rows = np.append(np.arange(len(targets)), np.flatnonzero(targets[:, 0]))
+        positive = (np.arange(len(rows)) >= len(targets)).astype(np.intp)
+        return rows, positive - 1, -positive
+
+
+class Poisson(CanonicalLoss, AllowsZero):
+    name, title = "poisson", "Poisson regression"
 
     def variance(self, mean: Floats) -> Floats:
         return mean
@@ -22,12 +35,6 @@ class Poisson(CanonicalLoss, LogLink):
         scores = np.minimum(scores[..., 0, :], self.LARGEST_SCORE)
         deviance: Floats = 2 * (np.exp(scores) - targets[0] * scores - self.perfect_loss(targets))
         return deviance
-
-    def orderings(self, targets: Floats) -> tuple[Indices, Indices, Indices]:
-        """No score may rise, and only that of a zero count may fall."""
-        rows = np.append(np.arange(len(targets)), np.flatnonzero(targets[:, 0]))
-        positive = (np.arange(len(rows)) >= len(targets)).astype(np.intp)
-        return rows, positive - 1, -positive
 
     def perfect_loss(self, targets: Floats) -> Floats:
         counts: Floats = targets[0]

@@ -1,5 +1,6 @@
 """Any loss as a sequence of quadratic problems: proximal Newton steps, many lams to a pass."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,8 @@ _SHARED_STEPS = 12
 _DIVERGED = 10.0
 # A separable fit gains a factor of e a step, so this is far more than any real problem takes.
 _DAMPED_STEPS = 200
+# Another method takes about as long as this many. It cannot better a violation that is rounding.
+_STEPS_BEFORE_RESCUE, _ROUNDING = 30, 1e-8
 # An inner iteration stops at this share of the outer violation; the model is no better than that.
 _FORCING = 0.03
 # A single lam keeps its Hessian while each step cuts the violation by this much.
@@ -54,6 +57,8 @@ class ProximalNewton:
     solver: QuadraticSolver
     loss_noise: float  # the rounding error in a loss
     null_loss: float  # with no penalized coefficient in use
+    unit: float = 1.0  # of the scores
+    rescue: Callable[[Floats, Floats, float], Floats] | None = None  # another `minimize`
 
     def is_iterative(self, active: int, lams: int) -> bool:
         """With a Hessian at hand, further digits cost too little to save."""
@@ -107,7 +112,7 @@ class ProximalNewton:
     ) -> tuple[Floats, Floats]:
         """The best point found for each lam, and its violation."""
         best, least = coefs.copy(), np.full(len(lams), np.inf)
-        live, limit = np.arange(len(lams)), _LONGEST_STEP + 2 * np.abs(coefs).max()
+        live, limit = np.arange(len(lams)), _LONGEST_STEP * self.unit + 2 * np.abs(coefs).max()
         anderson, shared = Anderson(lams, self.penalty, _SHARED_STEPS if factored else 0), None
         for _ in range(_SHARED_STEPS):
             checkpoint()
@@ -140,12 +145,12 @@ class ProximalNewton:
         hessian: Hessian | None = None
         refresh, last_pulls = True, coefs
         dear = coefs.size > _DEAR_SIZE
-        for attempt in range(_DAMPED_STEPS):
+        for attempt in range(_DAMPED_STEPS if self.rescue is None else _STEPS_BEFORE_RESCUE):
             checkpoint()
             wanted = 0 if factored and refresh else None
             pulls, losses, matrix = self.likelihood.evaluate(trial, losses=True, hessian_at=wanted)
             value = (losses + self.penalty.value(lams, trial))[0]
-            noise = self.loss_noise + 1e-14 * value * (1 + np.abs(trial).sum())
+            noise = self.loss_noise + 1e-14 * value * (1 + np.abs(trial).sum() / self.unit)
             if hessian is not None and not value <= objective + noise:
                 trial, refresh = (coefs + trial) / 2, True
                 continue
@@ -154,7 +159,9 @@ class ProximalNewton:
                 continue
             errors = self._violations(pulls, trial, lams)
             stalls = stalls + 1 if value > objective - noise and errors[0] > error / 2 else 0
-            if errors[0] <= tolerance or stalls > 3:
+            if errors[0] <= tolerance or (
+                stalls > 3 and (self.rescue is None or errors[0] < _ROUNDING)
+            ):
                 return trial
             if hessian is None or refresh or not factored:
                 hessian = self._hessian(matrix, trial)
@@ -166,12 +173,13 @@ class ProximalNewton:
             coefs, objective, error, last_pulls = trial, value, errors[0], pulls
             goals = np.maximum(errors, tolerance / _FORCING / 2)
             trial = self._propose(hessian, lams, coefs, pulls, goals)
-            length, limit = np.abs(trial - coefs).max(), _LONGEST_STEP + np.abs(coefs).max()
+            length = np.abs(trial - coefs).max()
+            limit = _LONGEST_STEP * self.unit + np.abs(coefs).max()
             if not np.isfinite(length):
                 break
             if length > limit:
                 trial = coefs + (trial - coefs) * (limit / length)
-        return coefs
+        return coefs if self.rescue is None else self.rescue(lams, coefs, tolerance)
 
     def _hessian(self, matrix: Floats, coefs: Floats) -> Hessian:
         if not matrix.size:
@@ -181,7 +189,7 @@ class ProximalNewton:
             intercepts = np.ix_(*[[part.stop - 1 for part in parts]] * 2)
             matrix[intercepts] += matrix[intercepts].diagonal().min() / len(parts)
         diagonal = matrix.reshape(-1)[:: len(matrix) + 1]
-        diagonal += _LIFT * (diagonal + self.target_spread / 100)
+        diagonal += _LIFT * (diagonal + self.target_spread / self.unit / 100)
         return Gram(matrix)
 
     def _propose(

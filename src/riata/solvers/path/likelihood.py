@@ -7,8 +7,9 @@ import numpy as np
 from riata.objective.likelihood import Likelihood
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.newton.newton import ProximalNewton
+from riata.solvers.path.follower import Restriction
 from riata.solvers.quadratic.choice import QuadraticSolver
-from riata.support.arrays import Indices
+from riata.support.arrays import Floats, Indices
 from riata.support.native import LANES
 
 # With no more coefficients than this, screening costs more than it saves.
@@ -23,6 +24,7 @@ class LikelihoodProblem:
     solver: QuadraticSolver
     loss_noise: float
     null_loss: float = np.inf
+    unit: float = 1.0  # of the scores
 
     def batch_size(self) -> int:
         # With few columns Python's share dominates, and a Hessian changes little along the path.
@@ -35,8 +37,22 @@ class LikelihoodProblem:
             return np.arange(size)
         return wanted
 
-    def restrict(self, variables: Indices, penalty: Penalty) -> ProximalNewton:
+    def measure(self, lams: Floats, coefs: Floats) -> tuple[Floats, Floats]:
+        """The pulls and losses of answers that were found in some other way."""
+        pulls, losses, _ = self.likelihood.evaluate(coefs, losses=True)
+        return pulls, losses
+
+    def restrict(self, variables: Indices, penalty: Penalty) -> Restriction:
+        return self.newton(variables, penalty)
+
+    def newton(self, variables: Indices, penalty: Penalty) -> ProximalNewton:
         likelihood = self.likelihood.restrict(variables)
         return ProximalNewton(
-            likelihood, penalty, self.target_spread, self.solver, self.loss_noise, self.null_loss
+            likelihood,
+            penalty,
+            self.target_spread,
+            self.solver,
+            self.loss_noise,
+            self.null_loss,
+            self.unit,
         )

@@ -1,0 +1,1 @@
+"""Losses with corners, where Newton's steps have too little curvature to go by."""
