@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from html.parser import HTMLParser
+from pathlib import Path
 from xml.etree import ElementTree
 
 import matplotlib
@@ -129,17 +130,98 @@ def test_a_remedy_is_shown_only_where_a_rival_won(tmp_path):
     assert "riata.fit(" not in page_of(sound, tmp_path).text
 
 
-def test_a_curve_over_dates_says_where_its_days_start(tmp_path):
+def drawn_text(page):
+    """Of each picture. Matplotlib writes every string as a comment before its outlines."""
+    pictures = (base64.b64decode(image["src"].split(",")[1]).decode() for image in page.all("img"))
+    return [re.findall("<!-- (.*?) -->", svg) for svg in pictures]
+
+
+def test_dates_are_drawn_as_dates(tmp_path):
     days = pl.int_range(19_000, 19_090, eager=True)
-    frame = table().select(when=days.cast(pl.Date), y=pl.col("y") + days)
-    assert "from 1 January 1970" in page_of(riata.fit(frame, "y", folds=3), tmp_path).text
+    frame = table().select(when=days.cast(pl.Date), y=pl.col("y") + days - 19_000)
+    page = page_of(riata.fit(frame, "y", folds=3), tmp_path)
+    for texts in drawn_text(page)[:2]:  # The fitted curve, and the effect.
+        assert "2022" in texts
+        assert not any(text.startswith("19,0") for text in texts)
+
+
+@pytest.fixture(scope="module")
+def smooth():
+    random = np.random.default_rng(0)
+    a, b, kind = *random.uniform(-2, 2, (2, 600)), random.integers(0, 3, 600)
+    y = np.sin(2 * a) + b * (kind - 1) + kind + random.normal(0, 0.2, 600)
+    frame = pl.DataFrame({NAMES[0]: a, NAMES[-1]: b, NAMES[5]: np.array(LABELS)[kind], "y": y})
+    return riata.fit(frame, "y", folds=3)
+
+
+def test_effects_lead_for_the_automatic_model(smooth, tmp_path):
+    page, view = page_of(smooth, tmp_path), Page(smooth._repr_html_())
+    assert smooth.record.estimate.basis == "smooth"
+    for each in (page, view):
+        assert "Coefficient" not in each.text
+        assert not each.all("script")
+        assert all(effect.phrase in each.text for effect in smooth.effects)
+    section = Page(re.search('(?s)<section id="effects">.*?</section>', page.source)[0])
+    assert len(section.all("figure")) == len(smooth.effects)
+    assert any(image["alt"].startswith("Heat map") for image in section.all("img"))
+    assert "Error against shape" in page.text
+    (kind,) = (effect for effect in smooth.effects if effect.name == NAMES[5])
+    assert f"+{figure(max(kind.values), 3)}" in section.text
+    assert smooth.record.diagnostics.curve is None
+    assert page.source == page_of(smooth, tmp_path).source
+
+
+def test_levels_of_a_log_target_are_factors():
+    kind = np.arange(60) % 2
+    frame = pl.DataFrame({"kind": np.array(["a", "b"])[kind], "y": 10.0 * 9**kind})
+    (row,) = tables.effects(riata.fit(frame, "y", "none", log_target=True, folds=3).record)
+    assert [(level.name, level.value) for level in row.levels] == [("b", "×3"), ("a", "×0.333")]
+    assert row.size == "×3"
+
+
+def test_the_worst_miss_is_in_the_picture(tmp_path):
+    frame = table(rows=3000).with_columns(y=pl.col("y") + 5000 * (pl.int_range(3000) == 1234))
+    page = page_of(riata.fit(frame, "y", "ridge", 1.0, folds=3), tmp_path)
+    for texts in drawn_text(page)[-2:]:
+        assert "4,000" in texts
+
+
+def test_the_path_is_numbered_as_the_table(tmp_path):
+    random = np.random.default_rng(0)
+    a, b, noise = random.normal(size=(3, 90))
+    # The two alike columns are small at this lambda, and the largest once it is weak.
+    frame = pl.DataFrame({"a": a, "twin": a + 0.05 * noise, "b": b, "y": b + noise + 0.1 * a})
+    fitted = riata.fit(frame, "y", "ridge", 1.0, folds=3)
+    key = re.findall(r"<b>(\d)</b> <bdi>(\w+)", page_of(fitted, tmp_path).source)
+    assert key == [(str(k), name) for k, name in enumerate(fitted.record.estimate.effects, 1)]
+    assert key[0] == ("1", "b")
+
+
+def test_long_names_stay_distinct(tmp_path):
+    names = [f"{'before ' * 20}{word}{' after' * 20}" for word in ("tea", "milk", "rice")]
+    page = page_of(riata.fit(table(names=names), "y", "ridge", folds=3), tmp_path)
+    assert len(set(re.findall("<bdi>(before.*?)</bdi>", page.source))) == 3
+
+
+def test_a_named_degree_is_drawn_among_its_rivals(tmp_path):
+    fitted = riata.fit(table().select("a", "y"), "y", degree=3, folds=3)
+    assert any("this model: 3" in texts for texts in drawn_text(page_of(fitted, tmp_path)))
+
+
+@pytest.mark.parametrize("name", ["cubic", "log", "logistic", "multinomial", "spline"])
+def test_a_version_1_file_has_a_report(name, tmp_path):
+    loaded = riata.load(Path(__file__).parents[1] / "data" / "saved" / f"{name}.json")
+    page = page_of(loaded, tmp_path)
+    assert "<h2>Coefficients" in page.source
+    assert "How each column acts" not in page.text
+    assert ("The fitted curve" in page.text) == (loaded.record.diagnostics.curve is not None)
 
 
 def test_the_page_stands_alone(model, tmp_path):
     page = page_of(model, tmp_path)
     assert not {"script", "link", "a", "iframe"} & {tag for tag, _ in page.tags}
     assert not re.search(r"url\(|@import|https?:", page.source)
-    assert len(page.all("img")) == 4
+    assert len(page.all("img")) == 7
     for image in page.all("img"):
         kind, data = image["src"].split(",")
         assert kind == "data:image/svg+xml;base64"
@@ -223,35 +305,61 @@ def test_the_notebook_view_cannot_restyle_the_notebook(model):
     assert not re.search(r"background|color:(?!inherit)", view.source)
 
 
-MEASURE = """<iframe width=360 height=700 style="border:0" srcdoc="%s"></iframe><output></output>
+MEASURE = """<meta charset="utf-8">%s<output></output>
 <script>onload = () => {
-  const page = frames[0].document;
-  page.querySelectorAll("details").forEach(each => each.open = true);
-  document.querySelector("output").textContent = JSON.stringify({
-    overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
-    scripts: page.scripts.length,
-    drawn: [...page.images].map(image => image.naturalWidth > 0),
-    text: page.body.innerText});
+  document.querySelector("output").textContent = JSON.stringify([...Array(frames.length).keys()]
+    .map(k => {
+      const page = frames[k].document, style = frames[k].getComputedStyle;
+      const all = selector => [...page.querySelectorAll(selector)];
+      const widths = table => [...table.querySelectorAll(".bar i")].map(bar => bar.offsetWidth);
+      all("details").forEach(each => each.open = true);
+      return {
+        overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+        scripts: page.scripts.length,
+        drawn: all("img").map(image => image.naturalWidth > 0),
+        filters: all("img").map(image => style(image).filter),
+        bars: all("table:has(.bar)").map(table => Math.max(...widths(table))),
+        colours: [style(page.body).backgroundColor, style(page.body).color],
+        text: page.body.innerText};
+    }));
 }</script>"""
 
 
-@pytest.mark.parametrize("view", ["report", "notebook"])
-def test_in_a_browser_at_phone_width(hostile, view, tmp_path):
+def in_a_browser(views, folder, dark):
+    """What Chromium makes of each (source, width)."""
     browser = shutil.which("chromium") or shutil.which("chromium-browser")
     if browser is None:
         pytest.skip("Chromium is not on PATH")
-    source = page_of(hostile, tmp_path).source if view == "report" else hostile._repr_html_()
-    frame = tmp_path / "frame.html"
-    frame.write_text('<meta charset="utf-8">' + MEASURE % html.escape(source), "utf-8")
-    command = [browser, "--headless", "--no-first-run", f"--user-data-dir={tmp_path / 'profile'}"]
+    frames = "".join(
+        f'<iframe width={width} height=700 frameborder=0 srcdoc="{html.escape(source)}"></iframe>'
+        for source, width in views
+    )
+    (folder / "frames.html").write_text(MEASURE % frames, "utf-8")
+    command = [browser, "--headless", "--no-first-run", f"--user-data-dir={folder / 'profile'}"]
     unwanted = ["gpu", "quic", "background-networking", "component-update", "sync"]
     command += [f"--disable-{feature}" for feature in unwanted]
+    command.append(f"--blink-settings=preferredColorScheme={0 if dark else 1}")
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         command.append("--no-sandbox")
-    run = subprocess.run([*command, "--dump-dom", frame.as_uri()], capture_output=True, timeout=120)
-    seen = json.loads(html.unescape(re.findall("<output>(.*?)</output>", run.stdout.decode())[-1]))
-    assert seen["overflow"] == 0
-    assert seen["scripts"] == 0
-    assert all(seen["drawn"])
-    assert len(seen["drawn"]) >= (4 if view == "report" else 0)
-    assert all(name[:50] in seen["text"] for name in NAMES)
+    command += ["--dump-dom", (folder / "frames.html").as_uri()]
+    dom = subprocess.run(command, capture_output=True, timeout=120).stdout.decode()
+    return json.loads(html.unescape(re.findall("<output>(.*?)</output>", dom)[-1]))
+
+
+@pytest.mark.parametrize("dark", [False, True])
+def test_in_a_browser(hostile, smooth, dark, tmp_path):
+    sources = [page_of(each, tmp_path).source for each in (hostile, smooth)]
+    views = [(source, width) for source in sources for width in (360, 1200)]
+    notebooks = [(each._repr_html_(), 360) for each in (hostile, smooth)]
+    seen = in_a_browser(views + notebooks, tmp_path, dark)
+    assert [(view["overflow"], view["scripts"]) for view in seen] == [(0, 0)] * 6
+    for view in (seen[0], seen[1], seen[4]):
+        assert all(name[:50] in view["text"] for name in NAMES)
+    for view in seen[:4]:
+        assert len(view["drawn"]) >= 4
+        assert all(view["drawn"])
+        assert len(view["bars"]) >= 2
+        assert min(view["bars"]) >= 30
+        ground, ink = (int(re.findall(r"\d+", colour)[0]) for colour in view["colours"])
+        assert (ink - ground if dark else ground - ink) > 180
+        assert all(("invert" in each) == dark for each in view["filters"])

@@ -1,8 +1,10 @@
 import io
+from itertools import pairwise
 from types import SimpleNamespace
 
 import matplotlib
 import numpy as np
+import polars as pl
 import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
@@ -24,7 +26,14 @@ def line(x, y):
     return riata.polyfit(x, y, 1)
 
 
+def fitted(**options):
+    return riata.fit(pl.DataFrame({"x": X[:, 0], "y": Y}), "y", folds=3, **options)
+
+
 PICTURES = {
+    "effect": lambda ax: plots.effect(fitted(), ax=ax),
+    "error_by_degree": lambda ax: plots.error_by_degree(fitted(degree=2), ax=ax),
+    "error_by_shape": lambda ax: plots.error_by_shape(fitted(), ax=ax),
     "fits": lambda ax: plots.fits(*COSINE.sample(30, 0), truth=COSINE, ax=ax),
     "samples": lambda ax: plots.samples(COSINE, 9, 0.01, count=2, ax=ax),
     "path": lambda ax: plots.path(riata.path(X, Y), chosen=0.1, ax=ax),
@@ -60,7 +69,7 @@ def as_svg(ax):
     return text.getvalue()
 
 
-@pytest.mark.parametrize("name", plots.__all__)
+@pytest.mark.parametrize("name", [name for name in plots.__all__ if name != "effects"])
 def test_every_picture_draws_on_a_bare_figure(name):
     ax, before = axes("3d" if name == "error_surface" else None), pyplot.get_fignums()
     assert PICTURES[name](ax) is ax
@@ -136,6 +145,41 @@ def test_calibration_keeps_distinct_probabilities_apart():
     chances = np.repeat([0.2, 0.9], [95, 5])
     ax = plots.calibration(np.r_[np.arange(95) < 19, [1, 1, 1, 1, 0]], chances, ax=axes())
     assert_allclose(ax.lines[1].get_xydata(), [[0.2, 0.2], [0.9, 0.8]])
+
+
+@pytest.mark.parametrize("rare", [True, False])
+def test_a_rare_outcome_fills_the_calibration_picture(rare):
+    random = np.random.default_rng(1)
+    chances = 1 / (1 + np.exp(5.5 - 1.5 * random.normal(size=20_000)))
+    events = random.random(20_000) < chances
+    ax = plots.calibration(*((events, chances) if rare else (~events, 1 - chances)), ax=axes())
+    as_svg(ax)
+    places = (ax.transData - ax.transAxes).transform(ax.lines[1].get_xydata())
+    assert np.ptp(places, axis=0).min() > 0.7
+    assert 0.15 < np.median(places[:, 0]) < 0.85
+
+
+@pytest.mark.parametrize(("start", "step"), [(1e9, 1), (0, 1e9), (-3e-6, 1e-6), (5e20, 1e15)])
+def test_ticks_say_their_whole_value(start, step):
+    values = start + step * np.arange(8.0)
+    ax = plots.predicted_vs_actual(values, values, ax=axes())
+    as_svg(ax)
+    for axis in (ax.xaxis, ax.yaxis):
+        texts = [each.get_text() for each in axis.get_ticklabels()]
+        said = [float(text.replace(",", "").replace("−", "-")) for text in texts]
+        assert len(said) >= 2
+        assert_allclose(said, axis.get_ticklocs(), rtol=0, atol=step / 100)
+        assert not axis.get_offset_text().get_text()
+    boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+    assert all(left.x1 < right.x0 for left, right in pairwise(boxes))
+
+
+def test_long_names_stay_distinct():
+    names = [f"{'before ' * 9}{word}{' after' * 9}" for word in ("a", "b", "c", "d")]
+    bars = plots.coefficients([1, 2, 3, 4], names, ax=axes()).get_yticklabels()
+    lines = plots.path(riata.path(X, Y), names, ax=axes()).texts
+    for labels in (bars, lines):
+        assert len({label.get_text() for label in labels}) == 4
 
 
 def test_local_means_come_from_bins_of_equal_size():

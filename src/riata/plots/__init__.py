@@ -1,8 +1,11 @@
 """Pictures of fits and of the theory behind them.
 
 Each function draws on `ax` and returns it. Only when no `ax` is given is pyplot used, to make one.
+`effects`, which needs several, does the same with a `figure`.
 """
 
+from riata.plots.choices import error_by_degree, error_by_shape
+from riata.plots.column_effects import effect, effects
 from riata.plots.curves import bias_variance, bound, fits, learning_curve, samples
 from riata.plots.diagnostics import calibration, coefficients, predicted_vs_actual, residuals, roc
 from riata.plots.geometry import contours, descent, error_surface, penalties, weight_decay
@@ -16,6 +19,10 @@ __all__ = [
     "contours",
     "cross_validation",
     "descent",
+    "effect",
+    "effects",
+    "error_by_degree",
+    "error_by_shape",
     "error_surface",
     "fits",
     "learning_curve",

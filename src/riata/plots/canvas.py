@@ -9,6 +9,7 @@ import numpy as np
 
 from riata.support.arrays import Floats, Indices
 from riata.support.errors import InputError
+from riata.support.text import distinctly_shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,7 +27,11 @@ _NAME_LENGTH = 28
 
 
 def prepare(ax: Axes | None, xlabel: str, ylabel: str, projection: str | None = None) -> Axes:
-    """`ax`, or the axes of a new pyplot figure, with its labels."""
+    """`ax`, or the axes of a new pyplot figure, with its labels and plain numbers."""
+    from matplotlib.ticker import ScalarFormatter
+
+    from riata.plots import ticks
+
     if ax is None:
         from matplotlib import pyplot
 
@@ -34,6 +39,9 @@ def prepare(ax: Axes | None, xlabel: str, ylabel: str, projection: str | None = 
     ax.set_xlabel(plain(xlabel, 70), **AS_TEXT)
     ax.set_ylabel(plain(ylabel, 50), **AS_TEXT)
     ax.spines[["top", "right"]].set_visible(False)
+    for axis in (ax.xaxis, ax.yaxis) if ax.name == "rectilinear" else ():
+        if type(axis.get_major_formatter()) is ScalarFormatter and axis.isDefault_majloc:
+            ticks.plain_numbers(axis)
     return ax
 
 
@@ -50,9 +58,13 @@ def dots(ax: Axes, x: ArrayLike, y: ArrayLike) -> None:
 
 def plain(name: object, length: int = _NAME_LENGTH) -> str:
     """A name on one line, shortened in the middle, since long names often differ at the end."""
-    text = "".join(letter if letter.isprintable() else " " for letter in str(name))
-    half = length // 2
-    return text if len(text) <= length else f"{text[:half]}…{text[1 - half :]}"
+    return plain_names([name], length)[0]
+
+
+def plain_names(names: Iterable[object], length: int = _NAME_LENGTH) -> list[str]:
+    """As `plain`, but names that differ still do."""
+    lines = ["".join(c if c.isprintable() else " " for c in str(name)) for name in names]
+    return distinctly_shortened(lines, length)
 
 
 def legend(ax: Axes, entries: Iterable[tuple[Any, object]], loc: str = "best") -> None:
@@ -63,8 +75,8 @@ def legend(ax: Axes, entries: Iterable[tuple[Any, object]], loc: str = "best") -
     artists, labels = zip(*entries, strict=True)
     # The labels go in afterwards, or those that start with an underscore would be dropped.
     box = ax.legend(artists, ["-"] * len(labels), fontsize="small", edgecolor="none", **place)
-    for text, label in zip(box.get_texts(), labels, strict=True):
-        text.set(text=plain(label, 60), **AS_TEXT)
+    for text, label in zip(box.get_texts(), plain_names(labels, 60), strict=True):
+        text.set(text=label, **AS_TEXT)
 
 
 def as_series(coefs: Floats, names: Sequence[object] | None) -> tuple[Floats, list[str]]:

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
 _MAX_POINTS = 3000  # More add ink and file size, but no information.
 _EXTREMES = 25  # Kept at each end of each axis, so that thinning hides no outlier.
+_RINGED = 5  # The worst misses, which as faint dots would be overlooked.
+# Calibration is crowded if half of its bins lie within this share of the picture from 0 or 1.
+_CROWDED = 0.15
 
 
 def predicted_vs_actual(
@@ -36,13 +39,22 @@ def predicted_vs_actual(
 
 def residuals(y: object, prediction: object, *, name: str = "", ax: Axes | None = None) -> Axes:
     """Residuals against predictions, with their local mean, in which missed curvature shows."""
-    actual, predicted = _pair(y, prediction)
+    return draw_residuals(ax, *_pair(y, prediction), name)
+
+
+def draw_residuals(
+    ax: Axes | None, actual: Floats, predicted: Floats, name: str, picked: int = 0
+) -> Axes:
+    """The local mean leaves out the worst misses, if some were `picked` for being the worst."""
     ax = canvas.prepare(ax, f"predicted {name}".strip(), "actual − predicted")
     errors = actual - predicted
     ax.axhline(0, color=INK, linewidth=0.8)
     _scatter(ax, predicted, errors, errors)
     bins = min(30, len(errors) // 10, round(len(errors) ** (1 / 3)) + 1)
-    centres, means, _ = metrics.binned_means(predicted, errors, np.ones(len(errors)), bins)
+    fair = np.sort(np.argsort(-np.abs(errors))[picked:])
+    centres, means, _ = metrics.binned_means(
+        predicted[fair], errors[fair], np.ones(len(fair)), bins
+    )
     if len(centres) > 2:
         canvas.legend(ax, [(ax.plot(centres, means, color=ORANGE)[0], "local mean")])
     return ax
@@ -94,11 +106,30 @@ def draw_calibration(ax: Axes | None, bins: metrics.Calibration) -> Axes:
     middle = (counts * shares + z**2 / 2) / (counts + z**2)
     half = z * np.sqrt(counts * shares * (1 - shares) + z**2 / 4) / (counts + z**2)
     ax = canvas.prepare(ax, "predicted probability", "observed frequency")
-    ideal = ax.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=0.8)[0]
+    ends = np.clip([min(*centres, *(middle - half)), max(*centres, *(middle + half))], 0, 1)
+    ideal = ax.plot(ends, ends, color=GREY, linestyle="--", linewidth=0.8)[0]
     bars = ax.vlines(centres, middle - half, middle + half, color=BLUE, linewidth=0.8)
     ax.plot(centres, shares, "o-", color=BLUE, markersize=4)
     canvas.legend(ax, [(ideal, "calibrated"), (bars, "95% interval")], "upper left")
+    for edge in (0, 1):
+        if np.median(np.abs(np.subtract(centres, edge))) < _CROWDED * np.abs(ends - edge).max():
+            _spread_near(ax, edge, float(np.abs(ends - edge).max()))
     return ax
+
+
+def _spread_near(ax: Axes, edge: int, reach: float) -> None:
+    """Square-root scales: they open up small chances and, unlike logarithms, have room for 0."""
+    there_and_back = (
+        lambda p: np.sign(p - edge) * np.sqrt(np.abs(p - edge)),
+        lambda root: edge + root * np.abs(root),
+    )
+    steps = {float(f"{reach * share**2:.1g}") for share in (0, 0.2, 0.4, 0.62, 0.88)}
+    places = sorted(abs(edge - step) for step in steps)
+    ax.set_xscale("function", functions=there_and_back)
+    ax.set_yscale("function", functions=there_and_back)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_ticks(places, [f"{place:.10g}" for place in places])
+    canvas.note(ax, "square-root scales")
 
 
 def coefficients(
@@ -117,7 +148,7 @@ def coefficients(
     places = np.arange(len(shown))
     ax.barh(places, values[shown], 0.7, color=[BLUE if v > 0 else ORANGE for v in values[shown]])
     ax.axvline(0, color=INK, linewidth=0.8)
-    ax.set_yticks(places, [canvas.plain(labels[j]) for j in shown], fontsize="small", **AS_TEXT)
+    ax.set_yticks(places, canvas.plain_names(labels[j] for j in shown), fontsize="small", **AS_TEXT)
     padding = 0.6 + max(0, 5 - len(shown)) / 2  # Or a lone bar would fill the picture.
     ax.set_ylim(len(shown) - 1 + padding, -padding)
     nonzero = int(np.count_nonzero(values))
@@ -154,3 +185,5 @@ def _scatter(ax: Axes, x: Floats, y: Floats, errors: Floats) -> None:
         rows = np.unique(np.concatenate([sample, *extremes]))
         canvas.note(ax, f"{len(rows):,} of {len(x):,} rows, with the extremes")
     canvas.dots(ax, x[rows], y[rows])
+    worst = canvas.largest(np.abs(errors), min(_RINGED, len(x) // 20))
+    ax.scatter(x[worst], y[worst], 50, facecolors="none", edgecolors=ORANGE, linewidths=1)

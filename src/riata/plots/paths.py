@@ -65,7 +65,8 @@ def path(
     if against == "lam":
         x, ax = lams, canvas.prepare(ax, "lam", ylabel)
         # Knots, which end at 0, are joined by lines that are straight only on a linear axis.
-        ax.set_xscale("log" if lams[-1] > 0 else "linear")
+        if lams[-1] > 0:
+            ax.set_xscale("log")
         ax.xaxis.set_inverted(True)
     elif against in ("l1", "l2"):
         x = np.linalg.norm(coefs, int(against[1]), axis=1)
@@ -100,10 +101,11 @@ def draw_series(ax: Axes, x: Floats, series: Floats, labels: list[str], labelled
 
     low, high = ax.get_ylim()
     heights = _spread((series[-1, named] - low) / (high - low))
+    names = canvas.plain_names(labels[j] for j in named)
     for rank, (j, height) in enumerate(zip(named, heights, strict=True)):
         leader = {"arrowstyle": "-", "color": canvas.color(rank), "linewidth": 0.5}
         ax.annotate(
-            canvas.plain(labels[j]),
+            names[rank],
             (x[-1], series[-1, j]),
             (1.04, height),
             textcoords="axes fraction",

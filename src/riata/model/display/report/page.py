@@ -7,6 +7,7 @@ import jinja2
 from riata.model.display import wording
 from riata.model.display.report import tables
 from riata.model.schema.record import Record
+from riata.plots.column_effects import multiplies
 from riata.support.files import PathName, atomic_write
 from riata.support.terminal import printable
 from riata.support.text import counted, figure
@@ -18,13 +19,15 @@ def write_report(record: Record, path: PathName) -> None:
     """Write one HTML page that needs no script and no other file."""
     from riata.model.display.report.charts import draw_charts
 
+    terms, curve = tables.terms(record, _PAGE_TERMS), record.diagnostics.curve
     page = _render(
         "report.html",
         record,
-        terms=tables.terms(record, _PAGE_TERMS),
+        terms,
         confusion=tables.confusion(record),
         columns=tables.columns(record),
-        charts=draw_charts(record),
+        curve_column=curve and tables.dated_column(record, curve)[0],
+        charts=draw_charts(record, [term.name for term in terms.rows]),
     )
     with atomic_write(path) as file:
         file.write(page.encode())
@@ -32,12 +35,17 @@ def write_report(record: Record, path: PathName) -> None:
 
 def notebook_html(record: Record) -> str:
     """A fragment styled only inline, in the colours of whatever surrounds it."""
-    return _render("notebook.html", record, terms=tables.terms(record, _NOTEBOOK_TERMS))
+    return _render("notebook.html", record, tables.terms(record, _NOTEBOOK_TERMS))
 
 
-def _render(template: str, record: Record, **parts: object) -> str:
+def _render(template: str, record: Record, terms: tables.Terms, **parts: object) -> str:
     fields = {name: getattr(record, name) for name in record.__struct_fields__}
     shared = {
+        "terms": terms,
+        "ranked": tables.effects(record),
+        "effects_lead": wording.ranks_effects(record),
+        "factors": multiplies(record.target),
+        "short": tables.short_names(record, terms),
         "scores": list(
             filter(
                 None,
