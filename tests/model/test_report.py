@@ -18,6 +18,7 @@ import pytest
 import riata
 from riata.model.display.report import tables
 from riata.support.text import figure
+from riata.tables import describe, open_batches
 
 NAMES = [
     "<script>document.title='run'</script>",
@@ -177,6 +178,20 @@ def test_levels_of_a_log_target_are_factors():
     (row,) = tables.effects(riata.fit(frame, "y", "none", log_target=True, folds=3).record)
     assert [(level.name, level.value) for level in row.levels] == [("b", "×3"), ("a", "×0.333")]
     assert row.size == "×3"
+
+
+def test_columns_have_their_range(model, tmp_path):
+    text = " ".join(re.sub("<[^>]*>", " ", page_of(model, tmp_path).source).split())
+    for column in table():
+        assert (
+            f"{column.name} number 0 {figure(column.min(), 6)} {figure(column.max(), 6)} " in text
+        )
+
+
+def test_sparse_features_have_their_range(tmp_path):
+    (tmp_path / "rows.svm").write_text("1 1:-2 2:5\n2 2:7\n3 1:-1 2:6\n")
+    columns = describe(open_batches(tmp_path / "rows.svm"))["columns"]
+    assert [(c["min"], c["max"]) for c in columns if c["kind"] == "sparse"] == [(-2, 0), (5, 7)]
 
 
 def test_the_worst_miss_is_in_the_picture(tmp_path):

@@ -1,7 +1,7 @@
 """What `riata inspect` shows."""
 
 from collections.abc import Iterator, Sequence
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
 import polars as pl
@@ -16,12 +16,14 @@ from riata.tables.table import Column, Table
 
 
 class ColumnDescription(TypedDict):
-    """One column: `mean` is None unless it holds numbers."""
+    """One column. Its figures are None unless it holds numbers; version 1 files have no range."""
 
     name: str
     kind: str
     missing: int
     mean: float | None
+    min: NotRequired[float | None]
+    max: NotRequired[float | None]
     how_read: str
 
 
@@ -55,7 +57,12 @@ def _statistics(table: Table) -> Statistics:
     extents = Extents.of([_as_floats(column) for column in cells])
     if table.sparse is not None:
         means = np.asarray((table.sparse / max(table.n_rows, 1)).sum(axis=0))
-        features = np.full(len(means), table.n_rows), means, means, means
+        low = high = np.full(len(means), np.nan)
+        if table.n_rows and len(means):
+            low, high = (
+                end(axis=0).toarray().ravel() for end in (table.sparse.min, table.sparse.max)
+            )
+        features = np.full(len(means), table.n_rows), low, high, means
         extents = Extents._make(map(np.concatenate, zip(extents, features, strict=True)))
     labels = [column for column in cells if column.dtype == pl.String]
     return Statistics(table.n_rows, extents, {(c.name, None): count_levels(c) for c in labels})
@@ -78,11 +85,19 @@ def _descriptions(columns: Sequence[Column], total: Statistics) -> Iterator[Colu
             counts = total.counts((column.name, None), column.verbatim)
             extent = f"over {MAX_COUNTED_LEVELS:,} levels"
             extent = extent if counts is None else counted(len(counts.keys() - {None}), "level")
-        has_mean = present and column.kind in ("number", "sparse")
-        yield _describe(column, total.rows - present, mean if has_mean else None, extent)
+        numeric = present and column.kind in ("number", "sparse")
+        yield {
+            "name": column.name,
+            "kind": column.kind,
+            "missing": total.rows - present,
+            "mean": mean if numeric else None,
+            "min": low if numeric else None,
+            "max": high if numeric else None,
+            "how_read": _how_read(column, extent),
+        }
 
 
-def _describe(column: Column, missing: int, mean: float | None, extent: str) -> ColumnDescription:
+def _how_read(column: Column, extent: str) -> str:
     orders = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
     details = [
         "row numbers" if column.row_number else "",
@@ -93,10 +108,4 @@ def _describe(column: Column, missing: int, mean: float | None, extent: str) -> 
         orders.get(column.date_order or "", ""),
         extent,
     ]
-    return {
-        "name": column.name,
-        "kind": column.kind,
-        "missing": missing,
-        "mean": mean,
-        "how_read": ", ".join(filter(None, details)),
-    }
+    return ", ".join(filter(None, details))
