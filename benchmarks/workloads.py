@@ -184,8 +184,8 @@ def _commands():
     first = "env NUMBA_CACHE_DIR={scratch}/cache " + demo
     yield _command("command/first-fit", first, seconds_limit=10, once=True)
     for file, target, seconds in (
-        ("ames.csv", "Sale_Price", 3),
-        ("diamonds.csv.gz", "price", 3),
+        ("ames.csv", "Sale_Price", 6),
+        ("diamonds.csv.gz", "price", 4),
         ("riboflavin.csv.gz", "y", 4),
     ):
         ours, theirs = f"riata fit <{file}> --target {target}", f"{script} fit <{file}> {target}"

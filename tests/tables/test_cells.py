@@ -158,6 +158,6 @@ def test_describe(read):
     summary = describe(read("cost;kind\n1,5 €;ash\n;elm\n2,5 €;Ash\n"))
     assert summary["rows"] == 3
     assert [tuple(column.values()) for column in summary["columns"]] == [
-        ("cost", "number", 1, 2.0, "decimal comma, in €"),
-        ("kind", "category", 0, None, "2 levels"),
+        ("cost", "number", 1, 2.0, 1.5, 2.5, "decimal comma, in €"),
+        ("kind", "category", 0, None, None, None, "2 levels"),
     ]

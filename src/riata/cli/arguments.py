@@ -163,8 +163,8 @@ def _inspect(command: argparse.ArgumentParser) -> None:
 def _example(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "name",
-        choices=["diabetes", "cosine", "falling-ball"],
-        help="the target is y, or s for falling-ball",
+        choices=["rents", "diabetes", "cosine", "falling-ball"],
+        help="the target is the last column",
     )
 
 

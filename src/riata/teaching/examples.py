@@ -13,11 +13,27 @@ from riata.support.errors import InputError
 def example_csv(name: str) -> str:
     """An example as CSV text. Its last column is the target."""
     makers = {"diabetes": _diabetes, "cosine": _cosine, "falling-ball": _falling_ball}
+    if name == "rents":
+        return _rents()
     if name not in makers:
-        raise InputError(f"There is no example {name!r}. Choose from {', '.join(makers)}.")
+        raise InputError(f"There is no example {name!r}. Choose from rents, {', '.join(makers)}.")
     header, table = makers[name]()
     rows = (",".join(repr(value).removesuffix(".0") for value in row) for row in table.tolist())
     return "\n".join([header, *rows, ""])
+
+
+def _rents() -> str:
+    """3,000 made-up flats, in which a higher floor is worth more only with a lift."""
+    random, rows = np.random.RandomState(0), 3000
+    area, age = random.lognormal(4.2, 0.35, rows).round(), random.randint(0, 110, rows)
+    floor, lift = random.randint(0, 9, rows), random.randint(0, 2, rows)
+    district = random.choice(5, rows, p=[0.15, 0.1, 0.2, 0.35, 0.2])
+    rent = 1500 * np.tanh(area / 90) + 0.12 * (age - 55) ** 2 + 35 * (floor - 4) * (2 * lift - 1)
+    rent += np.array([380, 250, 120, 0, -110])[district] + random.normal(0, 70, rows)
+    districts = np.array(["Centre", "Harbour", "University", "Suburbs", "Airport"])
+    columns = area.astype(int), age, floor, np.array(["no", "yes"])[lift], districts[district]
+    lines = (",".join(map(str, row)) for row in zip(*columns, rent.astype(int), strict=True))
+    return "\n".join(["area,age,floor,lift,district,rent", *lines, ""])
 
 
 def _diabetes() -> tuple[str, Floats]:

@@ -183,7 +183,7 @@ class Diagnoser:
             text += (
                 f" {self.results.data.target.labels[second]} is rare: at a threshold of "
                 f"{figure(figures.threshold, 3)} the model catches {caught:.0%} of those rows, and "
-                f"wrongly flags {wrong:.0%} of the others."
+                f"wrongly flags {wrong:.1%} of the others."
             )
         return text
 

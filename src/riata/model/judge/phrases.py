@@ -8,7 +8,7 @@ import numpy as np
 
 from riata.model.schema.effects import EffectAxis
 from riata.support.arrays import Floats
-from riata.support.text import figure, shortened
+from riata.support.text import distinctly_shortened, figure
 
 # A turn counts if the curve then comes back by this share of its range.
 _TURN = 0.2
@@ -28,7 +28,9 @@ def phrase_for(
     if len(axes) == 2:
         return _of_pair(axes, values.reshape(axis.size, -1))
     if axis.levels:
-        top, bottom = (shortened(axis.levels[k], 16) for k in (values.argmax(), values.argmin()))
+        top, bottom = distinctly_shortened(
+            [axis.levels[k] for k in (values.argmax(), values.argmin())], 16
+        )
         if len(values) == 2:
             return f"{top} {_change(np.ptp(values), scale)} against {bottom}"
         return f"highest for {top}, lowest for {bottom}"
@@ -153,7 +155,9 @@ def _of_pair(axes: list[EffectAxis], table: Floats) -> str:
         ):
             return f"{'higher' if twist > 0 else 'lower'} when both are high, or both low"
         return "each one's effect depends on the other"
-    return f"the effect of {shortened(first.name, 16)} differs by {shortened(second.name, 16)}"
+    return "the effect of {} differs by {}".format(
+        *distinctly_shortened([first.name, second.name], 18)
+    )
 
 
 def _place(axis: EffectAxis, x: float) -> str:
