@@ -34,6 +34,8 @@ FILES = [
     "tests/test_least_angle.py",
     "tests/test_ridge.py",
     "tests/test_logistic.py",
+    "tests/test_huber.py",
+    "tests/test_quantile.py",
     "_glm/tests/test_glm.py",
 ]
 DIFFERENCES = tomllib.loads(Path(__file__).with_name("sklearn_differences.toml").read_text())
@@ -50,8 +52,8 @@ def replace_names(modules):
 
 def supply_private_names():
     """The GLM tests build their exact answers from the estimator's private loss."""
-    loss = linear_model.PoissonRegressor()._get_loss()
-    riata.sklearn.PoissonRegressor._get_loss = lambda self: loss
+    for name in ("PoissonRegressor", "GammaRegressor", "TweedieRegressor"):
+        getattr(riata.sklearn, name)._get_loss = getattr(linear_model, name)._get_loss
 
 
 def drop_newer_parameter():

@@ -203,7 +203,7 @@ def test_paths(name, parameters):
 @pytest.mark.parametrize("name", [name for name in NAMES if name[0].isupper()])
 def test_single_precision_keeps_its_type(name):
     X, y, _ = problem("binary" if name.startswith("Logistic") else "count")
-    X, y = X.astype(np.float32), y.astype(np.float32)
+    X, y = X.astype(np.float32), y.astype(np.float32) + (name == "GammaRegressor")
     ours, theirs = both(name, FEW if name == "LogisticRegressionCV" else {}, X, y)
     assert ours.coef_.dtype == theirs.coef_.dtype
     assert ours.predict(X).dtype == theirs.predict(X).dtype
@@ -233,13 +233,13 @@ def test_the_newer_parameters(name, kind, parameters):
 BEYOND_1_9 = {
     "LogisticRegression": {"alpha": 1.0},
     "LogisticRegressionCV": {"alphas": 10},
-    "PoissonRegressor": {"l1_ratio": 0.0},
+    **{f"{name}Regressor": {"l1_ratio": 0.0} for name in ("Poisson", "Gamma", "Tweedie")},
 }
 AS_IN_1_9 = {"penalty": "deprecated", "solver": "lbfgs", "dual": False, "intercept_scaling": 1}
 BEYOND_1_10 = {
     "LogisticRegression": AS_IN_1_9 | {"C": 1.0, "n_jobs": None},
     "LogisticRegressionCV": AS_IN_1_9,
-    "PoissonRegressor": {"solver": "lbfgs"},
+    **{f"{name}Regressor": {"solver": "lbfgs"} for name in ("Poisson", "Gamma", "Tweedie")},
 }
 
 

@@ -22,7 +22,11 @@ import riata.sklearn
 from riata.sklearn import LassoCV, LogisticRegressionCV, RiataClassifier, RiataRegressor, RidgeCV
 
 CLASSES = [getattr(riata.sklearn, name) for name in riata.sklearn.__all__ if name[0].isupper()]
-ESTIMATORS = [kind() for kind in CLASSES if kind is not RiataClassifier]
+# As in scikit-learn, the default alpha of these leaves little or nothing of the signal.
+HEAVY = {f"{name}Regressor": {"alpha": 0.05} for name in ("Gamma", "Tweedie", "Quantile")}
+ESTIMATORS = [
+    kind(**HEAVY.get(kind.__name__, {})) for kind in CLASSES if kind is not RiataClassifier
+]
 ESTIMATORS += [RiataClassifier(cv=3, lams=[0.1, 0.01]), RiataRegressor(0.01, loss="poisson")]
 every_estimator = pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 

@@ -7,7 +7,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from riata.design import Dataset, Sample, as_matrix
+from riata.design import Blocks, Dataset, LocalBlocks, Sample, as_matrix
 from riata.design.typical import typical_targets
 from riata.engine.degenerate import fit_fold
 from riata.engine.fits import PathArrays
@@ -21,7 +21,9 @@ from riata.support.progress import watch
 _ROWS_PER_COLUMN, _MOST_COLUMNS = 5, 500
 # Fitting and estimating take turns until the estimate's logarithm moves by less than this: to
 # rounding where it is part of a maximum-likelihood answer, and otherwise well within its own error.
-_EXACT, _ROUGH, _MOST_TURNS = 1e-8, 1e-2, 50
+_EXACT, _ROUGH, _MOST_TURNS = 1e-8, 3e-2, 50
+# A ridge that only keeps the pilot finite and unique.
+_SLIGHT = 1e-6
 
 
 def settled(data: Dataset, options: SolveOptions, lams: Floats | None = None) -> SolveOptions:
@@ -38,34 +40,23 @@ def settled(data: Dataset, options: SolveOptions, lams: Floats | None = None) ->
     limits = np.log(loss.estimate_range(typical))
     centre = loss.null_scores(typical.mean(keepdims=True))
     centre = centre if loss.null_from_mean else np.median(typical, keepdims=True)
-    level = _root(lambda value: loss.estimating_terms(value, typical, centre).mean(), limits)
 
-    # The pilot has the caller's bounds, but an ordinary lasso penalty or none.
+    # The pilot has the caller's bounds, but an ordinary penalty: a slight ridge, or else a lasso.
+    pilot = SolveOptions.checked(data.columns, loss, 1.0 - tall, intercept=options.intercept)
     weights = (options.by_column.penalty_weights > 0).astype(np.float64)
-    pilot = SolveOptions.checked(data.columns, loss, intercept=options.intercept)
     pilot.by_column = options.by_column._replace(penalty_weights=weights)
-    pilot.bounded, pull_spread = options.bounded, np.inf
+    pilot.bounded, pilot.tol = options.bounded, _ROUGH / 30
+    rows: Blocks[Floats] = LocalBlocks([np.array(np.broadcast_arrays(typical, centre, 1.0))])
+    level = _estimate(loss, rows, limits, None)
     for _ in range(_MOST_TURNS):
         pilot.loss = loss.with_parameters({loss.estimates: float(np.exp(level))})
-        lam = 0.0
+        lam = 0.0 if unpenalized else _SLIGHT
         if not (unpenalized or tall):  # The least lam that noise alone would seldom pass.
-            if pull_spread == np.inf:
-                pull_spread = float(pilot.loss.pull(typical, np.full_like(typical, centre)).std())
-            lam = (pull_spread or 1.0) * np.sqrt(2 * np.log(2 * data.columns) / data.rows)
+            variance = _mean(rows, partial(_squared_pull, pilot.loss)) or 1.0
+            lam = np.sqrt(variance * 2 * np.log(2 * data.columns) / data.rows)
         with watch(lambda *_: None):
-            fits = fit_fold(data, pilot, np.array([lam]))
-        scored = data.blocks.map(partial(_scored, fits))
-
-        def mean_of(terms: Callable[[Floats, Floats], Floats], scored=scored) -> float:  # type: ignore[no-untyped-def]
-            total, weight = scored.reduce(partial(_weighted_sum, terms), operator.add)
-            return float(total / weight)
-
-        last, level = (
-            level,
-            _root(lambda v: mean_of(partial(loss.estimating_terms, v)), limits, level),
-        )
-        if lam:
-            pull_spread = mean_of(partial(_squared_pull, pilot.loss)) ** 0.5
+            rows = data.blocks.map(partial(_scored, fit_fold(data, pilot, np.array([lam]))))
+        last, level = level, _estimate(loss, rows, limits, level)
         if abs(level - last) < (_EXACT if unpenalized else _ROUGH):
             break
     return replace(options, loss=loss.with_parameters({loss.estimates: float(np.exp(level))}))
@@ -79,18 +70,35 @@ def null_scores(data: Dataset, loss: Loss) -> Floats:
     return scores
 
 
-def _root(mean: Callable[[float], float], limits: Floats, near: float | None = None) -> float:
-    """The logarithm of the value at which a mean turns negative, or else the nearer limit."""
+def log_root(
+    function: Callable[[float], float], limits: Floats, near: float, steps_by_value: bool = False
+) -> float:
+    """The logarithm at which a function turns negative, or else the nearer of the `limits`.
+
+    If the function `steps_by_value`, it says about how far away that is.
+    """
     from scipy.optimize import brentq
 
-    at = cache(lambda level: mean(float(np.exp(level))))
-    inner = outer = float(limits.mean() if near is None else near)
-    step = 0.25 if at(inner) > 0 else -0.25
+    at = cache(lambda level: function(float(np.exp(level))))
+    inner = outer = float(near)
+    size = max(1.5 * abs(at(inner)), _EXACT) if steps_by_value else 0.25
+    step = size if at(inner) > 0 else -size
     while (at(outer) > 0) == (step > 0):
         inner, outer, step = outer, float(np.clip(outer + step, *limits)), 2 * step
         if inner == outer:
             return outer
     return float(brentq(at, inner, outer, xtol=_EXACT / 10))
+
+
+def _estimate(loss: Loss, rows: Blocks[Floats], limits: Floats, near: float | None) -> float:
+    """The logarithm of the open parameter that suits some `_scored` rows."""
+    start = limits.mean() if near is None else near
+    return log_root(lambda value: _mean(rows, partial(loss.estimating_terms, value)), limits, start)
+
+
+def _mean(rows: Blocks[Floats], terms: Callable[[Floats, Floats], Floats]) -> float:
+    total, weight = rows.reduce(partial(_weighted_sum, terms), operator.add)
+    return float(total / weight)
 
 
 def _scored(fits: PathArrays, sample: Sample) -> Floats:

@@ -1,4 +1,4 @@
-"""Logistic and Poisson regression. The first sums its loss, so lam = alpha / total weight."""
+"""Logistic regression. It sums its loss, so lam = alpha / total weight."""
 
 import warnings
 from dataclasses import KW_ONLY, replace
@@ -9,7 +9,7 @@ import numpy as np
 import sklearn
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.metrics import d2_tweedie_score, get_scorer
+from sklearn.metrics import get_scorer
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metadata_routing import UNUSED
 
@@ -17,7 +17,7 @@ from riata.design import as_matrix
 from riata.engine.degenerate import fit_fold
 from riata.engine.fitting import own_threads
 from riata.engine.options import SolveOptions
-from riata.sklearn.base import Classifier, Regressor, with_parameters, within_n_jobs
+from riata.sklearn.base import Classifier, with_parameters, within_n_jobs
 from riata.sklearn.parameters import OPTIONAL_SHARE, RULES, Rule, one_of
 from riata.sklearn.problem import ConvergenceWarning, Models, Problem, warn_of
 from riata.sklearn.tuning import Scorer, Tuned
@@ -25,8 +25,8 @@ from riata.support.arrays import Floats, Indices
 from riata.support.errors import InputError
 from riata.support.threads import parallel_map
 
-_SHARED_SOLVERS = ("auto", "lbfgs", "newton-cd", "newton-cd-gram", "newton-cg", "newton-cholesky")
-_SOLVERS = one_of(*_SHARED_SOLVERS, "liblinear", "sag", "saga")
+SHARED_SOLVERS = ("auto", "lbfgs", "newton-cd", "newton-cd-gram", "newton-cg", "newton-cholesky")
+_SOLVERS = one_of(*SHARED_SOLVERS, "liblinear", "sag", "saga")
 _FIXED_RATIOS = {"l1": 1.0, "l2": 0.0}
 # 1.10 changed how LogisticRegressionCV scores and reports, so no one behaviour serves both.
 _BEFORE_1_10 = sklearn.__version__.startswith("1.9.")
@@ -51,7 +51,7 @@ def _reciprocal(values: Any) -> Any:
         return 1 / np.asarray(values, dtype=np.float64)
 
 
-def _solve(problem: Problem, options: SolveOptions, lams: Floats) -> Models:
+def solve_finitely(problem: Problem, options: SolveOptions, lams: Floats) -> Models:
     """Where lam = 0 has no finite answer, warn and give a finite model, as scikit-learn does."""
     fits = fit_fold(problem.data, options, lams, on_separation=_warn_of_separation)
     return Models.of(fits, problem.columns)
@@ -120,7 +120,7 @@ class _Logistic(Classifier):
     def _path(self, training: Problem, alphas: Floats, l1_ratio: float) -> Models:
         in_column = self.fit_intercept and self.solver == "liblinear"
         options = training.options(l1_ratio, self.fit_intercept and not in_column, tol=self.tol)
-        models = _solve(training, options, alphas / training.weight)
+        models = solve_finitely(training, options, alphas / training.weight)
         if training.loss == "multinomial":  # Only their differences matter; they sum to 0.
             models.intercepts[:] -= models.intercepts.mean(axis=1, keepdims=True)
         if not in_column:
@@ -288,44 +288,3 @@ class LogisticRegressionCV(Tuned, _Logistic):
         self.n_iter_ = older(self.n_iter_)[None]
         self.C_, self.alpha_ = np.full(len(labels), self.C_), np.full(len(labels), self.alpha_)
         self.l1_ratio_ = np.full(len(labels), self.l1_ratio_ if listed else None)
-
-
-@with_parameters
-class PoissonRegressor(Regressor):
-    """Minimizes half the mean Poisson deviance + `ElasticNet`'s penalty, with a log link."""
-
-    _: KW_ONLY
-    alpha: float = 1.0
-    l1_ratio: float = 0.0
-    fit_intercept: bool = True
-    solver: str = "lbfgs"
-    max_iter: int = 100
-    tol: float = 1e-4
-    warm_start: bool = False
-    verbose: int = 0
-
-    _rules: ClassVar[dict[str, Rule]] = RULES | {"solver": one_of(*_SHARED_SOLVERS)}
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        problem = self._problem(X, y, sample_weight, "poisson")
-        options = problem.options(self.l1_ratio, self.fit_intercept, tol=self.tol)
-        if self.fit_intercept:
-            options.loss.check_means(problem.sample.row_weights() @ problem.sample.targets, None)
-        model = _solve(problem, options, np.array([self.alpha], dtype=np.float64))
-        self._keep_regression(problem, model, self.fit_intercept)
-        self.n_iter_, self.solver_ = 1, self.solver
-        return self
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        scores = self._scores(X)
-        np.exp(scores, out=scores)
-        return scores
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """D², the share of the deviance that is explained."""
-        return float(d2_tweedie_score(y, self.predict(X), sample_weight=sample_weight, power=1))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = True
-        return tags

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from riata.objective.losses.gamma import Gamma
-from riata.objective.losses.loss import RowCurvature
+from riata.objective.losses.loss import Loss, RowCurvature
 from riata.objective.losses.poisson import AllowsZero, Poisson
 from riata.support.arrays import Floats, Mask
 from riata.support.checks import as_number
@@ -85,3 +85,42 @@ class Tweedie(PowerVariance):
             raise InputError(
                 f"The Tweedie power is {self.power:g}. Use a value from 1 (Poisson) to 2 (gamma)."
             )
+
+
+@dataclass(frozen=True)
+class IdentityLinkTweedie(Loss):
+    """The same L with μ = f, which must stay positive. It is not convex either."""
+
+    power: float
+
+    name, title = PowerVariance.name, PowerVariance.title
+    has_dispersion, least_mean = True, 0.0
+    forbids = PowerVariance.forbids
+
+    def invalid(self, y: Floats) -> Mask:
+        return PowerVariance(self.power).invalid(y)
+
+    def mean(self, scores: Floats) -> Floats:
+        return scores
+
+    def link(self, mean: Floats) -> Floats:
+        return mean
+
+    def variance(self, mean: Floats) -> Floats:
+        return np.where(mean > 0, mean, np.nan) ** self.power
+
+    def deviance(self, targets: Floats, scores: Floats) -> Floats:
+        logs = np.log(np.where(scores > 0, scores, np.nan))  # A step to NaN is never accepted.
+        return PowerVariance(self.power).deviance(targets, logs)
+
+    def pull(self, targets: Floats, scores: Floats) -> Floats:
+        return (targets - scores) / self.variance(scores)
+
+    def curvature(self, targets: Floats, scores: Floats) -> RowCurvature:
+        return RowCurvature(1 / self.variance(scores))  # Its expectation.
+
+    def perfect_loss(self, targets: Floats) -> Floats:
+        return PowerVariance(self.power).perfect_loss(targets)
+
+    def pull_spread(self, spread: Floats, mean: Floats) -> float:
+        return super().pull_spread(spread, mean) / float(self.variance(mean)[0])
