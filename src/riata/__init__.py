@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from riata.generalization.accumulator import Accumulator as Accumulator
     from riata.generalization.scores.accuracy import Accuracy as Accuracy
     from riata.generalization.scores.accuracy import accuracy as accuracy
+    from riata.generalization.selection_intervals import SelectionIntervals as SelectionIntervals
+    from riata.generalization.selection_intervals import selection_intervals as selection_intervals
     from riata.generalization.tuning.cross_validation import CrossValidation as CrossValidation
     from riata.generalization.tuning.cross_validation import cross_validate as cross_validate
     from riata.model import Model as Model
@@ -50,6 +52,7 @@ _HOMES = {
     "LarsPath": "regression.least_angle",
     "Path": "engine.results",
     "PolynomialFit": "regression.polynomial.polyfit",
+    "SelectionIntervals": "generalization.selection_intervals",
     "Solution": "engine.results",
     "accuracy": "generalization.scores.accuracy",
     "bias_variance": "teaching.resampling",
@@ -64,6 +67,7 @@ _HOMES = {
     "polyfit": "regression.polynomial.polyfit",
     "polynomial_features": "features",
     "sample_size": "teaching.bounds",
+    "selection_intervals": "generalization.selection_intervals",
     "simulate_bound": "teaching.bounds",
     "solve": "regression.calls",
     "weight_decay": "teaching.descent",

@@ -26,3 +26,16 @@ show("grid", glmnet(x, data$y)$lambda[1:20])
 lambda <- 40 * 0.6^(0:11)
 cv <- cv.glmnet(x, data$y, weights = data$w, foldid = data$fold, lambda = lambda)
 show("cross-validation", c(cv$cvm, cv$cvsd, cv$lambda.min, cv$lambda.1se))
+
+both <- cbind(data$y, 100 * data$class + data$a)
+fit("mgaussian", both, lambda = 8, family = "mgaussian")
+fit("grouped", data$class, lambda = 0.06, family = "multinomial", type.multinomial = "grouped")
+relaxed <- glmnet(x, data$y, lambda = lambda, relax = TRUE)
+show("relaxed", as.numeric(coef(relaxed, s = lambda[4], gamma = 0.25)))
+show("figures", c(relaxed$df, relaxed$dev.ratio))
+for (measure in c("mae", "class", "auc")) {
+  show(measure, cv.glmnet(x, data$y > 140, family = "binomial", foldid = data$fold,
+                          lambda = lambda / 200, type.measure = measure)$cvm)
+}
+cv <- cv.glmnet(x, data$y, foldid = data$fold, lambda = lambda, relax = TRUE)
+show("relaxed-cv", cv$relaxed$statlist[[3]]$cvm)

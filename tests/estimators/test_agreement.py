@@ -203,6 +203,7 @@ def test_paths(name, parameters):
 @pytest.mark.parametrize("name", [name for name in NAMES if name[0].isupper()])
 def test_single_precision_keeps_its_type(name):
     X, y, _ = problem("binary" if name.startswith("Logistic") else "count")
+    y = np.column_stack([y, X[:, 0]]) if name.startswith("MultiTask") else y
     X, y = X.astype(np.float32), y.astype(np.float32) + (name == "GammaRegressor")
     ours, theirs = both(name, FEW if name == "LogisticRegressionCV" else {}, X, y)
     assert ours.coef_.dtype == theirs.coef_.dtype

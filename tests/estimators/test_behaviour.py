@@ -78,9 +78,9 @@ def test_refusals(estimator, words):
         estimator.fit(FLOWERS, SPECIES)
 
 
-def test_the_multi_task_path_is_refused():
-    with pytest.raises(ValueError, match="multi-task"):
-        lasso_path(X, np.column_stack([y, y]))
+def test_a_positive_multi_task_path_is_refused():
+    with pytest.raises(ValueError, match="positive=True"):
+        lasso_path(X, np.column_stack([y, y]), positive=True)
 
 
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])

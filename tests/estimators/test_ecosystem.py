@@ -13,6 +13,7 @@ from sklearn.feature_selection import SelectFromModel
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     check_estimator,
@@ -35,6 +36,8 @@ def data_for(estimator):
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.standard_normal((80, 4)), columns=list("abcd"))
     y = 30 + 5 * X["a"] - 5 * X["c"] + rng.standard_normal(80) * 2
+    if not get_tags(estimator).target_tags.single_output:
+        y = np.column_stack([y, -y])
     return X, np.where(y > 30, "high", "low") if is_classifier(estimator) else y
 
 

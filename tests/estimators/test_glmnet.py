@@ -69,6 +69,9 @@ CALLS = {
     "binomial": {"y": y > 140, "lam": 0.03, "l1_ratio": 0.5, "loss": "logistic"},
     "multinomial": {"y": CLASSES, "lam": 0.03, "l1_ratio": 0.5, "loss": "multinomial"},
     "poisson": {"lam": 2, "l1_ratio": 0.5, "loss": "poisson", "offset": np.log(WEIGHTS)},
+    "mgaussian": {"y": np.column_stack([y, 100 * CLASSES + X[:, 0]]), "lam": 8, "joint": True},
+    "grouped": {"y": CLASSES, "lam": 0.06, "loss": "multinomial", "joint": True},
+    "relaxed": {"lam": 40 * 0.6**3, "relax": 0.25},
 }
 
 
@@ -76,7 +79,10 @@ CALLS = {
 def test_fits(glmnet, name):
     fit = riata.solve(X, **{"y": y} | CALLS[name])
     terms = np.vstack([fit.intercept, fit.coef.reshape(X.shape[1], -1)])
-    if name == "multinomial":  # A shift common to the intercepts changes no probability.
+    if name in (
+        "multinomial",
+        "grouped",
+    ):  # A shift common to the intercepts changes no probability.
         terms[0] -= terms[0].mean()
     assert_allclose(terms.T.ravel(), glmnet[name], rtol=1e-6, atol=1e-9)
 
@@ -89,3 +95,20 @@ def test_cross_validation(glmnet):
     cv = riata.cross_validate(X, y, FOLDS, 40 * 0.6 ** np.arange(12), weights=WEIGHTS)
     ours = [*cv.error, *cv.standard_error, cv.lam_min, cv.lam_1se]
     assert_allclose(ours, glmnet["cross-validation"], rtol=1e-7)
+
+
+def test_a_paths_figures_and_relaxed_cross_validation(glmnet):
+    cv = riata.cross_validate(X, y, FOLDS, 40 * 0.6 ** np.arange(12), relax=True)
+    path = cv.by_relax[1].path
+    assert_allclose([*path.df, *path.deviance_explained], glmnet["figures"], atol=1e-8)
+    assert_allclose(cv.by_relax[0.5].error, glmnet["relaxed-cv"], rtol=1e-7)
+
+
+def test_other_measures(glmnet):
+    lams, options = 0.2 * 0.6 ** np.arange(12), {"loss": "logistic"}
+    mae, error_rate, auc = (
+        riata.cross_validate(X, y > 140, FOLDS, lams, metric=metric, **options).error
+        for metric in ("mae", "error_rate", "auc")
+    )
+    ours = [2 * mae, error_rate, 1 - auc]
+    assert_allclose(ours, [glmnet["mae"], glmnet["class"], glmnet["auc"]], rtol=1e-5)

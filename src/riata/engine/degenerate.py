@@ -66,10 +66,11 @@ def _held_by_a_slight_penalty(
     data: Dataset, options: SolveOptions, lams: Floats | None
 ) -> PathArrays:
     weights = np.maximum(options.by_column.penalty_weights, _SLIGHT_WEIGHT)
-    options = replace(options, by_column=options.by_column._replace(penalty_weights=weights))
+    by_column = options.by_column._replace(penalty_weights=weights)
+    options = replace(options, by_column=by_column, refit_ridge=SLIGHT_RIDGE)
     if lams is None or lams.all():
         return fit_path(data, options, lams).fits
-    ridge = replace(options, l1_ratio=0.0, standardize=True)
+    ridge = replace(options, l1_ratio=0.0, standardize=True, relax=None, adaptive=0.0)
     parts = [fit_path(data, ridge, np.array([SLIGHT_RIDGE])).fits]
     parts[0].lams[:] = 0
     if lams.any():

@@ -86,6 +86,11 @@ class PathArrays:
             objectives,
         )
 
+    @property
+    def terms(self) -> Indices:
+        """At each lam, the number of columns that some output uses."""
+        return np.asarray(self.coefs.any(axis=1).sum(axis=1))
+
     def take(self, order: Indices) -> "PathArrays":
         return PathArrays(
             self.lams[order],
@@ -117,6 +122,12 @@ class PathArrays:
             scores = self.scaling.apply(part.matrix).times(coefs, self.centred_intercepts.ravel())
             scores = scores.reshape(lams, outputs, len(part.targets))
             yield part, scores if part.offset is None else scores + part.offset.T
+
+    def all_scores(self, sample: Sample, rows: Indices | None = None) -> Floats:
+        """`scores` as one array; by default, of every row."""
+        rows = np.arange(len(sample.targets)) if rows is None else rows
+        pieces = [scores for _, scores in self.scores(sample, rows)]
+        return np.concatenate([np.empty((*self.intercepts.shape, 0)), *pieces], axis=2)
 
     def mean_deviance(self, blocks: Blocks[Sample], loss: Loss) -> Floats:
         """From the rows themselves: (lams, targets) for squared loss, otherwise (lams, 1)."""

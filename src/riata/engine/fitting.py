@@ -7,9 +7,11 @@ import numpy as np
 
 from riata.design import Dataset
 from riata.engine.fits import PathArrays
-from riata.engine.fitters.choice import Fitter, fitter_for
+from riata.engine.fitters.choice import Fitter
 from riata.engine.options import SolveOptions
+from riata.engine.path_source import PathSource
 from riata.engine.results import Path
+from riata.engine.stages import staged_fitter
 from riata.support.arrays import Floats
 from riata.support.errors import ConvergenceWarning
 from riata.support.threads import serial_blas
@@ -25,7 +27,8 @@ def fit_in_order(fitter: Fitter, lams: Floats | None) -> PathArrays:
     if len(lams) == 1 or (lams[:-1] >= lams[1:]).all():
         return fitter.fit(lams.copy())
     order = np.argsort(-lams, kind="stable")
-    return fitter.fit(lams[order]).take(np.argsort(order))
+    fits = fitter.fit(lams[order])
+    return fits.take(np.argsort(order[: len(fits.lams)]))
 
 
 def own_threads(data: Dataset) -> AbstractContextManager[None]:
@@ -34,9 +37,11 @@ def own_threads(data: Dataset) -> AbstractContextManager[None]:
     return nullcontext() if work < _TINY else serial_blas()
 
 
-def fit_path(data: Dataset, options: SolveOptions, lams: Floats | None) -> Path:
+def fit_path(
+    data: Dataset, options: SolveOptions, lams: Floats | None, max_terms: int | None = None
+) -> Path:
     with own_threads(data):
-        fits = fit_in_order(fitter_for(data, options, lams), lams)
+        fits = fit_in_order(staged_fitter(data, options, lams, max_terms), lams)
     return as_path(fits, data, options)
 
 
@@ -50,6 +55,7 @@ def as_path(fits: PathArrays, data: Dataset, options: SolveOptions) -> Path:
         options.tol,
         names=data.names,
         has_offset=data.has_offset,
+        source=PathSource(data, options),
     )
 
 

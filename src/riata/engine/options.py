@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 
 from riata.objective.losses import LOSSES, Loss
 from riata.objective.penalties.elastic_net import ColumnOptions, ElasticNet
+from riata.objective.penalties.group_net import GroupNet
 from riata.solvers.quadratic.choice import SOLVERS
-from riata.support.arrays import Floats, as_floats, as_numeric
+from riata.support.arrays import Floats, Indices, as_floats, as_numeric
 from riata.support.checks import as_number, whole_number
 from riata.support.errors import InputError
 
@@ -29,6 +30,11 @@ class SolveOptions:
     solver: str
     epochs: int | None = None  # of SGD; by default, as many as it needs
     seed: int = 0
+    groups: Indices | None = None  # each column's, numbered from 0
+    joint: bool = False
+    relax: float | None = None  # γ, below 1
+    adaptive: float = 0.0  # the power of a first fit's sizes, by which the weights are divided
+    refit_ridge: float = 0.0  # keeps a relaxed fit finite where its columns separate the rows
 
     @classmethod
     def checked(
@@ -83,12 +89,80 @@ class SolveOptions:
         epochs = None if epochs is None else whole_number(epochs, "epochs", 1)
         return replace(self, epochs=epochs, seed=whole_number(seed, "seed", 0))
 
+    def with_groups(
+        self, column_groups: ArrayLike | None, joint: bool, outputs: int
+    ) -> "SolveOptions":
+        if column_groups is None and joint is False:
+            return self
+        if not isinstance(joint, (bool, np.bool_)):
+            raise InputError(f"joint is {joint!r}. Use True or False.")
+        joint = bool(joint) and outputs > 1
+        name = "joint=True" if column_groups is None else "column_groups"
+        weights, lower, upper = self.by_column
+        groups = None if column_groups is None else _as_groups(column_groups, weights)
+        if groups is None and not joint:
+            return self
+        if self.solver not in ("auto", "gradient"):
+            raise InputError(
+                f'{name} cannot be combined with solver="{self.solver}". Use "auto" or "gradient".'
+            )
+        limited = (lower < upper) & (np.isfinite(lower) | np.isfinite(upper))
+        remedy = "Leave out one of the two. Only the bounds (0, 0), to drop a column, can stay."
+        _refuse_where(limited, f"{name} cannot be combined with the bounds", remedy)
+        return replace(self, groups=groups, joint=joint)
+
+    def with_stages(self, relax: float | None, adaptive: float) -> "SolveOptions":
+        """With a fit before the penalized one (`adaptive`), or after it (`relax`)."""
+        if relax is None and adaptive is False:
+            return self
+        if isinstance(relax, (bool, np.bool_)):
+            if relax:
+                raise InputError(
+                    "relax=True chooses γ, which only cross_validate can. Give γ, from 0 to 1."
+                )
+            relax = None
+        if relax is not None and not 0 <= (relax := as_number(relax, "relax")) <= 1:
+            raise InputError(f"relax is {relax:g}. Use 0 (no shrinkage), 1 or a value between.")
+        if isinstance(adaptive, (bool, np.bool_)):
+            adaptive = float(adaptive)
+        if as_number(adaptive, "adaptive") < 0:
+            raise InputError(f"adaptive is {adaptive:g}. Use True, or a positive power such as 2.")
+        if relax is not None and self.l1_ratio == 0:
+            raise InputError(
+                "relax cannot be combined with l1_ratio=0, as ridge selects no columns to refit."
+            )
+        if self.solver == "sgd" and (relax is not None or adaptive):
+            name = "adaptive" if adaptive else "relax"
+            raise InputError(f'{name} cannot be combined with solver="sgd". Use "auto".')
+        return replace(self, relax=None if relax == 1 else relax, adaptive=float(adaptive))
+
+    @property
+    def is_staged(self) -> bool:
+        return self.relax is not None or self.adaptive > 0
+
+    @property
+    def is_grouped(self) -> bool:
+        """Whether some coefficients enter together. Under ridge alone, groups change nothing."""
+        return self.l1_ratio > 0 and (self.groups is not None or self.joint)
+
+    def grouped(self, net: ElasticNet) -> ElasticNet | GroupNet:
+        if not self.is_grouped:
+            return net
+        labels = np.arange(net.size) if self.groups is None else self.groups
+        net = net._replace(l1=net.l1 * np.sqrt(np.bincount(labels))[labels])
+        return GroupNet(net, labels, self.joint)
+
     @property
     def bounds(self) -> Floats | None:
         """The lower and the upper, as two rows."""
         return np.array([self.by_column.lower, self.by_column.upper]) if self.bounded else None
 
-    def penalty(self, spread: Floats) -> ElasticNet:
+    def penalty(self, spread: Floats) -> ElasticNet | GroupNet:
+        """On the coefficients of one output."""
+        return self.grouped(self.elastic_net(spread))
+
+    def elastic_net(self, spread: Floats) -> ElasticNet:
+        """The penalty as it would be with each column alone."""
         return ElasticNet.build(spread, self.l1_ratio, self.standardize, self.by_column)
 
     def norm(self, spread: Floats) -> Floats:
@@ -112,6 +186,10 @@ def loss_named(name: str | Loss) -> Loss:
     return LOSSES[name]
 
 
+def as_max_terms(max_terms: int | None) -> int | None:
+    return None if max_terms is None else whole_number(max_terms, "max_terms", 0)
+
+
 def as_lams(lams: ArrayLike) -> Floats:
     array = np.atleast_1d(as_floats(lams, "lams"))
     if array.ndim > 1 or not array.size:
@@ -122,6 +200,24 @@ def as_lams(lams: ArrayLike) -> Floats:
             "Use 0 for no penalty, or a positive value."
         )
     return array
+
+
+def _as_groups(column_groups: ArrayLike, weights: Floats) -> Indices | None:
+    """Each column's group, numbered in order of appearance. None if each is alone."""
+    labels = np.asarray(column_groups, dtype=object)
+    if labels.shape != weights.shape:
+        raise InputError(
+            f"column_groups has shape {labels.shape}, but X has {len(weights)} columns. "
+            "Give a label for each column."
+        )
+    plain = labels.tolist()
+    wrong = np.array([not np.isscalar(label) or label != label for label in plain])
+    _refuse_where(wrong, "column_groups has no label", "Give each column a number or a name.")
+    firsts: dict[object, int] = {}
+    leaders = np.array([firsts.setdefault(label, j) for j, label in enumerate(plain)])
+    problem = "penalty_weights differs from the rest of the group"
+    _refuse_where(weights != weights[leaders], problem, "Give a group's columns the same weight.")
+    return None if len(firsts) == len(plain) else np.unique(leaders, return_inverse=True)[1]
 
 
 def _set_bounds(bounds: Bounds, limits: Floats) -> None:

@@ -48,6 +48,13 @@ def fit_within(data: Dataset, options: SolveOptions, radius: float) -> Path:
             f"radius needs l1_ratio=1 (the L1 ball) or 0 (the L2 ball), not {options.l1_ratio:g}. "
             "For the elastic net, give lam."
         )
+    others = {
+        "column_groups or joint=True": options.is_grouped,
+        "relax": options.relax is not None,
+        "adaptive": options.adaptive,
+    }
+    for name in filter(others.get, others):
+        raise InputError(f"radius cannot be combined with {name}. Give lam.")
     if options.loss.quadratic and data.outputs > 1:
         raise InputError(
             f"y has {data.outputs} targets, and the radius would give each a lam of its own. "
@@ -72,7 +79,7 @@ class _Search:
     radius: float
 
     def __post_init__(self) -> None:
-        penalty = self.certifier.penalty
+        penalty = self.options.elastic_net(self.certifier.scaling.spread)
         self._weights = penalty.l1 + penalty.l2
         self._power = 1 if self.options.l1_ratio else 2
 

@@ -1,6 +1,8 @@
 """The results that callers hold: one solution, or a path of them."""
 
+import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, overload
@@ -15,10 +17,12 @@ from riata.design.sample import check_finite
 from riata.engine.fits import PathArrays
 from riata.engine.inference import Inference, format_table
 from riata.engine.inputs import as_offset, column_names
+from riata.engine.path_source import PathSource
 from riata.objective.losses import LOSSES, Loss
 from riata.support.arrays import Floats, Indices
 from riata.support.checks import as_number
-from riata.support.errors import InputError
+from riata.support.errors import ConvergenceWarning, InputError
+from riata.support.text import figure, text_table
 
 
 @dataclass(slots=True, eq=False)
@@ -112,6 +116,7 @@ class Path:
     tol: float
     names: list[object] | None = field(default=None, kw_only=True)
     has_offset: bool = field(default=False, kw_only=True)
+    source: PathSource | None = field(default=None, kw_only=True)
 
     @property
     def loss(self) -> str:
@@ -141,6 +146,65 @@ class Path:
     @property
     def converged(self) -> bool:
         return bool(self.violations.max() <= self.tol)
+
+    @property
+    def terms(self) -> Indices:
+        """The number of columns in use."""
+        return self.fits.terms
+
+    @cached_property
+    def df(self) -> Floats:
+        """Degrees of freedom, without intercepts. For the lasso, the nonzero coefficients."""
+        return self._source("df").df(self.fits)
+
+    @cached_property
+    def deviance_explained(self) -> Floats:
+        """As a share of that of the fit with no columns. For squared loss this is R²."""
+        return self._source("deviance_explained").deviance_explained(self.fits)
+
+    @cached_property
+    def aic(self) -> Floats:
+        """Akaike's criterion, but for a constant that all fits to these rows share."""
+        return self._source("aic").criteria(self.fits, self.df).aic
+
+    @cached_property
+    def bic(self) -> Floats:
+        """Schwarz's criterion, but for the same constant."""
+        return self._source("bic").criteria(self.fits, self.df).bic
+
+    def at(self, lam: float) -> Solution:
+        """The exact solution at any lam: one off the path is solved, not interpolated."""
+        if (lam := as_number(lam, "lam")) < 0:
+            raise InputError(f"lam is negative ({lam:g}). Use 0 or a positive value.")
+        if lam in self.lams:
+            return self[int(np.argmax(self.lams == lam))]
+        solution = replace(self, fits=self._source("at").solve(lam))[0]
+        if not solution.converged:
+            warnings.warn(f"The fit did not converge: {solution!r}", ConvergenceWarning, 2)
+        return solution
+
+    def summary(self) -> str:
+        """A table with a row for each lam, which is also what `print` shows."""
+        columns = {"lam": [figure(lam) for lam in self.lams], "terms": list(map(str, self.terms))}
+        with suppress(InputError):  # The rows are gone, but the rest can still be shown.
+            shares = self.deviance_explained.round(4) + 0.0
+            columns["deviance explained"] = [f"{share:.2%}" for share in shares]
+        rows = zip(map(str, range(len(self))), *columns.values(), strict=True)
+        return "\n".join([*text_table([["", *columns], *rows]), repr(self)])
+
+    __str__ = summary
+
+    def _source(self, name: str) -> PathSource:
+        if self.source is None:
+            raise InputError(
+                f"{name} needs the rows, which a pickled path or one of plain LAR does not hold. "
+                "Ask for it before pickling, or call riata.path again."
+            )
+        return self.source
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the rows, which may be large or private."""
+        return vars(self) | {"source": None}
 
     def predict(self, X: Any, offset: ArrayLike | None = None) -> Floats:
         """As `Solution.predict`, with an axis for the lams after that of the rows."""

@@ -12,6 +12,7 @@ from riata.engine.inputs import as_labels, as_sample, check_weighted
 from riata.engine.options import loss_named
 from riata.engine.results import Path, Solution
 from riata.generalization.folds.assignment import check_fold_count, shuffled_folds
+from riata.generalization.selection_intervals import SelectionIntervals, selection_intervals
 from riata.generalization.tuning.cross_validation import CrossValidation, cross_validate
 from riata.objective.losses import LOSSES
 from riata.regression.calls import path, solve
@@ -106,6 +107,13 @@ class Accumulator:
         """`riata.cross_validate` on the rows so far."""
         count = check_fold_count(self.folds, self.seed)
         return cross_validate(self._dataset(options), None, count, lams, self.seed, **options)
+
+    def selection_intervals(
+        self, columns: ArrayLike | None = None, level: float = 0.95, **options: Any
+    ) -> SelectionIntervals:
+        """`riata.selection_intervals` on the rows so far."""
+        data, options = self._dataset(options), {"seed": self.seed} | options
+        return selection_intervals(data, None, columns, level, folds=self.folds, **options)
 
     def __getstate__(self) -> dict[str, Any]:
         """Only built-in types and arrays, so that a pickle outlives any change of the classes."""

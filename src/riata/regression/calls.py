@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from riata.engine.datasets import as_dataset
 from riata.engine.fitting import fit_path, warn_unless_converged
 from riata.engine.inputs import check_column_order
-from riata.engine.options import Bounds, SolveOptions, as_lams, loss_named
+from riata.engine.options import Bounds, SolveOptions, as_lams, as_max_terms, loss_named
 from riata.engine.radius import fit_within
 from riata.engine.results import Path, Solution
 from riata.engine.settling import settled
@@ -29,6 +29,10 @@ def solve(
     offset: ArrayLike | None = None,
     penalty_weights: ArrayLike | None = None,
     bounds: Bounds | None = None,
+    column_groups: ArrayLike | None = None,
+    joint: bool = False,
+    relax: float | None = None,
+    adaptive: float = False,
     intercept: bool = True,
     standardize: bool = True,
     tol: float = 1e-6,
@@ -51,6 +55,13 @@ def solve(
             `predict` then needs one too.
         penalty_weights: v, one for each column; 0 leaves a column unpenalized.
         bounds: (lower, upper) for the coefficients, in X's units. They must contain 0.
+        column_groups: A label for each column. Columns with the same label enter together, as
+            the m of them cost v·√m·‖sθ‖₂ in place of Σ v|sθ|.
+        joint: Whether several targets or classes all use the same columns.
+        relax: γ, from 0 to 1. The answer is γ times the penalized fit, plus 1 − γ times the
+            unpenalized fit to its nonzero columns.
+        adaptive: Whether to divide v by the size of each coefficient in a first, ridge fit.
+            A number is the power of that size.
         intercept: Whether to fit b, which is never penalized.
         standardize: Whether sⱼ is column j's standard deviation, rather than 1.
         tol: The largest `violation` that counts as converged. Above it, the call warns.
@@ -73,11 +84,12 @@ def solve(
     options = SolveOptions.checked(
         data.columns, loss, l1_ratio, penalty_weights, bounds, intercept, standardize, tol, solver
     ).with_epochs(epochs, seed)
-    options = settled(data, options, None if lam is None else np.array([lam]))
+    options = options.with_groups(column_groups, joint, data.outputs).with_stages(relax, adaptive)
     if radius is None:
-        result = fit_path(data, options, np.array([lam], dtype=np.float64))
+        lams = np.array([lam], dtype=np.float64)
+        result = fit_path(data, settled(data, options, lams), lams)
     else:
-        result = fit_within(data, options, radius)
+        result = fit_within(data, settled(data, options), radius)
     warn_unless_converged(result.lams, result.violations, options)
     return result[0]
 
@@ -93,24 +105,30 @@ def path(
     offset: ArrayLike | None = None,
     penalty_weights: ArrayLike | None = None,
     bounds: Bounds | None = None,
+    column_groups: ArrayLike | None = None,
+    joint: bool = False,
+    relax: float | None = None,
+    adaptive: float = False,
     intercept: bool = True,
     standardize: bool = True,
     tol: float = 1e-6,
     solver: str = "auto",
     epochs: int | None = None,
     seed: int = 0,
+    max_terms: int | None = None,
 ) -> Path:
     """`solve` at each of `lams`, which keep their order, for little more than the price of one.
 
     The default is 100 values, from the least that zeroes every penalized coefficient downward.
+    With `max_terms`, the path ends before the first lam at which more columns are in use.
     """
     check_column_order(X, penalty_weights, bounds)
     data = as_dataset(X, y, loss_named(loss), weights, offset)
     options = SolveOptions.checked(
         data.columns, loss, l1_ratio, penalty_weights, bounds, intercept, standardize, tol, solver
     ).with_epochs(epochs, seed)
-    grid = None if lams is None else as_lams(lams)
-    options = settled(data, options, grid)
-    result = fit_path(data, options, grid)
+    options = options.with_groups(column_groups, joint, data.outputs).with_stages(relax, adaptive)
+    grid, max_terms = None if lams is None else as_lams(lams), as_max_terms(max_terms)
+    result = fit_path(data, settled(data, options, grid), grid, max_terms)
     warn_unless_converged(result.lams, result.violations, options)
     return result

@@ -11,6 +11,7 @@ from riata.engine.datasets import as_dataset
 from riata.engine.fitters.squared import SquaredFitter
 from riata.engine.fitting import own_threads, warn_unless_converged
 from riata.engine.options import SolveOptions, loss_named
+from riata.engine.path_source import PathSource
 from riata.engine.results import Path
 from riata.solvers.direct.choice import least_squares
 from riata.solvers.path.lars import Limits, lars_knots
@@ -104,6 +105,14 @@ def lars(
         if fits.lams[-1] == 0 and fits.unique and idle and not positive:
             fits.unique = least_squares(equations, options.norm(spread)).whitening is not None
     warn_unless_converged(fits.lams, fits.violations, options)
+    source = PathSource(data, options) if method == "lasso" else None
     return LarsPath(
-        fits, data.columns, data.single_output, options.loss, None, options.tol, names=data.names
+        fits,
+        data.columns,
+        data.single_output,
+        options.loss,
+        None,
+        options.tol,
+        names=data.names,
+        source=source,
     )

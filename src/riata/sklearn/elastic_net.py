@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_X_y
 from riata.engine.fitters.choice import Fitter, fitter_for
 from riata.engine.fitters.squared import SquaredFitter
 from riata.engine.fitting import own_threads
-from riata.engine.grid import largest_lam
+from riata.engine.options import SolveOptions
 from riata.generalization.tuning.fold_fits import FoldFitter
 from riata.sklearn.base import Regressor, is_plain, with_parameters, within_n_jobs
 from riata.sklearn.parameters import RULES, SHARES, Rule, check_parameters
@@ -54,12 +54,10 @@ def enet_path(
     if unknown := sorted(params.keys() - _PATH_STEERING):
         raise InputError(f"Unexpected parameters in params: {unknown}. Leave them out.")
     problem = path_problem(X, y, weights)
-    if problem.sample.targets.shape[1] > 1:
-        raise InputError(
-            "With several targets this path is the multi-task one, which is not supported. "
-            "Use riata.path to fit the targets independently."
-        )
+    if positive and problem.y.ndim == 2:
+        raise InputError("positive=True is not allowed for multi-output. Give y as one column.")
     options = problem.options(l1_ratio, False, positive, params.get("tol", 1.0))
+    options = options.with_groups(None, True, problem.data.outputs)
     with own_threads(data := problem.data):
         fitter = fitter_for(data, options, _listed(alphas))
         grid = _grid(fitter, alphas, eps)
@@ -115,7 +113,7 @@ def _grid(fitter: Fitter, alphas: Any, eps: float) -> Floats:
             "Automatic alpha grid generation is not supported for l1_ratio=0 or eps=0. "
             "Give a list of alphas."
         )
-    top = largest_lam(fitter.equations.linear, fitter.penalty)
+    top = fitter.top_lam(fitter.equations.linear)
     if top == 0:
         return np.full(alphas, _LEAST_ALPHA)
     grid: Floats = top * eps ** (np.arange(alphas) / max(alphas - 1, 1))
@@ -126,13 +124,15 @@ def _grid(fitter: Fitter, alphas: Any, eps: float) -> Floats:
 class _Net(Regressor):
     _: KW_ONLY
     fit_intercept: bool = True
-    positive: bool = False
     tol: float = 1e-4
     # These only steer scikit-learn's solver.
     max_iter: int = 1000
     copy_X: bool = True
     random_state: Any = None
     selection: str = "cyclic"
+
+    def _options(self, problem: Problem, l1_ratio: float) -> SolveOptions:
+        return problem.options(l1_ratio, self.fit_intercept, self.positive, self.tol)
 
     def _keep_net(self, problem: Problem, model: Models) -> None:
         self._keep_regression(problem, model, self.fit_intercept)
@@ -142,19 +142,16 @@ class _Net(Regressor):
 
 
 @with_parameters
-class _FixedNet(_Net):
+class FixedNet(_Net):
     alpha: float = 1.0
     _: KW_ONLY
-    precompute: Any = False
     warm_start: bool = False
 
     _several_targets = True
-    __metadata_request__fit: ClassVar[dict[str, str]] = {"check_input": UNUSED}
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, l1_ratio: float) -> Self:
         problem = self._problem(X, y, sample_weight)
-        options = problem.options(self.l1_ratio, self.fit_intercept, self.positive, self.tol)
-        self._keep_net(problem, problem.solve(options, self.alpha))
+        self._keep_net(problem, problem.solve(self._options(problem, l1_ratio), self.alpha))
         return self
 
     @property
@@ -163,7 +160,19 @@ class _FixedNet(_Net):
 
 
 @with_parameters
-class ElasticNet(_FixedNet):
+class _SeparateNet(FixedNet):
+    _: KW_ONLY
+    positive: bool = False
+    precompute: Any = False
+
+    __metadata_request__fit: ClassVar[dict[str, str]] = {"check_input": UNUSED}
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+        return self._fit(X, y, sample_weight, self.l1_ratio)
+
+
+@with_parameters
+class ElasticNet(_SeparateNet):
     """Minimizes ‖y − Xθ‖²/2n + alpha·(l1_ratio·‖θ‖₁ + (1 − l1_ratio)/2·‖θ‖²)."""
 
     _: KW_ONLY
@@ -172,7 +181,7 @@ class ElasticNet(_FixedNet):
     path = staticmethod(enet_path)
 
 
-class Lasso(_FixedNet):
+class Lasso(_SeparateNet):
     """Minimizes ‖y − Xθ‖²/2n + alpha·‖θ‖₁."""
 
     l1_ratio = 1.0
@@ -180,12 +189,11 @@ class Lasso(_FixedNet):
 
 
 @with_parameters
-class _TunedNet(Tuned, _Net):
+class TunedNet(Tuned, _Net):
     _: KW_ONLY
     eps: float = 1e-3
     alphas: Any = 100
     cv: Any = None
-    precompute: Any = "auto"
     verbose: Any = False
     n_jobs: int | None = None
 
@@ -197,7 +205,7 @@ class _TunedNet(Tuned, _Net):
         grids, errors, least = [], [], np.inf
         with own_threads(folds.data):
             for ratio in ratios:
-                options = problem.options(ratio, self.fit_intercept, self.positive, self.tol)
+                options = self._options(problem, ratio)
                 scorer = FoldFitter(folds, options, _listed(self.alphas), False)
                 folds = replace(folds, data=scorer.data)  # Its moments serve the other ratios.
                 grid = _grid(scorer.fitter, self.alphas, self.eps)
@@ -218,7 +226,14 @@ class _TunedNet(Tuned, _Net):
 
 
 @with_parameters
-class ElasticNetCV(_TunedNet):
+class _SingleTunedNet(TunedNet):
+    _: KW_ONLY
+    positive: bool = False
+    precompute: Any = "auto"
+
+
+@with_parameters
+class ElasticNetCV(_SingleTunedNet):
     """`ElasticNet` at the alpha, and the listed l1_ratio, of least held-out error."""
 
     _: KW_ONLY
@@ -233,7 +248,7 @@ class ElasticNetCV(_TunedNet):
         return self
 
 
-class LassoCV(_TunedNet):
+class LassoCV(_SingleTunedNet):
     """`Lasso` at the alpha of least held-out error."""
 
     path = staticmethod(lasso_path)

@@ -53,20 +53,18 @@ def _knots(path: LarsPath, dtype: type) -> tuple[Floats, Floats]:
 
 
 @with_parameters
-class _LeastAngle(Regressor):
+class LeastAngle(Regressor):
     _: KW_ONLY
     fit_intercept: bool = True
-    fit_path: bool = True
-    jitter: float | None = None
-    random_state: Any = None
     # These only steer scikit-learn's solver.
     verbose: Any = False
     precompute: Any = "auto"
     eps: float = EPSILON
     copy_X: bool = True
 
-    _several_targets = True
-    __metadata_request__fit: ClassVar[dict[str, str]] = {"Xy": UNUSED}
+    # Parameters only of the classes that are told where to stop.
+    fit_path = True
+    jitter = random_state = None
 
     def _trace(self, problem: Problem, method: str, **limits: Any) -> Self:
         targets = problem.sample.targets
@@ -100,7 +98,18 @@ class _LeastAngle(Regressor):
 
 
 @with_parameters
-class Lars(_LeastAngle):
+class _FixedLeastAngle(LeastAngle):
+    _: KW_ONLY
+    fit_path: bool = True
+    jitter: Any = None
+    random_state: Any = None
+
+    _several_targets = True
+    __metadata_request__fit: ClassVar[dict[str, str]] = {"Xy": UNUSED}
+
+
+@with_parameters
+class Lars(_FixedLeastAngle):
     """Least angle regression, until `n_nonzero_coefs` columns have entered."""
 
     _: KW_ONLY
@@ -111,7 +120,7 @@ class Lars(_LeastAngle):
 
 
 @with_parameters
-class LassoLars(_LeastAngle):
+class LassoLars(_FixedLeastAngle):
     """`Lasso`, with every knot of its path down to `alpha`, however many steps that takes."""
 
     alpha: float = 1.0

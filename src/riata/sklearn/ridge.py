@@ -89,7 +89,9 @@ class Ridge(Regressor):
     _several_targets = True
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        problem = self._problem(X, y, sample_weight)
+        return self._fit(self._problem(X, y, sample_weight))
+
+    def _fit(self, problem: Problem) -> Self:
         options = problem.options(0.0, self.fit_intercept, self.positive, self.tol)
         lams, targets = np.ravel(self.alpha) / problem.weight, problem.sample.targets
         if len(lams) == 1:
@@ -152,7 +154,9 @@ class RidgeCV(Tuned, Regressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         problem = self._problem(X, y, sample_weight)
-        for_splitter, for_scorer = self._routed(problem.sample.weights, params)
+        return self._tune(problem, *self._routed(problem.sample.weights, params))
+
+    def _tune(self, problem: Problem, for_splitter: Metadata, for_scorer: Metadata) -> Self:
         alphas = np.array(self.alphas, dtype=np.float64, ndmin=1)
         options = problem.options(0.0, self.fit_intercept)
         with own_threads(data := problem.data):

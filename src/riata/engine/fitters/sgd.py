@@ -41,7 +41,7 @@ class StochasticFitter:
             )
         else:
             self._scaling = self.certifier.scaling
-        self._penalty = options.penalty(self._scaling.spread)
+        self._penalty = options.elastic_net(self._scaling.spread)
 
     @cached_property
     def certifier(self) -> Certifier:

@@ -14,12 +14,13 @@ from riata.engine.options import SolveOptions
 from riata.objective.certificate import with_rounding
 from riata.objective.normal_equations import NormalEquations
 from riata.objective.penalties.elastic_net import ElasticNet
+from riata.objective.penalties.group_net import GroupNet
 from riata.solvers.direct.choice import LeastSquares, RidgeSolver, is_affordable, least_squares
 from riata.solvers.direct.refinement import refine
 from riata.solvers.path.follower import PathFollower, PathSegment, join, union
-from riata.solvers.path.squared import SquaredProblem
+from riata.solvers.path.squared import SquaredProblem, squared_loss
 from riata.solvers.quadratic.choice import MOST_FACTORED, QuadraticSolver
-from riata.solvers.quadratic.problem import Quadratic
+from riata.solvers.quadratic.problem import Quadratic, repeated
 from riata.support.arrays import Floats, Indices, Mask
 from riata.support.compiled import kernel
 from riata.support.threads import parallel_map
@@ -44,6 +45,15 @@ class _Solved(NamedTuple):
     coefs: Floats  # (lams, targets, support)
     violations: Floats
     losses: Floats  # (lams, targets)
+
+
+class _Bundles(NamedTuple):
+    """The targets as separate problems: one for each, or one for all if selected jointly."""
+
+    penalty: ElasticNet | GroupNet  # on a bundle's coefficients, target after target
+    size: int  # targets in each
+    linear: Floats  # a row for each bundle
+    spreads: Floats
 
 
 def prefers_moments(data: Dataset, options: SolveOptions, lams: int) -> bool:
@@ -77,7 +87,7 @@ class SquaredFitter:
             equations = NormalEquations.from_moments(data, options.intercept)
         else:
             equations = NormalEquations.from_columns(data, options.intercept)
-        return cls(equations, options, options.penalty(equations.scaling.spread))
+        return cls(equations, options, options.elastic_net(equations.scaling.spread))
 
     @property
     def scaling(self) -> Scaling:
@@ -111,7 +121,12 @@ class SquaredFitter:
             null = _spread_out(self._by_quadratics(np.ones(1), held), np.arange(data.columns))
             # The margin covers these pulls' rounding error, so the first solution has exact zeros.
             pulls = self.equations.pulls(null)[0] * (1 + 1e-11)
-        return lasso_grid(largest_lam(pulls, penalty), data.rows, data.columns)
+        return lasso_grid(self.top_lam(pulls), data.rows, data.columns)
+
+    def top_lam(self, null_pulls: Floats) -> float:
+        """`largest_lam`, from a row of pulls for each target."""
+        penalty = self._bundles(self.penalty).penalty
+        return largest_lam(null_pulls.reshape(-1, penalty.size), penalty)
 
     def fit(self, lams: Floats) -> PathArrays:
         """At descending lams."""
@@ -171,38 +186,60 @@ class SquaredFitter:
     def _certified(
         self, lams: Floats, coefs: Floats, pulls: Floats, penalty: ElasticNet
     ) -> _Solved:
-        return _Solved(None, coefs, *self.equations.certify(lams, coefs, pulls, penalty))
+        equations = self.equations
+        if not self.options.is_grouped:
+            return _Solved(None, coefs, *equations.certify(lams, coefs, pulls, penalty))
+        losses = squared_loss(equations.linear, pulls, coefs, equations.target_scaling.spread)
+        bundles = self._bundles(penalty)
+        shape = len(lams), *bundles.linear.shape
+        errors = [
+            bundles.penalty.violations(
+                pulls.reshape(shape)[:, k], coefs.reshape(shape)[:, k], lams, spread
+            )
+            for k, spread in enumerate(bundles.spreads)
+        ]
+        return _Solved(None, coefs, np.max(errors, axis=0), losses)
+
+    def _bundles(self, net: ElasticNet) -> _Bundles:
+        linear, spreads = self.equations.linear, self.equations.target_scaling.spread
+        penalty, size = self.options.grouped(net), len(linear)
+        if isinstance(penalty, GroupNet) and penalty.joint:
+            together = linear.reshape(1, -1), spreads.max(keepdims=True)
+            return _Bundles(penalty.repeated(size), size, *together)
+        return _Bundles(penalty, 1, linear, spreads)
 
     def _by_quadratics(self, lams: Floats, penalty: ElasticNet) -> _Solved:
         equations, data = self.equations, self.equations.data
-        gram, spreads = equations.gram, equations.target_scaling.spread
+        gram, (shared, size, linear, spreads) = equations.gram, self._bundles(penalty)
         # Without a threshold the certificate is measured against σ_y, a far coarser scale.
         tolerance = self.options.tol * (0.5 if lams[-1] * self.options.l1_ratio > 0 else 1e-2)
         work = 1e3 * data.outputs * len(lams) * data.columns
 
         if not isinstance(gram, ImplicitGram):
 
-            def minimize(target: int) -> Floats:
-                problem = Quadratic(gram, equations.linear[target, None], penalty, spreads[target])
-                start = np.zeros((1, data.columns))
+            def minimize(k: int) -> Floats:
+                problem = Quadratic(repeated(gram, size), linear[k, None], shared, spreads[k])
+                start = np.zeros((1, shared.size))
                 return QuadraticSolver(self.options.solver).minimize(
                     problem, lams, start, tolerance
                 )
 
-            paths = parallel_map(minimize, range(data.outputs), work)
-            coefs = paths[0][:, None] if len(paths) == 1 else np.stack(paths, axis=1)
+            paths = parallel_map(minimize, range(len(linear)), work)
+            coefs = paths[0].reshape(len(lams), size, -1) if len(paths) == 1 else np.stack(paths, 1)
             return self._certified(lams, coefs, equations.pulls(coefs), penalty)
 
-        def follow(target: int) -> PathSegment:
-            linear, solver = equations.linear[target], QuadraticSolver(self.options.solver)
-            problem = SquaredProblem(gram, linear, penalty, spreads[target], solver)
+        def follow(k: int) -> PathSegment:
+            solver = QuadraticSolver(self.options.solver)
+            problem = SquaredProblem(gram, linear[k], shared, spreads[k], solver, size)
             origin = PathSegment(
                 lams[:1], np.empty(0, np.intp), np.empty((1, 0)), np.zeros(1), np.zeros(1)
             )
-            rank = data.columns if penalty.l2.any() else data.rows
-            return join(PathFollower(problem, tolerance, rank).follow(lams, origin, linear))
+            rank = data.rows if shared is penalty and not penalty.l2.any() else shared.size
+            return join(PathFollower(problem, tolerance, rank).follow(lams, origin, linear[k]))
 
-        tracks = parallel_map(follow, range(data.outputs), work)
+        tracks = parallel_map(follow, range(len(linear)), work)
+        if size > 1:
+            return self._by_target(tracks[0])
         support = union([track.variables for track in tracks])
         return _Solved(
             support,
@@ -210,6 +247,28 @@ class SquaredFitter:
             np.max([track.violations for track in tracks], axis=0),
             np.stack([track.losses for track in tracks], axis=1),
         )
+
+    def _by_target(self, joint: PathSegment) -> _Solved:
+        """The path engine knows only the sum of the targets' losses, so each is found anew."""
+        equations, data = self.equations, self.equations.data
+        assert isinstance(equations.gram, ImplicitGram)
+        support = np.unique(np.append(joint.variables % data.columns, 0))
+        variables = (support + data.columns * np.arange(data.outputs)[:, None]).ravel()
+        coefs = joint.on(variables).reshape(len(joint.lams), data.outputs, -1)
+        gram, linear = equations.gram.restrict(support), equations.linear[:, support]
+        spreads = equations.target_scaling.spread
+        losses = [squared_loss(linear, linear - gram.product(at), at, spreads) for at in coefs]
+        return _Solved(support, coefs, joint.violations, np.array(losses))
+
+    def _penalties(self, lams: Floats, support: Indices | None, coefs: Floats) -> Floats:
+        penalty, outputs = self.options.grouped(self.penalty), coefs.shape[1]
+        penalty = penalty if support is None else penalty.take(support)
+        if isinstance(penalty, GroupNet) and penalty.joint:
+            penalty, coefs = (
+                penalty.repeated(outputs),
+                coefs.reshape(len(lams), penalty.size * outputs),
+            )
+        return penalty.value(lams, coefs)
 
     def _joined(self, parts: list[_Solved]) -> _Solved:
         columns = np.arange(self.equations.data.columns)
@@ -226,8 +285,7 @@ class SquaredFitter:
         """The fits and their losses. Those from `first_plain` on are `plain`, if it is given."""
         equations, data, options = self.equations, self.equations.data, self.options
         support, coefs, violations, losses = solved
-        penalty = self.penalty if support is None else self.penalty.take(support)
-        penalties = penalty.value(lams, coefs)
+        penalties = self._penalties(lams, support, coefs)
         spreads, coefs = equations.target_scaling.spread, np.ascontiguousarray(coefs)
         terms = coefs
         if isinstance(equations.gram, ImplicitGram):  # Its products subtract small means late.

@@ -1,4 +1,4 @@
-"""Squared loss for one target, as a problem for the path engine."""
+"""Squared loss for one target, or for several selected jointly, for the path engine."""
 
 from dataclasses import dataclass, field
 
@@ -9,7 +9,7 @@ from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.quadratic.active_set import Factor
 from riata.solvers.quadratic.choice import QuadraticSolver
-from riata.solvers.quadratic.problem import Quadratic
+from riata.solvers.quadratic.problem import Quadratic, repeated
 from riata.support.arrays import Floats, Indices
 from riata.support.native import LANES
 
@@ -29,13 +29,15 @@ class SquaredProblem:
     penalty: Penalty
     target_spread: float
     solver: QuadraticSolver
+    outputs: int = 1  # Their coefficients follow one another, and have the same columns in use.
     _last: "_Restriction | None" = field(default=None, init=False)
 
     def batch_size(self) -> int:
         # Reading X bounds a pass, so eight lams cost little more than one. Their pulls should
         # stay small beside X, though.
         rows, columns = self.gram.design.matrix.shape
-        return LANES if columns < 2**16 else min(max(rows // 24, 2), LANES)
+        lams = LANES if columns < 2**16 else min(max(rows // 24, 2), LANES)
+        return max(min(lams, 6 * lams // self.outputs), 1)
 
     def working_set(self, wanted: Indices) -> Indices:
         return wanted
@@ -51,8 +53,9 @@ class SquaredProblem:
         if self._last is not None:
             known = self._last.gram.known()
         self._last = None  # Frees its copy of the columns before the next is made.
-        gram = self.gram.restrict(variables, known)
-        quadratic = Quadratic(gram, self.linear[None, variables], penalty, self.target_spread)
+        gram = self.gram.restrict(variables[: len(variables) // self.outputs], known)
+        hessian, linear = repeated(gram, self.outputs), self.linear[None, variables]
+        quadratic = Quadratic(hessian, linear, penalty, self.target_spread)
         self._last = _Restriction(
             self.gram, self.linear, self.solver, variables, gram, quadratic, factor
         )
@@ -77,7 +80,8 @@ class _Restriction:
         return self.solver.minimize(self.quadratic, lams, starts, tolerance, self.factor)
 
     def measure(self, coefs: Floats) -> tuple[Floats, Floats]:
-        pulls = self.whole_gram.product_with(self.gram, coefs)
+        by_output = coefs.reshape(-1, self.gram.design.matrix.shape[1])
+        pulls = self.whole_gram.product_with(self.gram, by_output).reshape(len(coefs), -1)
         np.subtract(self.whole_linear, pulls, out=pulls)
         own, spread = pulls[:, self.variables], self.quadratic.target_spread
         return pulls, squared_loss(self.quadratic.linear, own, coefs, spread)

@@ -6,12 +6,21 @@ import numpy as np
 
 from riata.design.gram import Gram, held_cost
 from riata.objective.penalties.elastic_net import ElasticNet
+from riata.objective.penalties.group_net import GroupNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.quadratic.active_set import Factor, active_set
 from riata.solvers.quadratic.conjugate_gradients import conjugate_gradients
 from riata.solvers.quadratic.coordinate import coordinate_descent
 from riata.solvers.quadratic.fista import proximal_gradient
-from riata.solvers.quadratic.problem import Quadratic, first_batch, predict_coefs
+from riata.solvers.quadratic.group_gradients import group_gradients
+from riata.solvers.quadratic.group_newton import group_newton
+from riata.solvers.quadratic.problem import (
+    Quadratic,
+    block_of,
+    first_batch,
+    predict_coefs,
+    repeated,
+)
 from riata.support.arrays import Floats
 from riata.support.native import LANES
 
@@ -38,6 +47,10 @@ _CLASSIC_PATIENCE = 5e8
 _PATH_COST, _NEW_FACTOR_COST, _COLD_COST = 0.002, 0.012, 0.03
 # An iteration of conjugate gradients takes a product, this much a column, and this much Python.
 _COLUMN_COST, _CALL_COST = 2.0, 3000.0
+# For groups, one lam takes Newton's method these times the cube and the square of the active
+# columns, and an iteration takes this much for each coefficient and this much Python.
+_GROUP_CUBIC_COST, _GROUP_SQUARE_COST = 0.25, 15.0
+_GROUP_COLUMN_COST, _GROUP_CALL_COST = 6.0, 4000.0
 
 
 class QuadraticSolver:
@@ -83,6 +96,10 @@ class QuadraticSolver:
         The active-set method is exact. Iterations stop once the violation is within `tolerance`.
         `factor` is an earlier call's `last_factor`, if that still applies.
         """
+        if isinstance(problem.penalty, GroupNet):
+            if lams[0] > 0 or block_of(problem.hessian)[1] > 1:
+                return self._minimize_groups(problem, lams, starts, tolerance)
+            problem = problem._replace(penalty=problem.penalty.net)
         coefs = np.empty((len(lams), starts.shape[1]))
         done, start = 0, starts[0]
         while done < len(lams):
@@ -96,28 +113,68 @@ class QuadraticSolver:
                 start = coefs[done].copy()
 
             factor = self.last_factor = None
-            if _is_worth_holding(problem.hessian.product_cost, len(start)):
-                problem = problem._replace(hessian=Gram(problem.hessian.matrix()))
-            batch = slice(done, done + first_batch(len(lams) - done, LANES))
+            problem = _held_if_quicker(problem)
+            batch = _begin_batch(problem.penalty, lams, starts, start, coefs, done)
             own, own_lams = problem.for_lams(batch), lams[batch]
-            if len(starts) > 1:
-                coefs[batch] = starts[batch]
-            elif done > 1:
-                coefs[batch] = predict_coefs(lams[:done], coefs[:done], own_lams, own.penalty)
-            else:
-                coefs[batch] = start
             solved = self.iterate(own, own_lams, np.full(len(own_lams), tolerance), coefs[batch])
             if not solved and len(start) <= MOST_FACTORED and not self._only_method(problem):
                 active_set(own, own_lams, coefs[done].copy(), len(start), coefs[batch])
             done, start = batch.stop, coefs[batch.stop - 1]
         return coefs
 
+    def _minimize_groups(
+        self, problem: Quadratic, lams: Floats, starts: Floats, tolerance: float
+    ) -> Floats:
+        """Newton's method while few columns are active, and wherever iterations fail."""
+        coefs = np.empty((len(lams), starts.shape[1]))
+        outputs = block_of(problem.hessian)[1]
+        factorable = self._method == "auto" and lams[-1] > 0
+        factorable &= coefs.shape[1] <= outputs * MOST_FACTORED
+        done, start = 0, starts[0]
+        while done < len(lams):
+            room = self._room_for_groups(problem, len(lams) - done) if factorable else -1
+            if np.count_nonzero(start) <= outputs * room:
+                rest = slice(done, None)
+                known = starts[rest] if len(starts) > 1 else start[None]
+                own = problem.for_lams(rest)
+                done += group_newton(own, lams[rest], known, tolerance, room, coefs[rest])
+                if done == len(lams):
+                    break
+                start = coefs[done].copy()
+
+            problem = _held_if_quicker(problem)
+            batch = _begin_batch(problem.penalty, lams, starts, start, coefs, done)
+            own, own_lams = problem.for_lams(batch), lams[batch]
+            solved = self.iterate(own, own_lams, np.full(len(own_lams), tolerance), coefs[batch])
+            if not solved and factorable:
+                group_newton(own, own_lams, coefs[batch], tolerance, MOST_FACTORED, coefs[batch])
+            done, start = batch.stop, coefs[batch.stop - 1]
+        return coefs
+
+    def _room_for_groups(self, problem: Quadratic, lams: int) -> int:
+        """The number of active columns up to which Newton's method beats iterating, or −1."""
+        block, outputs = block_of(problem.hessian)
+        columns = problem.penalty.size // outputs
+        iterating = self._expected_iterations * _group_iteration_cost(problem, lams)
+        room = min(
+            (iterating / _GROUP_CUBIC_COST) ** (1 / 3), (iterating / _GROUP_SQUARE_COST) ** 0.5
+        )
+        # Building the matrix of many more columns than that would cost more than it saves.
+        return int(room) if isinstance(block, Gram) or columns <= 3 * room else -1
+
     def iterate(self, problem: Quadratic, lams: Floats, tolerances: Floats, coefs: Floats) -> bool:
         """Iterate in place; by default for no longer than factoring would take. True if solved."""
         size = coefs.shape[1]
         cost = _iteration_cost(problem.hessian.product_cost, size)
         budget = _MOST_ITERATIONS
-        if only_method := self._only_method(problem):
+        only_method = self._only_method(problem)
+        columns = size // block_of(problem.hessian)[1]
+        if isinstance(problem.penalty, GroupNet) and self._method == "auto":
+            only_method = group_gradients
+            if columns <= MOST_FACTORED and lams[-1] > 0:
+                exact = columns**2 * (_GROUP_CUBIC_COST * columns + _GROUP_SQUARE_COST)
+                budget = min(int(exact / _group_iteration_cost(problem, len(lams))) + 50, budget)
+        elif only_method:
             # Each failure cuts the budget, so that a hopeless fit fails in bounded time.
             budget = max(max(budget, int(_CLASSIC_PATIENCE / cost)) >> self._failures, 100)
         elif size <= MOST_FACTORED:
@@ -161,6 +218,33 @@ class QuadraticSolver:
             iterations = max(iterations, _DENSE_ITERATIONS)
         iterating = iterations * _iteration_cost(product_cost, size) * idle_lanes
         return min(max(int((iterating / cubic_cost) ** (1 / 3)), _ALWAYS_FACTORED), MOST_FACTORED)
+
+
+def _begin_batch(
+    penalty: Penalty, lams: Floats, starts: Floats, start: Floats, coefs: Floats, done: int
+) -> slice:
+    """The lams to iterate on next, whose rows of `coefs` are given the best start there is."""
+    batch = slice(done, done + first_batch(len(lams) - done, LANES))
+    if len(starts) > 1:
+        coefs[batch] = starts[batch]
+    elif done > 1:
+        coefs[batch] = predict_coefs(lams[:done], coefs[:done], lams[batch], penalty)
+    else:
+        coefs[batch] = start
+    return batch
+
+
+def _held_if_quicker(problem: Quadratic) -> Quadratic:
+    block, outputs = block_of(problem.hessian)
+    if not _is_worth_holding(block.product_cost, problem.penalty.size // outputs):
+        return problem
+    return problem._replace(hessian=repeated(Gram(block.matrix()), outputs))
+
+
+def _group_iteration_cost(problem: Quadratic, lams: int) -> float:
+    """For each lam."""
+    shared = problem.hessian.product_cost + _GROUP_CALL_COST
+    return float(shared * max(LANES / lams, 1) ** 0.7 + _GROUP_COLUMN_COST * problem.penalty.size)
 
 
 def _is_worth_holding(product_cost: float, size: int) -> bool:

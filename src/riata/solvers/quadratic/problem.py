@@ -13,6 +13,38 @@ from riata.support.arrays import Floats
 _FURTHEST_REACH = 16.0
 
 
+class RepeatedHessian:
+    """The same block for each of several outputs, whose coefficients follow one another."""
+
+    def __init__(self, block: Hessian, outputs: int) -> None:
+        self.block, self.outputs = block, outputs
+
+    @property
+    def product_cost(self) -> float:
+        return self.outputs * self.block.product_cost
+
+    def product(self, vectors: Floats) -> Floats:
+        each = vectors.reshape(len(vectors) * self.outputs, -1)
+        return self.block.product(each).reshape(vectors.shape)
+
+    def diagonal(self) -> Floats:
+        return np.tile(self.block.diagonal(), self.outputs)
+
+    def matrix(self) -> Floats:
+        return np.asarray(np.kron(np.eye(self.outputs), self.block.matrix()), dtype=np.float64)
+
+
+def repeated(block: Hessian, outputs: int) -> Hessian:
+    return block if outputs == 1 else RepeatedHessian(block, outputs)
+
+
+def block_of(hessian: Hessian) -> tuple[Hessian, int]:
+    """What `repeated` was given."""
+    return (
+        (hessian.block, hessian.outputs) if isinstance(hessian, RepeatedHessian) else (hessian, 1)
+    )
+
+
 class Quadratic(NamedTuple):
     """Minimize βᵀHβ/2 − cᵀβ + penalty, at each of several descending lams."""
 

@@ -1,0 +1,95 @@
+"""The relaxed lasso: the penalty selects the columns, and a second fit undoes its shrinkage."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from riata.design import Dataset
+from riata.engine.fits import PathArrays
+from riata.engine.fitters.choice import Fitter
+from riata.engine.fitters.unpenalized import SeparationError
+from riata.engine.options import SolveOptions
+from riata.engine.subsets import fit_unpenalized, on_columns
+from riata.objective.penalties.elastic_net import ColumnOptions
+from riata.support.arrays import Floats
+from riata.support.threads import checkpoint
+
+# The moments of up to this many selected columns are formed once, and serve every refit.
+_MOST_SHARED_COLUMNS = 2000
+
+
+@dataclass
+class RelaxedFitter:
+    penalized: Fitter
+    data: Dataset
+    options: SolveOptions
+    until_separated: bool  # Whether to end the path, rather than refuse, where no refit exists.
+
+    def default_lams(self) -> Floats:
+        return self.penalized.default_lams()
+
+    def fit(self, lams: Floats) -> PathArrays:
+        assert self.options.relax is not None
+        fits = self.penalized.fit(lams)
+        refits = refitted(self.data, self.options, fits)
+        if (done := len(refits.lams)) < len(fits.lams) and not (self.until_separated and done):
+            raise SeparationError(
+                f"The columns selected at lam={fits.lams[done]:.4g} separate "
+                f"{self.options.loss.separates}, so their unpenalized fit has no finite maximum. "
+                "Use a larger lam, or leave out relax."
+            )
+        return blended(fits.take(np.arange(done)), refits, self.options.relax)
+
+
+def refitted(data: Dataset, options: SolveOptions, fits: PathArrays) -> PathArrays:
+    """The unpenalized fit to each solution's nonzero columns, up to the first that has none."""
+    nonzero = fits.coefs != 0
+    separate = options.loss.quadratic and data.outputs > 1 and not options.joint
+    places = np.flatnonzero(nonzero.any(axis=(0, 1)))
+    if len(places):
+        used = places if fits.support is None else fits.support[places]
+        data = on_columns(data, used)
+        options = replace(options, by_column=ColumnOptions(*(f[used] for f in options.by_column)))
+        if options.loss.quadratic and len(used) <= _MOST_SHARED_COLUMNS and len(fits.lams) > 1:
+            data = replace(data, moments=data.fold_moments())
+
+    refits = replace(fits.take(np.arange(len(fits.lams))), inference=None)
+    refits.coefs[:], refits.objectives[:] = 0, 0
+    known: dict[tuple[int | None, bytes], PathArrays] = {}
+    for k in range(len(fits.lams)):
+        for target in range(data.outputs) if separate else [None]:
+            outputs = slice(None) if target is None else slice(target, target + 1)
+            columns = np.flatnonzero(nonzero[k, outputs].any(axis=0)[places])
+            if (key := (target, columns.tobytes())) not in known:
+                checkpoint()
+                try:
+                    known[key] = fit_unpenalized(data, options, columns, target)
+                except SeparationError:
+                    return refits.take(np.arange(k))
+            fit = known[key]
+            if len(columns):
+                own = columns if fit.support is None else columns[fit.support]
+                refits.coefs[k, outputs][:, places[own]] = fit.coefs[0]
+            refits.intercepts[k, outputs] = fit.intercepts[0]
+            refits.centred_intercepts[k, outputs] = fit.centred_intercepts[0]
+            refits.violations[k] = max(refits.violations[k], fit.violations[0])
+            refits.objectives[k] += fit.objectives[0]
+    return refits
+
+
+def blended(fits: PathArrays, refits: PathArrays, relax: float) -> PathArrays:
+    """`relax` times the penalized fits, plus the rest times their refits."""
+
+    def mixed(own: Floats, other: Floats) -> Floats:
+        # Clipped, so that two coefficients on a bound give that bound.
+        mix = relax * own + (1 - relax) * other
+        return np.clip(mix, np.minimum(own, other), np.maximum(own, other))
+
+    return replace(
+        fits,
+        coefs=mixed(fits.coefs, refits.coefs),
+        centred_intercepts=mixed(fits.centred_intercepts, refits.centred_intercepts),
+        intercepts=mixed(fits.intercepts, refits.intercepts),
+        violations=np.maximum(fits.violations, refits.violations),
+        objectives=mixed(fits.objectives, refits.objectives),
+    )
