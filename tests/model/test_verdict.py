@@ -161,3 +161,11 @@ def test_one_gap_does_not_make_overlapping_classes_separable():
     frame[5, "x0"] = None
     model = riata.fit(frame, "y", "none", degree=1, folds=3)
     assert model.coefficients == pytest.approx(whole.coefficients, rel=0.05)
+
+
+def test_a_wild_model_is_not_called_rigid_because_curves_beat_it():
+    rng = np.random.default_rng(0)
+    a, b = rng.uniform(-2, 2, (2, 400))
+    frame = pl.DataFrame({"a": a, "b": b, "y": np.sin(3 * a) + a * b + rng.normal(0, 0.1, 400)})
+    frame[17, "a"] = 300.0
+    assert riata.fit(frame, "y", "none", degree=3).verdict == "overfit"

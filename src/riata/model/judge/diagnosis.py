@@ -24,6 +24,8 @@ _WEAK = 0.25
 _LITTLE = 0.02
 # An AUC this high is no accident, if its interval also leaves out ½.
 _CLEAR_RANKING = 0.7
+# A line through a curve's two ends can lose to the mean, but not by this factor.
+_WILD = 3.0
 
 
 class _Finding(NamedTuple):
@@ -129,11 +131,13 @@ class Diagnoser:
             )
             self._errors[rival.name] = exact.error
             if exact.error < results.error:
-                fault = "is too rigid for the data" if rival.richer else "follows noise"
+                # A model that is far worse than the mean is not rigid, whatever beats it.
+                rigid = rival.richer and not self._is_wild
+                fault = "is too rigid for the data" if rigid else "follows noise"
                 common = np.isin(results.data.plan.tested, exact.data.plan.tested)
                 won = int((exact.fold_errors < results.fold_errors[common]).sum())
                 return _Finding(
-                    found.label,
+                    "underfit" if rigid else "overfit",
                     f"The model {fault}: {rival.name} cuts the held-out {self._error_name} from "
                     f"{self._shown(results.error)} to {self._shown(exact.error)}, and is better in "
                     f"{won} of {len(exact.fold_errors)} folds.",
@@ -186,6 +190,10 @@ class Diagnoser:
                 f"wrongly flags {wrong:.1%} of the others."
             )
         return text
+
+    @property
+    def _is_wild(self) -> bool:
+        return self.results.error > _WILD * self._errors[self.results.data.target.baseline]
 
     @property
     def _error_name(self) -> str:

@@ -91,7 +91,9 @@ def _merged(text: TextColumn, blank: np.ndarray, verbatim: bool) -> np.ndarray:
         chosen[order] = text.used[order[first[group]]]
     if (respelt := (chosen != text.used) & ~blank).any():
         pairs = zip(text.texts(respelt), text.spellings.text.gather(chosen[respelt]), strict=True)
-        text.context.notes.append(merge_note(text.column.name, pairs))
+        # Texts are trimmed, so those that only had spaces around them look the same.
+        if differing := {(spelling, level) for spelling, level in pairs if spelling != level}:
+            text.context.notes.append(merge_note(text.column.name, differing))
     levels = ~respelt & ~blank
     shared, counts = np.unique(folds[levels], return_counts=True)
     _note_alike(text.column, text.texts(levels & np.isin(folds, shared[counts > 1])), text.context)
