@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn import linear_model
 
 import riata
+from riata.solvers.quadratic.choice import QuadraticSolver
 
 LOSSES = ["squared", "squared", "logistic", "multinomial", "poisson", "gamma"]
 
@@ -62,6 +63,37 @@ def test_paths_are_optimal(seed):
     penalized = options.get("penalty_weights", np.ones(X.shape[1])) > 0
     assert not path.coefs[0][penalized].any()
     assert path.coefs[1][penalized].any()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_conjugate_gradients_alone_solve_hundreds_of_active_columns(seed, monkeypatch):
+    """With a common factor, a copy, and a constant column at the head of a group."""
+    monkeypatch.setattr(QuadraticSolver, "_room_for_groups", lambda *_: -1)
+    monkeypatch.setattr("riata.solvers.quadratic.choice.group_newton", None)
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(150, 700)) + seed % 2 * rng.normal(size=(150, 1))
+    X[:, 0], X[:, 40] = 1, X[:, 1]
+    Y = X[:, :30] @ rng.normal(size=(30, 3)) / 5 + rng.normal(size=(150, 3))
+    y, loss = [(Y[:, 0], "squared"), (Y, "squared"), (Y[:, 0] > 0, "logistic")][seed % 3]
+    options = {"column_groups": np.arange(700) % 50, "joint": True, "loss": loss}
+    for fit in riata.path(X, y, np.geomspace(0.1, 0.02, 8), **options)[::7]:
+        assert group_violation(X, y, fit, **options) < 1e-6
+
+
+@pytest.mark.parametrize("loss", ["cox", "huber", "tweedie", "negative_binomial"])
+def test_further_losses_agree_with_proximal_gradient_descent(loss):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(80, 6))
+    y = rng.poisson(np.exp(X[:, 0] + 1)) + 1
+    y = np.column_stack([y, X[:, 5] < 1]) if loss == "cox" else y
+    options = {"column_groups": [0, 1, 0, 1, 2, 2], "loss": loss}
+    path = riata.path(X, y, **options)[5::30]
+    assert_allclose(
+        path.coefs, riata.path(X, y, path.lams, solver="gradient", **options).coefs, atol=1e-5
+    )
+    assert path.terms[0] == 2
+    assert 1 < path.df[0] < 2
+    assert 5.9 < path.df[-1] < 6
 
 
 @pytest.fixture

@@ -9,7 +9,6 @@ from riata.design import Dataset
 from riata.engine.fits import PathArrays
 from riata.engine.fitters.choice import Fitter
 from riata.engine.options import SolveOptions
-from riata.engine.path_source import PathSource
 from riata.engine.results import Path
 from riata.engine.stages import staged_fitter
 from riata.support.arrays import Floats
@@ -55,7 +54,6 @@ def as_path(fits: PathArrays, data: Dataset, options: SolveOptions) -> Path:
         options.tol,
         names=data.names,
         has_offset=data.has_offset,
-        source=PathSource(data, options),
     )
 
 

@@ -9,6 +9,7 @@ from riata.engine.datasets import as_dataset
 from riata.engine.fitting import fit_path, warn_unless_converged
 from riata.engine.inputs import check_column_order
 from riata.engine.options import Bounds, SolveOptions, as_lams, as_max_terms, loss_named
+from riata.engine.path_source import PathSource
 from riata.engine.radius import fit_within
 from riata.engine.results import Path, Solution
 from riata.engine.settling import settled
@@ -129,6 +130,8 @@ def path(
     ).with_epochs(epochs, seed)
     options = options.with_groups(column_groups, joint, data.outputs).with_stages(relax, adaptive)
     grid, max_terms = None if lams is None else as_lams(lams), as_max_terms(max_terms)
-    result = fit_path(data, settled(data, options, grid), grid, max_terms)
+    options = settled(data, options, grid)
+    result = fit_path(data, options, grid, max_terms)
+    result.source = PathSource(data, options)
     warn_unless_converged(result.lams, result.violations, options)
     return result

@@ -17,6 +17,7 @@ from riata.engine.fitting import as_path, fit_in_order, own_threads, warn_unless
 from riata.engine.grid import GRID_SIZE
 from riata.engine.inputs import check_column_order
 from riata.engine.options import Bounds, SolveOptions, as_lams, as_max_terms, loss_named
+from riata.engine.path_source import PathSource
 from riata.engine.relaxed import blended, refitted
 from riata.engine.results import Path, Solution
 from riata.engine.settling import settled
@@ -255,7 +256,7 @@ def _result(
     result = CrossValidation(
         scores.error,
         scores.standard_error,
-        as_path(fits, data, options),
+        replace(as_path(fits, data, options), source=PathSource(data, options)),
         scores.predictions,
         scores.by_fold,
         scores.weights,

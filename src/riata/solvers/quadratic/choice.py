@@ -145,8 +145,11 @@ class QuadraticSolver:
             problem = _held_if_quicker(problem)
             batch = _begin_batch(problem.penalty, lams, starts, start, coefs, done)
             own, own_lams = problem.for_lams(batch), lams[batch]
-            solved = self.iterate(own, own_lams, np.full(len(own_lams), tolerance), coefs[batch])
-            if not solved and factorable:
+            self.iterate(own, own_lams, np.full(len(own_lams), tolerance), coefs[batch])
+            # From pulls found afresh: those that the iterations carry gather rounding error.
+            pulls = own.linear - own.hessian.product(coefs[batch])
+            errors = own.penalty.violations(pulls, coefs[batch], own_lams, own.target_spread)
+            if errors.max() > 1.5 * tolerance and factorable:
                 group_newton(own, own_lams, coefs[batch], tolerance, MOST_FACTORED, coefs[batch])
             done, start = batch.stop, coefs[batch.stop - 1]
         return coefs

@@ -132,11 +132,11 @@ def _iterate(
                 for i in range(first, stop):
                     coef[i] = 0.0
             threshold = lam if largest[g] > 0 else 0.0
-            square = reach = turn = breach = 0.0
+            square = reach = turn = effect = breach = 0.0
             for i in range(first, stop):
                 square, reach = square + coef[i] * coef[i], reach + pull[i] * pull[i]
-                turn += coef[i] * direction[i]
-            if square > 0 and square * diagonal[first] ** 2 < (_NEGLIGIBLE * threshold) ** 2:
+                turn, effect = turn + coef[i] * direction[i], effect + (diagonal[i] * coef[i]) ** 2
+            if square > 0 and effect < (_NEGLIGIBLE * threshold) ** 2:
                 square = 0.0
                 for i in range(first, stop):
                     coef[i] = 0.0
