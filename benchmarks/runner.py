@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from benchmarks import files
+from benchmarks import families, files
 from benchmarks.data import CLASSES, Absent
 from benchmarks.problem import Answer, write_matrix, write_problem
 from benchmarks.processes import PEERS, Peer, Timing, Worker
@@ -40,6 +40,7 @@ def grid(workload, X, y, weights):
         ridge_grid = np.geomspace(1e3, 1e-3, 50 if workload.task == "loo" else 100)
         return ridge_grid if workload.lam is None else np.array([workload.lam])
     share = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
+    y = families.null_pull(workload.loss, y) if workload.loss in families.LOSSES else y
     y = np.eye(CLASSES)[y.astype(int)] if workload.loss == "multinomial" else y.reshape(len(y), -1)
     residual = share[:, None] * (y - workload.intercept * (share @ y))
     largest = abs(X.T @ residual).max() / workload.l1_ratio
@@ -125,7 +126,10 @@ class Runner:
             return folder, None
         X, random = self._X, self._random(data, workload.loss)
         y = data.target(X, workload.loss, workload.targets, random).astype(float)
-        arrays = {"y": y, "folds": (random.permutation(len(y)) % 10).astype(np.int32)}
+        arrays = {
+            "y": np.ascontiguousarray(y),
+            "folds": (random.permutation(len(y)) % 10).astype(np.int32),
+        }
         if workload.weighted:
             arrays["weights"] = random.uniform(0.2, 2, len(y))
         weights = arrays.get("weights")

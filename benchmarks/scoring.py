@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import sparse, special
 
+from benchmarks import families
+
 # Targets have unit variance, so an objective below this is zero to rounding.
 _NEGLIGIBLE = 1e-12
 _CELLS_PER_BLOCK = 2_000_000
@@ -58,6 +60,8 @@ class Scorer:
         X = self.X[:, used].tocsr() if sparse.issparse(self.X) else self.X[:, used]
         coefs = terms[:, 1:].transpose(1, 0, 2).reshape(len(used), fits * targets)
         total, step = np.zeros(fits), max(1, _CELLS_PER_BLOCK // (fits * targets))
+        if self.loss in families.LOSSES:  # Whole, since Cox loss compares the rows.
+            return self.weights @ families.LOSSES[self.loss](self.y, X @ coefs + terms[:, 0, 0])
         for start in range(0, len(self.y), step):
             rows = slice(start, start + step)
             f = (X[rows] @ coefs).reshape(-1, fits, targets) + terms[:, 0]

@@ -145,6 +145,29 @@ def _other_losses():
                 yield Workload(f"glm/{loss}-cv-{name}", "cv", data, near, target=5, loss=loss)
 
 
+def _further_losses():
+    counts = Real("biochemists.csv", "art")
+    survival = Real(
+        "survival/rotterdam", "dtime", ("rownames", "pid", "rtime", "recur"), event="death"
+    )
+    for loss, peers, real in (
+        ("cox", ("glmnet", "adelie"), survival),
+        ("gamma", ("glum", "glmnet"), DIABETES),
+        ("tweedie", ("glum",), counts),
+        ("negative_binomial", ("glum",), counts),
+        ("huber", ("skglm",), DIABETES),
+        ("quantile", SKLEARN, DIABETES),
+    ):
+        for name, data in (MEDIUM | {"real": real}).items():
+            if loss == "quantile" and name == "sparse":  # Each lam takes seconds, on either side.
+                data = Synthetic(500, 2000, 20, values=20_000)
+            yield Workload(f"losses/{loss}-path-{name}", "path", data, peers, 2, loss=loss)
+            if loss in ("cox", "tweedie"):  # Only these peers cross-validate such a path.
+                yield Workload(f"losses/{loss}-cv-{name}", "cv", data, peers, 4, loss=loss)
+    for loss in ("cox", "quantile"):
+        yield Workload(f"memory/{loss}-path-tall", "path", TALL, memory_share=0.5, loss=loss)
+
+
 def _estimators():
     lasso, net, ridge = {"lam": 0.05}, {"lam": 0.05, "l1_ratio": 0.5}, {"lam": 0.1, "l1_ratio": 0.0}
     classes = {
@@ -251,6 +274,7 @@ WORKLOADS = [
         _cross_validation,
         _single_fits,
         _other_losses,
+        _further_losses,
         _estimators,
         _commands,
         _memory,
@@ -265,6 +289,7 @@ SUITES = {
     "cv": "Cross-validation",
     "single": "Single fits",
     "glm": "Classes and counts",
+    "losses": "Survival, insurance and robust losses",
     "sklearn": "The scikit-learn classes: fit",
     "predict": "The scikit-learn classes: predict",
     "command": "Whole commands",
@@ -276,7 +301,12 @@ SUITES = {
 # Targets for geometric means: a title, a test of the workload, and the least mean ratio.
 MEANS = (
     ("The ten lasso paths", lambda w: w.suite == "lasso", 8),
-    ("Cross-validation, every loss", lambda w: w.task in ("cv", "loo") and w.peers, 25),
+    (
+        "Cross-validation of numbers, classes and counts",
+        lambda w: w.task in ("cv", "loo") and w.suite in ("cv", "glm"),
+        25,
+    ),
+    ("Paths of further losses", lambda w: w.suite == "losses" and w.task == "path", 4),
     ("scikit-learn classes, one fit", lambda w: w.task == "fit" and "CV" not in w.estimator, 3),
     ("scikit-learn classes, tuned", lambda w: w.task == "fit" and "CV" in w.estimator, 15),
 )

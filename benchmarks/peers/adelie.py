@@ -14,8 +14,13 @@ def _inputs(problem):
     """X, the loss, and the options that a path and its cross-validation share."""
     X, threads = problem.by_columns, peers.cores_for(problem)
     weights = None if problem.weights is None else problem.weights / problem.weights.sum()
-    loss = getattr(adelie.glm, _FAMILIES[problem.loss])(problem.y.astype(X.dtype), weights=weights)
     options = {"alpha": problem.l1_ratio, "intercept": problem.intercept, "n_threads": threads}
+    y = problem.y.astype(X.dtype)
+    if problem.loss == "cox":
+        loss = adelie.glm.cox(np.zeros(len(y)), *y.T.copy(), weights=weights, tie_method="breslow")
+        options["intercept"] = False
+    else:
+        loss = getattr(adelie.glm, _FAMILIES[problem.loss])(y, weights=weights)
     wrap = adelie.matrix.sparse if problem.sparse else adelie.matrix.dense
     return wrap(X, n_threads=threads), loss, options | {"early_exit": False, "progress_bar": False}
 
@@ -38,7 +43,7 @@ def path(problem, tolerance=None):
     if tolerance:
         options |= {"tol": tolerance, "irls_tol": tolerance, "max_iters": 100 * peers.UNLIMITED}
     options |= {
-        "lmda_path": problem.lams.astype(loss.y.dtype),
+        "lmda_path": problem.lams.astype(problem.by_columns.dtype),
         "constraints": _constraints(problem),
     }
     return lambda: adelie.grpnet(X, loss, **options), lambda state: _read(problem, state)

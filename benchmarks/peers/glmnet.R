@@ -51,7 +51,11 @@ timed_call <- function(problem, tolerance) {
     spread <- sqrt(weighted.mean((y - intercept * weighted.mean(y, share))^2, share))
   }
   stretch <- problem$l1_ratio + (1 - problem$l1_ratio) * spread
-  families <- c(squared = "gaussian", logistic = "binomial", poisson = "poisson", multinomial = "multinomial")
+  families <- list(
+    squared = "gaussian", logistic = "binomial", poisson = "poisson", multinomial = "multinomial",
+    gamma = Gamma("log"), cox = "cox"
+  )
+  if (problem$loss == "cox") y <- survival::Surv(y[c(TRUE, FALSE)], y[c(FALSE, TRUE)])
   control <- if (tolerance > 0) list(thresh = tolerance, maxit = 1e9) else list()
   fit <- function(solver, ...) {
     solver(problem$x, y,
@@ -67,6 +71,7 @@ timed_call <- function(problem, tolerance) {
 
 write_answer <- function(folder, fit, count) {
   coefs <- coef(fit)
+  if (inherits(fit, "coxnet")) coefs <- rbind(0, coefs) # It has no intercept.
   if (!is.list(coefs)) coefs <- list(coefs)
   kept <- union(1, which(Reduce(`+`, lapply(coefs, function(b) rowSums(b != 0))) > 0))
   # A path that ends early is scored on its last fit at the remaining lams.
@@ -99,6 +104,8 @@ for (input in list(x, Matrix(x, sparse = TRUE))) {
   for (family in c("gaussian", "binomial", "poisson", "multinomial")) {
     coef(cv.glmnet(input, rep(0:1, 100), family = family, nfolds = 3, lambda = c(0.1, 0.01)))
   }
+  coef(cv.glmnet(input, survival::Surv(1:200, rep(0:1, 100)), family = "cox", nfolds = 3, lambda = c(0.1, 0.01)))
+  coef(glmnet(input, 1:200, family = Gamma("log"), lambda = c(0.1, 0.01)))
 }
 
 say("ready")

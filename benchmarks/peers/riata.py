@@ -5,17 +5,25 @@ from functools import partial
 import numpy as np
 
 import riata
+from benchmarks import families
 from benchmarks.peers import SGD_EPOCHS, estimators, repeated
 from benchmarks.problem import Answer
 from riata.support.compiled import announce_compilation as announce_compilation
 
 IN_PROCESS = True  # A fork would load every compiled kernel again.
+_LOSSES = {
+    "tweedie": riata.losses.Tweedie(families.POWER),
+    "negative_binomial": riata.losses.NegativeBinomial(families.THETA),
+    "huber": riata.losses.Huber(families.DELTA),
+    "quantile": riata.losses.Quantile(families.LEVEL),
+    "cox": riata.losses.Cox("breslow"),
+}
 
 
 def _call(function, problem, **more):
     bounded = np.isfinite([problem.lower, problem.upper]).any()
     options = {
-        "loss": problem.loss,
+        "loss": _LOSSES.get(problem.loss, problem.loss),
         "l1_ratio": problem.l1_ratio,
         "weights": problem.weights,
         "bounds": (problem.lower, problem.upper) if bounded else None,

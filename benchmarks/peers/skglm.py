@@ -1,4 +1,4 @@
-"""skglm: coordinate descent for squared loss, and proximal Newton steps for the others."""
+"""skglm: coordinate descent for squared and Huber loss, and Newton steps for likelihoods."""
 
 from functools import partial
 
@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from skglm import GeneralizedLinearEstimator, Lasso, datafits, penalties, solvers
 
+from benchmarks import families
 from benchmarks.problem import Answer
 
 _compiled = set()
@@ -26,6 +27,9 @@ def _fit(problem, X, y, lams, stop):
         return Lasso(fit_intercept=problem.intercept, **stop).path(X, y, lams)[1].T
     datafit = datafits.Logistic() if problem.loss == "logistic" else datafits.Poisson()
     solver = solvers.ProxNewton(fit_intercept=problem.intercept, warm_start=True, **stop)
+    if problem.loss == "huber":
+        datafit = datafits.Huber(families.DELTA)
+        solver = solvers.AndersonCD(fit_intercept=problem.intercept, warm_start=True, **stop)
     model = GeneralizedLinearEstimator(datafit, penalties.L1(lams[0]), solver)
     fits = []
     for model.penalty.alpha in lams:

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from sklearn import linear_model
 
-from benchmarks import peers
+from benchmarks import families, peers
 from benchmarks.peers import estimators
 from benchmarks.problem import Answer
 
@@ -23,6 +23,8 @@ def _nearest(problem, lam):
 
 def path(problem, tolerance=None):
     peers.require_no_box(problem)
+    if problem.loss == "quantile":
+        return _quantile_path(problem)
     if problem.loss != "squared":
         return _logistic_path(problem, tolerance)
     if problem.l1_ratio == 0:
@@ -48,6 +50,15 @@ def _ridge_path(problem):
     copies = np.tile(problem.y[:, None], len(problem.lams))
     call = partial(model.set_params(copy_X=False).fit, problem.by_columns, copies)
     return call, lambda model: Answer.of(model.coef_, model.intercept_)
+
+
+def _quantile_path(problem):
+    """A linear program for each lam."""
+    X, model = problem.by_columns, partial(linear_model.QuantileRegressor, quantile=families.LEVEL)
+    return (
+        lambda: [model(alpha=lam).fit(X, problem.y) for lam in problem.lams],
+        lambda fits: Answer.of([fit.coef_ for fit in fits], [fit.intercept_ for fit in fits]),
+    )
 
 
 def _logistic_path(problem, tolerance):

@@ -65,6 +65,21 @@ def test_an_origin_far_off_and_a_far_value_cost_nothing():
     assert_allclose(fit.coef, riata.solve(X[rest], Y[rest], 0, loss="cox").coef, atol=1e-6)
 
 
+def test_a_tall_path_whose_steps_use_a_rough_hessian_is_exact():
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(9000, 35))
+    y = np.c_[rng.exponential(np.exp(-X[:, 0])).clip(max=3).round(1), rng.random(9000) < 0.7]
+    path = riata.path(X, y, np.geomspace(0.5, 1e-3, 20), loss=Cox("breslow"))
+    scores = X @ path.coefs[-1]
+    risks, times = np.exp(scores), np.unique(y[:, 0])
+    at_risk = y[:, :1] >= times
+    expected = risks * (at_risk @ (y[:, 1] @ (y[:, :1] == times) / (risks @ at_risk)))
+    shares = (y[:, 1] - expected) @ X / 9000 / X.std(axis=0) / 1e-3
+    used = path.coefs[-1] != 0
+    assert_allclose(shares[used], np.sign(path.coefs[-1, used]), atol=1e-6)
+    assert np.abs(shares).max() < 1 + 1e-6
+
+
 def test_splitting_rows_in_time_changes_nothing():
     halves = np.vstack([np.c_[0 * STOP, STOP / 2, 0 * STOP], np.c_[STOP / 2, STOP, EVENT]])
     whole = riata.path(X, Y, loss="cox")

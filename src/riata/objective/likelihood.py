@@ -17,6 +17,7 @@ from riata.design.affine import Affine
 from riata.objective.losses import Loss
 from riata.objective.losses.loss import RowCurvature
 from riata.support.arrays import Floats, Indices
+from riata.support.native import LANES
 from riata.support.threads import checkpoint, split_evenly
 
 # Rows in a block of dense data: enough that Python's share of a pass is small, and few enough
@@ -26,6 +27,12 @@ _BLOCK_ROWS = 2048, 8192
 
 # Columns of a Hessian that are found together, where only its products are known.
 _COLUMNS_AT_ONCE = 16
+# With no more coefficients than this, the exact Hessian costs no more than a probed one.
+_FEW_TO_PROBE = 32
+# With fewer rows than this for each, a probed one is too far off.
+_ROWS_TO_PROBE = 40
+# Combinations of probes with less than this share of the largest eigenvalue are rounding error.
+_RESOLVED = 1e-8
 
 _NOTHING = np.zeros(0)
 
@@ -110,9 +117,14 @@ class Likelihood:
         losses: bool = False,
         hessian_at: int | None = None,
         whole: bool = False,
+        rough: bool = False,
     ) -> Evaluation:
-        """One pass for all rows of `coefs`. With `whole`, pulls cover the unused columns too."""
-        task = partial(_evaluate, self.loss, self.parts, coefs, losses, hessian_at, whole)
+        """One pass for all rows of `coefs`. With `whole`, pulls cover the unused columns too.
+
+        A `rough` Hessian may be a little too large, where that makes it much cheaper.
+        """
+        hessian = None if hessian_at is None else (hessian_at, rough)
+        task = partial(_evaluate, self.loss, self.parts, coefs, losses, hessian, whole)
         return self.blocks.reduce(task, Evaluation.merge)
 
     def curvature(self, coefs: Floats) -> "Curvature":
@@ -241,15 +253,36 @@ def _evaluate(
     parts: list[slice],
     coefs: Floats,
     with_losses: bool,
-    hessian_at: int | None,
+    hessian_at: tuple[int, bool] | None,
     whole: bool,
     rows: LikelihoodBlock,
 ) -> Evaluation:
+    if not loss.sums_over_rows and len(coefs) > LANES and len(rows.weights) > _BLOCK_ROWS[1]:
+        # These rows cannot be split into blocks, so the lams are.
+        found = []
+        for first in range(0, len(coefs), LANES):
+            own = None
+            if hessian_at is not None and first <= hessian_at[0] < first + LANES:
+                own = hessian_at[0] - first, hessian_at[1]
+            some = coefs[first : first + LANES]
+            found.append(_evaluate(loss, parts, some, with_losses, own, whole, rows))
+        fields = list(zip(*found, strict=True))
+        return Evaluation(
+            np.concatenate(fields[0]), np.concatenate(fields[1]), max(fields[2], key=len)
+        )
     scores = _scores(rows, parts, coefs)
     losses = loss.deviance(rows.targets, scores) @ rows.weights / 2 if with_losses else _NOTHING
     hessian = _NOTHING
     if hessian_at is not None:
-        hessian = _hessian(parts, loss.curvature(rows.targets, scores[hessian_at].copy()), rows)
+        lam, rough = hessian_at
+        curvature = loss.curvature(rows.targets, scores[lam].copy())
+        tall = _FEW_TO_PROBE < parts[-1].stop < len(rows.weights) / _ROWS_TO_PROBE
+        probes = curvature.probes(scores[lam]) if rough and tall else None
+        hessian = (
+            _hessian(parts, curvature, rows)
+            if probes is None
+            else _probed_hessian(curvature, probes, rows)
+        )
     by_row = loss.pull(rows.targets, scores)
     designs = [rows.whole] * len(parts) if whole else rows.designs
     pulls = [design.pull(by_row[:, output]) for output, design in enumerate(designs)]
@@ -275,6 +308,21 @@ def _hessian(parts: list[slice], curvature: RowCurvature, rows: LikelihoodBlock)
             # Curvature across outputs is negative, and a symmetric product needs it positive.
             block = -design.cross(rows.designs[m], -curvature.between(k, m))
             hessian[left, right], hessian[right, left] = block, block.T
+    return hessian
+
+
+def _probed_hessian(curvature: RowCurvature, probes: Floats, rows: LikelihoodBlock) -> Floats:
+    """Where rows are coupled, the curvature is a diagonal less some M, which is nearly of low rank.
+
+    MV(VᵀMV)⁺VᵀM takes its place (Nyström). That is no larger, and the same along the probes V.
+    """
+    design, own = rows.designs[0], curvature.diagonal()[0]
+    common = own * rows.weights * probes - curvature.product(rows.weights)(probes.copy())
+    values, vectors = np.linalg.eigh(common @ probes.T)
+    kept = values > _RESOLVED * values[-1]
+    factor = (vectors[:, kept] / np.sqrt(values[kept])).T @ design.correlate(common)
+    hessian: Floats = design.cross(design, own) - factor.T @ factor
+    hessian[-1] = hessian[:, -1] = 0
     return hessian
 
 

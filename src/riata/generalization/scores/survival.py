@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from riata.design import Sample
+from riata.design import Dataset, Sample
 from riata.design.row_labels import check_row_order
-from riata.engine.inputs import as_labels, as_sample
+from riata.engine.inputs import as_labels, as_sample, check_weighted
 from riata.objective.losses.cox import Cox, numbered_strata
 from riata.objective.losses.risk_sets import RiskSets
 from riata.support.arrays import Floats, Indices, as_floats, per_row
@@ -177,7 +177,9 @@ def _count_pairs(
 def _survival_sample(y: ArrayLike, weights: ArrayLike | None, loss: Cox) -> Sample:
     check_row_order(y=y, weights=weights, strata=loss.strata)
     labels = as_labels(y, loss)
-    return as_sample(np.zeros((len(labels), 1)), labels, loss, None, weights, None)
+    sample = as_sample(np.zeros((len(labels), 1)), labels, loss, None, weights, None)
+    check_weighted(Dataset.of(sample))
+    return sample
 
 
 def _stepped(times: Floats, values: Floats, moments: Floats, before: float) -> Floats:

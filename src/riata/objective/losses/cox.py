@@ -22,6 +22,8 @@ TIES = ("efron", "breslow")
 # Along a direction, an event counts as the highest at risk if it is within the first share of the
 # scores' range, and as above another row if by the second.
 _TIE, _CLEAR = 1e-9, 1e-4
+# With the scores, these make the eight vectors that share a product.
+_STRETCHES = 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,19 +131,21 @@ class PartialLikelihood(Cox):
 
     def deviance(self, targets: Floats, scores: Floats) -> Floats:
         flat, events = scores.reshape(-1, scores.shape[-1]), self.sets.events
-        logs = self.log_denominators(flat) - self._perfect_logs
-        deviance = np.zeros(flat.shape)
-        deviance[:, events] = 2 * (self._per_weight * logs - flat.take(events, axis=1))
+        logs, deviance = self.log_denominators(flat), np.zeros(flat.shape)
+        logs -= self._perfect_logs
+        logs *= self._per_weight
+        logs -= flat.take(events, axis=1)
+        deviance[:, events] = np.add(logs, logs, out=logs)
         return deviance.reshape(*scores.shape[:-2], -1)
 
     def pull(self, targets: Floats, scores: Floats) -> Floats:
-        pulls = self._sums(scores).expected
+        pulls = self._sums(scores, reuse=True).expected
         np.subtract(targets, pulls, out=pulls)
         return pulls.reshape(scores.shape)
 
     def curvature(self, targets: Floats, scores: Floats) -> RowCurvature:
         sums = self._sums(scores)
-        return _RiskSetCurvature(sums.expected.reshape(scores.shape), sums)
+        return _RiskSetCurvature(sums.expected.reshape(scores.shape), sums, self.sets)
 
     def perfect_loss(self, targets: Floats) -> Floats:
         loss = np.zeros(targets.shape[-1])
@@ -150,7 +154,7 @@ class PartialLikelihood(Cox):
 
     def log_denominators(self, scores: Floats) -> Floats:
         """For each row of `scores` and each event, under weights that sum to 1."""
-        return self._sums(scores).logs()
+        return self._sums(scores.copy(), reuse=True).logs()
 
     def never_rises(self, direction: Floats) -> bool:
         """Whether these changes in the scores lower the loss for ever: each event leads its set."""
@@ -163,9 +167,9 @@ class PartialLikelihood(Cox):
         gain = (-sets.least_over_periods(-lowest)[present] - own).max()
         return bool(harm <= _TIE * size and gain > _CLEAR * size)
 
-    def _sums(self, scores: Floats) -> RunningTotals | RiskTrees:
+    def _sums(self, scores: Floats, reuse: bool = False) -> RunningTotals | RiskTrees:
         flat = scores.reshape(-1, scores.shape[-1])
-        return RunningTotals.if_exact(self.sets, flat) or RiskTrees(
+        return RunningTotals.if_exact(self.sets, flat, reuse) or RiskTrees(
             [RiskTree(self.sets, line) for line in flat]
         )
 
@@ -175,11 +179,20 @@ class _RiskSetCurvature(RowCurvature):
     """diag(values), less what the rows of each risk set have in common."""
 
     sums: RunningTotals | RiskTrees
+    sets: RiskSets
 
     couples_rows = True
 
     def at(self, lam: int) -> Self:
-        return type(self)(self.values[lam], self.sums.at(lam))
+        return type(self)(self.values[lam], self.sums.at(lam), self.sets)
+
+    def probes(self, scores: Floats) -> Floats | None:
+        """Risk sets change slowly: so the scores, and the rows that end in each stretch of time."""
+        sets = self.sets
+        if len(sets.late) or sets.closes.sum() > 1:
+            return None
+        stretch = sets.last.astype(np.intp) * _STRETCHES // len(sets.times)
+        return np.vstack([scores - scores.mean(), stretch == np.arange(_STRETCHES)[:, None]])
 
     def product(self, weights: Floats) -> Callable[[Floats], Floats]:
         def multiply(change: Floats) -> Floats:

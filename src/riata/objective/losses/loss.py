@@ -47,6 +47,10 @@ class RowCurvature:
     def diagonal(self) -> Floats:
         return self.values
 
+    def probes(self, scores: Floats) -> Floats | None:
+        """If it `couples_rows`: a few changes in the scores that show nearly all of that."""
+        return None
+
     def between(self, first: int, second: int) -> Floats:
         """∂²L/∂f_first∂f_second for two different outputs, at one lam."""
         return np.zeros(self.values.shape[-1])

@@ -104,19 +104,24 @@ class RunningTotals(NamedTuple):
     expected: Floats  # risk · Σ share/denominator, over the events at which each row is at risk
 
     @classmethod
-    def if_exact(cls, sets: RiskSets, scores: Floats) -> "RunningTotals | None":
+    def if_exact(cls, sets: RiskSets, scores: Floats, reuse: bool) -> "RunningTotals | None":
+        """To `reuse` is to overwrite the scores, and then the risks, leaving only `expected`."""
         highest = scores.max(axis=1, keepdims=True)
         if (highest[:, 0] - scores.min(axis=1) > _WIDEST_RANGE).any():
             return None
-        risks = np.subtract(scores, highest, order="C")
+        spare = reuse and scores.flags.c_contiguous and not len(sets.late)  # Then it cannot fail.
+        risks = np.subtract(scores, highest, out=scores if spare else None, order="C")
         np.exp(risks, out=risks)
-        denominators, expected = np.empty((len(risks), len(sets.events))), np.empty(risks.shape)
+        denominators = np.empty((len(risks), len(sets.events)))
+        expected = risks if reuse else np.empty(risks.shape)
         exact = _expect(sets, risks, denominators, expected)
         return cls(sets, highest, risks, denominators, expected) if exact else None
 
     def logs(self) -> Floats:
         """Of the denominators."""
-        return np.log(self.denominators) + self.highest
+        logs = np.log(self.denominators)
+        logs += self.highest
+        return logs
 
     def at(self, lam: int) -> "RunningTotals":
         return RunningTotals(self.sets, *(each[lam, None] for each in self[1:]))
@@ -132,8 +137,9 @@ class RunningTotals(NamedTuple):
 @strict_kernel
 def _expect(sets: RiskSets, risks: Floats, denominators: Floats, expected: Floats) -> bool:
     totals, hazards = np.empty((4, len(sets.times) + 1)), np.empty(len(sets.events))
+    own = np.empty(len(sets.weights))
     for k in range(len(risks)):
-        risk, own, denominator = risks[k], expected[k], denominators[k]
+        risk, denominator = risks[k], denominators[k]
         for i in range(len(own)):
             own[i] = sets.weights[i] * risk[i]
         if not _sum_at_risk(sets, own, totals, denominator):
@@ -143,6 +149,9 @@ def _expect(sets: RiskSets, risks: Floats, denominators: Floats, expected: Float
         _sum_over_periods(sets, hazards, totals, own)
         for i in range(len(own)):
             own[i] *= risk[i]
+        mean = expected[k]
+        for i in range(len(own)):  # Apart, since it may be `risk`, which would stop vectorizing.
+            mean[i] = own[i]
     return True
 
 

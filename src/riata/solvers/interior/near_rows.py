@@ -190,7 +190,9 @@ def _gather(block: _Divided) -> list[_Piece]:
         far = np.array([block.sides > 0, block.sides < 0], dtype=np.float64)
         sums[:, -1], sums[:, :-1] = far @ (rows.weights * targets), rows.designs[0].pull(far)
         whole, places = whole.take_rows(near), np.arange(len(near))
-    own = design if len(near) == len(targets) else design.take_rows(near)
+    own = design
+    if len(near) < len(targets):
+        own = whole if rows.designs[0] is rows.whole and sums.any() else design.take_rows(near)
     return [_Piece(own, whole, places, targets[near], rows.weights[near], sums)]
 
 

@@ -117,7 +117,7 @@ class ProximalNewton:
         for _ in range(_SHARED_STEPS):
             checkpoint()
             middle = len(lams) // 2 if factored and shared is None else None
-            pulls, _, matrix = self.likelihood.evaluate(coefs, hessian_at=middle)
+            pulls, _, matrix = self.likelihood.evaluate(coefs, hessian_at=middle, rough=True)
             errors = self._violations(pulls, coefs, lams[live])
             going = _note_progress(live, coefs, errors, tolerance, best, least)
             if len(going) < len(live):
