@@ -11,7 +11,7 @@ from riata.engine.fitters.unpenalized import SeparationError
 from riata.engine.options import SolveOptions
 from riata.engine.subsets import fit_unpenalized, on_columns
 from riata.objective.penalties.elastic_net import ColumnOptions
-from riata.support.arrays import Floats
+from riata.support.arrays import Floats, Indices
 from riata.support.threads import checkpoint
 
 # The moments of up to this many selected columns are formed once, and serve every refit.
@@ -45,13 +45,14 @@ def refitted(data: Dataset, options: SolveOptions, fits: PathArrays) -> PathArra
     """The unpenalized fit to each solution's nonzero columns, up to the first that has none."""
     nonzero = fits.coefs != 0
     separate = options.loss.quadratic and data.outputs > 1 and not options.joint
+    support = np.arange(data.columns) if fits.support is None else fits.support
     places = np.flatnonzero(nonzero.any(axis=(0, 1)))
-    if len(places):
-        used = places if fits.support is None else fits.support[places]
+    used = support[places]
+    if options.loss.quadratic and 0 < len(used) <= _MOST_SHARED_COLUMNS and len(fits.lams) > 1:
         data = on_columns(data, used)
+        data = replace(data, moments=data.fold_moments())
         options = replace(options, by_column=ColumnOptions(*(f[used] for f in options.by_column)))
-        if options.loss.quadratic and len(used) <= _MOST_SHARED_COLUMNS and len(fits.lams) > 1:
-            data = replace(data, moments=data.fold_moments())
+        used = np.arange(len(used))
 
     refits = replace(fits.take(np.arange(len(fits.lams))), inference=None)
     refits.coefs[:], refits.objectives[:] = 0, 0
@@ -63,18 +64,32 @@ def refitted(data: Dataset, options: SolveOptions, fits: PathArrays) -> PathArra
             if (key := (target, columns.tobytes())) not in known:
                 checkpoint()
                 try:
-                    known[key] = fit_unpenalized(data, options, columns, target)
+                    known[key] = _refit(data, options, used[columns], target)
                 except SeparationError:
                     return refits.take(np.arange(k))
             fit = known[key]
-            if len(columns):
-                own = columns if fit.support is None else columns[fit.support]
-                refits.coefs[k, outputs][:, places[own]] = fit.coefs[0]
+            refits.coefs[k, outputs][:, places[columns]] = fit.coefs[0]
             refits.intercepts[k, outputs] = fit.intercepts[0]
             refits.centred_intercepts[k, outputs] = fit.centred_intercepts[0]
             refits.violations[k] = max(refits.violations[k], fit.violations[0])
             refits.objectives[k] += fit.objectives[0]
     return refits
+
+
+def _refit(
+    data: Dataset, options: SolveOptions, columns: Indices, target: int | None
+) -> PathArrays:
+    """With a coefficient for each of the columns."""
+    fitted = columns
+    if not options.loss.quadratic and 2 * len(columns) > data.columns:
+        # Holding the others at zero spares a copy of most of X.
+        fitted, kept = np.arange(data.columns), np.isin(np.arange(data.columns), columns)
+        weights, *bounds = options.by_column
+        options = replace(options, by_column=ColumnOptions(weights, *np.where(kept, bounds, 0)))
+    fit = fit_unpenalized(data, options, fitted, target)
+    coefs = np.zeros((*fit.intercepts.shape, max(len(fitted), 1)))
+    coefs[..., slice(None) if fit.support is None else fit.support] = fit.coefs
+    return replace(fit, coefs=coefs[..., np.searchsorted(fitted, columns)])
 
 
 def blended(fits: PathArrays, refits: PathArrays, relax: float) -> PathArrays:

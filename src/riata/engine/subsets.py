@@ -16,6 +16,8 @@ from riata.support.arrays import Indices
 
 def on_columns(data: Dataset, columns: Indices, target: int | None = None) -> Dataset:
     """Some columns, in ascending order; and of several separate targets, perhaps only one."""
+    if len(columns) == data.columns and target is None:
+        return data
     moments, blocks = data.moments, data.blocks
     if moments is not None:
         moments = moments.pool().of_columns(columns.tolist())

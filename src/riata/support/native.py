@@ -51,6 +51,7 @@ def _fortran(library: str, name: str) -> Callable[[tuple[object, ...]], None]:
 dsyrk = _fortran("cython_blas", "dsyrk")
 dtrsv = _fortran("cython_blas", "dtrsv")
 dpotrf = _fortran("cython_lapack", "dpotrf")
+dpotri = _fortran("cython_lapack", "dpotri")
 dtrtri = _fortran("cython_lapack", "dtrtri")
 
 

@@ -178,7 +178,7 @@ def _follow(
             )  # fmt: skip
             work += (count - before) * count * count / 2
         before = count
-        count = _step(
+        count = step_to_walls(
             thresholds, lower, upper, coef, factor, members, count, signs, carried, column
         )
         work += (before - count + 1) * 2.0 * count * count + count * size
@@ -280,7 +280,7 @@ def _admit(
 
 
 @subroutine
-def _step(
+def step_to_walls(
     thresholds: Floats,
     lower: Floats,
     upper: Floats,

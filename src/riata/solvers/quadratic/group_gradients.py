@@ -200,30 +200,54 @@ def _precondition(
     With S = diag(shares), M = I − α·wwᵀS shrinks the common factor w by √(1 + wᵀSw).
     """
     coef, diagonal, common = memory[_COEF], memory[_DIAGONAL], memory[_COMMON]
-    totals = np.zeros((3, outputs))
+    totals, scratch = np.zeros((3, outputs)), np.empty((3, len(coef)))
     alphas, before, after = totals[0], totals[1], totals[2]
+    weighted, moving, rest = scratch[0], scratch[1], scratch[2]
     for i in range(len(coef)):
-        alphas[np.uintp(owners[i])] += common[i] * shares[i] * common[i]
-        before[np.uintp(owners[i])] += common[i] * shares[i] * descent[i]
+        weighted[i], moving[i] = common[i] * shares[i], common[i] if shares[i] > 0 else 0.0
+        rest[i] = descent[i]
+    _dots(weighted, common, owners, alphas)
+    _dots(weighted, descent, owners, before)
     for k in range(outputs):
         alphas[k] = 1 / (1 + alphas[k] + np.sqrt(1 + alphas[k]))
-        before[k] *= alphas[k]
+    _subtract(alphas, before, common, owners, rest)
     for g in range(len(sums)):
         if sums[g, _SQUARE] > 0:
             first, stop = np.uintp(starts[g]), np.uintp(starts[g + 1])
             radial = yielding = 0.0
             for i in range(first, stop):
-                scaled[i] = shares[i] * (descent[i] - before[np.uintp(owners[i])] * common[i])
-                radial += coef[i] * scaled[i]
+                radial += coef[i] * shares[i] * rest[i]
                 yielding += coef[i] * shares[i] * coef[i] * diagonal[i]
             radial *= sums[g, _BEND] / yielding
             for i in range(first, stop):
-                scaled[i] += radial * shares[i] * coef[i]
-                after[np.uintp(owners[i])] += common[i] * scaled[i]
-    for k in range(outputs):
-        after[k] *= alphas[k]
-    for i in range(len(coef)):
-        scaled[i] -= after[np.uintp(owners[i])] * shares[i] * common[i]
+                scaled[i] = shares[i] * (rest[i] + radial * coef[i])
+    _dots(moving, scaled, owners, after)
+    _subtract(alphas, after, weighted, owners, scaled)
+
+
+@subroutine
+def _dots(left: Floats, right: Floats, owners: Indices, totals: Floats) -> None:
+    """Add each output's part of left·right to its total. For a single output this vectorizes."""
+    if len(totals) == 1:
+        total = 0.0
+        for i in range(len(left)):
+            total += left[i] * right[i]
+        totals[0] += total
+    else:
+        for i in range(len(left)):
+            totals[np.uintp(owners[i])] += left[i] * right[i]
+
+
+@subroutine
+def _subtract(alphas: Floats, totals: Floats, vector: Floats, owners: Indices, out: Floats) -> None:
+    """out −= α·total·vector, each entry with its own output's α and total."""
+    if len(totals) == 1:
+        amount = alphas[0] * totals[0]
+        for i in range(len(out)):
+            out[i] -= amount * vector[i]
+    else:
+        for i in range(len(out)):
+            out[i] -= alphas[np.uintp(owners[i])] * totals[np.uintp(owners[i])] * vector[i]
 
 
 @subroutine

@@ -13,15 +13,13 @@ import numpy as np
 
 from riata.objective.certificate import violation_scale
 from riata.objective.penalties.group_net import GroupNet
-from riata.solvers.quadratic.active_set import _step as step_to_walls
+from riata.solvers.quadratic.active_set import step_to_walls
 from riata.solvers.quadratic.cholesky import factorize, solve_backward, solve_forward
 from riata.solvers.quadratic.problem import Quadratic, block_of
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel, subroutine
-from riata.support.native import LOWER, _fortran
+from riata.support.native import LOWER, dpotri
 from riata.support.threads import checkpoint
-
-dpotri = _fortran("cython_lapack", "dpotri")
 
 # Multiply-adds in one kernel call: about 0.1 s, so that Ctrl-C is prompt.
 _WORK_PER_CALL = 1e9
@@ -52,7 +50,8 @@ def group_newton(
     (hessian, outputs), penalty = block_of(problem.hessian), problem.penalty
     assert isinstance(penalty, GroupNet)
     penalty = penalty.take(np.arange(penalty.size // outputs))
-    shape, goal = (-1, outputs, penalty.size), max(_MARGIN * tolerance, _FINEST)
+    margin = _MARGIN if len(problem.linear) == 1 else 1  # A term for each lam is only a model.
+    shape, goal = (-1, outputs, penalty.size), max(margin * tolerance, _FINEST)
     linear = np.ascontiguousarray(problem.linear).reshape(shape)
     out[: len(starts)] = starts
     arrays = hessian.matrix(), linear, lams, *penalty.arrays, out.reshape(shape)
