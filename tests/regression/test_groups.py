@@ -2,6 +2,7 @@
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 from group_optimality import group_violation
 from numpy.testing import assert_allclose
@@ -160,6 +161,19 @@ def test_a_column_can_be_dropped_from_its_group(data):
     fit = riata.solve(X, Y[:, 0], 0.1, column_groups=groups, bounds=(-reach, reach))
     zeroed = riata.solve(X * (reach > 0), Y[:, 0], 0.1, column_groups=groups)
     assert_allclose(fit.coef, zeroed.coef, atol=1e-8)
+
+
+def test_labels_under_other_columns_names_are_refused(data):
+    X, Y, groups = data
+    frame = pd.DataFrame(X, columns=list("rstuvwxyz"))
+    with pytest.raises(riata.InputError, match="column_groups"):
+        riata.solve(frame, Y, 1, column_groups=pd.Series(groups, frame.columns[::-1]))
+
+
+def test_a_lam_whose_square_overflows_is_not_certified_blindly(data):
+    X, Y, groups = data
+    with pytest.warns(riata.ConvergenceWarning):
+        riata.solve(X * 1e60, Y[:, 0] * 1e100, 1e159, column_groups=groups, standardize=False)
 
 
 @pytest.mark.parametrize(

@@ -17,10 +17,10 @@ def column_names(X: Any) -> list[object] | None:
     return list(X.columns) if hasattr(X, "columns") else None
 
 
-def check_column_order(X: Any, penalty_weights: object, bounds: Any) -> None:
+def check_column_order(X: Any, penalty_weights: object, bounds: Any, groups: object) -> None:
     """For options that give each of a frame's columns a value, under its name."""
     if hasattr(X, "iloc") and hasattr(X, "columns"):
-        given = {"penalty_weights": penalty_weights}
+        given = {"penalty_weights": penalty_weights, "column_groups": groups}
         if isinstance(bounds, (tuple, list)):
             given |= {f"bounds[{k}]": bound for k, bound in enumerate(bounds)}
         for name, values in given.items():

@@ -84,7 +84,7 @@ class PathSource:
         coefs, spreads = fits.coefs * fits.scaling.spread, equations.target_scaling.spread
         pulls = equations.pulls(coefs) if coefs.size else coefs
         losses = squared_loss(equations.linear, pulls, coefs, spreads)
-        return np.asarray(2 * losses.clip(0))
+        return np.where(losses > 0, 2 * losses, 0.0)
 
     def _unchanged(self) -> Dataset:
         if _glimpse(self.data.sample) != self._glimpse:

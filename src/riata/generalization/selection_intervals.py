@@ -99,7 +99,7 @@ def selection_intervals(
     The other arguments are those of `solve`.
     """
     check_row_order(X=X, y=y, folds=folds)
-    check_column_order(X, penalty_weights, None)
+    check_column_order(X, penalty_weights, None, column_groups)
     if is_dask(X):
         X, folds = partitioned_folds(X, y, loss_named(loss), weights, offset, folds, seed)
     data = as_dataset(X, y, loss_named(loss), weights, offset)

@@ -80,7 +80,7 @@ def solve(
         )
     if lam is not None and as_number(lam, "lam") < 0:
         raise InputError(f"lam is negative ({lam:g}). Use 0 for no penalty, or a positive value.")
-    check_column_order(X, penalty_weights, bounds)
+    check_column_order(X, penalty_weights, bounds, column_groups)
     data = as_dataset(X, y, loss_named(loss), weights, offset)
     options = SolveOptions.checked(
         data.columns, loss, l1_ratio, penalty_weights, bounds, intercept, standardize, tol, solver
@@ -123,7 +123,7 @@ def path(
     The default is 100 values, from the least that zeroes every penalized coefficient downward.
     With `max_terms`, the path ends before the first lam at which more columns are in use.
     """
-    check_column_order(X, penalty_weights, bounds)
+    check_column_order(X, penalty_weights, bounds, column_groups)
     data = as_dataset(X, y, loss_named(loss), weights, offset)
     options = SolveOptions.checked(
         data.columns, loss, l1_ratio, penalty_weights, bounds, intercept, standardize, tol, solver

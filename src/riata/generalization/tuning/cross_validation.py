@@ -128,7 +128,7 @@ def cross_validate(
     """
     tuning = Tuning(checked_metric(metric, loss_named(loss)), as_max_terms(max_terms))
     check_row_order(X=X, y=y, folds=folds)
-    check_column_order(X, penalty_weights, bounds)
+    check_column_order(X, penalty_weights, bounds, column_groups)
     if is_dask(X) and not isinstance(folds, str):
         X, folds = partitioned_folds(X, y, loss_named(loss), weights, offset, folds, seed)
     data = as_dataset(X, y, loss_named(loss), weights, offset)

@@ -184,15 +184,16 @@ def _violations(
         inverse[i] = 1 / l1[members[i]] if l1[members[i]] > 0 else 1.0
     for k, lam in enumerate(lams):
         own, kept = k % len(coefs), k % len(breaches)
+        per_lam = 1 / lam if lam > 0 else 1.0  # In units of lam, whose own square may overflow.
         for g in range(len(starts) - 1):
             norm = reach = 0.0
             for i in range(starts[g], starts[g + 1]):
                 norm += (l1[members[i]] * coefs[own, members[i]]) ** 2
-                reach += (pulls[k, members[i]] * inverse[i]) ** 2
-            kinked = norm == 0 and l1[members[starts[g]]] > 0
-            if kinked and reach <= lam * lam:
+                reach += (pulls[k, members[i]] * per_lam * inverse[i]) ** 2
+            kinked = norm == 0 and lam > 0 and l1[members[starts[g]]] > 0
+            if kinked and reach <= 1:
                 continue
-            met = lam / np.sqrt(reach) if kinked else 0.0
+            met = 1 / np.sqrt(reach) if kinked else 0.0
             bend, square = lam / np.sqrt(norm) if norm > 0 else 0.0, 0.0
             for i in range(starts[g], starts[g + 1]):
                 j = members[i]
