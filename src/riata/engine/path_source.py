@@ -96,11 +96,8 @@ class PathSource:
 
 
 def _deviance_of_all_rows(fits: PathArrays, loss: Loss, sample: Sample) -> Floats:
-    weights, scores = sample.row_weights(), fits.all_scores(sample)
-    return (
-        np.asarray(loss.on(sample).deviance(sample.targets.T, scores) @ weights)[:, None]
-        / weights.sum()
-    )
+    deviances = loss.on(sample).deviance(sample.targets.T, fits.all_scores(sample))
+    return np.asarray(np.average(deviances, axis=1, weights=sample.row_weights(), keepdims=True))
 
 
 def _glimpse(sample: Sample | None) -> bytes:
