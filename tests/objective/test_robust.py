@@ -31,6 +31,10 @@ def test_against_a_general_convex_solver(loss, l1_ratio):
     assert_allclose(fit.coef, coef.value, atol=1e-5)
 
 
+def test_huber_with_groups_converges_though_few_rows_are_within_delta():
+    assert riata.path(X, Y, loss=Huber(0.02), column_groups=np.arange(6) // 2).converged
+
+
 def test_delta_is_the_scale_of_hubers_second_proposal():
     fit = riata.solve(X, Y, 0, loss="huber")
     scale = fit.fitted_loss.delta / 1.345

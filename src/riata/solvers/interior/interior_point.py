@@ -34,8 +34,10 @@ _EXACT, _USABLE = 1e-9, 1e-3
 _ON_FIT, _ROUNDING = 1e-11, 1e-14
 # Raising the diagonal by this share lets dependent columns be factored. Only steps depend on it.
 _LIFT = 1e-14
-# Each round of the finish gains about six digits.
-_FINISHING_ROUNDS = 3
+# Where the loss is soft, rounding error over so slight a lift would be a long step.
+_SOFT_LIFT = 1e-10
+# Each round of the finish usually gains about six digits. A cautious one allows for far fewer.
+_FINISHING_ROUNDS, _CAUTIOUS_ROUNDS = 3, 10
 # The least share of the others' product at which a bound's is held.
 _SLOWEST_PACE = 1e-4
 
@@ -101,7 +103,7 @@ class InteriorPoint:
 
         If `cautious`, both take steps of the same length.
         """
-        paces = self._paces(cautious)
+        paces, rounds = self._paces(cautious), _CAUTIOUS_ROUNDS if cautious else _FINISHING_ROUNDS
         half = (self._targets - self._times(coef) - self._softness / 2) / 2
         own = product * paces
         least = own * (1 + own / (np.abs(half) + np.hypot(half, own)))
@@ -135,7 +137,7 @@ class InteriorPoint:
                 # For a term that ends inside, u and v are falling faster than s or 1 − s.
                 inside = excess.sum(axis=0) / room.prod(axis=0) < before
                 gain = 1 / (self._softness + (excess / room).sum(axis=0))
-                answer = self._finish(coef, room[1], inside, gain * inside)
+                answer = self._finish(coef, room[1], gain * inside, rounds)
                 best = answer if answer.violation < best.violation else best
                 if best.violation <= _EXACT:
                     break
@@ -155,10 +157,11 @@ class InteriorPoint:
         paces[walls] = np.clip(self.lam / self._width[walls], _SLOWEST_PACE, 1)
         return paces
 
-    def _finish(self, coef: Floats, share: Floats, inside: Mask, gain: Floats) -> Answer:
-        """Meet the `inside` terms exactly, with the others at their ends, by multiplier steps."""
-        factor, share = self._factor(gain), np.where(inside, share, share.round())
-        for _ in range(_FINISHING_ROUNDS):
+    def _finish(self, coef: Floats, share: Floats, gain: Floats, rounds: int) -> Answer:
+        """Meet the terms with a gain exactly, with the others at their ends, by multiplier steps."""
+        inside, lift = gain > 0, _SOFT_LIFT if self.loss.softness else _LIFT
+        factor, share = self._factor(gain, lift), np.where(inside, share, share.round())
+        for _ in range(rounds):
             unmet = self._targets - self._times(coef) - self._softness * share
             step, moves = self._step(factor, gain, coef, share, unmet)
             coef, share = coef + step, share + moves[1]
@@ -200,7 +203,7 @@ class InteriorPoint:
         np.negative(np.multiply(gain, unmet - self._times(step), out=moves[1]), out=moves[0])
         return step, moves
 
-    def _factor(self, gain: Floats) -> Floats:
+    def _factor(self, gain: Floats, least_lift: float = _LIFT) -> Floats:
         """Of Aᵀ diag(width·gain) A + ridge."""
         weights = self._width * gain
         first, *others = (each.cross(each, own) for each, own in self._by_piece(weights))
@@ -208,7 +211,7 @@ class InteriorPoint:
         own = matrix.diagonal() + self._ridge
         own += np.bincount(self._held, weights[self._count :], len(own))
         own[own <= 0] = self.target_spread / self.unit
-        for lift in _LIFT * 100.0 ** np.arange(9):
+        for lift in least_lift * 100.0 ** np.arange(9):
             np.fill_diagonal(matrix, own * (1 + lift))
             factor, failed = lapack.dpotrf(matrix.T, clean=False)
             if not failed:

@@ -164,6 +164,8 @@ class ProximalNewton:
             ):
                 return trial
             if hessian is None or refresh or not factored:
+                if matrix.size and self.rescue is None and not self.likelihood.loss.is_likelihood:
+                    matrix += self._damping(pulls, trial, lams, trial - coefs) * np.eye(len(matrix))
                 hessian = self._hessian(matrix, trial)
             elif dear:
                 hessian = _secant(hessian, (trial - coefs)[0], (last_pulls - pulls)[0])
@@ -180,6 +182,11 @@ class ProximalNewton:
             if length > limit:
                 trial = coefs + (trial - coefs) * (limit / length)
         return coefs if self.rescue is None else self.rescue(lams, coefs, tolerance)
+
+    def _damping(self, pulls: Floats, coefs: Floats, lams: Floats, last_step: Floats) -> float:
+        """Curvature that holds a step to a few times the last, where the loss is straight."""
+        length = np.clip(np.abs(last_step).max() or self.unit, 1e-9 * self.unit, self.unit)
+        return float(np.abs(self.penalty.breaches(pulls, coefs, lams)).max() / (3 * length))
 
     def _hessian(self, matrix: Floats, coefs: Floats) -> Hessian:
         if not matrix.size:
