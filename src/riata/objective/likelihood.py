@@ -14,25 +14,17 @@ import numpy as np
 
 from riata.design import Blocks, LocalBlocks, Sample, Scaling
 from riata.design.affine import Affine
+from riata.objective.coupled_hessian import coupled_hessian
 from riata.objective.losses import Loss
 from riata.objective.losses.loss import RowCurvature
 from riata.support.arrays import Floats, Indices
 from riata.support.native import LANES
-from riata.support.threads import checkpoint, split_evenly
+from riata.support.threads import split_evenly
 
 # Rows in a block of dense data: enough that Python's share of a pass is small, and few enough
 # that the block is still in cache for its second product and the scores stay small.
 _BLOCK_VALUES = 2**20
 _BLOCK_ROWS = 2048, 8192
-
-# Columns of a Hessian that are found together, where only its products are known.
-_COLUMNS_AT_ONCE = 16
-# With no more coefficients than this, the exact Hessian costs no more than a probed one.
-_FEW_TO_PROBE = 32
-# With fewer rows than this for each, a probed one is too far off.
-_ROWS_TO_PROBE = 40
-# Combinations of probes with less than this share of the largest eigenvalue are rounding error.
-_RESOLVED = 1e-8
 
 _NOTHING = np.zeros(0)
 
@@ -276,31 +268,21 @@ def _evaluate(
     if hessian_at is not None:
         lam, rough = hessian_at
         curvature = loss.curvature(rows.targets, scores[lam].copy())
-        tall = _FEW_TO_PROBE < parts[-1].stop < len(rows.weights) / _ROWS_TO_PROBE
-        probes = curvature.probes(scores[lam]) if rough and tall else None
-        hessian = (
-            _hessian(parts, curvature, rows)
-            if probes is None
-            else _probed_hessian(curvature, probes, rows)
-        )
+        probes = curvature.probes(scores[lam]) if rough else None
+        hessian = _hessian(parts, curvature, rows, probes)
     by_row = loss.pull(rows.targets, scores)
     designs = [rows.whole] * len(parts) if whole else rows.designs
     pulls = [design.pull(by_row[:, output]) for output, design in enumerate(designs)]
     return Evaluation(_side_by_side(pulls), losses, hessian)
 
 
-def _hessian(parts: list[slice], curvature: RowCurvature, rows: LikelihoodBlock) -> Floats:
+def _hessian(
+    parts: list[slice], curvature: RowCurvature, rows: LikelihoodBlock, probes: Floats | None = None
+) -> Floats:
     """The block for outputs k and m is [Zₖ 1]ᵀ diag(w·∂²L/∂fₖ∂fₘ) [Zₘ 1]."""
-    size = parts[-1].stop
-    hessian = np.empty((size, size))
     if curvature.couples_rows:
-        multiply = curvature.product(rows.weights)
-        for start in range(0, size, _COLUMNS_AT_ONCE):
-            checkpoint()
-            units = np.eye(min(_COLUMNS_AT_ONCE, size - start), size, start)
-            hessian[start : start + len(units)] = _product(parts, rows, multiply, units)
-        hessian[-1] = hessian[:, -1] = 0  # Moving all scores together changes nothing.
-        return np.asarray((hessian + hessian.T) / 2)
+        return coupled_hessian(rows.designs[0], curvature, probes)
+    hessian = np.empty((parts[-1].stop, parts[-1].stop))
     own = curvature.diagonal()
     for k, (left, design) in enumerate(zip(parts, rows.designs, strict=True)):
         hessian[left, left] = design.cross(design, own[k])
@@ -308,21 +290,6 @@ def _hessian(parts: list[slice], curvature: RowCurvature, rows: LikelihoodBlock)
             # Curvature across outputs is negative, and a symmetric product needs it positive.
             block = -design.cross(rows.designs[m], -curvature.between(k, m))
             hessian[left, right], hessian[right, left] = block, block.T
-    return hessian
-
-
-def _probed_hessian(curvature: RowCurvature, probes: Floats, rows: LikelihoodBlock) -> Floats:
-    """Where rows are coupled, the curvature is a diagonal less some M, which is nearly of low rank.
-
-    MV(VᵀMV)⁺VᵀM takes its place (Nyström). That is no larger, and the same along the probes V.
-    """
-    design, own = rows.designs[0], curvature.diagonal()[0]
-    common = own * rows.weights * probes - curvature.product(rows.weights)(probes.copy())
-    values, vectors = np.linalg.eigh(common @ probes.T)
-    kept = values > _RESOLVED * values[-1]
-    factor = (vectors[:, kept] / np.sqrt(values[kept])).T @ design.correlate(common)
-    hessian: Floats = design.cross(design, own) - factor.T @ factor
-    hessian[-1] = hessian[:, -1] = 0
     return hessian
 
 

@@ -250,6 +250,19 @@ class CanonicalLoss(Loss):
         return RowCurvature(self.variance(self.mean(scores)))
 
 
+class IdentityLink(Loss):
+    """μ = f, and by default a scatter that does not depend on it."""
+
+    def mean(self, scores: Floats) -> Floats:
+        return scores
+
+    def link(self, mean: Floats) -> Floats:
+        return mean
+
+    def variance(self, mean: Floats) -> Floats:
+        return np.ones_like(mean)
+
+
 class LogLink(Loss):
     """μ = eᶠ, so effects multiply and no prediction is negative."""
 

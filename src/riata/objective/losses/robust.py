@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from riata.objective.losses.loss import Loss, RowCurvature, optional_positive
+from riata.objective.losses.loss import IdentityLink, RowCurvature, optional_positive
 from riata.support.arrays import Floats
 from riata.support.checks import as_number
 from riata.support.errors import InputError
@@ -18,7 +18,7 @@ from riata.support.errors import InputError
 _DEVIATIONS, _CLIPPED_VARIANCE = 1.345, 0.7101645482690486
 
 
-class ResidualLoss(Loss):
+class ResidualLoss(IdentityLink):
     has_dispersion = True
     is_likelihood = null_from_mean = fits_tables = False
     softness: float
@@ -27,15 +27,6 @@ class ResidualLoss(Loss):
     @abstractmethod
     def slopes(self) -> tuple[float, float]:
         """The least and the greatest pull."""
-
-    def mean(self, scores: Floats) -> Floats:
-        return scores
-
-    def link(self, mean: Floats) -> Floats:
-        return mean
-
-    def variance(self, mean: Floats) -> Floats:
-        return np.ones_like(mean)
 
     def deviance(self, targets: Floats, scores: Floats) -> Floats:
         residuals = targets[0] - scores[..., 0, :]

@@ -2,29 +2,19 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from riata.objective.losses.loss import CanonicalLoss
+from riata.objective.losses.loss import CanonicalLoss, IdentityLink
 from riata.support.arrays import Floats, per_row
 
 
-class Squared(CanonicalLoss):
+class Squared(CanonicalLoss, IdentityLink):
     name, title = "squared", ""
     quadratic = has_dispersion = True
 
     def encode(self, y: NDArray[Any], classes: NDArray[Any] | None) -> Floats:
         targets = per_row(y, "y", len(y), most_dimensions=2)
         return targets if targets.ndim == 2 else targets[:, None]
-
-    def mean(self, scores: Floats) -> Floats:
-        return scores
-
-    def link(self, mean: Floats) -> Floats:
-        return mean
-
-    def variance(self, mean: Floats) -> Floats:
-        return np.ones_like(mean)
 
     def deviance(self, targets: Floats, scores: Floats) -> Floats:
         deviance: Floats = ((targets - scores) ** 2).sum(axis=-2)

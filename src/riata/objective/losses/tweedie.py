@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from riata.objective.losses.gamma import Gamma
-from riata.objective.losses.loss import Loss, RowCurvature
+from riata.objective.losses.loss import IdentityLink, RowCurvature
 from riata.objective.losses.poisson import AllowsZero, Poisson
 from riata.support.arrays import Floats, Mask
 from riata.support.checks import as_number
@@ -88,7 +88,7 @@ class Tweedie(PowerVariance):
 
 
 @dataclass(frozen=True)
-class IdentityLinkTweedie(Loss):
+class IdentityLinkTweedie(IdentityLink):
     """The same L with μ = f, which must stay positive. It is not convex either."""
 
     power: float
@@ -99,12 +99,6 @@ class IdentityLinkTweedie(Loss):
 
     def invalid(self, y: Floats) -> Mask:
         return PowerVariance(self.power).invalid(y)
-
-    def mean(self, scores: Floats) -> Floats:
-        return scores
-
-    def link(self, mean: Floats) -> Floats:
-        return mean
 
     def variance(self, mean: Floats) -> Floats:
         return np.where(mean > 0, mean, np.nan) ** self.power

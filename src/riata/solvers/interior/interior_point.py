@@ -27,6 +27,8 @@ _MOST_STEPS = 80
 _STEP_SHARE = 0.999
 # In units of a typical residual: the products at which finishing is first tried, and given up.
 _NEARLY, _EXHAUSTED = 1e-7, 1e-19
+# Steps that have stalled press some s ever nearer its end, until dividing by that would overflow.
+_NO_ROOM = 1e-100
 # A finish on the right terms is exact but for rounding, which stays well under the first
 # violation. One above the second was on the wrong terms.
 _EXACT, _USABLE = 1e-9, 1e-3
@@ -131,7 +133,7 @@ class InteriorPoint:
             coef, before = coef + primal * step, excess.sum(axis=0) / room.prod(axis=0)
             excess, room = excess + primal * changes, room + dual * moves
             product = ((excess * room) @ shares).sum()
-            if not product > _EXHAUSTED * self.unit:
+            if not (product > _EXHAUSTED * self.unit and room.min() > _NO_ROOM):
                 break
             if product < _NEARLY * self.unit:
                 # For a term that ends inside, u and v are falling faster than s or 1 − s.
@@ -158,7 +160,7 @@ class InteriorPoint:
         return paces
 
     def _finish(self, coef: Floats, share: Floats, gain: Floats, rounds: int) -> Answer:
-        """Meet the terms with a gain exactly, with the others at their ends, by multiplier steps."""
+        """Meet the terms with a gain exactly, and the others at their ends, by multiplier steps."""
         inside, lift = gain > 0, _SOFT_LIFT if self.loss.softness else _LIFT
         factor, share = self._factor(gain, lift), np.where(inside, share, share.round())
         for _ in range(rounds):

@@ -1,0 +1,49 @@
+"""The Hessian of a loss whose rows are coupled, so that its curvature is known only by products.
+
+That curvature is a diagonal less some M, and moving all scores together changes nothing.
+"""
+
+import numpy as np
+
+from riata.design.affine import Affine
+from riata.objective.losses.loss import RowCurvature
+from riata.support.arrays import Floats
+from riata.support.threads import checkpoint
+
+_COLUMNS_AT_ONCE = 16
+# With no more coefficients than this, the exact Hessian costs no more than a probed one.
+_FEW = 32
+# With fewer rows than this for each, a probed one is too far off.
+_ROWS_PER_COEFFICIENT = 40
+# Combinations of probes with less than this share of the largest eigenvalue are rounding error.
+_RESOLVED = 1e-8
+
+
+def coupled_hessian(design: Affine, curvature: RowCurvature, probes: Floats | None) -> Floats:
+    """Exact, unless there are `probes` and they are worth using."""
+    rows, columns = design.design.matrix.shape
+    if probes is not None and _FEW <= columns < rows / _ROWS_PER_COEFFICIENT:
+        hessian = _probed(design, curvature, probes)
+    else:
+        hessian = _exact(design, curvature, columns + 1)
+    hessian[-1] = hessian[:, -1] = 0
+    return hessian
+
+
+def _exact(design: Affine, curvature: RowCurvature, size: int) -> Floats:
+    hessian, multiply = np.empty((size, size)), curvature.product(design.weights)
+    for start in range(0, size, _COLUMNS_AT_ONCE):
+        checkpoint()
+        units = np.eye(min(_COLUMNS_AT_ONCE, size - start), size, start)
+        hessian[start : start + len(units)] = design.correlate(multiply(design.times(units)))
+    return np.asarray((hessian + hessian.T) / 2)
+
+
+def _probed(design: Affine, curvature: RowCurvature, probes: Floats) -> Floats:
+    """With MV(VᵀMV)⁺VᵀM for M (Nyström), which is no larger, and the same along the probes V."""
+    own = curvature.diagonal()[0]
+    common = own * design.weights * probes - curvature.product(design.weights)(probes.copy())
+    values, vectors = np.linalg.eigh(common @ probes.T)
+    kept = values > _RESOLVED * values[-1]
+    factor = (vectors[:, kept] / np.sqrt(values[kept])).T @ design.correlate(common)
+    return np.asarray(design.cross(design, own) - factor.T @ factor)
