@@ -68,7 +68,9 @@ def group_gradients(
     used, unsolved = 0, _iterate(memory, sums, states, directions, products, *fixed)
     while unsolved and used < most_iterations:
         checkpoint()
-        products = np.ascontiguousarray(hessian.product(directions))
+        # With several outputs, a lam that is solved would fill lanes that the others can use.
+        live = np.flatnonzero(states[:, _LIVE]) if outputs > 1 else slice(None)
+        products[live] = hessian.product(directions[live])
         used, unsolved = used + 1, _iterate(memory, sums, states, directions, products, *fixed)
     coefs[:, members] = memory[:, _COEF] * inverse
     return used, not unsolved
