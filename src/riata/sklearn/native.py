@@ -60,6 +60,7 @@ class _Native(Tuned, LinearModel):
             if not isinstance(folds, (Integral, str)):
                 folds = self._splits(problem, for_splitter)
             result = cross_validate(X, y, folds, self.lams, self.seed, **options)
+            result.path.source = None  # A fitted estimator should not keep X alive.
             self.cross_validation_ = result
             self.solution_ = result.path[getattr(result, f"index_{self.rule}")]
         self.coef_, self.intercept_ = self.solution_.coef.T, self.solution_.intercept

@@ -29,6 +29,8 @@ _STEP_SHARE = 0.999
 _NEARLY, _EXHAUSTED = 1e-7, 1e-19
 # Steps that have stalled press some s ever nearer its end, until dividing by that would overflow.
 _NO_ROOM = 1e-100
+# Steps that have multiplied the products by this will not come back.
+_DIVERGED = 1e12
 # A finish on the right terms is exact but for rounding, which stays well under the first
 # violation. One above the second was on the wrong terms.
 _EXACT, _USABLE = 1e-9, 1e-3
@@ -98,7 +100,7 @@ class InteriorPoint:
         if answer.violation <= 100 * _EXACT:
             return answer
         again = self._descend(np.zeros_like(start), 10 * self.unit, cautious=True)
-        return again if again.violation < answer.violation else answer
+        return answer if answer.violation < min(again.violation, _USABLE) else again
 
     def _descend(self, coef: Floats, product: float, cautious: bool) -> Answer:
         """`excess` holds u and v, and `room` holds 1 − s and s. They start at the given product.
@@ -111,7 +113,7 @@ class InteriorPoint:
         least = own * (1 + own / (np.abs(half) + np.hypot(half, own)))
         excess = least + np.maximum([2 * half, -2 * half], 0)
         room, shares = own / excess, self._width / (2 * self._width @ paces)
-        best = Answer(coef, coef, np.inf)
+        best, ceiling = Answer(coef, coef, np.inf), _DIVERGED * product
         for _ in range(_MOST_STEPS):
             checkpoint()
             ratios = excess / room
@@ -133,7 +135,7 @@ class InteriorPoint:
             coef, before = coef + primal * step, excess.sum(axis=0) / room.prod(axis=0)
             excess, room = excess + primal * changes, room + dual * moves
             product = ((excess * room) @ shares).sum()
-            if not (product > _EXHAUSTED * self.unit and room.min() > _NO_ROOM):
+            if not (_EXHAUSTED * self.unit < product < ceiling and room.min() > _NO_ROOM):
                 break
             if product < _NEARLY * self.unit:
                 # For a term that ends inside, u and v are falling faster than s or 1 − s.
