@@ -36,9 +36,11 @@ def predict(*, model: str, data: str, out: str | None = None, **keywords: Any) -
 
 
 def inspect(*, data: str, as_json: bool, ignore: Any = (), **keywords: Any) -> Iterator[str]:
+    from riata.support.forks import check_polars_runs
     from riata.support.text import counted, figure
     from riata.tables import ReadOptions, describe, open_batches
 
+    check_polars_runs()
     with watching():
         description = describe(open_batches(data, ReadOptions(**keywords), ignore=ignore))
     for text in description["notes"]:

@@ -14,6 +14,8 @@ from riata.model.judge.heldout import HeldOutResults
 from riata.model.judge.notes import linear_notes, table_notes
 from riata.model.judge.rivals import TUNED_PENALTY, RivalModel, fit_rivals
 from riata.model.judge.standard_errors import standard_errors
+from riata.model.judge.training import training_summary
+from riata.model.judge.uncertainty import uncertainty_of
 from riata.model.options import FitOptions
 from riata.model.prepare.data import PreparedData
 from riata.model.schema.formula import Formula
@@ -48,13 +50,14 @@ def judge(selection: Selection, options: FitOptions) -> Judged:
     curve, notes = chart_data.fitted_curve(data, score), data.notes + table_notes(data, options)
     pictures = Diagnostics([], {}, None, results.sample(), curve, classes, _shape_errors(selection))
     rivals: list[RivalModel] = []
+    formula, uncertainty = _formula(data, score), None
     if isinstance(linear, LinearChoice):
         trial = linear.search if on_sample.data is data else Search(on_sample.data)
         rivals = [] if selection.shapes else fit_rivals(trial, linear, options)
         sound = linear.chosen.penalty == "none" and not linear.tuned_degree
-        estimate = linear_estimate(
-            linear, standard_errors(data, linear.final) if sound else None, options
-        )
+        errors = standard_errors(data, linear.final) if sound else None
+        estimate = linear_estimate(linear, errors, options)
+        uncertainty = uncertainty_of(data, linear.final, formula, errors)
         pictures, notes = (
             _with_tuning(pictures, linear, trial, rivals, options),
             notes + linear_notes(linear),
@@ -64,7 +67,7 @@ def judge(selection: Selection, options: FitOptions) -> Judged:
     diagnoser = Diagnoser(results, on_sample, performance, rivals, pictures.shape_errors, options)
     diagnosis, remedy = diagnoser.diagnose()
 
-    formula, residuals = _formula(data, score), results.residuals(target.objective)
+    residuals = results.residuals(target.objective)
     needed = {*formula.variables.columns, target.offset and target.offset.column}
     by_weight = residuals is not None and residuals.weight_power and data.roles.weights
     effects, effect_count = leading_effects(data, score)
@@ -84,6 +87,8 @@ def judge(selection: Selection, options: FitOptions) -> Judged:
         else None,
         effects=effects,
         effect_count=effect_count,
+        training=training_summary(data, score, formula, options),
+        uncertainty=uncertainty,
     )
     return Judged(record, remedy)
 

@@ -27,7 +27,24 @@ _MOST_JACKKNIFED = 500
 _MOST_STEPS = 1000
 # A direction that one group alone determines has no estimable variance.
 _ALONE = 1e-9
+# A covariance matrix is kept up to this many terms, which is about a megabyte of the model file.
+MOST_COVARIED = 200
+# It takes a pass over the rows, which is made for its sake alone up to this many rows × terms².
+_MOST_WORK = 2e9
 _SURVEY_WEIGHT = re.compile(r"survey|sampl|pwgt|perwt|fnlwgt|wt(int|mec)|^[pf]weight|svy", re.I)
+
+
+class Whitened(NamedTuple):
+    """Z = [1 X]·root for X's estimable `terms`. `shown` takes Z's coefficients to displayed ones.
+
+    Their covariance is `robust` or, under the classical method, noise² times the identity.
+    """
+
+    terms: Indices
+    root: Floats
+    shown: Floats
+    noise: float
+    robust: Floats | None = None
 
 
 class StandardErrors(NamedTuple):
@@ -36,6 +53,7 @@ class StandardErrors(NamedTuple):
     values: Floats
     method: str
     degrees_of_freedom: float  # infinite where the normal distribution applies
+    whitened: Whitened | None = None
 
 
 @dataclass(frozen=True)
@@ -73,7 +91,9 @@ def standard_errors(data: PreparedData, fit: CandidateFit) -> StandardErrors | N
         return None
     read = _Rows(data.target, fit, terms, max(data.plan.final))
     method = _robust_method(data, read)
-    if method is None and not shown.blocks:
+    small = len(terms) <= MOST_COVARIED
+    cheap = small and not data.is_streamed and data.rows * len(terms) ** 2 <= _MOST_WORK
+    if method is None and not shown.blocks and not cheap:
         return classical
 
     # The column of ones comes first, so the rest of the triangle factors the centred terms.
@@ -84,17 +104,23 @@ def standard_errors(data: PreparedData, fit: CandidateFit) -> StandardErrors | N
     to_shown = np.zeros((len(classical.values), len(root)))
     to_shown[np.append(-1, terms)] = root
     with np.errstate(over="ignore", invalid="ignore"):
-        if method is None:
-            to_shown *= classical.values[-1] / np.linalg.norm(root[0])
-            return classical._replace(values=np.hypot.reduce(shown.apply(to_shown), axis=1))
+        noise = classical.values[-1] / np.linalg.norm(root[0])
         to_shown = shown.apply(to_shown)
         lengths = np.hypot.reduce(to_shown, axis=1)
-        directions = to_shown / lengths[:, None]
-    estimate = _serial if data.roles.time else _sandwich
-    variances, freedom = estimate(data, read, root, np.nan_to_num(directions))
-    return StandardErrors(
-        np.where(lengths > 0, lengths * np.sqrt(variances), np.nan), method, freedom
-    )
+        directions = np.nan_to_num(to_shown / lengths[:, None])
+        whitened = Whitened(terms, root, to_shown, noise)
+        if method is None:
+            values = noise * lengths if shown.blocks else classical.values
+            return classical._replace(values=values, whitened=whitened if small else None)
+    if data.roles.time:
+        variances, freedom = _serial(data, read, root, directions)
+    else:
+        robust, alone, freedom = _sandwich(data, read, root)
+        estimable = ((directions @ alone.T) ** 2).sum(axis=1) < 0.01
+        variances = np.where(estimable, np.vecdot(directions @ robust, directions).clip(0), np.nan)
+        whitened = whitened._replace(robust=None if len(alone) else robust)
+    values = np.where(lengths > 0, lengths * np.sqrt(variances), np.nan)
+    return StandardErrors(values, method, freedom, whitened if small else None)
 
 
 def _classical(data: PreparedData, inference: Inference) -> StandardErrors:
@@ -139,23 +165,22 @@ def _are_sampling_weights(data: PreparedData) -> bool:
     return unlike_counts or bool(_SURVEY_WEIGHT.search(data.roles.weights or ""))
 
 
-def _sandwich(
-    data: PreparedData, read: _Rows, root: Floats, directions: Floats
-) -> tuple[Floats, float]:
-    """Σ over groups, or else rows, of the squared change from leaving each out."""
-    clusters = data.held.clusters
+def _sandwich(data: PreparedData, read: _Rows, root: Floats) -> tuple[Floats, Floats, float]:
+    """Σ over groups, or else rows, of the squared change from leaving each out.
+
+    Also the directions that one group alone determines, and the degrees of freedom.
+    """
+    clusters, alone = data.held.clusters, np.zeros((0, len(root)))
     if clusters is None:
         squares = data.blocks.reduce(partial(_row_squares, read, root), operator.add)
-        return np.vecdot(directions @ squares, directions) / data.mean_count, np.inf
+        return squares / data.mean_count, alone, np.inf
     if data.is_streamed or len(np.unique(clusters)) > _MOST_JACKKNIFED:
-        sums, alone = _cluster_sums(data, read, root, 1)[0], np.zeros((0, len(root)))
+        sums = _cluster_sums(data, read, root, 1)[0]
     else:
         X, pearson, own = read(data.held)
         found = [_left_out(X[own == k] @ root, pearson[own == k]) for k in np.unique(own)]  # type: ignore[arg-type]
         sums, alone = np.array([change for change, _ in found]), np.vstack([a for _, a in found])
-    variances = ((directions @ sums.T) ** 2).sum(axis=1) * (1 - 1 / len(sums))
-    estimable = ((directions @ alone.T) ** 2).sum(axis=1) < 0.01
-    return np.where(estimable, variances, np.nan), len(sums) - 1
+    return sums.T @ sums * (1 - 1 / len(sums)), alone, len(sums) - 1
 
 
 def _left_out(Z: Floats, pearson: Floats) -> tuple[Floats, Floats]:

@@ -12,6 +12,7 @@ from riata.generalization.scores.verdict import Label
 from riata.model.schema.effects import Effect
 from riata.model.schema.formula import Formula
 from riata.model.schema.target import Target
+from riata.model.schema.training import Training, Uncertainty
 from riata.tables import Column, ColumnDescription
 
 FORMAT = "riata-model"
@@ -272,6 +273,8 @@ class Record(Struct, frozen=True, kw_only=True):
     weight_column: Column | None = None
     effects: list[Effect] = []
     effect_count: Count = 0
+    training: Training | None = None
+    uncertainty: Uncertainty | None = None
 
     def __post_init__(self) -> None:
         shown, outputs = self.estimate.intercept, self.target.outputs
@@ -285,6 +288,10 @@ class Record(Struct, frozen=True, kw_only=True):
         if results is not None and len(results.confusion) != len(self.target.classes):
             raise ValueError("the confusion table does not suit the target")
         self.formula.check_columns(self.columns, self.target.offset)
+        if self.training is not None:
+            self.training.check(self.formula)
+        if self.uncertainty is not None:
+            self.uncertainty.check(self.formula, len(self.estimate.standard_errors or ()))
 
 
 def as_builtins(part: object) -> dict[str, object]:

@@ -22,7 +22,7 @@ _CYCLES = {
 # Numbers in this range, under a name such as time or year, are years.
 YEARS = 1000, 2200
 # This share of a month is added to a decimal year, since February may be rounded down to .08.
-_ROUNDING = 0.05
+MONTH_ROUNDING = 0.05
 
 Unit = Literal["years", "days"]
 Cycle = Literal["month", "weekday", "hour"]
@@ -149,7 +149,7 @@ def labels_of(table: Table, name: str, cycle: Cycle | None) -> pl.Series:
 def _steps(dates: pl.Series, cycle: Cycle) -> pl.Series:
     """Each date's place in the cycle, from 0. A number is a decimal year."""
     if dates.dtype == pl.Float64:
-        return (dates % 1 * 12 + _ROUNDING).floor().cast(pl.Int8) % 12
+        return (dates % 1 * 12 + MONTH_ROUNDING).floor().cast(pl.Int8) % 12
     places: pl.Series = getattr(dates.dt, cycle)()
     return places if cycle == "hour" else places - 1
 
