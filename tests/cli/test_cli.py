@@ -95,7 +95,7 @@ def test_inspect_and_bound(run):
 
 def test_fit_options_are_exactly_the_keywords():
     fit = parser()._subparsers._group_actions[0].choices["fit"]
-    options = {action.dest for action in fit._actions} - {"help", "json", "data", "target"}
+    options = {action.dest for action in fit._actions} - {"help", "json", "data", "target", "like"}
     assert options == {field.name for field in fields(FitOptions)}
 
 

@@ -18,6 +18,7 @@ _FILE = (
     "a CSV, Parquet, Excel, Stata, SPSS, SAS or svmlight file; a folder or glob; - for "
     "standard input"
 )
+_MODEL = "a file from riata fit --save"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -47,6 +48,10 @@ def parser() -> argparse.ArgumentParser:
     for name, purpose, describe in (
         ("fit", "fit a model to a table, with its held-out error and a verdict", _fit),
         ("predict", "score new rows with a saved model", _predict),
+        ("explain", "show what each column adds to each row's prediction", _explain),
+        ("evaluate", "measure a saved model on new outcomes, and say whether to refit", _evaluate),
+        ("export", "write a saved model as SQL, or as a Python module", _export),
+        ("invert", "read a calibration backwards: the x that gives each measured y", _invert),
         ("inspect", "show how each column of a file is read", _inspect),
         ("example", "print an example table", _example),
         ("bound", "the chance that a bad model makes no training error", _bound),
@@ -64,7 +69,10 @@ def parser() -> argparse.ArgumentParser:
 
 def _fit(command: argparse.ArgumentParser) -> None:
     command.add_argument("data", metavar="FILE", help=_FILE)
-    command.add_argument("--target", required=True, metavar="COL", help="the column to predict")
+    command.add_argument("--target", metavar="COL", help="the column to predict")
+    command.add_argument(
+        "--like", metavar="MODEL", help="use this saved model's target and options"
+    )
 
     add = command.add_argument_group("output").add_argument
     add("--save", metavar="FILE", help="write the model as JSON, for riata predict")
@@ -142,13 +150,56 @@ def _fit(command: argparse.ArgumentParser) -> None:
 
 
 def _predict(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument
-    add("model", metavar="MODEL", help="a file from riata fit --save")
-    add("data", metavar="FILE", help=_FILE)
+    add = _row_by_row(command)
     add("--interval", type=float, metavar="LEVEL", help="add lower and upper, at a level like 0.9")
+    add(
+        "--band",
+        choices=["confidence", "prediction"],
+        help="of an unpenalized fit: the t interval for the mean, or for a new outcome",
+    )
+
+
+def _explain(command: argparse.ArgumentParser) -> None:
+    add = _row_by_row(command)
+    add("--row", type=int, metavar="N", help="only this row, counting from 1")
+    add("--plot", metavar="FILE", help="draw a row's waterfall as PNG, SVG or PDF, in place of CSV")
+    add("--class", dest="label", metavar="LABEL", help="of several, the one to explain")
+
+
+def _invert(command: argparse.ArgumentParser) -> None:
+    add = _row_by_row(command)
+    add("--interval", type=float, metavar="LEVEL", help="default 0.95")
+    add("--replicates", type=int, metavar="N", help="each value is the mean of N readings")
+    add("--by", metavar="COL", help="rows with one label here are readings of one sample")
+
+
+def _row_by_row(command: argparse.ArgumentParser) -> Callable[..., object]:
+    """What the commands share that write a row of CSV for each row of a file."""
+    add = command.add_argument
+    add("model", metavar="MODEL", help=_MODEL)
+    add("data", metavar="FILE", help=_FILE)
     _add_list(add, "--keep", "copy these columns to the output")
     add("--out", metavar="FILE", help="write the CSV here, not to standard output")
     _reading(command)
+    return add
+
+
+def _evaluate(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("models", nargs="+", metavar="MODEL", help=f"{_MODEL}; others are compared with the first")
+    add("data", metavar="FILE", help=f"with the target's column: {_FILE}")
+    add("--interval", type=float, metavar="LEVEL", help="check coverage at this; default 0.9")
+    add("--json", action="store_true", help="print JSON in place of the summary")
+    _reading(command)
+
+
+def _export(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("model", metavar="MODEL", help=_MODEL)
+    add("--to", required=True, choices=["sqlite", "postgres", "duckdb", "python"])
+    add("--table", metavar="NAME", help="for SQL: the table or view with the rows")
+    _add_list(add, "--keep", "for SQL: select these columns too, such as a key")
+    add("--out", metavar="FILE", help="write it here, not to standard output")
 
 
 def _inspect(command: argparse.ArgumentParser) -> None:

@@ -1,10 +1,12 @@
 """One function for each command. Each yields its standard output, and imports what it needs."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from riata.cli.console import note, watching
+from riata.support.errors import InputError
 from riata.support.files import atomic_write, check_output
 from riata.support.text import shortened, text_table
 
@@ -27,12 +29,65 @@ def fit(*, as_json: bool, **keywords: Any) -> Iterator[str]:
 def predict(*, model: str, data: str, out: str | None = None, **keywords: Any) -> Iterator[bytes]:
     from riata.model import load
 
+    return _written(load(model).predict_csv(data, on_note=note, **keywords), out, model, data)
+
+
+def explain(
+    *,
+    model: str,
+    data: str,
+    out: str | None = None,
+    row: int | None = None,
+    plot: str | None = None,
+    **keywords: Any,
+) -> Iterator[bytes]:
+    from riata.model import load
+    from riata.support.checks import whole_number
+
+    place = None if row is None else whole_number(row, "--row", 1) - 1
+    if plot is None:
+        pieces = load(model).explain_csv(data, place, on_note=note, **keywords)
+        return _written(pieces, out, model, data)
+    from riata.cli.pictures import picture
+
+    if out is not None or "keep" in keywords:
+        raise InputError("--plot writes a picture in place of CSV, so leave out --out and --keep.")
+    draw = partial(load(model).waterfall, data, place or 0, on_note=note, **keywords)
+    return _written(picture(draw, plot), plot, model, data)
+
+
+def evaluate(*, models: list[str], data: str, as_json: bool, **keywords: Any) -> Iterator[str]:
+    from riata.model import load
+
+    first, others = load(models[0]), {name: load(name) for name in models[1:]}
+    with watching():
+        found = first.evaluate(data, others, **keywords)
+    for text in found.notes:
+        note(text)
+    yield _json(found.to_dict()) if as_json else found.summary(notes=False) + "\n"
+
+
+def export(*, model: str, out: str | None = None, **keywords: Any) -> Iterator[bytes]:
+    from riata.model import load
+
+    return _written([load(model).export(**keywords).encode()], out, model)
+
+
+def invert(*, model: str, data: str, out: str | None = None, **keywords: Any) -> Iterator[bytes]:
+    from riata.model import load
+    from riata.model.use.batches import as_csv
+
+    return _written(as_csv([load(model).invert(data, on_note=note, **keywords)]), out, model, data)
+
+
+def _written(pieces: Iterable[bytes], out: str | None, *inputs: str) -> Iterator[bytes]:
+    """To the file `out`, whole or not at all, or else to standard output."""
     if out is None or out == "-":
-        yield from load(model).predict_csv(data, on_note=note, **keywords)
+        yield from pieces
         return
-    check_output(out, [model, data])
+    check_output(out, inputs)
     with watching(), atomic_write(out) as file:
-        file.writelines(load(model).predict_csv(data, on_note=note, **keywords))
+        file.writelines(pieces)
 
 
 def inspect(*, data: str, as_json: bool, ignore: Any = (), **keywords: Any) -> Iterator[str]:

@@ -63,7 +63,7 @@ def _run(arguments: Sequence[str] | None) -> None:
     threads = str(keywords.get("threads") or os.environ.get("OMP_NUM_THREADS", ""))
     if arguments is None and threads.isdecimal() and int(threads):
         os.environ.setdefault("POLARS_MAX_THREADS", threads)
-    if name in ("fit", "inspect", "bound"):
+    if name in ("fit", "evaluate", "inspect", "bound"):
         keywords["as_json"] = keywords.pop("json", False)
     _write(getattr(commands, name)(**keywords))
 

@@ -10,15 +10,23 @@ from riata.model.options import FitOptions
 from riata.model.prepare.stage import prepare
 from riata.model.read.source import on_scheduler
 from riata.model.read.stage import read
+from riata.model.schema.file import read_record
 from riata.model.select.stage import select
+from riata.model.use.refit import changes, options_like
 from riata.support.errors import ConvergenceWarning, InputError
-from riata.support.files import check_output
+from riata.support.files import PathName, check_output
 from riata.support.forks import check_polars_runs
 from riata.support.threads import serial_blas, thread_limit
 
 
 def fit(
-    data: object, target: str, penalty: str = "auto", lam: float | None = None, **options: Any
+    data: object,
+    target: str | None = None,
+    penalty: str | None = None,
+    lam: float | None = None,
+    *,
+    like: Model | PathName | None = None,
+    **options: Any,
 ) -> Model:
     """Fit a model to a table, measure its error on rows that it never saw, and judge it.
 
@@ -29,10 +37,12 @@ def fit(
         data: A file, folder or glob, or a pandas, Polars, Arrow or Dask frame. Files too
             large to hold are streamed.
         target: The name of the column to predict.
-        penalty: "lasso", "ridge", "elastic-net", "none", or "auto" for the better of the first two.
+        penalty: "lasso", "ridge", "elastic-net", "none", or by default "auto", for the better of
+            the first two.
         lam: The penalty's strength. By default cross-validation chooses it.
 
     Keyword Args:
+        like: A model or its file, whose target and options serve where none are given here.
         l1_ratio: The elastic net's share of L1 penalty.
         radius: A bound on the norm of the standardized coefficients, in place of `lam`.
         rule: "min" for the lam of least error, "1se" for the largest that is about as good.
@@ -65,8 +75,17 @@ def fit(
         InputError: With the place and the remedy, for a table or an option that cannot be used.
     """
     check_polars_runs()
-    chosen = FitOptions.from_keywords({"penalty": penalty, "lam": lam, **options})
-    inputs = [data, chosen.holdout_table]
+    given = {k: v for k, v in (("penalty", penalty), ("lam", lam)) if v is not None} | options
+    earlier = (
+        like.record if isinstance(like, Model) else None if like is None else read_record(like)
+    )
+    if earlier is not None:
+        given = options_like(earlier, given)
+        target = earlier.target.name if target is None else target
+    if target is None:
+        raise InputError("Give --target, the column to predict, or --like and a saved model.")
+    chosen = FitOptions.from_keywords(given, ["like"])
+    inputs = [data, chosen.holdout_table, like]
     outputs = [path for path in (chosen.save, chosen.report) if path is not None]
     for path in outputs:
         check_output(path, inputs)
@@ -77,6 +96,7 @@ def fit(
         prepared = prepare(read(data, str(target), chosen), chosen)
         record, remedy = judge(select(prepared, chosen), chosen)
     model = Model(record, chosen.basis if callable(chosen.basis) else None, inputs, remedy)
+    model.changes = [] if earlier is None else changes(earlier, record)
     if not record.estimate.converged:
         message = (
             f"The fit did not converge: its violation is {model.violation:.2g}. The terms are too "

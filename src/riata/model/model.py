@@ -1,17 +1,13 @@
 """The fitted model: its figures, its predictions, its file and its report."""
 
-import io
-import math
 import os
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
-import polars as pl
+import numpy as np
 
 from riata.features.choice import BasisFunction
-from riata.model.display.spreadsheet import as_cells
-from riata.model.display.summary import summary_lines
+from riata.model.display.summary import summary_lines, wrapped
 from riata.model.display.wording import ratio
 from riata.model.options import Names, as_names
 from riata.model.prediction import MissingFunctionError, RowPredictor
@@ -22,14 +18,18 @@ from riata.model.schema.file import (
     write_record,
 )
 from riata.model.schema.record import Coefficient, Record, as_builtins
-from riata.support import progress
-from riata.support.checks import probability
+from riata.model.use import bands
+from riata.model.use.batches import NewRows, OnNote, as_csv, as_frame
+from riata.model.use.explanation import Explainer
+from riata.support.arrays import Floats
 from riata.support.errors import InputError
 from riata.support.files import PathName, check_output
-from riata.support.forks import check_polars_runs
 from riata.support.terminal import printable
-from riata.tables import ReadOptions, open_batches
-from riata.tables.formats.frames import pandas_index
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from riata.model.use.evaluation import Evaluation
 
 
 class Model:
@@ -48,6 +48,7 @@ class Model:
         """
         self.remedy = remedy or record.diagnosis.remedy
         self.record = record
+        self.changes: list[str] = []  # After `fit(like=...)`, how it differs from that model.
         self._scorer = RowPredictor(record, basis)
         paths = (each for each in inputs if isinstance(each, str | os.PathLike) and each != "-")
         self._inputs = [os.path.abspath(os.path.expanduser(path)) for path in paths]
@@ -68,14 +69,11 @@ class Model:
 
     def confidence_intervals(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
         """For each term that has a standard error."""
-        from scipy.special import stdtrit
-
-        estimate, level = self.record.estimate, probability(level, "level")
+        estimate, reach = self.record.estimate, bands.t_margin(self.record, level)
         if estimate.standard_errors is None:
             raise InputError(
                 "Confidence intervals need standard errors: fit with --penalty none and a --degree."
             )
-        reach = float(stdtrit(estimate.degrees_of_freedom or math.inf, (1 + level) / 2))
         return {
             name: (value - reach * error, value + reach * error)
             for name, error in estimate.standard_errors.items()
@@ -148,70 +146,159 @@ class Model:
         data: object,
         interval: float | None = None,
         *,
+        band: str | None = None,
         keep: Names = (),
-        on_note: Callable[[str], None] | None = None,
+        on_note: OnNote = None,
         **reading: Any,
     ) -> Any:
         """A frame with a row for each row of `data`: a path, a frame, or a dict or Series.
 
         Its columns are those in `keep`, `prediction`, then `lower` and `upper` if an `interval`
         such as 0.9 is given (or each class's probability), and `flags`. It is a pandas frame with
-        the same index if `data` is from pandas or Dask, and a Polars frame otherwise. `on_note`
-        hears of anything in the file that was skipped or assumed. Further keywords say how to read
-        it, as in `riata.fit`.
+        the same index if `data` is from pandas or Dask, and a Polars frame otherwise. For an
+        unpenalized fit, `band` may be "confidence" or "prediction". `on_note` hears of anything in
+        the file that was skipped or assumed. Further keywords say how to read it, as in `fit`.
         """
-        options = ReadOptions.from_keywords(reading, ("interval", "keep", "on_note"))
-        scored = pl.concat(self._scored(data, interval, keep, options, on_note))
-        if (index := pandas_index(data)) is None:
-            return scored
-        return sys.modules["pandas"].DataFrame({c.name: c.to_numpy() for c in scored}, index=index)
+        rows = NewRows.of(data, reading, keep, on_note, "interval", "band")
+        return as_frame(bands.predictions(self._scorer, rows, interval, band), data)
 
     def predict_csv(
         self,
         data: object,
         interval: float | None = None,
         *,
+        band: str | None = None,
         keep: Names = (),
-        on_note: Callable[[str], None] | None = None,
+        on_note: OnNote = None,
         **reading: Any,
     ) -> Iterator[bytes]:
         """`predict`'s table as CSV, in pieces, so that a file of any size takes little memory.
 
         Text that a spreadsheet would run as a formula gets a leading apostrophe.
         """
-        options = ReadOptions.from_keywords(reading, ("interval", "keep", "on_note"))
-        pieces = self._scored(data, interval, keep, options, on_note)
-        for place, scored in enumerate(pieces):
-            if place == 0:
-                names = pl.DataFrame([as_cells(pl.Series(scored.columns))])
-                yield names.transpose().write_csv(include_header=False).encode()
-            texts = (as_cells(c).replace("", None) for c in scored if c.dtype == pl.String)
-            piece = io.BytesIO()
-            scored.with_columns(texts).write_csv(piece, include_header=False)
-            yield piece.getvalue()
+        rows = NewRows.of(data, reading, keep, on_note, "interval", "band")
+        return as_csv(bands.predictions(self._scorer, rows, interval, band))
 
-    def _scored(
+    def explain(
         self,
         data: object,
-        interval: float | None,
-        keep: Names,
-        options: ReadOptions,
-        on_note: Callable[[str], None] | None = None,
-    ) -> Iterator[pl.DataFrame]:
-        check_polars_runs()
-        done, noted, schema = 0, set[str](), self.record.columns
-        if interval is not None:
-            self._scorer.check_level(interval)
-            schema = schema + self._scorer.weight_columns
-        batches = open_batches(data, options, schema=schema, keep=as_names(keep))
-        for table in batches:
-            for note in table.notes:
-                if on_note is not None and note not in noted:
-                    on_note(note)
-            noted.update(table.notes)
-            yield self._scorer.score(table, interval)
-            done += table.n_rows
-            progress.report("Predicting", done, max(done, batches.estimated_rows))
+        *,
+        label: object = None,
+        keep: Names = (),
+        on_note: OnNote = None,
+        **reading: Any,
+    ) -> Any:
+        """A frame like `predict`'s, with `baseline`, a column for each effect, and `score`.
+
+        The score is their sum. With three or more classes it is that of the class `label`, or else
+        of each row's prediction.
+        """
+        rows = NewRows.of(data, reading, keep, on_note, "label")
+        return as_frame(Explainer(self._scorer, label).tables(rows), data)
+
+    def explain_csv(
+        self,
+        data: object,
+        row: int | None = None,
+        *,
+        label: object = None,
+        keep: Names = (),
+        on_note: OnNote = None,
+        **reading: Any,
+    ) -> Iterator[bytes]:
+        """`explain`'s table as pieces of CSV: all of it, or the `row` at this position from 0."""
+        rows = NewRows.of(data, reading, keep, on_note, "row", "label")
+        return as_csv(Explainer(self._scorer, label).tables(rows, row))
+
+    def waterfall(
+        self,
+        data: object,
+        row: int = 0,
+        *,
+        label: object = None,
+        ax: "Axes | None" = None,
+        on_note: OnNote = None,
+        **reading: Any,
+    ) -> "Axes":
+        """Draw the explanation of the `row` at this position, from 0."""
+        from riata.plots import waterfall
+
+        rows = NewRows.of(data, reading, (), on_note, "row", "label", "ax")
+        told = Explainer(self._scorer, label).story(rows, row)
+        return waterfall(
+            told.contributions,
+            told.labels,
+            told.baseline,
+            scale=told.scale,
+            title=told.title,
+            ax=ax,
+        )
+
+    def evaluate(
+        self,
+        data: object,
+        *others: "Model | Mapping[str, Model]",
+        interval: float | None = None,
+        **reading: Any,
+    ) -> "Evaluation":
+        """The error on rows whose outcomes are known, any drift, and whether to refit.
+
+        `others` are models to compare on the same rows, each alone or in a dict by name.
+        `interval` is the level whose coverage is checked, by default 0.9.
+        """
+        from riata.model.use.evaluation import evaluate
+
+        named: dict[str, Model] = {}
+        for other in others:
+            named |= other if isinstance(other, Mapping) else {f"model {len(named) + 2}": other}
+        if not all(isinstance(model, Model) for model in named.values()):
+            raise InputError("evaluate compares models. Give a level as interval=0.9.")
+        rows = NewRows.of(data, reading, (), None, "interval")
+        return evaluate(self._scorer, rows, interval, {n: m._scorer for n, m in named.items()})
+
+    def export(self, to: str, table: str | None = None, *, keep: Names = ()) -> str:
+        """The text of a Python module, or of a SELECT for "sqlite", "postgres" or "duckdb".
+
+        The SELECT reads `table`, and gives the columns in `keep` and then `prediction`.
+        """
+        from riata.model.use.export.choice import exported
+
+        return exported(self._scorer, to, table, as_names(keep))
+
+    def invert(
+        self,
+        data: object,
+        interval: float = bands.USUAL_LEVEL,
+        *,
+        replicates: int = 1,
+        by: str | None = None,
+        keep: Names = (),
+        on_note: OnNote = None,
+        **reading: Any,
+    ) -> Any:
+        """For a model of one number: the x that gives each measured y, with an interval.
+
+        `data` has the target's column, or is one measurement or a list of them. Each is the mean
+        of `replicates` readings. Rows with the same label in the column `by` are one sample's.
+        """
+        from riata.model.use.inversion import Calibration, as_measurements
+
+        source = as_measurements(data, self.record.target.name)
+        rows = NewRows.of(source, reading, keep, on_note, "interval", "replicates", "by")
+        tables = Calibration(self._scorer, interval).tables(rows, replicates, by)
+        return as_frame(tables, source, same_rows=by is None)
+
+    @property
+    def covariance(self) -> dict[str, dict[str, float]]:
+        """Of an unpenalized fit's "(intercept)" and terms, by the method of its standard errors."""
+        matrix = bands.require_uncertainty(self.record).covariance or []
+        names = ["(intercept)", *(self.standard_errors or ())]
+        return {n: dict(zip(names, row, strict=True)) for n, row in zip(names, matrix, strict=True)}
+
+    def leverages(self, data: object, **reading: Any) -> Floats:
+        """How unusual each row is to an unpenalized fit. The training rows' sum to its terms."""
+        rows = NewRows.of(data, reading, (), None)
+        return np.concatenate([*bands.leverages(self._scorer, rows)])
 
     def save(self, path: PathName) -> None:
         """Write the model as readable JSON, which `riata.load` reads."""
@@ -246,11 +333,13 @@ class Model:
             ],
             "stability": self.stability,
             "notes": self.notes,
-        }
+        } | ({"changes": self.changes} if self.changes else {})
 
     def summary(self, notes: bool = True) -> str:
         """The verdict, the errors and the leading terms, on one screen."""
         lines = summary_lines(self.record, self.remedy)
+        if self.changes:
+            lines += ["", "What changed", *wrapped(*self.changes)]
         if notes and self.notes:
             lines += ["", *(f"Note: {note}" for note in self.notes)]
         return "\n".join(map(printable, lines))

@@ -1,6 +1,6 @@
 """Scoring new rows: one output row for each, with an interval and flags."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
@@ -18,18 +18,21 @@ from riata.tables import Column, Table
 # Keeps a residual finite where the mean has underflowed to zero.
 _LEAST_VARIANCE = 1e-300
 
+# Gives the lower and upper ends for rows, from their predictors and scores.
+Band = Callable[[Table, Predictors, Floats], tuple[Floats, ...]]
+
 
 class RowPredictor:
     """A record's formula as arrays. A fresh model and a reloaded one both predict through it."""
 
     def __init__(self, record: Record, function: BasisFunction | None) -> None:
         formula = record.formula
-        self._record, self._variables = record, formula.variables
-        self._coefs, self._intercept = formula.coefs(), np.array(formula.intercept)
+        self.record, self._variables = record, formula.variables
+        self.coefs, self.intercept = formula.coefs(), np.array(formula.intercept)
         self._range = np.array(
             [(e.number.low, e.number.high + e.horizon) for e in formula.numbers]
         ).reshape(-1, 2)
-        self._expansion = Expansion(
+        self.expansion = Expansion(
             fills=np.array([number.mean for number in self._variables.numbers]),
             curves=[_curve(effect, function) for effect in formula.numbers],
             gappy=np.flatnonzero([effect.if_missing is not None for effect in formula.numbers]),
@@ -41,56 +44,77 @@ class RowPredictor:
     @property
     def weight_columns(self) -> list[Column]:
         """The column that an interval depends on, if there is one."""
-        return [] if self._record.weight_column is None else [self._record.weight_column]
+        return [] if self.record.weight_column is None else [self.record.weight_column]
 
     def check_level(self, interval: float) -> None:
-        if self._record.residuals is None:
+        if self.record.residuals is None:
             raise InputError(
                 "--interval is for numbers. For classes, the probabilities give the uncertainty."
             )
-        self._record.residuals.half_width(interval)
+        self.record.residuals.half_width(interval)
 
-    def score(self, table: Table, level: float | None) -> pl.DataFrame:
-        """The kept columns, then the prediction, its interval or probabilities, and the flags."""
-        target, predictors = self._record.target, self._variables.read(table)
-        formula = self._record.formula
+    def read(self, table: Table) -> Predictors:
+        return self._variables.read(table)
+
+    def scores(self, table: Table, predictors: Predictors) -> Floats:
+        """(rows, outputs), with any offset."""
         with np.errstate(all="ignore"):
-            scores = self._expansion.product(predictors, self._coefs) + self._intercept
-            if target.offset is not None:
-                scores += target.offset.read(table)[:, None]
-            means = bounded(target.means(scores), formula.least, formula.most)
+            scores: Floats = self.expansion.product(predictors, self.coefs) + self.intercept
+            if (offset := self.record.target.offset) is not None:
+                scores += offset.read(table)[:, None]
+        return scores
+
+    def means(self, table: Table, scores: Floats) -> Floats:
+        """The predictions on the scale that was modelled, or each class's probability."""
+        formula = self.record.formula
+        with np.errstate(all="ignore"):
+            means = bounded(self.record.target.means(scores), formula.least, formula.most)
         if not np.isfinite(means).all():
             row = int(np.isfinite(means).all(axis=1).argmin())
             raise InputError(
                 f"The prediction for {table.row_name(row)} overflows. Check its cells."
             )
-        columns: dict[str, pl.Series | Floats]
-        if target.classes:
-            guesses = target.predicted_classes(means, target.threshold)
-            columns = {"prediction": pl.Series(target.classes).gather(guesses)}
-            order = sorted(range(len(target.classes)), key=target.classes.__getitem__)
-            columns |= {f"probability_{target.labels[k]}": means[:, k] for k in order}
-        else:
-            columns = {"prediction": target.in_own_units(means[:, 0])}
-            if level is not None:
-                columns["lower"], columns["upper"] = self._interval(table, means[:, 0], level)
-        scored = pl.DataFrame(columns | {"flags": self._flags(table, predictors)})
-        if clash := [name for name in table.kept.columns if name in scored.columns]:
-            raise InputError(
-                f"--keep cannot carry {clash[0]!r}, as the output has a column of that name."
-            )
-        return table.kept.hstack(scored) if table.kept.width else scored
+        return means
 
-    def _interval(self, table: Table, means: Floats, level: float) -> tuple[Floats, Floats]:
-        target, residuals, column = (
-            self._record.target,
-            self._record.residuals,
-            self._record.weight_column,
-        )
+    def predictions(self, means: Floats) -> pl.Series:
+        """The numbers in their own units, or the classes."""
+        target = self.record.target
+        if target.classes:
+            return pl.Series(target.classes).gather(
+                target.predicted_classes(means, target.threshold)
+            )
+        return pl.Series(target.in_own_units(means[:, 0]))
+
+    def score(self, table: Table, level: float | None, band: Band | None = None) -> pl.DataFrame:
+        """The kept columns, then the prediction, any probabilities and interval, and the flags.
+
+        The interval is the `band`, or else the held-out one at `level`.
+        """
+        target, predictors = self.record.target, self.read(table)
+        means = self.means(table, scores := self.scores(table, predictors))
+        columns: dict[str, pl.Series | Floats] = {"prediction": self.predictions(means)}
+        order = sorted(range(len(target.classes)), key=target.classes.__getitem__)
+        columns |= {f"probability_{target.labels[k]}": means[:, k] for k in order}
+        if band is not None:
+            columns["lower"], columns["upper"] = band(table, predictors, scores)
+        elif level is not None:
+            columns["lower"], columns["upper"] = self.interval(table, means[:, 0], level)
+        return with_kept(table, pl.DataFrame(columns | {"flags": self.flags(table, predictors)}))
+
+    def interval(self, table: Table, means: Floats, level: float) -> tuple[Floats, Floats]:
+        """From the held-out residuals, in the target's own units."""
+        column, target = self.record.weight_column, self.record.target
+        weights = None if column is None else table.frame.get_column(column.name).to_numpy()
+        lower, upper = self.ends(means, weights, level)
+        return target.in_own_units(lower), target.in_own_units(upper)
+
+    def ends(self, means: Floats, weights: Floats | None, level: float) -> tuple[Floats, Floats]:
+        """The same on the scale that was modelled. A weight of NaN is the usual one."""
+        target, residuals = self.record.target, self.record.residuals
         assert residuals is not None
         scale = noise_scale(target.objective, means)
-        if column is not None:
-            weights = table.frame.get_column(column.name).to_numpy() / residuals.usual_weight
+        if weights is not None:
+            weights = weights / residuals.usual_weight
             scale /= np.where(weights > 0, weights, 1) ** residuals.weight_power
         below, above = residuals.reach(level, means)
         lower = np.maximum(means - below * scale, target.objective.least_mean)
@@ -100,12 +124,12 @@ class RowPredictor:
             lower = np.where(means >= target.low, np.maximum(lower, target.low), lower)
         if target.high is not None:
             upper = np.where(means <= target.high, np.minimum(upper, target.high), upper)
-        return target.in_own_units(lower), target.in_own_units(upper)
+        return lower, upper
 
-    def _flags(self, table: Table, predictors: Predictors) -> pl.Series:
+    def flags(self, table: Table, predictors: Predictors) -> pl.Series:
         numbers, categories = self._variables.numbers, self._variables.categories
         values = predictors.numbers
-        unseen = predictors.slots == self._expansion.slot_counts - 1
+        unseen = predictors.slots == self.expansion.slot_counts - 1
         blank = np.zeros_like(unseen)
         for place in np.flatnonzero(unseen.any(axis=0)).tolist():
             blank[:, place] = table.frame.get_column(categories[place].column).is_null().to_numpy()
@@ -122,6 +146,15 @@ class RowPredictor:
             return pl.repeat("", len(predictors), eager=True)
         joined = pl.concat_str(raised, separator="; ", ignore_nulls=True)
         return pl.select(joined).to_series()
+
+
+def with_kept(table: Table, results: pl.DataFrame) -> pl.DataFrame:
+    """After the columns that were asked for with `keep`."""
+    if clash := [name for name in table.kept.columns if name in results.columns]:
+        raise InputError(
+            f"--keep cannot carry {clash[0]!r}, as the output has a column of that name."
+        )
+    return table.kept.hstack(results) if table.kept.width else results
 
 
 def noise_scale(loss: Loss, means: Floats) -> Floats:

@@ -8,6 +8,7 @@ from riata.plots.choices import error_by_degree, error_by_shape
 from riata.plots.column_effects import effect, effects
 from riata.plots.curves import bias_variance, bound, fits, learning_curve, samples
 from riata.plots.diagnostics import calibration, coefficients, predicted_vs_actual, residuals, roc
+from riata.plots.explanations import waterfall
 from riata.plots.geometry import contours, descent, error_surface, penalties, weight_decay
 from riata.plots.paths import cross_validation, path
 
@@ -32,5 +33,6 @@ __all__ = [
     "residuals",
     "roc",
     "samples",
+    "waterfall",
     "weight_decay",
 ]

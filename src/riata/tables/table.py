@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
@@ -18,6 +18,8 @@ from riata.support.errors import InputError
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+    from riata.support.arrays import Indices
 
 Kind = Literal["number", "category", "boolean", "date", "sparse"]
 # The version of the rules that new tables are read by. See `Column.rules`.
@@ -99,6 +101,18 @@ class Table:
     def n_rows(self) -> int:
         """The number of data rows."""
         return self.frame.height if self.frame.width else self.height
+
+    def rows_at(self, places: Indices) -> Table:
+        """Those rows, which keep their names."""
+        name = self.row_name
+        return replace(
+            self,
+            frame=self.frame[places] if self.frame.width else self.frame,
+            kept=self.kept[places] if self.kept.width else self.kept,
+            sparse=None if self.sparse is None else self.sparse[places],
+            row_name=lambda row: name(int(places[row])),
+            height=len(places),
+        )
 
     def find(self, name: str) -> Column:
         """The column that a user means by `name`; an InputError lists the nearest otherwise."""

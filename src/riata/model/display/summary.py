@@ -17,16 +17,16 @@ _CLASSES_SHOWN, _CLASS_WIDTH = 5, 10
 def summary_lines(record: Record, remedy: str | None) -> list[str]:
     """The verdict, the model, its errors and its leading terms."""
     diagnosis, estimate = record.diagnosis, record.estimate
-    lines = _wrapped(f"Verdict: {diagnosis.verdict}. {diagnosis.evidence}")
+    lines = wrapped(f"Verdict: {diagnosis.verdict}. {diagnosis.evidence}")
     if remedy:
         lines.append(f"Try{', on the same input' * (record.reading.source == '-')}: {remedy}")
     state = "certified optimal" if estimate.converged else "NOT converged"
     certificate = f"Certificate: violation {estimate.violation:.1e}, {state}"
-    lines += ["", *_wrapped(_heading(record), *_errors(record), certificate)]
+    lines += ["", *wrapped(_heading(record), *_errors(record), certificate)]
     return [*lines, "", *(_effects(record) if wording.ranks_effects(record) else _terms(record))]
 
 
-def _wrapped(*texts: str) -> list[str]:
+def wrapped(*texts: str) -> list[str]:
     wrapper = textwrap.TextWrapper(_WIDTH, break_on_hyphens=False)
     return [line for text in texts for line in wrapper.wrap(printable(text))]
 
@@ -70,7 +70,7 @@ def _effects(record: Record) -> list[str]:
     legend = f"Size: how far it moves {wording.effect_scale(record.target)} (a standard deviation)."
     if record.effect_count > len(shown):
         legend += f" These are the {len(shown)} largest of {record.effect_count:,}."
-    return text_table(table, left=(0, 2)) + _wrapped(legend)
+    return text_table(table, left=(0, 2)) + wrapped(legend)
 
 
 def _terms(record: Record) -> list[str]:
@@ -111,13 +111,13 @@ def _terms(record: Record) -> list[str]:
     if "Per SD" in extra and names:
         lines.append("Per SD: the coefficient times the term's standard deviation.")
     if errors is not None and estimate.standard_error_method not in (None, "classical"):
-        lines += _wrapped(f"Standard errors are {estimate.standard_error_method}.")
+        lines += wrapped(f"Standard errors are {estimate.standard_error_method}.")
     return lines + _left_out(estimate, len(names), everything, classes[_CLASSES_SHOWN:])
 
 
 def _left_out(estimate: Estimate, shown: int, in_order: bool, classes: list[str]) -> list[str]:
     total, nonzero = len(estimate.coefficients), len(estimate.effects)
-    lines = _wrapped(f"Not shown: {listed(classes, 3)}; --json has every class.") if classes else []
+    lines = wrapped(f"Not shown: {listed(classes, 3)}; --json has every class.") if classes else []
     if total > shown and in_order:
         lines.append(f"These are the first {shown} of {total:,} terms.")
     elif total == nonzero > shown:

@@ -89,7 +89,7 @@ class Roles:
             copies = np.ceil(counts / self.count_unit).astype(np.intp)
             shares = pl.Series(self.counts, counts / np.maximum(copies, 1))
             table = replace(table, frame=table.frame.with_columns(shares))
-            table = _rows_at(table, np.arange(len(counts)).repeat(copies))
+            table = table.rows_at(np.arange(len(counts)).repeat(copies))
         table, left_out[_WEIGHTLESS] = _only(table, self.row_weights(table) > 0)
         if self.exposure is not None:
             table, left_out["of zero exposure"] = _only(table, self._exposed(table))
@@ -163,17 +163,7 @@ class Roles:
 def _only(table: Table, keep: Mask) -> tuple[Table, int]:
     """Those rows, and how many others there were."""
     others = len(keep) - int(np.count_nonzero(keep))
-    return _rows_at(table, np.flatnonzero(keep)) if others else table, others
-
-
-def _rows_at(table: Table, places: Indices) -> Table:
-    name = table.row_name
-    return replace(
-        table,
-        frame=table.frame[places],
-        sparse=None if table.sparse is None else table.sparse[places],
-        row_name=lambda row: name(int(places[row])),
-    )
+    return table.rows_at(np.flatnonzero(keep)) if others else table, others
 
 
 def _refuse(table: Table, wrong: Mask, what: str, values: Floats, why: str) -> None:

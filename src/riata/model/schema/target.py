@@ -7,6 +7,7 @@ import polars as pl
 from riata.model.schema.offset import Offset
 from riata.model.schema.variables import check_magnitude
 from riata.objective.losses import LOSSES, Loss
+from riata.objective.losses.squared import Squared
 from riata.support.arrays import Floats, Indices, Mask
 from riata.support.errors import InputError
 from riata.tables import Table, match_levels
@@ -61,6 +62,11 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def errors_are_squared(self) -> bool:
         return self.squared_error or self.objective.quadratic
+
+    @property
+    def on_own_scale(self) -> "Target":
+        """The same numbers, or logarithms, with no offset taken off and no loss to refuse any."""
+        return Target(self.name, Squared.name, log=self.log)
 
     @property
     def outputs(self) -> int:

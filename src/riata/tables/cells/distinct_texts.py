@@ -17,7 +17,10 @@ from riata.tables.cells.numbers import Numbers, read_numbers
 from riata.tables.levels import fold, level_key
 from riata.tables.patterns import BLANKS, GAPS
 
-_TRUE, _FALSE = ["true", "yes", "t", "y", "1", "1.0"], ["false", "no", "f", "n", "0", "0.0"]
+TRUE_WORDS, FALSE_WORDS = (
+    ["true", "yes", "t", "y", "1", "1.0"],
+    ["false", "no", "f", "n", "0", "0.0"],
+)
 
 
 class Spellings:
@@ -71,8 +74,8 @@ class Spellings:
     @cached_property
     def truth(self) -> np.ndarray:
         """1, 0, or NaN for a text that is neither true nor false."""
-        false = np.where(self.marked(tuple(_FALSE)), 0.0, np.nan)
-        return np.where(self.marked(tuple(_TRUE)), 1.0, false)
+        false = np.where(self.marked(tuple(FALSE_WORDS)), 0.0, np.nan)
+        return np.where(self.marked(tuple(TRUE_WORDS)), 1.0, false)
 
     @cached_property
     def numbers(self) -> Numbers:

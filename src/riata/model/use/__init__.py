@@ -1,0 +1,1 @@
+"""What a fitted model does next: explain, evaluate, refit, export and invert."""

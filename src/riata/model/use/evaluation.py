@@ -1,0 +1,293 @@
+"""A saved model on new outcomes, beside what it promised; and several models on the same rows."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from riata.generalization.scores.dependence import design_effect, stretches
+from riata.generalization.scores.ranking import ranking
+from riata.model.prediction import RowPredictor
+from riata.model.schema.record import Record
+from riata.model.schema.target import Target
+from riata.model.use.batches import NewRows
+from riata.model.use.drift import Drift, drifted
+from riata.model.use.evaluation_text import evaluation_lines, refit_reason
+from riata.model.use.outcomes import Mean, Outcomes, Rows, role_columns
+from riata.support.arrays import Floats, Indices
+from riata.support.errors import InputError
+from riata.support.terminal import printable
+
+_USUAL_LEVEL = 0.9
+# A refit is advised only on evidence this sure, since the question gets asked every month...
+_SURE = 0.995
+# ...and only for an error this many times the promised one, a bias that makes this share of the
+# squared error, or intervals that miss this many times as often as they should.
+_WORSE, _BIASED, _MISSING = 1.1, 0.05, 1.5
+# For an outcome of two classes, or a count, a bias is also large at this share of the mean.
+_BIASED_RATE = 0.2
+# The rows are too few to tell if the error might as well be this many times the promised one.
+_MIGHT_BE = 2.0
+# Fewer rows than this say too little about the spread of their errors, but for a gross change.
+_FEWEST_ROWS, _GROSS = 20, 10.0
+
+Interval = tuple[float, float]
+Cause = Literal["error", "bias", "coverage", "rows", "promise"]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Another model's error less the first one's, on the same rows, with a 95% interval."""
+
+    model: str
+    error: float
+    difference: float
+    interval: Interval | None
+    verdict: Literal["better", "worse", "no clear difference"]
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """What `Model.evaluate` returns. Errors are mean squared errors or mean deviances.
+
+    Attributes:
+        refit: "yes", "no" or "unclear", for the `reason` given.
+        error_interval: A 95% interval, if there are rows enough.
+        baseline_error: That of predicting the training mean, from which `r_squared` follows.
+        mean_outcome, mean_prediction: For two classes, of the modelled one.
+        coverage: The share of outcomes within the intervals at `level`.
+        drift: The columns that have drifted, or None if the model file is too old to tell.
+        comparison: The other models. Their errors are `compared_by` a measure that all share.
+    """
+
+    target: str
+    rows: int
+    refit: Literal["yes", "no", "unclear"]
+    reason: str
+    measure: str
+    error: float
+    error_interval: Interval | None
+    promised_error: float | None
+    baseline_error: float | None
+    r_squared: float | None
+    mean_outcome: float | None
+    mean_prediction: float | None
+    level: float | None
+    coverage: float | None
+    accuracy: float | None
+    auc: float | None
+    drift: list[Drift] | None
+    comparison: list[Difference]
+    compared_by: str | None
+    notes: list[str]
+    _record: Record = field(compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures that `riata evaluate --json` prints."""
+        plain = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        drift = None if self.drift is None else [asdict(each) for each in self.drift]
+        return plain | {"drift": drift, "comparison": [asdict(each) for each in self.comparison]}
+
+    def summary(self, notes: bool = True) -> str:
+        lines = evaluation_lines(self.to_dict(), self._record)
+        if notes and self.notes:
+            lines += ["", *(f"Note: {note}" for note in self.notes)]
+        return "\n".join(map(printable, lines))
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+
+def evaluate(
+    predictor: RowPredictor, rows: NewRows, level: float | None, others: Mapping[str, RowPredictor]
+) -> Evaluation:
+    """`others` are named models to compare."""
+    record, target = predictor.record, predictor.record.target
+    _check_comparable(target, others, rows)
+    notes: list[str] = []
+    rows = replace(rows, on_note=notes.append)
+    roles, level = role_columns(record), _level(predictor, level)
+    seen = Outcomes.of(predictor, rows, roles, level)
+    doubt, means = _Doubt.of(seen.sample, record), seen.means
+    error, two_sided = means["error"].value, len(target.classes) <= 2
+    baseline = means["baseline"].value if "baseline" in means else None
+    refit, cause = _answer(record, seen, doubt, level)
+    drift = drifted(record, seen.sample, doubt.groups) if record.training else None
+
+    alike = all(_measure(other.record.target) == _measure(target) for other in others.values())
+    comparison = [
+        _difference(name, seen, Outcomes.of(other, rows, roles, None), doubt, alike)
+        for name, other in others.items()
+    ]
+    figures: dict[str, Any] = {
+        "target": target.name,
+        "rows": seen.rows,
+        "refit": refit,
+        "measure": _measure(target),
+        "error": error,
+        "error_interval": _ratio_interval(means["error"], doubt),
+        "promised_error": record.performance.heldout_error,
+        "baseline_error": baseline,
+        "r_squared": max(1 - error / baseline, -1e300) if baseline else None,
+        "mean_outcome": means["actual"].value if two_sided else None,
+        "mean_prediction": means["actual"].value - means["miss"].value if two_sided else None,
+        "level": level,
+        "coverage": None if level is None else means["covered"].value,
+        "accuracy": means["hits"].value if target.classes else None,
+        "auc": _auc(target, seen.sample),
+        "drift": drift,
+        "comparison": comparison,
+        "compared_by": None if not others else _measure(target) if alike else "mean squared error",
+        "notes": [*dict.fromkeys(notes), *seen.notes],
+    }
+    return Evaluation(**figures, reason=refit_reason(cause, figures, target), _record=record)
+
+
+def _check_comparable(target: Target, others: Mapping[str, RowPredictor], rows: NewRows) -> None:
+    if others and isinstance(rows.data, str) and rows.data == "-":
+        raise InputError("Each model reads the rows for itself, so give a file in place of -.")
+    for name, other in others.items():
+        theirs = other.record.target
+        if theirs.name != target.name or {*theirs.labels} != {*target.labels}:
+            what = f"{theirs.name!r}" if theirs.name != target.name else "other classes"
+            raise InputError(
+                f"{name} predicts {what}, so it cannot be compared with a model of {target.name!r}."
+            )
+
+
+def _measure(target: Target) -> str:
+    if target.errors_are_squared:
+        return "mean squared error" + " of the logarithm" * target.log
+    parameters = "".join(f", {name} {value}" for name, value in target.objective.parameters.items())
+    return f"mean deviance ({target.loss}{parameters})"
+
+
+def _level(predictor: RowPredictor, level: float | None) -> float | None:
+    """The one asked for, or the usual one if the model has intervals at it."""
+    try:
+        predictor.check_level(_USUAL_LEVEL if level is None else level)
+    except InputError:
+        if level is None:
+            return None
+        raise
+    return _USUAL_LEVEL if level is None else level
+
+
+@dataclass(frozen=True)
+class _Doubt:
+    """Margins that allow for rows in groups or in a series. `groups` counts the former."""
+
+    sample: Rows
+    clusters: Indices | None
+    groups: int | None
+
+    @classmethod
+    def of(cls, sample: Rows, record: Record) -> "_Doubt":
+        roles, distinct = role_columns(record), len(np.unique(sample.clusters))
+        if distinct > 1 and "groups" in roles:
+            return cls(sample, sample.clusters, distinct)
+        if distinct > 1:
+            return cls(sample, stretches(sample.clusters), None)
+        return cls(sample, None, None)
+
+    def widening(self, rows: float, values: Floats, confidence: float) -> float:
+        """How many standard errors to go, for a mean of values like these."""
+        from scipy.special import stdtrit
+
+        weights = self.sample.weights / self.sample.weights.sum()
+        influence = weights * (values - weights @ values) / (np.abs(values).max() or 1.0)
+        effect = design_effect(influence, self.clusters, confidence)
+        return float(stdtrit(max(rows - 1, 1), confidence) * effect**0.5)
+
+
+def _ratio_interval(error: Mean, doubt: _Doubt) -> Interval | None:
+    """Symmetric in the logarithm, since a mean of losses is skewed."""
+    if not error.value or error.standard_error == math.inf:
+        return None
+    spread = doubt.widening(error.rows, doubt.sample.losses, 0.975) * error.standard_error
+    factor = math.exp(min(spread / error.value, 50))
+    return error.value / factor, error.value * factor
+
+
+def _answer(
+    record: Record, seen: Outcomes, doubt: _Doubt, level: float | None
+) -> tuple[str, Cause | None]:
+    """Whether to refit, and why. The promise is itself a mean of only so many rows."""
+    promised, sample, error = record.performance.heldout_error, seen.sample, seen.means["error"]
+    if promised is None:
+        return "unclear", "promise"
+    # An exact model's errors are rounding, whose size means nothing.
+    floor = 1e-18 * (record.performance.baseline_error or 0) + 1e-300
+    ratio = max(error.value, floor) / max(promised, floor)
+    if error.rows < _FEWEST_ROWS:
+        return ("yes", "error") if ratio > _GROSS and error.rows > 4 else ("unclear", "rows")
+    both = math.sqrt(1 + error.rows / max(record.performance.heldout_rows, 1))
+
+    def margin(mean: Mean, values: Floats, confidence: float = _SURE) -> float:
+        return doubt.widening(mean.rows, values, confidence) * mean.standard_error * both
+
+    def factor(confidence: float) -> float:
+        return math.exp(min(margin(error, sample.losses, confidence) / max(error.value, floor), 50))
+
+    if ratio > max(_WORSE, factor(_SURE)):
+        return "yes", "error"
+    bias = seen.means["bias"]
+    if _is_large(bias.value, seen, record.target, floor) and abs(bias.value) > max(
+        margin(bias, sample.misses), _least_margin(bias, sample, record.target)
+    ):
+        return "yes", "bias"
+    if level is not None:
+        covered = seen.means["covered"]
+        short = level - covered.value
+        if short > max((_MISSING - 1) * (1 - level), margin(covered, sample.covered)):
+            # With no rise in the error, new rows would give the same narrow intervals.
+            return "yes" if ratio > _WORSE else "no", "coverage"
+    return ("unclear", "rows") if ratio * factor(0.95) > _MIGHT_BE else ("no", None)
+
+
+def _is_large(bias: float, seen: Outcomes, target: Target, floor: float) -> bool:
+    """Never for a model that aims at something else than the mean, such as a quantile."""
+    if len(target.classes) > 2 or not target.objective.is_likelihood:
+        return False
+    squared = seen.means["error" if target.log else "squared miss"].value
+    rate = 0 if target.errors_are_squared else seen.means["actual"].value - bias
+    rate = min(rate, 1 - rate) if target.classes else rate
+    return bias**2 > _BIASED * squared > floor or abs(bias) > _BIASED_RATE * rate > 0
+
+
+def _least_margin(bias: Mean, sample: Rows, target: Target) -> float:
+    """Where few events happened the misses hardly vary, so the model's own variance is the guide."""
+    if target.errors_are_squared or target.objective.has_dispersion:
+        return 0.0
+    variances = target.objective.variance(sample.means[:, -1])
+    return 3 * math.sqrt(np.average(variances, weights=sample.weights) / bias.rows)
+
+
+def _auc(target: Target, sample: Rows) -> float | None:
+    """With several classes, the mean of each one's against the rest."""
+    classes = range(len(target.classes) == 2, len(target.classes))
+    found = [ranking("", sample.y == k, sample.means[:, k], sample.weights) for k in classes]
+    areas = [each.roc.auc for each in found if each is not None]
+    return float(np.mean(areas)) if areas else None
+
+
+def _difference(
+    name: str, first: Outcomes, other: Outcomes, doubt: _Doubt, alike: bool
+) -> Difference:
+    """Paired by row. Models that measure error differently are compared by squared misses."""
+    if other.rows != first.rows:
+        raise InputError(f"{name} leaves out other rows, for their exposure. Drop those rows.")
+    figure, a, b = "error" if alike else "squared miss", first.sample, other.sample
+    paired = b.losses - a.losses if alike else b.misses**2 - a.misses**2
+    error, whole = other.means[figure].value, first.means[figure]
+    difference, sampled = error - whole.value, Mean().plus(paired, a.weights, a.counts)
+    if sampled.standard_error == math.inf:
+        return Difference(name, error, difference, None, "no clear difference")
+    reach = doubt.widening(whole.rows, paired, 0.975) * sampled.standard_error
+    reach *= math.sqrt(sampled.rows / whole.rows)
+    interval = difference - reach, difference + reach
+    if abs(difference) <= max(reach, 1e-9 * error):
+        return Difference(name, error, difference, interval, "no clear difference")
+    return Difference(name, error, difference, interval, "better" if difference < 0 else "worse")

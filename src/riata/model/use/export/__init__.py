@@ -1,0 +1,1 @@
+"""A model as SQL or as plain Python, to predict where Riata is not installed."""

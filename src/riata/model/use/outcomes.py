@@ -1,0 +1,214 @@
+"""One pass over rows whose outcomes are known: sums over all of them, and a sample."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self, cast
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from riata.model.options import ROLES
+from riata.model.prediction import RowPredictor
+from riata.model.read.roles import Roles
+from riata.model.schema.record import Record
+from riata.model.use.batches import NewRows
+from riata.support.arrays import Floats, Indices
+from riata.support.errors import InputError
+from riata.tables import Column, Kind, Table
+
+# AUC, drift and the likeness of rows come from this many, which fixes a share to 0.2 points.
+_SAMPLED_ROWS = 50_000
+_LARGEST = 1e150  # A wild prediction must lose, but leave sums of squares finite.
+
+
+def role_columns(record: Record) -> dict[str, Column]:
+    """How to read the target, the weights and the like. Version 1 kept only their names."""
+    if record.training is not None:
+        return record.training.roles
+    target, kinds = record.target, {each["name"]: each["kind"] for each in record.reading.columns}
+    names = {role: name for name, role in record.reading.roles.items() if role in ROLES}
+    of_target = {str: "category", bool: "boolean"}.get(type((target.classes or [0])[0]), "number")
+    kinds[target.name] = of_target
+    return {
+        role: Column(name, cast(Kind, kinds.get(name, "number")))
+        for role, name in (names | {"target": target.name}).items()
+    }
+
+
+class Mean(NamedTuple):
+    """Sums that give a weighted mean and its standard error. A row stands for `counts` rows.
+
+    `squares` has Σ count·weight² times 1, value and value².
+    """
+
+    weight: float = 0.0
+    total: float = 0.0
+    squares: tuple[float, float, float] = (0.0, 0.0, 0.0)
+
+    def plus(self, values: Floats, weights: Floats, counts: Floats) -> "Mean":
+        with np.errstate(over="ignore"):
+            twice = weights**2 / counts
+            a, b, c = np.add(
+                self.squares, [twice.sum(), twice @ values, twice @ values**2]
+            ).tolist()
+            total = float(weights @ values)
+        return Mean(self.weight + float(weights.sum()), self.total + total, (a, b, min(c, 1e300)))
+
+    @property
+    def value(self) -> float:
+        return self.total / self.weight
+
+    @property
+    def rows(self) -> float:
+        """As many equal rows would give a mean as precise."""
+        return self.weight**2 / self.squares[0]
+
+    @property
+    def standard_error(self) -> float:
+        """For independent rows. It is infinite for a single one."""
+        if self.rows < 1.5:
+            return np.inf
+        (a, b, c), mean = self.squares, self.value
+        spread = max(c - 2 * mean * b + mean * mean * a, 0) * self.rows / (self.rows - 1)
+        return float(spread**0.5 / self.weight)
+
+
+class Rows(NamedTuple):
+    """Each field has an entry for each row. The rows with the lowest `keys` make the sample."""
+
+    keys: Floats
+    y: Floats
+    means: Floats
+    losses: Floats
+    misses: Floats  # the outcome less the prediction, in the target's own units
+    covered: Floats
+    weights: Floats  # times the counts
+    counts: Floats
+    clusters: Indices
+    bins: NDArray[np.uint16]  # (rows, distributions)
+
+
+@dataclass
+class Outcomes:
+    """`means` are by name. Every model gets the same rows in its `sample`, in the table's order."""
+
+    rows: int = 0
+    means: dict[str, Mean] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    sample: Rows = field(init=False)
+
+    @classmethod
+    def of(
+        cls, predictor: RowPredictor, rows: NewRows, roles: dict[str, Column], level: float | None
+    ) -> Self:
+        """`roles` say which columns weigh and group the rows. `level` is that of the intervals."""
+        found, kept, highest = cls(), list[Rows](), 1.0
+        keys = np.random.default_rng(0)
+        for table, named in found._usable(predictor, rows, roles):
+            own, figures = _measured(predictor, table, named, level)
+            own = own._replace(keys=keys.random(table.n_rows))
+            for name, values in figures.items():
+                mean = found.means.get(name, Mean())
+                found.means[name] = mean.plus(values, own.weights, own.counts)
+            found.rows += round(own.counts.sum())
+            chosen = np.flatnonzero(own.keys <= highest)
+            own = Rows._make(each[chosen] for each in own)
+            kept.append(own._replace(bins=_bins(predictor, table.rows_at(chosen))))
+            if sum(len(each.keys) for each in kept) > 2 * _SAMPLED_ROWS:
+                kept = [_sampled(kept)]
+                highest = float(kept[0].keys.max())
+        found.sample = _sampled(kept)
+        return found
+
+    def _usable(
+        self, predictor: RowPredictor, rows: NewRows, roles: dict[str, Column]
+    ) -> Iterator[tuple[Table, Roles]]:
+        """Batches without the rows that say nothing. A file may lack its weights and groups."""
+        record, left_out, used = predictor.record, dict[str, int](), 0
+        offset, named = record.target.offset, None
+        optional = {r: c for r, c in roles.items() if r in ("weights", "counts", "groups", "time")}
+        columns = [*record.columns, role_columns(record)["target"]]
+        columns += [replace(column, optional=True) for column in optional.values()]
+        for table in rows.batches(columns + predictor.weight_columns, "Evaluating"):
+            if named is None:
+                given = {r: c.name for r, c in optional.items() if table.frame[c.name].count()}
+                self.notes += [
+                    f"There are no {role} in {optional[role].name!r}, so each row counts once."
+                    for role in ("weights", "counts")
+                    if role in optional.keys() - given.keys()
+                ]
+                exposure = offset.column if offset and offset.exposure else None
+                # With so large a unit, counts become weights, and no row is written out again.
+                named = Roles(record.target.name, exposure=exposure, count_unit=2.0**53, **given)
+            usable, gone = named.usable(table)
+            left_out |= {why: left_out.get(why, 0) + count for why, count in gone.items()}
+            used += usable.n_rows
+            if usable.n_rows:
+                yield usable, named
+        assert named is not None
+        self.notes += named.account(used, left_out)
+
+
+def _measured(
+    predictor: RowPredictor, table: Table, roles: Roles, level: float | None
+) -> tuple[Rows, dict[str, Floats]]:
+    """The rows, and the figures whose means are wanted."""
+    target, training = predictor.record.target, predictor.record.training
+    if not target.objective.sums_over_rows:
+        raise InputError(f"evaluate cannot measure {target.loss} loss, which has no error by row.")
+    scores = predictor.scores(table, predictor.read(table))
+    means = predictor.means(table, scores)
+    measure = target.on_own_scale if target.errors_are_squared else target
+    y, figures = measure.read(table), dict[str, Floats]()
+
+    def losses(scores: Floats) -> Floats:
+        return np.minimum(measure.deviance(y, scores.T), _LARGEST)
+
+    figures["error"] = losses(means if target.errors_are_squared else scores)
+    if training is not None:
+        constant = np.tile(training.constant_scores, (len(y), 1))
+        offset = 0 if target.offset is None else target.offset.read(table)[:, None]
+        figures["baseline"] = losses(constant + offset)
+    if target.classes:
+        figures["hits"] = 1.0 * (target.predicted_classes(means, target.threshold) == y)
+        actual, predicted = 1.0 * (y == 1), means[:, 1]
+    else:
+        actual, predicted = target.in_own_units(y), target.in_own_units(means[:, 0])
+    misses = (actual - predicted).clip(-(_LARGEST**0.5), _LARGEST**0.5)
+    figures |= {"actual": actual, "miss": misses, "squared miss": misses**2}
+    figures["bias"] = (y - means[:, 0]).clip(-_LARGEST, _LARGEST) if target.log else misses
+    if level is not None:
+        lower, upper = predictor.interval(table, means[:, 0], level)
+        figures["covered"] = 1.0 * ((lower <= actual) & (actual <= upper))
+    unset, covered = np.zeros(len(y), np.uint16), figures.get("covered", misses)
+    weights, counts = roles.row_weights(table), roles.rows_stood_for(table)
+    own = y, means, figures["error"], misses, covered, weights, counts, _clusters(table, roles)
+    return Rows(y, *own, unset), figures
+
+
+def _clusters(table: Table, roles: Roles) -> Indices:
+    """A number for each group, or each row's time. Zeros if the table has neither."""
+    if roles.groups is not None:
+        return table.frame.get_column(roles.groups).hash().to_numpy().view(np.int64)
+    if roles.time is not None:  # Times sort as their bits do, if they are not negative.
+        times = table.frame.get_column(roles.time).to_physical().cast(float).fill_null(0).to_numpy()
+        return np.asarray(np.abs(times).view(np.int64) * np.sign(times).astype(np.int64))
+    return np.zeros(table.n_rows, np.intp)
+
+
+def _bins(predictor: RowPredictor, table: Table) -> NDArray[np.uint16]:
+    training, predictors = predictor.record.training, predictor.read(table)
+    distributions = training.distributions if training else []
+    bins = np.empty((table.n_rows, len(distributions)), np.uint16)
+    for place, distribution in enumerate(distributions):
+        bins[:, place] = distribution.bins(predictors)
+    return bins
+
+
+def _sampled(parts: list[Rows]) -> Rows:
+    rows = Rows._make(map(np.concatenate, zip(*parts, strict=True)))
+    if len(rows.keys) <= _SAMPLED_ROWS:
+        return rows
+    chosen = np.sort(np.argpartition(rows.keys, _SAMPLED_ROWS)[:_SAMPLED_ROWS])
+    return Rows._make(each[chosen] for each in rows)
