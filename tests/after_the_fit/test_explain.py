@@ -104,6 +104,17 @@ def test_the_waterfall_steps_from_the_baseline_to_the_score():
         model.waterfall(rows, 300)
 
 
+def test_effects_that_multiply_are_drawn_in_the_targets_units():
+    model, rows = fitted("log link"), new_rows()
+    ax = model.waterfall(rows, 5, ax=Figure().add_subplot())
+    end = ax.patches[-1].get_x() + ax.patches[-1].get_width()
+    assert end == pytest.approx(model.predict(rows)[5, "prediction"])
+    ax = riata.plots.waterfall(
+        np.log([3, 0.8]), "ab", np.log(10), scale="factor", ax=ax.figure.gca()
+    )
+    assert [text.get_text() for text in ax.texts[-4:]] == ["10", "×3", "−20%", "24"]
+
+
 def test_small_steps_are_pooled():
     names = [f"${k}^$" for k in range(30)]
     ax = riata.plots.waterfall(np.arange(30.0), names, 7, most=3, ax=Figure().add_subplot())

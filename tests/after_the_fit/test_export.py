@@ -152,6 +152,12 @@ def test_cells_held_as_text_are_read_and_bad_ones_never_guessed(database):
         by_python(model, bad)
 
 
+def test_yes_and_no_may_have_been_loaded_as_booleans(database):
+    rows = pl.DataFrame({"lift": ["Yes", "No"] * 10, "y": [5.0, 1, 6, 2] * 5})
+    model, loaded = riata.fit(rows, "y", "ridge", 0.1), rows.select(pl.col("lift") == "Yes")
+    assert_same(database.predict(model, loaded), model.predict(rows))
+
+
 def test_no_exposure_gives_0_and_an_unknown_one_null(database):
     rows = new_rows()[:3].with_columns(years=pl.Series([0.0, None, -1.0]))
     assert database.predict(fitted("exposure"), rows) == {"prediction": [0, None, None]}

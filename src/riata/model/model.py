@@ -224,15 +224,7 @@ class Model:
         from riata.plots import waterfall
 
         rows = NewRows.of(data, reading, (), on_note, "row", "label", "ax")
-        told = Explainer(self._scorer, label).story(rows, row)
-        return waterfall(
-            told.contributions,
-            told.labels,
-            told.baseline,
-            scale=told.scale,
-            title=told.title,
-            ax=ax,
-        )
+        return waterfall(**Explainer(self._scorer, label).story(rows, row)._asdict(), ax=ax)
 
     def evaluate(
         self,

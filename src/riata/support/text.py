@@ -27,6 +27,18 @@ def figure(value: float | None, digits: int = 4) -> str:
     return f"{value + 0.0:,.{digits}g}"
 
 
+def cell_figure(value: float) -> str:
+    """A column's value, which may be a year, and then must have no comma."""
+    return f"{value:.5g}" if abs(value) < 10_000 else figure(value)
+
+
+def chance(probability: float) -> str:
+    """As a percentage that never claims certainty."""
+    if not 0.001 <= probability <= 0.999:
+        return "under 0.1%" if probability < 0.5 else "over 99.9%"
+    return f"{probability:.1%}"
+
+
 def text_table(rows: Sequence[Sequence[str]], left: Container[int] = (0,)) -> list[str]:
     """Lines of printable cells, aligned to the right but for the columns in `left`."""
     cells = [[printable(cell) for cell in row] for row in rows]

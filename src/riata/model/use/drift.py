@@ -9,7 +9,7 @@ from riata.model.schema.training import Distribution
 from riata.model.schema.variables import Category, Number
 from riata.model.use.outcomes import Rows
 from riata.support.arrays import Floats
-from riata.support.text import figure, shortened
+from riata.support.text import cell_figure, shortened
 
 # A column has drifted if this share of the rows would have to change bins to undo it...
 _LEAST_SHIFT = 0.1
@@ -75,7 +75,7 @@ def _phrase(own: Number | Category, distribution: Distribution, now: Floats) -> 
     if isinstance(own, Category):
         names = [shortened(name[len(own.name) + 1 :], 30) for name in own.slot_names()]
     else:
-        cuts = [f"{cut:.5g}" if abs(cut) < 10_000 else figure(cut) for cut in distribution.cuts]
+        cuts = [*map(cell_figure, distribution.cuts)]
         names = [*(f"up to {cut}" for cut in cuts), *(f"over {cut}" for cut in cuts), "missing"]
         before, now = (
             np.r_[shares[:-2].cumsum(), shares[:-1].sum() - shares[:-2].cumsum(), shares[-1]]

@@ -19,6 +19,7 @@ from riata.model.use.outcomes import Mean, Outcomes, Rows, role_columns
 from riata.support.arrays import Floats, Indices
 from riata.support.errors import InputError
 from riata.support.terminal import printable
+from riata.support.threads import serial_blas
 
 _USUAL_LEVEL = 0.9
 # A refit is advised only on evidence this sure, since the question gets asked every month...
@@ -28,13 +29,14 @@ _SURE = 0.995
 _WORSE, _BIASED, _MISSING = 1.1, 0.05, 1.5
 # For an outcome of two classes, or a count, a bias is also large at this share of the mean.
 _BIASED_RATE = 0.2
-# The rows are too few to tell if the error might as well be this many times the promised one.
-_MIGHT_BE = 2.0
+# The rows are too few to tell if the error might as well be this many times the promised one,
+# and for classes, higher by this share of the error of a model with no predictors.
+_MIGHT_BE, _SLIGHT = 2.0, 0.05
 # Fewer rows than this say too little about the spread of their errors, but for a gross change.
 _FEWEST_ROWS, _GROSS = 20, 10.0
 
 Interval = tuple[float, float]
-Cause = Literal["error", "bias", "coverage", "rows", "promise"]
+Cause = Literal["error", "bias", "coverage", "chance", "rows", "promise"]
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,9 @@ def evaluate(
     notes: list[str] = []
     rows = replace(rows, on_note=notes.append)
     roles, level = role_columns(record), _level(predictor, level)
-    seen = Outcomes.of(predictor, rows, roles, level)
+    with serial_blas():  # Its threads would only spin beside the reader's.
+        seen = Outcomes.of(predictor, rows, roles, level)
+        rivals = {name: Outcomes.of(other, rows, roles, None) for name, other in others.items()}
     doubt, means = _Doubt.of(seen.sample, record), seen.means
     error, two_sided = means["error"].value, len(target.classes) <= 2
     baseline = means["baseline"].value if "baseline" in means else None
@@ -117,10 +121,7 @@ def evaluate(
     drift = drifted(record, seen.sample, doubt.groups) if record.training else None
 
     alike = all(_measure(other.record.target) == _measure(target) for other in others.values())
-    comparison = [
-        _difference(name, seen, Outcomes.of(other, rows, roles, None), doubt, alike)
-        for name, other in others.items()
-    ]
+    comparison = [_difference(name, seen, other, doubt, alike) for name, other in rivals.items()]
     figures: dict[str, Any] = {
         "target": target.name,
         "rows": seen.rows,
@@ -244,7 +245,11 @@ def _answer(
         if short > max((_MISSING - 1) * (1 - level), margin(covered, sample.covered)):
             # With no rise in the error, new rows would give the same narrow intervals.
             return "yes" if ratio > _WORSE else "no", "coverage"
-    return ("unclear", "rows") if ratio * factor(0.95) > _MIGHT_BE else ("no", None)
+    # Where classes are all but separated, the error can double and still be nothing.
+    slight = _SLIGHT * (record.performance.baseline_error or 0) * bool(record.target.classes)
+    if ratio * factor(0.95) > _MIGHT_BE and error.value * factor(0.95) - promised > slight:
+        return "unclear", "rows"
+    return "no", "chance" if ratio > _WORSE else None
 
 
 def _is_large(bias: float, seen: Outcomes, target: Target, floor: float) -> bool:
@@ -258,7 +263,7 @@ def _is_large(bias: float, seen: Outcomes, target: Target, floor: float) -> bool
 
 
 def _least_margin(bias: Mean, sample: Rows, target: Target) -> float:
-    """Where few events happened the misses hardly vary, so the model's own variance is the guide."""
+    """With few events the misses hardly vary, so the model's own variance is the guide."""
     if target.errors_are_squared or target.objective.has_dispersion:
         return 0.0
     variances = target.objective.variance(sample.means[:, -1])

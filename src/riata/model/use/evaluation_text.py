@@ -39,11 +39,14 @@ def refit_reason(cause: str | None, found: Figures, target: Target) -> str:
                 f"The {against}, {'and' if found['refit'] == 'yes' else 'but'} its "
                 f"{found['level']:.0%} intervals hold only {found['coverage']:.0%} of the outcomes."
             )
+        case "chance":
+            reason = f"The {against}, a rise that chance could explain."
         case _:
             reason = f"The {against}: no sign that the model has become worse."
     if drift := found["drift"]:
         names = listed([each.column for each in drift], 3)
-        reason += f" The rows have changed in {names}{'' if cause else ', so keep watching'}."
+        watch = ", so keep watching" * (found["refit"] == "no")
+        reason += f" The rows have changed in {names}{watch}."
     return reason
 
 

@@ -11,13 +11,12 @@ import numpy as np
 import polars as pl
 
 from riata.features.expansion import Predictors
-from riata.model.display import wording
 from riata.model.prediction import RowPredictor, with_kept
 from riata.model.use.batches import NewRows, apart_from
 from riata.support.arrays import Floats, Indices
 from riata.support.checks import whole_number
 from riata.support.errors import InputError
-from riata.support.text import counted, figure, listed
+from riata.support.text import cell_figure, chance, counted, figure, listed
 from riata.tables import Table
 
 MAX_EFFECTS = 10_000  # Each is a column of the output.
@@ -26,12 +25,13 @@ _OWN_COLUMNS = ("baseline", "score", "prediction", "flags")
 
 
 class RowStory(NamedTuple):
-    """One row's explanation, as the waterfall draws it."""
+    """One row's explanation, as `plots.waterfall` takes it."""
 
-    labels: list[str]
+    names: list[str]
     contributions: Floats
     baseline: float
     scale: str
+    axis_label: str
     title: str
 
 
@@ -169,17 +169,21 @@ class Explainer:
             values += self._sparse_parts(predictors, np.array([output]))[0, present].tolist()
         if not np.isfinite(values).all():
             raise InputError(f"The exposure is 0 on {table.row_name(0)}, so its prediction is 0.")
-        scale = wording.effect_scale(target)
+        multiplies = target.log or target.objective.multiplies
+        scale, axis = "factor" if multiplies else "amount", target.name
         if target.classes:
             shown = output if target.outputs > 1 else 1
             name = f"{target.name} = {target.labels[shown]}"
-            title = f"Probability of {name}: {figure(means[0, shown], 3)}"
-            scale = f"{'score' if target.outputs > 1 else 'log odds'} of {name}"
+            title = f"Probability of {name}: {chance(means[0, shown])}"
+            scale, axis = ("amount", "score") if target.outputs > 1 else ("odds", "log odds")
+            axis += f" of {name}"
         else:
+            if multiplies == "odds":  # A share.
+                scale, axis = "odds", f"log odds of {target.name}"
             title = f"Predicted {target.name}: {figure(predictor.predictions(means)[0])}"
         if flags := predictor.flags(table, predictors)[0]:
             title += f" ({flags})"
-        return RowStory(labels, np.array(values), float(self._baseline[output]), scale, title)
+        return RowStory(labels, np.array(values), float(self._baseline[output]), scale, axis, title)
 
 
 def _one_row(batches: Iterator[Table], row: int) -> Table:
@@ -216,6 +220,5 @@ def _described(table: Table, columns: tuple[str, ...]) -> str:
     cell = table.frame[0, columns[0]]
     if cell is None:
         return f"{columns[0]} missing"
-    if isinstance(cell, float):  # A year has no comma.
-        cell = f"{cell:.5g}" if abs(cell) < 10_000 else figure(cell)
-    return f"{columns[0]} = {str(cell).removesuffix(' 00:00:00')}"
+    text = cell_figure(cell) if isinstance(cell, float) else str(cell).removesuffix(" 00:00:00")
+    return f"{columns[0]} = {text}"

@@ -106,13 +106,24 @@ def slots_of(category: Category, column: Column) -> Slots:
         for key in keys
         if slot[key] != unseen and len(by_fold.get(key.lower(), ())) == 1
     }
-    known = set(levels)
+    known, folded = set(levels), _as_booleans(levels, slot) | folded
     exact = {
         text: slot[text]
         for text in texts
         if text is not None and (text in known or folded.get(text.lower(), unseen) != slot[text])
     }
     return Slots(slot[None], unseen, exact, folded, None, [])
+
+
+def _as_booleans(levels: list[str], slot: dict[str | None, int]) -> dict[str, int]:
+    """A database may have loaded yes and no as true and false, which SQLite holds as 1 and 0."""
+    truths = [TRUTHS.get(level.lower(), -1) for level in levels]
+    if sorted(truths) != [0, 1]:
+        return {}
+    spellings = ("false", "0"), ("true", "1")
+    return {
+        text: slot[level] for level, k in zip(levels, truths, strict=True) for text in spellings[k]
+    }
 
 
 def _respellings(level: str) -> list[str]:
