@@ -76,7 +76,8 @@ def test_pandas_keeps_its_index(model):
     assert model.predict(houses()[::-7]).index.equals(houses()[::-7].index)
 
 
-def test_a_level_that_the_rows_cannot_support_is_refused(model):
+def test_a_level_that_the_rows_cannot_support_is_refused():
+    model = riata.fit(houses(), "price", "ridge", 0.01, degree=2)
     with pytest.raises(riata.InputError, match=r"60 held-out rows.*0\.983"):
         model.predict(houses(), interval=0.99)
 

@@ -1,14 +1,17 @@
 """One function for each command. Each yields its standard output, and imports what it needs."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from riata.cli.console import note, watching
 from riata.support.errors import InputError
 from riata.support.files import atomic_write, check_output
 from riata.support.text import shortened, text_table
+
+if TYPE_CHECKING:
+    from riata.model import Model
 
 # An inspected table shows this many columns; --json has them all.
 _COLUMNS_SHOWN, _NAME_WIDTH = 200, 60
@@ -27,9 +30,7 @@ def fit(*, as_json: bool, **keywords: Any) -> Iterator[str]:
 
 
 def predict(*, model: str, data: str, out: str | None = None, **keywords: Any) -> Iterator[bytes]:
-    from riata.model import load
-
-    return _written(load(model).predict_csv(data, on_note=note, **keywords), out, model, data)
+    return _written(model, lambda own: own.predict_csv(data, on_note=note, **keywords), out, data)
 
 
 def explain(
@@ -41,19 +42,19 @@ def explain(
     plot: str | None = None,
     **keywords: Any,
 ) -> Iterator[bytes]:
-    from riata.model import load
     from riata.support.checks import whole_number
 
-    place = None if row is None else whole_number(row, "--row", 1) - 1
+    place, keywords["on_note"] = None if row is None else whole_number(row, "--row", 1) - 1, note
     if plot is None:
-        pieces = load(model).explain_csv(data, place, on_note=note, **keywords)
-        return _written(pieces, out, model, data)
-    from riata.cli.pictures import picture
-
+        return _written(model, lambda own: own.explain_csv(data, place, **keywords), out, data)
     if out is not None or "keep" in keywords:
         raise InputError("--plot writes a picture in place of CSV, so leave out --out and --keep.")
-    draw = partial(load(model).waterfall, data, place or 0, on_note=note, **keywords)
-    return _written(picture(draw, plot), plot, model, data)
+    from riata.cli.pictures import picture
+
+    def draw(own: "Model") -> Iterator[bytes]:
+        return picture(partial(own.waterfall, data, place or 0, **keywords), plot)
+
+    return _written(model, draw, plot, data)
 
 
 def evaluate(*, models: list[str], data: str, as_json: bool, **keywords: Any) -> Iterator[str]:
@@ -68,26 +69,28 @@ def evaluate(*, models: list[str], data: str, as_json: bool, **keywords: Any) ->
 
 
 def export(*, model: str, out: str | None = None, **keywords: Any) -> Iterator[bytes]:
-    from riata.model import load
-
-    return _written([load(model).export(**keywords).encode()], out, model)
+    return _written(model, lambda own: [own.export(**keywords).encode()], out)
 
 
 def invert(*, model: str, data: str, out: str | None = None, **keywords: Any) -> Iterator[bytes]:
-    from riata.model import load
     from riata.model.use.batches import as_csv
 
-    return _written(as_csv([load(model).invert(data, on_note=note, **keywords)]), out, model, data)
+    keywords["on_note"] = note
+    return _written(model, lambda own: as_csv([own.invert(data, **keywords)]), out, data)
 
 
-def _written(pieces: Iterable[bytes], out: str | None, *inputs: str) -> Iterator[bytes]:
-    """To the file `out`, whole or not at all, or else to standard output."""
+def _written(
+    model: str, pieces: "Callable[[Model], Iterable[bytes]]", out: str | None, *inputs: str
+) -> Iterator[bytes]:
+    """What the saved model gives: to the file `out`, whole or not at all, or to standard output."""
+    from riata.model import load
+
     if out is None or out == "-":
-        yield from pieces
+        yield from pieces(load(model))
         return
-    check_output(out, inputs)
+    check_output(out, [model, *inputs])
     with watching(), atomic_write(out) as file:
-        file.writelines(pieces)
+        file.writelines(pieces(load(model)))
 
 
 def inspect(*, data: str, as_json: bool, ignore: Any = (), **keywords: Any) -> Iterator[str]:

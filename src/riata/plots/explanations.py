@@ -116,4 +116,4 @@ def _texts(steps: Floats, ends: Floats, span: float, scale: str) -> list[str]:
 
 
 def _exp(logarithms: Floats) -> Floats:
-    return np.exp(logarithms.clip(-300, 300))
+    return np.exp(np.clip(logarithms, -300, 300))

@@ -43,7 +43,7 @@ def drifted(record: Record, sample: Rows, clusters: int | None) -> list[Drift]:
     worth = 1.0 if clusters is None else clusters / rows
     for distribution, bins in zip(training.distributions, sample.bins.T, strict=True):
         own, before = inputs[distribution.input], np.array(distribution.shares)
-        now = np.bincount(bins, sample.counts, len(before)).astype(np.float64) / rows
+        now = np.bincount(bins, sample.counts, len(before)) / rows
         if own.column in dates:
             continue
         shift, chance = _tested(before, now, worth * training.rows, worth * rows)
@@ -64,8 +64,10 @@ def _tested(before: Floats, now: Floats, old_rows: float, new_rows: float) -> tu
             pool, held = pool + 1, 0.0
     if pool < 2:
         return 0.0, 1.0
-    change, both = (np.bincount(np.minimum(pools, pool - 1), each) for each in (now - before, both))
-    statistic = (change**2 / both).sum() / (1 / old_rows + 1 / new_rows)
+    change, pooled = (
+        np.bincount(np.minimum(pools, pool - 1), each) for each in (now - before, both)
+    )
+    statistic = (change**2 / pooled).sum() / (1 / old_rows + 1 / new_rows)
     return float(np.abs(change).sum() / 2), float(chdtrc(pool - 1, statistic))
 
 

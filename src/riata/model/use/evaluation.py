@@ -243,8 +243,9 @@ def _answer(
         covered = seen.means["covered"]
         short = level - covered.value
         if short > max((_MISSING - 1) * (1 - level), margin(covered, sample.covered)):
-            # With no rise in the error, new rows would give the same narrow intervals.
-            return "yes" if ratio > _WORSE else "no", "coverage"
+            # With no rise in the error, a refit would give the same narrow intervals. And those of
+            # rows in groups rest on few groups each, so they are a loose promise.
+            return "yes" if ratio > _WORSE and doubt.groups is None else "no", "coverage"
     # Where classes are all but separated, the error can double and still be nothing.
     slight = _SLIGHT * (record.performance.baseline_error or 0) * bool(record.target.classes)
     if ratio * factor(0.95) > _MIGHT_BE and error.value * factor(0.95) - promised > slight:

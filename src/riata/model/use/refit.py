@@ -116,8 +116,8 @@ def _moved_effects(old: Record, new: Record) -> list[str]:
     moved = [(_distance(now, then), now, then) for now, then in pairs]
     moved = sorted((m for m in moved if m[0] > _NOTABLE * largest), key=lambda m: -m[0])
     return [
-        f"{now.name}: {now.phrase} (size {figure(now.size, 3)}); was {then.phrase} "
-        f"(size {figure(then.size, 3)})."
+        f"{now.name}: size {figure(now.size, 3)}, was {figure(then.size, 3)}."
+        + f" Now {now.phrase}; before, {then.phrase}." * (now.phrase != then.phrase)
         for _, now, then in moved[:_MOST_EFFECTS]
     ]
 
