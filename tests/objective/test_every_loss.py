@@ -75,7 +75,7 @@ def test_a_path_starts_at_the_null_fit_and_no_small_move_improves_it(name):
     assert min(objective(path[30].coef + move) for move in moves) > objective(path[30].coef)
 
 
-@pytest.mark.parametrize("name", [name for name, loss in LOSSES.items() if loss.fits_tables])
+@pytest.mark.parametrize("name", [name for name, loss in LOSSES.items() if loss.sums_over_rows])
 def test_it_reaches_fit_the_command_line_and_the_model_file(name, tmp_path, capsys):
     X, y = drawn(LOSSES[name])
     frame, file, saved = pl.DataFrame(X).with_columns(y=y), tmp_path / "t.csv", tmp_path / "m.json"

@@ -2,7 +2,7 @@
 
 import argparse
 import csv
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NoReturn
 
 from riata import __version__
@@ -24,15 +24,6 @@ _MODEL = "a file from riata fit --save"
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See {self.prog} --help.")
-
-
-class _LossNames:
-    """The registered losses, which are imported only once they are asked for."""
-
-    def __iter__(self) -> Iterator[str]:
-        from riata.objective.losses import LOSSES
-
-        return iter(("auto", *(name for name, loss in LOSSES.items() if loss.fits_tables)))
 
 
 def parser() -> argparse.ArgumentParser:
@@ -84,13 +75,15 @@ def _fit(command: argparse.ArgumentParser) -> None:
     ).add_argument
     add(
         "--penalty",
-        choices=["auto", "lasso", "ridge", "elastic-net", "none"],
-        help="default auto: lasso or ridge, whichever cross-validates better",
+        metavar="NAME",
+        help="lasso, ridge, elastic-net, group-lasso, relaxed, adaptive or none. Default auto: "
+        "lasso or ridge, whichever cross-validates better",
     )
     add("--lambda", dest="lam", type=float, metavar="X", help="the penalty's strength; else tuned")
     add("--l1-ratio", type=float, metavar="X", help="the elastic net's share of L1 penalty")
     add("--radius", type=float, metavar="X", help="bound the standardized coefficients' norm")
     add("--rule", choices=["min", "1se"], help="1se: the most penalized fit that is as good")
+    add("--metric", metavar="NAME", help="tune by loss, mae, error_rate, auc or concordance")
     add(
         "--degree",
         type=_number_or_text(int),
@@ -104,12 +97,14 @@ def _fit(command: argparse.ArgumentParser) -> None:
     )
     add(
         "--loss",
-        choices=_LossNames(),
-        metavar="NAME",
-        help="%(choices)s. Default auto: classes for text or two values, else squared",
+        metavar="NAME[:X]",
+        help="such as squared, logistic, poisson, gamma, tweedie:1.6, negative_binomial, huber or "
+        "quantile:0.9. Default auto: classes for text or two values, else squared",
     )
     add("--interactions", type=_names, metavar="auto|none|A:B,C:D", help="pairs of columns")
-    add("--positive-class", metavar="LABEL", help="of two classes, the one to model")
+    add(
+        "--positive-class", metavar="LABEL", help="of two classes, the one to model; or the --event"
+    )
     add("--threshold", type=float, metavar="X", help="predict that class above this probability")
     add("--log-target", action="store_true", help="model the target's logarithm")
 
@@ -130,6 +125,9 @@ def _fit(command: argparse.ArgumentParser) -> None:
     add("--counts", metavar="COL", help="how many identical rows each row stands for")
     add("--offset", metavar="COL", help="a known part of each row's score")
     add("--exposure", metavar="COL", help="what each count is a rate of, such as years insured")
+    add("--event", metavar="COL", help="whether the target, a time, ended in the event")
+    add("--start", metavar="COL", help="with --event, when each row came to be at risk")
+    add("--strata", metavar="COL", help="with --event, groups with their own baseline hazard")
 
     add = command.add_argument_group("held-out error").add_argument
     add("--groups", metavar="COL|none", help="keep each group in one fold; default: any subject id")
@@ -146,6 +144,8 @@ def _fit(command: argparse.ArgumentParser) -> None:
     add("--scheduler", metavar="ADDRESS", help="read and reduce the files on this Dask cluster")
     add("--threads", type=int, metavar="N", help="use at most this many cores")
     add("--stability", type=int, metavar="N", help="count the lasso's choices over N subsamples")
+    add("--selection-intervals", action="store_true", help="95%% intervals for a lasso's terms")
+    add("--out-of-fold", metavar="FILE", help="write each row's held-out prediction as CSV")
     _reading(command)
 
 
@@ -157,6 +157,7 @@ def _predict(command: argparse.ArgumentParser) -> None:
         choices=["confidence", "prediction"],
         help="of an unpenalized fit: the t interval for the mean, or for a new outcome",
     )
+    add("--times", type=_numbers, metavar="T,U", help="after --event: add survival to these times")
 
 
 def _explain(command: argparse.ArgumentParser) -> None:
@@ -250,6 +251,10 @@ def _reading(command: argparse.ArgumentParser) -> None:
 
 def _add_list(add: Callable[..., object], flag: str, purpose: str) -> None:
     add(flag, type=_names, action="extend", metavar="A,B", help=purpose)
+
+
+def _numbers(text: str) -> list[float]:
+    return [float(part) for part in text.split(",")]
 
 
 def _names(text: str) -> list[str]:

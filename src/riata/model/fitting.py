@@ -4,6 +4,7 @@ import os
 import warnings
 from typing import Any
 
+from riata.model.judge.out_of_fold import out_of_fold
 from riata.model.judge.stage import judge
 from riata.model.model import Model
 from riata.model.options import FitOptions
@@ -12,9 +13,10 @@ from riata.model.read.source import on_scheduler
 from riata.model.read.stage import read
 from riata.model.schema.file import read_record
 from riata.model.select.stage import select
+from riata.model.use.batches import as_csv, as_frame
 from riata.model.use.refit import changes, options_like
 from riata.support.errors import ConvergenceWarning, InputError
-from riata.support.files import PathName, check_output
+from riata.support.files import PathName, atomic_write, check_output
 from riata.support.forks import check_polars_runs
 from riata.support.threads import serial_blas, thread_limit
 
@@ -38,7 +40,7 @@ def fit(
             large to hold are streamed.
         target: The name of the column to predict.
         penalty: "lasso", "ridge", "elastic-net", "none", or by default "auto", for the better of
-            the first two.
+            the first two. Also "group-lasso", "relaxed" and "adaptive".
         lam: The penalty's strength. By default cross-validation chooses it.
 
     Keyword Args:
@@ -46,11 +48,13 @@ def fit(
         l1_ratio: The elastic net's share of L1 penalty.
         radius: A bound on the norm of the standardized coefficients, in place of `lam`.
         rule: "min" for the lam of least error, "1se" for the largest that is about as good.
+        metric: What lam is tuned by: "loss", "mae", "error_rate", "auc" or "concordance".
         degree: Of each number's polynomial, or "auto", the default for a single predictor.
         basis: "polynomial"; "gaussian" or "spline", with `degree` functions of each number; or a
             function from an array of one number's values to a (rows, terms) array.
         interactions: "auto", "none", or pairs of columns such as ["a:b", "c:d"].
-        loss: "auto" to go by the target, or a name such as "squared", "logistic" or "poisson".
+        loss: "auto" to go by the target, or a name such as "logistic" or "quantile:0.9", or an
+            object of `riata.losses`.
         log_target: Model the target's logarithm.
         ignore, categorical, unpenalized: Columns to leave out, to treat as categories, and never
             to shrink.
@@ -61,10 +65,14 @@ def fit(
         offset, exposure: The column of a known part of the score; of what counts are rates of.
         groups, time: The column of groups that a fold must keep whole; of times, so that only
             earlier rows predict later ones. Subjects and series are found unless these are "none".
+        event, start, strata: If the target is a time to an event, the columns that say whether it
+            happened, when each row came to be at risk, and which rows share a baseline hazard.
         holdout: A share of the rows, or a second table, to test on in place of the folds.
         folds, seed: How many folds there are, and how they are shuffled.
         tolerance: Report the share of held-out predictions that are this close.
         stability: Report how often the lasso selects each term, over this many subsamples.
+        selection_intervals: Give intervals for a lasso's terms, which allow for their selection.
+        out_of_fold: True, or a CSV file, for each row's prediction by a model that never saw it.
         scheduler: The address of a Dask cluster, whose workers then read the files.
         threads: The most cores to compute on.
         save, report: Where to write the model and its HTML report.
@@ -86,15 +94,17 @@ def fit(
         raise InputError("Give --target, the column to predict, or --like and a saved model.")
     chosen = FitOptions.from_keywords(given, ["like"])
     inputs = [data, chosen.holdout_table, like]
-    outputs = [path for path in (chosen.save, chosen.report) if path is not None]
+    paths = chosen.save, chosen.report, chosen.out_of_fold
+    outputs = [path for path in paths if path is not None and not isinstance(path, bool)]
     for path in outputs:
         check_output(path, inputs)
     if len({os.path.realpath(path) for path in outputs}) < len(outputs):
-        raise InputError("--save and --report name the same file. Give each its own.")
+        raise InputError("Two of the outputs name the same file. Give each its own.")
 
     with on_scheduler(chosen.scheduler), thread_limit(chosen.threads), serial_blas():
         prepared = prepare(read(data, str(target), chosen), chosen)
-        record, remedy = judge(select(prepared, chosen), chosen)
+        selection = select(prepared, chosen)
+        record, remedy = judge(selection, chosen)
     model = Model(record, chosen.basis if callable(chosen.basis) else None, inputs, remedy)
     model.changes = [] if earlier is None else changes(earlier, record)
     if not record.estimate.converged:
@@ -103,6 +113,11 @@ def fit(
             "nearly dependent at this penalty; use a larger one, or a lower degree."
         )
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    if chosen.out_of_fold:
+        model.out_of_fold = as_frame([held_out := out_of_fold(selection)], data)
+        if not isinstance(chosen.out_of_fold, bool):
+            with atomic_write(chosen.out_of_fold) as file:
+                file.writelines(as_csv([held_out]))
     if chosen.save is not None:
         model.save(chosen.save)
     if chosen.report is not None:

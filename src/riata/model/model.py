@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import polars as pl
 
 from riata.features.choice import BasisFunction
 from riata.model.display.summary import summary_lines, wrapped
@@ -21,6 +22,7 @@ from riata.model.schema.record import Coefficient, Record, as_builtins
 from riata.model.use import bands
 from riata.model.use.batches import NewRows, OnNote, as_csv, as_frame
 from riata.model.use.explanation import Explainer
+from riata.model.use.survival import Times, survival_tables
 from riata.support.arrays import Floats
 from riata.support.errors import InputError
 from riata.support.files import PathName, check_output
@@ -49,6 +51,7 @@ class Model:
         self.remedy = remedy or record.diagnosis.remedy
         self.record = record
         self.changes: list[str] = []  # After `fit(like=...)`, how it differs from that model.
+        self.out_of_fold: Any = None  # After `fit(out_of_fold=...)`, a frame like `predict`'s.
         self._scorer = RowPredictor(record, basis)
         paths = (each for each in inputs if isinstance(each, str | os.PathLike) and each != "-")
         self._inputs = [os.path.abspath(os.path.expanduser(path)) for path in paths]
@@ -68,11 +71,17 @@ class Model:
         return self.record.estimate.standard_errors
 
     def confidence_intervals(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
-        """For each term that has a standard error."""
+        """For each term that has a standard error, or an interval that allows for its selection."""
+        if (selected := self.record.estimate.selection_intervals) is not None:
+            if level != bands.USUAL_LEVEL:
+                raise InputError("Intervals after selection are kept at the level 0.95 only.")
+            return {name: (each.lower, each.upper) for name, each in selected.items()}
         estimate, reach = self.record.estimate, bands.t_margin(self.record, level)
         if estimate.standard_errors is None:
             raise InputError(
-                "Confidence intervals need standard errors: fit with --penalty none and a --degree."
+                "Confidence intervals need standard errors: fit with --penalty none and a "
+                "--degree, "
+                "or for a lasso with --selection-intervals."
             )
         return {
             name: (value - reach * error, value + reach * error)
@@ -83,12 +92,14 @@ class Model:
     @property
     def odds_ratios(self) -> dict[str, float | None] | None:
         """For two classes, what one more unit of each term multiplies the odds by."""
+        return self.ratios if self.record.target.objective.multiplies == "odds" else None
+
+    @property
+    def ratios(self) -> dict[str, float | None] | None:
+        """If effects multiply, e to each coefficient: hazard ratios, say, or relativities."""
         target, terms = self.record.target, self.record.estimate.coefficients
-        return (
-            {name: ratio(c) for name, c in terms.items()}
-            if target.classes and target.outputs == 1
-            else None
-        )
+        multiplies = target.objective.multiplies and target.outputs == 1
+        return {name: ratio(c) for name, c in terms.items()} if multiplies else None
 
     @property
     def effects(self) -> list[Effect]:
@@ -147,6 +158,7 @@ class Model:
         interval: float | None = None,
         *,
         band: str | None = None,
+        times: Times | None = None,
         keep: Names = (),
         on_note: OnNote = None,
         **reading: Any,
@@ -156,11 +168,12 @@ class Model:
         Its columns are those in `keep`, `prediction`, then `lower` and `upper` if an `interval`
         such as 0.9 is given (or each class's probability), and `flags`. It is a pandas frame with
         the same index if `data` is from pandas or Dask, and a Polars frame otherwise. For an
-        unpenalized fit, `band` may be "confidence" or "prediction". `on_note` hears of anything in
-        the file that was skipped or assumed. Further keywords say how to read it, as in `fit`.
+        unpenalized fit, `band` may be "confidence" or "prediction". After `event`, the prediction
+        is a relative hazard, and `times` adds the chance of no event by each. `on_note` hears of
+        anything that was skipped or assumed. Further keywords say how to read it, as in `fit`.
         """
-        rows = NewRows.of(data, reading, keep, on_note, "interval", "band")
-        return as_frame(bands.predictions(self._scorer, rows, interval, band), data)
+        rows = NewRows.of(data, reading, keep, on_note, "interval", "band", "times")
+        return as_frame(self._predictions(rows, interval, band, times), data)
 
     def predict_csv(
         self,
@@ -168,6 +181,7 @@ class Model:
         interval: float | None = None,
         *,
         band: str | None = None,
+        times: Times | None = None,
         keep: Names = (),
         on_note: OnNote = None,
         **reading: Any,
@@ -176,8 +190,15 @@ class Model:
 
         Text that a spreadsheet would run as a formula gets a leading apostrophe.
         """
-        rows = NewRows.of(data, reading, keep, on_note, "interval", "band")
-        return as_csv(bands.predictions(self._scorer, rows, interval, band))
+        rows = NewRows.of(data, reading, keep, on_note, "interval", "band", "times")
+        return as_csv(self._predictions(rows, interval, band, times))
+
+    def _predictions(
+        self, rows: NewRows, interval: float | None, band: str | None, times: Times | None
+    ) -> Iterator[pl.DataFrame]:
+        if times is None or (self.record.survival and (interval or band)):
+            return bands.predictions(self._scorer, rows, interval, band)
+        return survival_tables(self._scorer, rows, times)
 
     def explain(
         self,
@@ -311,6 +332,7 @@ class Model:
         return {
             "target": record.target.name,
             "loss": record.target.loss,
+            "loss_parameters": record.target.parameters,
             "classes": list(record.target.classes) or None,
             "positive_class": record.target.classes[1] if len(record.target.classes) == 2 else None,
             "log_target": record.target.log,
@@ -320,6 +342,7 @@ class Model:
             "lambda": estimate.pop("lam"),
             **estimate,
             "odds_ratios": self.odds_ratios,
+            "ratios": self.ratios,
             "leading_effects": [
                 {"name": e.name, "size": e.size, "phrase": e.phrase} for e in record.effects
             ],

@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 
-from riata.objective.losses import LOSSES
+from riata.generalization.scores.criteria import METRICS
+from riata.objective.losses import LOSSES, Loss
+from riata.objective.losses.cox import Cox
 from riata.support.arrays import Floats
 from riata.support.errors import InputError
 from riata.support.files import PathName
@@ -20,13 +22,16 @@ MAX_DRAWS = 10_000
 # For `groups`, `time` and `interactions`: look for none.
 NONE = "none"
 
-ROLES = ("weights", "counts", "offset", "exposure", "groups", "time")
+_SURVIVAL_ROLES = ("event", "start", "strata")
+ROLES = ("weights", "counts", "offset", "exposure", "groups", "time", *_SURVIVAL_ROLES)
+# Each selects terms as the lasso does.
+LASSOS = ("lasso", "group-lasso", "relaxed", "adaptive")
 
 Names = str | Sequence[str]
 
 _CHOICES = {
-    "penalty": ("auto", "lasso", "ridge", "elastic-net", "none"),
-    "loss": ("auto", *(name for name, loss in LOSSES.items() if loss.fits_tables)),
+    "penalty": ("auto", *LASSOS, "ridge", "elastic-net", "none"),
+    "metric": METRICS,
     "rule": ("min", "1se"),
 }
 _BASES = ("auto", "polynomial", "gaussian", "spline")
@@ -41,6 +46,7 @@ class FitOptions(ReadOptions):
     l1_ratio: float | None = None
     radius: float | None = None
     rule: str = "min"
+    metric: str = "loss"
     degree: int | str | None = None
     basis: str | Callable[[Floats], object] = "auto"
     interactions: Names = "auto"
@@ -57,11 +63,16 @@ class FitOptions(ReadOptions):
     exposure: str | None = None
     groups: str | None = None
     time: str | None = None
+    event: str | None = None
+    start: str | None = None
+    strata: str | None = None
     holdout: object = None
     folds: int = 10
     seed: int = 0
     tolerance: float | None = None
     stability: int | None = None
+    selection_intervals: bool = False
+    out_of_fold: bool | PathName = False
     scheduler: str | None = None
     threads: int | None = None
     save: PathName | None = None
@@ -76,6 +87,7 @@ class FitOptions(ReadOptions):
                 )
         for name, choices in _CHOICES.items():
             _check_choice(name, getattr(self, name), choices)
+        object.__setattr__(self, "loss", _as_text(self.loss))
         if not callable(self.basis):
             _check_choice("basis", self.basis, _BASES)
         for name in ("lam", "radius", "tolerance"):
@@ -107,15 +119,42 @@ class FitOptions(ReadOptions):
         object.__setattr__(self, name, int(value) if whole else float(value))
 
     def _check_combinations(self) -> None:
+        loss, variant = self.named_loss, self.penalty in LASSOS[1:]
+        timed = loss is not None and not loss.sums_over_rows
         conflicts = {
+            f"--event makes the loss cox, so leave out --loss {self.loss}.": (
+                self.event is not None and not timed
+            ),
+            "Cox loss, --start and --strata need --event, the column that says whether each "
+            "time ended in the event.": (
+                self.event is None and bool(timed or self.start or self.strata)
+            ),
+            "--event cannot go with --log-target, --tolerance, --exposure or --threshold.": (
+                timed
+                and (self.log_target, self.tolerance, self.exposure, self.threshold)
+                != (False, None, None, None)
+            ),
+            "--radius bounds a lasso or ridge fit, so it cannot go with --penalty "
+            f"{self.penalty}.": (
+                (variant or self.penalty == "elastic-net") and self.radius is not None
+            ),
+            "--positive cannot go with --penalty group-lasso. Leave out one of them.": (
+                self.penalty == "group-lasso" and bool(self.positive)
+            ),
+            "--selection-intervals allows for a lasso's choice of terms. Give it --penalty lasso "
+            "or group-lasso, and no --positive, --lambda or --radius.": (
+                self.selection_intervals
+                and (
+                    self.penalty not in ("auto", "lasso", "group-lasso")
+                    or bool(self.positive)
+                    or (self.lam, self.radius) != (None, None)
+                )
+            ),
             "Give --lambda or --radius, not both: each sets the strength of the penalty.": (
                 self.lam is not None and self.radius is not None
             ),
             "--penalty none takes no --lambda or --radius. Choose lasso or ridge to use one.": (
                 self.penalty == "none" and (bool(self.lam) or self.radius is not None)
-            ),
-            "--radius bounds a lasso or ridge fit, so it cannot go with --penalty elastic-net.": (
-                self.penalty == "elastic-net" and self.radius is not None
             ),
             "--l1-ratio goes with --penalty elastic-net.": (
                 self.l1_ratio is not None and self.penalty != "elastic-net"
@@ -146,7 +185,21 @@ class FitOptions(ReadOptions):
         """Whether nothing names a model, or speaks of a linear one's terms."""
         named = (self.lam, self.radius, self.degree, self.l1_ratio, self.stability)
         plain = (self.penalty, self.basis, self.rule) == ("auto", "auto", "min")
+        plain &= self.metric == "loss" and not self.selection_intervals
         return plain and not (self.unpenalized or self.positive) and named == (None,) * len(named)
+
+    @property
+    def named_loss(self) -> Loss | None:
+        """None if the target is to decide."""
+        if self.loss == "auto":
+            return None if self.event is None else LOSSES[Cox.name]
+        name, _, value = self.loss.partition(":")
+        _check_choice("loss", name, ("auto", *LOSSES))
+        if not value:
+            return LOSSES[name]
+        if name == "auto" or not (parameters := LOSSES[name].parameters):
+            raise InputError(f"--loss {name} takes no value after it. Leave out :{value}.")
+        return LOSSES[name].with_parameters(dict.fromkeys(parameters, _number_or_word(value)))
 
     @property
     def named_basis(self) -> str | Callable[[Floats], object]:
@@ -174,6 +227,22 @@ class FitOptions(ReadOptions):
             for name, value, default in pairs
             if not (value == [] if isinstance(value, list) else _same(value, default))
         }
+
+
+def _as_text(loss: object) -> str:
+    """A loss as the command line spells it, such as "quantile:0.9"."""
+    if not isinstance(loss, Loss):
+        return str(loss)
+    if isinstance(loss, Cox) and loss.strata is not None:
+        raise InputError("In a table, strata are a column. Give its name, as strata=.")
+    return ":".join([loss.name, *(str(v) for v in loss.parameters.values() if v is not None)])
+
+
+def _number_or_word(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
 
 
 def _same(value: object, default: object) -> bool:

@@ -48,9 +48,9 @@ class RowPredictor:
 
     def check_level(self, interval: float) -> None:
         if self.record.residuals is None:
-            raise InputError(
-                "--interval is for numbers. For classes, the probabilities give the uncertainty."
-            )
+            instead = "For classes, the probabilities give"
+            instead = "For times to an event, --times gives" if self.record.survival else instead
+            raise InputError(f"--interval is for numbers. {instead} the uncertainty.")
         self.record.residuals.half_width(interval)
 
     def read(self, table: Table) -> Predictors:

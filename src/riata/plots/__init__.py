@@ -11,6 +11,7 @@ from riata.plots.diagnostics import calibration, coefficients, predicted_vs_actu
 from riata.plots.explanations import waterfall
 from riata.plots.geometry import contours, descent, error_surface, penalties, weight_decay
 from riata.plots.paths import cross_validation, path
+from riata.plots.risk_groups import lift, survival_by_risk
 
 __all__ = [
     "bias_variance",
@@ -27,12 +28,14 @@ __all__ = [
     "error_surface",
     "fits",
     "learning_curve",
+    "lift",
     "path",
     "penalties",
     "predicted_vs_actual",
     "residuals",
     "roc",
     "samples",
+    "survival_by_risk",
     "waterfall",
     "weight_decay",
 ]

@@ -75,7 +75,39 @@ class _Diagnosis(Protocol):
     def rivals(self) -> Sequence[_Rival]: ...
 
 
+class _Lift(Protocol):
+    @property
+    def predicted(self) -> list[float]: ...
+    @property
+    def actual(self) -> list[float]: ...
+
+
+class _Steps(Protocol):
+    @property
+    def times(self) -> list[float]: ...
+    @property
+    def values(self) -> list[float]: ...
+
+
+class _RiskGroup(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def events(self) -> int: ...
+    @property
+    def survival(self) -> _Steps: ...
+    @property
+    def last_time(self) -> float: ...
+
+
+class _Survival(Protocol):
+    @property
+    def risk_groups(self) -> Sequence[_RiskGroup]: ...
+
+
 class _Diagnostics(Protocol):
+    @property
+    def lift(self) -> _Lift | None: ...
     @property
     def degree_errors(self) -> Mapping[int, float]: ...
     @property
@@ -95,6 +127,8 @@ class _Formula(Protocol):
 
 
 class RecordLike(Protocol):
+    @property
+    def survival(self) -> _Survival | None: ...
     @property
     def target(self) -> TargetLike: ...
     @property

@@ -30,7 +30,8 @@ class Tunable(Protocol):
 
 Candidate = TypeVar("Candidate", bound=Tunable)
 
-# For each candidate, the summed weighted loss at each lam on each test fold: (folds, lams).
+# For each candidate, the summed weighted loss at each lam on each test fold: (folds, lams). To tune
+# by another measure, (folds, 2, lams), with that measure first.
 FoldScorer = Callable[[Sequence[Candidate], FoldSplit], list[Floats]]
 
 
@@ -78,7 +79,7 @@ class Scoreboard(Generic[Candidate]):
         self.score(candidates, itertools.chain(plan.outer, plan.tuning, *plan.inner), label)
         choices = [self.choose(candidates, inner, rule) for inner in plan.inner]
         errors = [
-            self._losses[choice.candidate, split.train, fold][choice.lam_index]
+            self._losses[choice.candidate, split.train, fold][-1, choice.lam_index]
             / self._weights[fold]
             for split, choice in zip(plan.outer, choices, strict=True)
             for fold in split.test
@@ -105,7 +106,7 @@ class Scoreboard(Generic[Candidate]):
         """The pooled error of a candidate that has been scored on these splits."""
         tests = [(split.train, fold) for split in splits for fold in split.test]
         weights = self._weights[[fold for _, fold in tests]]
-        losses = np.array([self._losses[candidate, train, fold] for train, fold in tests])
+        losses = np.array([self._losses[candidate, train, fold][0] for train, fold in tests])
         return ErrorCurve.of(losses / weights[:, None], weights)
 
     def score(
@@ -126,7 +127,7 @@ class Scoreboard(Generic[Candidate]):
             due, split = task
             for candidate, losses in zip(due, self._scorer(due, split), strict=True):
                 for fold, loss in zip(split.test, losses, strict=True):
-                    self._losses[candidate, split.train, fold] = loss
+                    self._losses[candidate, split.train, fold] = np.atleast_2d(loss)
             if label:
                 progress.report(label, next(done), len(tasks))
 

@@ -36,7 +36,10 @@ def _heading(record: Record) -> str:
     name = f"log({target.name})" if target.log else target.name
     if target.classes and target.outputs == 1:
         name += f" = {target.labels[1]}"
-    return f"Model of {name} on {counted(record.performance.rows, 'row')}: {wording.method(record)}"
+    rows = counted(record.performance.rows, "row")
+    if record.survival:
+        rows += f" with {counted(record.survival.events, 'event')}"
+    return f"Model of {name} on {rows}: {wording.method(record)}"
 
 
 def _errors(record: Record) -> list[str]:
@@ -103,11 +106,17 @@ def _terms(record: Record) -> list[str]:
         extra["Per SD"] = ["", *(figure(estimate.effects.get(name, 0.0), 3) for name in names)]
     if (shares := estimate.stability) is not None:
         extra["Selected"] = ["", *(f"{shares.get(name, 0):.0%}" for name in names)]
+    if (intervals := estimate.selection_intervals) is not None:
+        extra["95% interval"] = ["", *(wording.span(intervals.get(name)) for name in names)]
     for heading, cells in extra.items():
         for row, cell in zip(table, [heading, *cells], strict=True):
             row.append(cell)
 
+    if not record.target.objective.has_intercept:
+        del table[1]
     lines = text_table(table)
+    if intervals is not None:
+        lines.append("The intervals allow for selection, and are of the terms with no shrinkage.")
     if "Per SD" in extra and names:
         lines.append("Per SD: the coefficient times the term's standard deviation.")
     if errors is not None and estimate.standard_error_method not in (None, "classical"):

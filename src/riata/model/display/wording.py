@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from riata.model.schema.record import Coefficient, Decision, Estimate, Record
+from riata.model.schema.record import Coefficient, Decision, Estimate, Record, TermInterval
 from riata.model.schema.target import Target
 from riata.support.text import counted, figure
 
@@ -11,6 +11,8 @@ from riata.support.text import counted, figure
 _LOWEST_R_SQUARED = -99
 # A second threshold within this share of the first is not worth a line.
 _SAME_THRESHOLD = 0.1
+_PENALTIES = {"none": "no penalty", "relaxed": "relaxed lasso", "adaptive": "adaptive lasso"}
+_RATIOS = {"odds": "Odds ratio", "hazard": "Hazard ratio", "expected count": "Rate ratio"}
 
 
 @dataclass(frozen=True)
@@ -36,11 +38,15 @@ def ratio_name(target: Target, estimate: Estimate) -> str | None:
     multiplied = target.objective.multiplies
     if multiplied is None or estimate.degree > 1 or estimate.basis != "polynomial":
         return None
-    return "Odds ratio" if target.classes else "Ratio"
+    return _RATIOS.get(multiplied, "Relativity")
 
 
 def ratio(coefficient: Coefficient) -> float | None:
     return math.exp(coefficient) if isinstance(coefficient, float) and coefficient < 700 else None
+
+
+def span(interval: TermInterval | None) -> str:
+    return "" if interval is None else f"{figure(interval.lower, 3)} to {figure(interval.upper, 3)}"
 
 
 def has_effects(estimate: Estimate) -> bool:
@@ -51,21 +57,33 @@ def has_effects(estimate: Estimate) -> bool:
 def method(record: Record) -> str:
     """Such as "logistic regression, lasso, lambda 0.02 (tuned)"."""
     estimate, loss = record.estimate, record.target.objective
-    parts = [loss.title] if loss.title else []
+    parts = [_loss_title(record.target)] if loss.title else []
     if estimate.basis == "smooth":
         return _smooth_method(record)
-    parts.append("no penalty" if estimate.penalty == "none" else estimate.penalty)
+    parts.append(_PENALTIES.get(estimate.penalty, estimate.penalty))
+    if estimate.relax is not None:
+        parts.append(f"gamma {figure(estimate.relax)}")
     if estimate.penalty == "elastic-net":
         parts.append(f"L1 share {figure(estimate.l1_ratio)}")
     if estimate.radius is not None:
         parts.append(f"radius {figure(estimate.radius)}")
     if estimate.penalty != "none":
-        parts.append(f"lambda {figure(estimate.lam)}{' (tuned)' if estimate.tuned else ''}")
+        tuned = " (tuned)" if estimate.metric == "loss" else f" (tuned by {estimate.metric})"
+        parts.append(f"lambda {figure(estimate.lam)}{tuned * estimate.tuned}")
     if estimate.basis != "polynomial":
         parts.append(f"{estimate.basis} basis of {estimate.degree}")
     elif estimate.degree > 1:
         parts.append(f"degree {estimate.degree}")
     return ", ".join(parts)
+
+
+def _loss_title(target: Target) -> str:
+    """Such as "Tweedie regression (power 1.5)"."""
+    known = ", ".join(
+        f"{value} {name}" if isinstance(value, str) else f"{name} {figure(value, 3)}"
+        for name, value in target.parameters.items()
+    )
+    return target.objective.title + f" ({known})" * bool(known)
 
 
 def _smooth_method(record: Record) -> str:
@@ -78,7 +96,7 @@ def _smooth_method(record: Record) -> str:
     shape = " and ".join(counts) or "straight effects"
     if target.squared_error:
         return f"{shape}, with a log link, so effects multiply"
-    return ", ".join(filter(None, [target.objective.title, shape]))
+    return ", ".join(filter(None, [_loss_title(target), shape]))
 
 
 def ranks_effects(record: Record) -> bool:
@@ -88,7 +106,9 @@ def ranks_effects(record: Record) -> bool:
 
 def effect_scale(target: Target) -> str:
     """What an effect's size is measured in."""
-    if target.classes:
+    if target.follow_up:
+        return "the log hazard"
+    if target.objective.classifies:
         return "the log odds" if target.outputs == 1 else "a class's score"
     return f"log({target.name})" if target.log or target.objective.multiplies else target.name
 
@@ -122,6 +142,12 @@ def scores(record: Record) -> list[Score]:
             value += " (95% interval {:.3f} to {:.3f})".format(*results.auc_interval)
         meaning = "How well the probabilities rank the rows: 1 is perfect, and 0.5 is chance."
         found.append(Score("AUC", value, meaning))
+    if results.concordance is not None:
+        meaning = "How often the row with the earlier event has the higher risk: 0.5 is chance."
+        found.insert(0, Score("Concordance", f"{results.concordance:.3f}", meaning))
+    if results.share_below is not None:
+        meaning = "Of the outcomes, at or below their prediction. It should be near the level."
+        found.append(Score("Share below", f"{results.share_below:.1%}", meaning))
     if results.original_scale_error is not None:
         meaning = "The root of the mean squared miss, in which the largest misses count most."
         size = math.sqrt(results.original_scale_error)

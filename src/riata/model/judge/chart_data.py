@@ -24,11 +24,11 @@ _CURVE_ROWS, _CURVE_POINTS = 500, 200
 _COLUMNS_DESCRIBED = 300
 
 
-def tuning_curves(search: Search, gridded: list[Candidate], degree: int) -> list[TuningCurve]:
-    """For each penalty that was tuned at this degree."""
-    curves = []
-    for candidate in gridded:
-        if candidate.degree == degree and candidate.lams is not None and candidate.lam_count > 1:
+def tuning_curves(search: Search, gridded: list[Candidate], chosen: Candidate) -> list[TuningCurve]:
+    """For each penalty that was tuned at the chosen degree and, if it is relaxed, γ."""
+    curves, alike = [], _alike(gridded, chosen)
+    for candidate in alike:
+        if candidate.lams is not None and candidate.lam_count > 1:
             curve = search.board.curve(candidate, search.data.plan.tuning)
             lists = (
                 candidate.lams.tolist(),
@@ -38,6 +38,10 @@ def tuning_curves(search: Search, gridded: list[Candidate], degree: int) -> list
             lams = lists[0][curve.index("min")], lists[0][curve.index("1se")]
             curves.append(TuningCurve(candidate.penalty, *lists, *lams))
     return curves
+
+
+def _alike(candidates: list[Candidate], chosen: Candidate) -> list[Candidate]:
+    return [c for c in candidates if (c.degree, c.relax) == (chosen.degree, chosen.relax)]
 
 
 def degree_errors(linear: LinearChoice) -> dict[int, float]:
@@ -61,7 +65,7 @@ def largest_effects(fit: CandidateFit) -> Floats:
 def term_paths(search: Search, gridded: list[Candidate], linear: LinearChoice) -> TermPaths | None:
     """The paths of the terms that are largest near the chosen lam, or else the first to enter."""
     chosen, lam = linear.chosen, linear.final.lams[0]
-    alike = (c for c in gridded if (c.penalty, c.degree) == (chosen.penalty, chosen.degree))
+    alike = (c for c in _alike(gridded, chosen) if c.penalty == chosen.penalty)
     if (candidate := next(alike, None)) is None:
         return None
     fit = search.learner.fit(candidate, search.data.plan.final)
@@ -80,6 +84,7 @@ def fitted_curve(data: PreparedData, score: LinearScore) -> FittedCurve | None:
         or not variables.numbers
         or data.target.outputs > 1
         or data.target.offset
+        or data.target.follow_up
     ):
         return None
     training, number = data.training_rows(), variables.numbers[0]

@@ -87,7 +87,9 @@ def _effect(
         target.labels[output] if target.outputs > 1 else None,
     )
     multiplies = score.link or target.log or target.objective.multiplies
-    scale: Scale = "odds" if target.classes else "factor" if multiplies else "amount"
+    scale: Scale = "factor" if multiplies else "amount"
+    if target.objective.classifies or target.follow_up:
+        scale = "hazard" if target.follow_up else "odds"
     phrase = phrase_for(list(axes), np.array(values), if_missing, scale)
     name = " × ".join(axis.name for axis in axes)
     return Effect(name, size, phrase, list(axes), values, if_missing, label)

@@ -6,6 +6,7 @@ import numpy as np
 from riata.features.knots import Knots
 from riata.model.judge import chart_data
 from riata.model.judge.standard_errors import StandardErrors
+from riata.model.judge.term_intervals import term_intervals
 from riata.model.options import FitOptions
 from riata.model.prepare.data import PreparedData
 from riata.model.schema.record import Coefficient, Estimate
@@ -59,6 +60,11 @@ def linear_estimate(
             "standard_error_method": errors.method if errors and known else None,
             "degrees_of_freedom": float(errors.degrees_of_freedom)
             if errors and errors.degrees_of_freedom < np.inf
+            else None,
+            "relax": chosen.relax,
+            "metric": options.metric,
+            "selection_intervals": term_intervals(linear, options)
+            if options.selection_intervals
             else None,
             "stability": shares and {name: shares[name] for name in names if name in shares},
         },

@@ -119,7 +119,9 @@ class HeldOutResults:
     def baseline_errors(self) -> Floats:
         """Zero for a constant target, where the rounding of a mean is all that is left."""
         tested, y = self.data.plan.tested, self.data.held.y
-        constant = not np.ptp(y) and self.data.held.offset is None
+        constant = (
+            not np.ptp(y) and self.data.held.offset is None and self.data.held.periods is None
+        )
         if constant and np.allclose(self.data.fold_means[tested], y[0], _MEAN_ROUNDING, 0):
             return np.zeros(len(tested))
         return self.tally.losses[2, tested] / self.fold_weights
@@ -143,7 +145,7 @@ class HeldOutResults:
         error, baseline = self.error, self.pooled(self.baseline_errors)
         own_scale = self._own_scale_errors() if data.target.log else (None, None)
         misses = [None, None]
-        if not data.target.classes:
+        if data.target.is_amount:
             sizes = np.abs(rows.actual - rows.predicted)
             misses = weighted_quantiles(sizes, rows.weights, np.array([0.5, 0.9])).tolist()
         return Performance(
@@ -158,6 +160,9 @@ class HeldOutResults:
             original_scale_baseline_error=own_scale[1],
             half_within=misses[0],
             nine_in_ten_within=misses[1],
+            share_below=None
+            if data.target.objective.is_smooth
+            else float(np.average(rows.actual <= rows.predicted, weights=rows.weights)),
             accuracy=None if self.tolerance is None else self.hits(0),
         )
 
@@ -183,7 +188,7 @@ class HeldOutResults:
         return model, plain
 
     def residuals(self, loss: Loss) -> Residuals | None:
-        if self.data.target.classes:
+        if not self.data.target.is_amount:
             return None
         rows, means = self.tally.rows, self.tally.rows.means[:, 0]
         scaled = (rows.y - means) / noise_scale(loss, means)
@@ -193,6 +198,8 @@ class HeldOutResults:
     def sample(self) -> HeldOutSample:
         """Some rows to draw, among them the worst misses."""
         y, means = self.tally.rows.y, self.tally.rows.means
+        if self.data.target.follow_up:
+            return HeldOutSample([], [])
         if self.data.target.classes:
             drawn = some_rows(len(y), _DRAWN_ROWS)
             return HeldOutSample(y[drawn].tolist(), means[drawn, y[drawn].astype(np.intp)].tolist())

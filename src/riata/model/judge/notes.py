@@ -3,6 +3,7 @@
 from riata.features import OrthogonalPolynomial
 from riata.model.options import FitOptions
 from riata.model.prepare.data import PreparedData
+from riata.model.schema.labels import label_text
 from riata.model.select.learner import Candidate
 from riata.model.select.linear import LinearChoice
 from riata.support.text import listed
@@ -24,6 +25,13 @@ def table_notes(data: PreparedData, options: FitOptions) -> list[str]:
         notes.append(
             f"The model is of {target.labels[1]}, against {target.labels[0]}. --positive-class "
             "chooses the other."
+        )
+    if target.follow_up:
+        notes.append(
+            f"A row ended in the event if {target.follow_up.event} is "
+            f"{label_text(target.follow_up.label)}, and is otherwise censored."
+            + " --positive-class chooses another value."
+            * (options.positive_class is None)
         )
     if data.is_streamed:
         notes.append(

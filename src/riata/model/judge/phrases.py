@@ -17,8 +17,8 @@ _LEVEL_CHANGE, _LEVEL_ROWS = 0.1, 0.2
 # A step is made smaller rather than be said to multiply by over 100.
 _LARGEST_LOG_FACTOR = math.log(100)
 
-# Values are amounts, or logarithms of factors on the prediction, or on the odds.
-Scale = Literal["amount", "factor", "odds"]
+# Values are amounts, or logarithms of factors on the prediction, the odds or the hazard.
+Scale = Literal["amount", "factor", "odds", "hazard"]
 
 
 def phrase_for(
@@ -63,7 +63,7 @@ def _change(amount: float, scale: Scale) -> str:
     verb = "adds" if amount > 0 else "takes off"
     if scale == "amount":
         return f"{verb} {figure(abs(amount), 3)}"
-    what = " the odds" * (scale == "odds")
+    what = f" the {scale}" * (scale != "factor")
     if amount > 1:
         return f"multiplies{what} by {figure(float(np.exp(min(amount, 700))), 3)}"
     share = f"{figure(100 * abs(float(np.expm1(amount))), 2)}%"

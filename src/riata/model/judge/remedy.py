@@ -17,7 +17,7 @@ def command_for(source: object, target: str, options: FitOptions, shareable: boo
     It writes no file, so that trying it loses nothing. If `shareable`, it names no absolute path
     or cluster.
     """
-    options = replace(options, save=None, report=None)
+    options = replace(options, save=None, report=None, out_of_fold=False)
     if shareable:
         source = _without_folder(source)
         options = replace(options, holdout=_without_folder(options.holdout), scheduler=None)

@@ -16,12 +16,14 @@ from riata.support.arrays import Floats
 from riata.support.errors import InputError
 
 UNFIXED: dict[str, Any] = {"lam": None, "radius": None}
+_WITHOUT_EXTRAS = {"stability": None, "rule": "min", "selection_intervals": False}
 _CUBIC = 3
 UNPENALIZED_ALONE = "using the unpenalized columns alone"
 _EVERYTHING_SHRUNK = 1e200
 TUNED_PENALTY = "a tuned penalty"
 _AUTOMATIC: dict[str, Any] = UNFIXED | {"penalty": "auto", "basis": "auto", "rule": "min"}
 _AUTOMATIC |= dict.fromkeys(["degree", "l1_ratio", "stability"])
+_AUTOMATIC |= {"metric": "loss", "selection_intervals": False}
 # As a rival, the automatic model is tried on at most this many rows.
 _AUTOMATIC_ROWS = 10_000
 # A rival that has to be held as rows is not worth more than about a gigabyte.
@@ -51,7 +53,7 @@ def fit_rivals(search: Search, linear: LinearChoice, options: FitOptions) -> lis
     validations: dict[str, Validation[Candidate]] = {}
 
     def enter(name: str, richer: bool, **changes: Any) -> RivalModel | None:
-        rough, changes = "degree" in changes, changes | {"stability": None, "rule": "min"}
+        rough, changes = "degree" in changes, changes | _WITHOUT_EXTRAS
         try:
             if replace(options, **changes).is_automatic:
                 changes |= {"degree": "auto" if search.one_predictor else 1}

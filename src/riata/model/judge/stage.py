@@ -11,9 +11,11 @@ from riata.model.judge.diagnosis import Diagnoser
 from riata.model.judge.effects import leading_effects
 from riata.model.judge.estimate import linear_estimate, smooth_estimate
 from riata.model.judge.heldout import HeldOutResults
+from riata.model.judge.lift import lift_of
 from riata.model.judge.notes import linear_notes, table_notes
 from riata.model.judge.rivals import TUNED_PENALTY, RivalModel, fit_rivals
 from riata.model.judge.standard_errors import standard_errors
+from riata.model.judge.survival import survival_figures
 from riata.model.judge.training import training_summary
 from riata.model.judge.uncertainty import uncertainty_of
 from riata.model.options import FitOptions
@@ -24,6 +26,7 @@ from riata.model.select.linear import LinearChoice
 from riata.model.select.linear_score import LARGEST, LinearScore
 from riata.model.select.search import Search, is_tuned
 from riata.model.select.stage import Selection
+from riata.objective.losses.loss import LogLink
 
 
 class Judged(NamedTuple):
@@ -42,17 +45,25 @@ def judge(selection: Selection, options: FitOptions) -> Judged:
     target, performance, classes = data.target, results.performance(), None
     if target.classes and results.tested_rows:
         performance, classes = class_figures(results, performance, options.threshold is None)
+    survival = lift = None
+    if target.follow_up:
+        survival, concordance = survival_figures(selection)
+        performance = replace(performance, concordance=concordance)
+    elif isinstance(target.objective, LogLink) and results.tested_rows:
+        lift = lift_of(results.tally.rows)
     if performance.threshold is not None:
         target = replace(target, threshold=performance.threshold)
     if score.link is not None:
         target = replace(target, loss=score.link.name, squared_error=True)
 
     curve, notes = chart_data.fitted_curve(data, score), data.notes + table_notes(data, options)
-    pictures = Diagnostics([], {}, None, results.sample(), curve, classes, _shape_errors(selection))
+    pictures = Diagnostics(
+        [], {}, None, results.sample(), curve, classes, _shape_errors(selection), lift
+    )
     rivals: list[RivalModel] = []
     formula, uncertainty = _formula(data, score), None
     if isinstance(linear, LinearChoice):
-        trial = linear.search if on_sample.data is data else Search(on_sample.data)
+        trial = linear.search if on_sample.data is data else Search(on_sample.data, options.metric)
         rivals = [] if selection.shapes else fit_rivals(trial, linear, options)
         sound = linear.chosen.penalty == "none" and not linear.tuned_degree
         errors = standard_errors(data, linear.final) if sound else None
@@ -89,6 +100,7 @@ def judge(selection: Selection, options: FitOptions) -> Judged:
         effect_count=effect_count,
         training=training_summary(data, score, formula, options),
         uncertainty=uncertainty,
+        survival=survival,
     )
     return Judged(record, remedy)
 
@@ -134,7 +146,7 @@ def _with_tuning(
         tuner, gridded = trial, [c for r in rivals if r.name == TUNED_PENALTY for c in r.candidates]
     return replace(
         pictures,
-        tuning=chart_data.tuning_curves(tuner, gridded, linear.chosen.degree),
+        tuning=chart_data.tuning_curves(tuner, gridded, linear.chosen),
         degree_errors=chart_data.degree_errors(linear),
         paths=chart_data.term_paths(tuner, gridded, linear),
     )

@@ -83,6 +83,8 @@ class _Rows:
 def standard_errors(data: PreparedData, fit: CandidateFit) -> StandardErrors | None:
     """None unless the fit is unique and unpenalized."""
     inference = fit.solution and fit.solution.inference
+    if inference and data.target.follow_up:
+        return _of_hazards(data, fit, inference)
     if not inference or inference.intercept_standard_error is None:
         return None
     shown, classical = Shown.of(fit.encoding), _classical(data, inference)
@@ -123,6 +125,20 @@ def standard_errors(data: PreparedData, fit: CandidateFit) -> StandardErrors | N
     return StandardErrors(values, method, freedom, whitened if small else None)
 
 
+def _of_hazards(
+    data: PreparedData, fit: CandidateFit, inference: Inference
+) -> StandardErrors | None:
+    """The partial likelihood's own, which hold while no subject has more than one event."""
+    rows, roles = data.training_rows(), data.roles
+    repeated = (
+        roles.groups and rows.clusters is not None and np.bincount(rows.clusters, rows.y).max() > 1
+    )
+    if repeated or (roles.weights and _are_sampling_weights(data)) or Shown.of(fit.encoding).blocks:
+        return None
+    errors = np.append(inference.standard_errors / np.sqrt(data.mean_weight), np.nan)
+    return StandardErrors(errors, "classical", np.inf)
+
+
 def _classical(data: PreparedData, inference: Inference) -> StandardErrors:
     """The engine's, which saw weights of mean 1, and each copy of a counted row as one row."""
     assert inference.intercept_standard_error is not None
@@ -143,7 +159,7 @@ def _robust_method(data: PreparedData, read: _Rows) -> str | None:
         return f"robust to correlation along {roles.time}"
     if roles.weights and _are_sampling_weights(data):
         return f"robust, with {roles.weights} as sampling weights"
-    if loss.has_dispersion or loss.classifies:
+    if loss.has_dispersion or data.target.classes:
         return None
     pearson = read(data.held)[1]
     freedom = len(pearson) * data.mean_count - len(read.terms) - 1
@@ -152,7 +168,7 @@ def _robust_method(data: PreparedData, read: _Rows) -> str | None:
         return None
     return (
         f"robust to overdispersion: the counts vary {dispersion:.3g} times as much as "
-        "Poisson counts"
+        f"{loss.title} expects"
     )
 
 

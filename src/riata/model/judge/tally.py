@@ -8,7 +8,7 @@ import numpy as np
 from riata.generalization.folds.assignment import shuffled_folds
 from riata.generalization.scores import metrics
 from riata.generalization.scores.accuracy import within
-from riata.model.prepare.data import TableRows
+from riata.model.prepare.data import TableRows, deviances
 from riata.model.schema.target import Target
 from riata.model.select.linear_score import LinearScore
 from riata.support.arrays import Floats, Indices
@@ -102,11 +102,11 @@ class Tallier:
             splits[own] = number
         if rows.offset is not None:
             scores[2] += rows.offset[:, None]
-        deviances = target.deviance(rows.y, scores.transpose(0, 2, 1)) * rows.weights
-        losses = [np.bincount(rows.folds, each, self.fold_count) for each in deviances]
+        each_row = deviances(target, rows, scores.transpose(0, 2, 1)) * rows.weights
+        losses = [np.bincount(rows.folds, each, self.fold_count) for each in each_row]
         extremes = [
-            ExtremeRow(rows.first + k, deviances[1, k], deviances[2, k], rows[np.array([k])])
-            for k in _most_extreme(deviances[1], deviances[2]).tolist()
+            ExtremeRow(rows.first + k, each_row[1, k], each_row[2, k], rows[np.array([k])])
+            for k in _most_extreme(each_row[1], each_row[2]).tolist()
         ]
 
         tested = np.flatnonzero(splits >= 0)

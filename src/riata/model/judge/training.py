@@ -19,7 +19,7 @@ _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 10_000, 500, 2_000_000
 _MOST_WATCHED = 200
 _DECILES = np.arange(1, 10) / 10
 # These belong to one run of the program, not to the model.
-_NOT_KEPT = ("save", "report", "scheduler", "threads")
+_NOT_KEPT = ("save", "report", "out_of_fold", "scheduler", "threads")
 
 
 def training_summary(

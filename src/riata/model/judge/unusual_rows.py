@@ -31,6 +31,8 @@ class UnusualRows(NamedTuple):
 def unusual_rows(held: HeldOutResults) -> UnusualRows | None:
     data, extremes, rows = held.data, held.tally.extremes, int(held.data.fold_rows.sum())
     total, baseline = held.tally.losses[1:].sum(axis=1)
+    if data.target.follow_up:
+        return None
     if rows < _FEWEST_ROWS or data.roles.counts or not extremes or not total > _EXACT * baseline:
         return None
     if not data.target.classes and (

@@ -22,7 +22,7 @@ from riata.tables import Table
 _BLOCK_VALUES = 4_000_000
 
 
-_BY_ROW = ("y", "weights", "folds", "offset", "subtracted", "clusters")
+_BY_ROW = ("y", "weights", "folds", "offset", "subtracted", "clusters", "periods")
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class TableRows:
     Attributes:
         offset: Is added to each row's score. Under squared loss it is `subtracted` from y instead.
         clusters: Rows with the same number are of one group, or of one time. Times rise with it.
+        periods: For times to an event, each row's start, stop and stratum. y is then the event.
     """
 
     predictors: Predictors
@@ -42,6 +43,7 @@ class TableRows:
     offset: Floats | None = None
     subtracted: Floats | None = None
     clusters: Indices | None = None
+    periods: Floats | None = None
 
     def __getitem__(self, rows: slice | Indices | Mask) -> "TableRows":
         first = self.first + (rows.start or 0) if isinstance(rows, slice) else self.first
@@ -150,11 +152,11 @@ class PreparedData:
     def constant_scores(self, folds: FoldSet) -> Floats:
         """The scores of the model that has no predictors, but any offset."""
         loss, held = self.target.objective, self.held
-        if held.offset is None:
+        if not loss.has_intercept or (held.offset is None and loss.null_from_mean):
             return loss.null_scores(self.target_means(folds))
         rows = held[np.isin(held.folds, list(folds))]
         sample = sample_of(np.zeros((len(rows.y), 1)), rows, self.target, self.weighted)
-        fits = fit_fold(Dataset.of(sample), SolveOptions.checked(1, loss.name), np.ones(1))
+        fits = fit_fold(Dataset.of(sample), SolveOptions.checked(1, loss), np.ones(1))
         return np.asarray(fits.intercepts[0])
 
     def training_rows(self) -> TableRows:
@@ -165,8 +167,32 @@ class PreparedData:
 def sample_of(matrix: Floats, rows: TableRows, target: Target, weighted: bool) -> Sample:
     """These rows for the engine, with `matrix` as their X."""
     offset = None if rows.offset is None else rows.offset[:, None]
+    weights = rows.weights if weighted else None
+    return Sample(as_matrix(matrix), target.encode(rows.y), weights, offset, times=rows.periods)
+
+
+def deviances(target: Target, rows: TableRows, scores: Floats) -> Floats:
+    """Each row's, from scores of shape (..., outputs, rows).
+
+    An event is only compared with the rows of its own fold, since one model scored all of those.
+    """
+    if rows.periods is None:
+        return target.deviance(rows.y, scores)
+    if not rows.y.any():
+        return np.zeros(scores[..., 0, :].shape)
+    sample = within_folds(rows)
+    return target.objective.on(sample).deviance(sample.targets.T, scores.clip(-1e100, 1e100))
+
+
+def within_folds(rows: TableRows) -> Sample:
+    """Times to an event, with no X, in which each fold's strata are its own."""
+    assert rows.periods is not None
+    periods = rows.periods.copy()
+    periods[:, 2] = np.unique(
+        periods[:, 2] * (rows.folds.max() + 1) + rows.folds, return_inverse=True
+    )[1]
     return Sample(
-        as_matrix(matrix), target.encode(rows.y), rows.weights if weighted else None, offset
+        as_matrix(np.zeros((len(periods), 1))), rows.y[:, None], rows.weights, times=periods
     )
 
 
@@ -181,7 +207,9 @@ def joined(parts: Sequence[TableRows]) -> TableRows:
 
         predictors = replace(predictors, sparse=vstack([p.sparse for p in each], format="csr"))
     present = [name for name in _BY_ROW if getattr(parts[0], name) is not None]
-    columns: dict[str, Any] = {n: np.hstack([getattr(part, n) for part in parts]) for n in present}
+    columns: dict[str, Any] = {
+        n: np.concatenate([getattr(part, n) for part in parts]) for n in present
+    }
     return TableRows(predictors, **columns)
 
 
@@ -193,4 +221,5 @@ def block_rows(found: UsableColumns) -> int:
 
 
 def in_blocks(rows: TableRows, found: UsableColumns) -> Blocks[TableRows]:
-    return LocalBlocks(rows.split(block_rows(found)))
+    """Times to an event stay in one block, because their rows are compared with each other."""
+    return LocalBlocks(rows.split(block_rows(found)) if rows.periods is None else [rows])

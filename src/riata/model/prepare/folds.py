@@ -25,7 +25,7 @@ def deal_rows(
 ) -> Indices:
     if times is not None:
         return time_folds(times, options.folds, share)
-    labels = y.astype(np.intp) if target.classes else None
+    labels = y.astype(np.intp) if target.classes or target.follow_up else None
     return deal_folds(groups, labels, options.folds, options.seed, share)
 
 
@@ -62,6 +62,6 @@ def plan_in_words(
     if roles.time is not None:
         parts = f", in {parts} predicted from the past" if len(plan.outer) > 1 else ""
         return f"the latest {counted(tested, 'row')} by {roles.time}{parts}"
-    kind = "stratified" if target.classes else "shuffled"
+    kind = "stratified" if target.classes or target.follow_up else "shuffled"
     how = f"grouped by {roles.groups}" if roles.groups is not None else kind
     return f"{parts}, {how}" if len(plan.outer) > 1 else f"{counted(tested, 'row')}, {how}"

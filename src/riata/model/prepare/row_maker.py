@@ -43,6 +43,8 @@ class RowMaker:
     def placed(self, table: Table, folds: Indices) -> TableRows:
         weights = self.roles.row_weights(table) / self.mean_weight
         rows = TableRows(self.variables.read(table), self.target.read(table), weights, folds)
+        if self.target.follow_up:
+            rows = replace(rows, periods=self.target.follow_up.periods(table, self.target.name))
         if self.target.offset is None:
             return rows
         known = self.target.offset.read(table)

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from riata.design.blocks.blocks import FlatBlocks
 from riata.generalization.folds.plans import deal_folds
-from riata.model.options import FitOptions
+from riata.generalization.scores.criteria import checked_metric
+from riata.model.options import FitOptions, flag
 from riata.model.prepare.constraints import Constraints
 from riata.model.prepare.data import (
     FoldTotals,
@@ -37,12 +38,14 @@ from riata.model.prepare.usable_columns import usable_columns
 from riata.model.read.first_pass import TableScan
 from riata.model.schema.target import Target
 from riata.support.arrays import Floats, Indices
+from riata.support.errors import InputError
 from riata.tables import NameIndex, Table, read_table
 
 _DEFAULT_HOLDOUT = 0.2
 _ONE_SPLIT = "The table is large, so one split measures the held-out error."
 # With few groups the rows still say something: never count fewer independent ones than this.
 _FEWEST_INDEPENDENT = 20
+_NEED_EVERY_ROW = ("event", "out_of_fold", "selection_intervals")
 
 
 class _Dealt(NamedTuple):
@@ -66,7 +69,11 @@ def prepare(seen: TableScan, options: FitOptions) -> PreparedData:
     notes = [*seen.notes, *found.notes()]
 
     share, large = options.holdout_share, []
-    if options.holdout is None and too_slow_to_nest(found, target, rows):
+    if (
+        options.holdout is None
+        and not options.out_of_fold
+        and too_slow_to_nest(found, target, rows)
+    ):
         share, large = _DEFAULT_HOLDOUT, [_ONE_SPLIT]
     dealt = _deal(seen, target, share, options)
     dealing = dealt.ids, dealt.clusters, options.folds, options.seed, block_rows(found)
@@ -113,6 +120,13 @@ def prepare(seen: TableScan, options: FitOptions) -> PreparedData:
 def _target(seen: TableScan, options: FitOptions) -> Target:
     target = seen.target or choose_target(seen.keys, seen.opened.roles, options)
     check_two_class_options(target, options)
+    checked_metric(options.metric, target.objective)
+    for name in _NEED_EVERY_ROW:
+        if getattr(options, name) and seen.pieces is not None:
+            raise InputError(
+                f"{flag(name)} needs all the rows in memory, but this table is streamed. Read it "
+                "into a pandas or Polars frame, and pass that to riata.fit."
+            )
     percent = seen.keys.find(target.name).units == "%"
     return with_natural_range(target, *seen.target_range, percent)
 

@@ -1,35 +1,29 @@
 """Which loss suits the target column, and its classes."""
 
-import re
-
 import msgspec
 import polars as pl
 
 from riata.model.options import FitOptions, flag
+from riata.model.prepare.event_words import event_likeness, named_label
+from riata.model.prepare.follow_up import follow_up_of
 from riata.model.read.roles import Roles
-from riata.model.schema.target import MAX_CLASSES, Label, Target
+from riata.model.schema.labels import Label, counted_labels
+from riata.model.schema.target import MAX_CLASSES, Target
 from riata.objective.losses import LOSSES, Loss
 from riata.objective.losses.loss import LogLink
 from riata.support.errors import InputError
 from riata.support.text import listed
 from riata.tables import Table
 
-# Words for the outcome that two classes are recorded to find, and for its absence.
-_EVENT = re.compile(
-    r"yes|y|true|case|cases|event|positive|pos|present|diseased?|sick|ill|affected|abnormal|infected"
-    r"|malignant|cancer|tumou?r|dead|died|death|deceased|fatal|relapsed?|admitted|accepted|approved"
-    r"|passed|pass|success|bought|churn(ed)?|default(ed)?|fraud|spam|defective|bad|high"
-)
-_NO_EVENT = re.compile(
-    r"no|n|false|none|controls?|negative|neg|absent|healthy|normal|benign|alive|living|censored"
-    r"|(no|not|non)[ _-].*|non.{4,}|un(affected|infected|exposed)"
-)
-
 
 def choose_target(table: Table, roles: Roles, options: FitOptions) -> Target:
     """The loss that the options ask for, or else that the column calls for."""
     column, offset = table.find(roles.target), roles.known_score
-    name, loss = column.name, options.loss
+    name, named = column.name, options.named_loss
+    if roles.event and named:
+        follow_up = follow_up_of(table, roles, options)
+        return Target(name, named.name, offset=offset, follow_up=follow_up).under(named)
+    loss = named.name if named else "auto"
     if column.kind in ("date", "sparse"):
         raise InputError(
             f"The target {name!r} is a {column.kind} column. Choose a number or a category."
@@ -43,7 +37,7 @@ def choose_target(table: Table, roles: Roles, options: FitOptions) -> Target:
             loss = "squared"
         else:
             loss = "logistic" if values.n_unique() <= 2 else "multinomial"
-    objective = LOSSES[loss]
+    objective = named or LOSSES[loss]
     if options.log_target and not objective.quadratic:
         raise InputError(f"--log-target goes with a numeric target and squared loss, not {loss}.")
     if roles.exposure and not (options.log_target or isinstance(objective, LogLink)):
@@ -54,7 +48,7 @@ def choose_target(table: Table, roles: Roles, options: FitOptions) -> Target:
         )
     if offset and objective.score_per_class:
         raise InputError("--offset would add the same to every class's score. Leave it out.")
-    if objective.classifies:
+    if objective.classifies and not _are_shares(values, objective):
         if options.tolerance is not None:
             raise InputError("--tolerance is for numbers; a class is either right or wrong.")
         return Target(name, loss, _event_last(_classes(values, objective), options), offset=offset)
@@ -65,14 +59,23 @@ def choose_target(table: Table, roles: Roles, options: FitOptions) -> Target:
         )
     if objective.separates and not values.cast(pl.Boolean).any():
         raise InputError(f"Every count in {name!r} is 0, so no rate can be estimated.")
-    return Target(name, loss, log=options.log_target, offset=offset)
+    return Target(name, loss, log=options.log_target, offset=offset).under(objective)
+
+
+def _are_shares(values: pl.Series, loss: Loss) -> bool:
+    """Of trials: numbers of which some are fractions. Any outside 0 to 1 are refused by row."""
+    return (
+        not loss.score_per_class
+        and values.dtype == pl.Float64
+        and values.n_unique() > 2
+        and bool(((values > 0) & (values < 1)).any())
+    )
 
 
 def _classes(values: pl.Series, loss: Loss) -> list[Label]:
     name = values.name
-    counts = dict(values.alias("class").value_counts().sort("class").iter_rows())
-    whole = values.dtype == pl.Float64 and all(c % 1 == 0 and abs(c) < 2**53 for c in counts)
-    classes = [int(label) if whole else label for label in counts]
+    counts = counted_labels(values)
+    classes = list(counts)
     otherwise = ", or use --loss squared" if values.dtype != pl.String else ""
     if len(classes) == 1:
         raise InputError(
@@ -101,31 +104,26 @@ def _event_last(classes: list[Label], options: FitOptions) -> list[Label]:
     """Of two classes, the one to model is as named, or as its name suggests, or else the second."""
     if len(classes) > 2:
         return classes
-    spelt = [str(label).lower() for label in classes]
-    if (given := options.positive_class) is None:
-        first, second = (bool(_EVENT.fullmatch(s)) - bool(_NO_EVENT.fullmatch(s)) for s in spelt)
-        return classes[::-1] if first > second else classes
-    exact = [label for label in classes if label == given or str(label) == str(given)]
-    alike = [
-        label for label, text in zip(classes, spelt, strict=True) if text == str(given).lower()
-    ]
-    if len(matches := exact or alike) != 1:
-        raise InputError(
-            f"--positive-class is {given!r}, but the classes are {classes[0]!r} and {classes[1]!r}."
-        )
-    return classes if matches[0] == classes[1] else classes[::-1]
+    if options.positive_class is not None:
+        event = named_label(classes, options.positive_class)
+        return classes if event == classes[1] else classes[::-1]
+    return sorted(classes, key=event_likeness)
 
 
 def check_two_class_options(target: Target, options: FitOptions) -> None:
     for name in ("positive_class", "threshold"):
-        if getattr(options, name) is not None and len(target.classes) != 2:
+        if getattr(options, name) is not None and not (
+            len(target.classes) == 2 or target.follow_up
+        ):
             raise InputError(f"{flag(name)} is for a target with two classes. Leave it out.")
 
 
 def with_natural_range(target: Target, low: float, high: float, percent: bool) -> Target:
     """An amount that is never negative stays so, and a share stays within its whole."""
-    if target.classes or target.log or low < 0:
+    if target.classes or target.follow_up or target.log or low < 0:
         return target
+    if target.objective.classifies:
+        return msgspec.structs.replace(target, low=0.0, high=1.0)
     whole = 100.0 if percent or high == 100 else 1.0
     return msgspec.structs.replace(
         target, low=0.0, high=whole if (percent or 0.95 * whole < high) and high <= whole else None

@@ -184,7 +184,7 @@ class _FirstPass:
         cls, source: Source, roles: Roles, offered: Sequence[Column], options: FitOptions
     ) -> "_FirstPass":
         head = roles.usable(source.head)[0]
-        numeric = head.find(roles.target).kind == "number" and head.n_rows > 3
+        numeric = head.find(roles.target).kind == "number" and head.n_rows > 3 and not roles.event
         squared = numeric and (
             options.loss == "squared"
             or (options.loss == "auto" and head.frame.get_column(roles.target).n_unique() > 2)

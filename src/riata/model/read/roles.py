@@ -36,6 +36,9 @@ class Roles:
     exposure: str | None = None
     groups: str | None = None
     time: str | None = None
+    event: str | None = None
+    start: str | None = None
+    strata: str | None = None
     count_unit: float = 1.0
 
     @classmethod
@@ -45,7 +48,7 @@ class Roles:
         for role, column in found.items():
             if column.name == target or column.kind == "sparse":
                 raise InputError(f"{flag(role)} cannot be {column.name!r}. Give it its own column.")
-            if role in ("offset", "exposure"):
+            if role in ("offset", "exposure", "start"):
                 _check_kind(table, column.name, role, ["number"])
         names = {role: column.name for role, column in found.items()}
         if "counts" in names and list(names.values()).count(names["counts"]) > 1:
@@ -84,6 +87,9 @@ class Roles:
         if table.find(self.target).kind != "sparse":
             labelled = table.frame.get_column(self.target).is_not_null().to_numpy()
             table, left_out[f"with no {self.target}"] = _only(table, labelled)
+        if self.event is not None:
+            known = table.frame.get_column(self.event).is_not_null().to_numpy()
+            table, left_out[f"with no {self.event}"] = _only(table, known)
         if self.counts is not None:
             counts = self._counts(table)
             copies = np.ceil(counts / self.count_unit).astype(np.intp)

@@ -51,7 +51,7 @@ def _with_structure(source: Source, roles: Roles, options: FitOptions) -> tuple[
     if head.find(roles.target).kind == "sparse":
         return roles, notes
     kept = NameIndex([*options.categorical, *as_names(options.unpenalized)])
-    if not (roles.counts or roles.groups or roles.time or source.runs):
+    if not (roles.counts or roles.groups or roles.time or roles.event or source.runs):
         counts = roles.weights or count_column(head, roles.target, offered)
         if (
             counts

@@ -11,6 +11,7 @@ from riata.generalization.scores.ranking import Roc
 from riata.generalization.scores.verdict import Label
 from riata.model.schema.effects import Effect
 from riata.model.schema.formula import Formula
+from riata.model.schema.survival import Survival
 from riata.model.schema.target import Target
 from riata.model.schema.training import Training, Uncertainty
 from riata.tables import Column, ColumnDescription
@@ -29,6 +30,14 @@ def _same_length(*lists: object) -> None:
         raise ValueError("lists that belong together differ in length")
 
 
+class TermInterval(Struct, frozen=True):
+    """A 95% interval and a p-value that allow for the term's having been selected."""
+
+    lower: float
+    upper: float
+    p_value: Size
+
+
 class Estimate(Struct, frozen=True):
     """The fitted terms, in the columns' own units.
 
@@ -45,9 +54,10 @@ class Estimate(Struct, frozen=True):
         standard_error_method: "classical", or what they are robust to.
         degrees_of_freedom: For a t interval; None where the normal distribution applies.
         stability: With `stability`, the share of subsamples that selected each term, if any did.
+        relax, metric: The relaxed lasso's γ; what the penalty was tuned by.
     """
 
-    penalty: Literal["lasso", "ridge", "elastic-net", "none"]
+    penalty: Literal["lasso", "group-lasso", "relaxed", "adaptive", "ridge", "elastic-net", "none"]
     lam: Size
     l1_ratio: Size
     radius: Size | None
@@ -64,9 +74,12 @@ class Estimate(Struct, frozen=True):
     stability: dict[str, float] | None = None
     standard_error_method: str | None = None
     degrees_of_freedom: Size | None = None
+    relax: Size | None = None
+    metric: str = "loss"
+    selection_intervals: dict[str, TermInterval] | None = None
 
     def __post_init__(self) -> None:
-        for table in (self.effects, self.standard_errors, self.stability):
+        for table in (self.effects, self.standard_errors, self.stability, self.selection_intervals):
             if table and not table.keys() <= self.coefficients.keys():
                 raise ValueError("a term has no coefficient")
         every = (self.intercept, *self.coefficients.values())
@@ -102,6 +115,8 @@ class Performance(Struct, frozen=True):
         half_within, nine_in_ten_within: Sizes of the held-out misses, in the target's own units.
         threshold, sensitivity, specificity: For two classes, as `predict` decides between them.
         at_prevalence: The same with the second class's share of the rows as the threshold.
+        concordance: How often, of two rows, the one with the earlier event has the higher risk.
+        share_below: For a quantile, the share of the rows that are at most their prediction.
     """
 
     rows: Count
@@ -122,6 +137,8 @@ class Performance(Struct, frozen=True):
     sensitivity: Size | None = None
     specificity: Size | None = None
     at_prevalence: Decision | None = None
+    concordance: Size | None = None
+    share_below: Size | None = None
 
 
 class RivalError(Struct, frozen=True):
@@ -220,6 +237,16 @@ class ClassResults(Struct, frozen=True):
             raise ValueError("a calibration bin or a ROC curve is out of range")
 
 
+class Lift(Struct, frozen=True):
+    """Held-out rows in bands of equal exposure, by predicted rate, as multiples of the mean."""
+
+    predicted: list[float]
+    actual: list[float]
+
+    def __post_init__(self) -> None:
+        _same_length(self.predicted, self.actual)
+
+
 class Diagnostics(Struct, frozen=True):
     """What the report draws, each in bounded size.
 
@@ -233,6 +260,7 @@ class Diagnostics(Struct, frozen=True):
     curve: FittedCurve | None
     classes: ClassResults | None
     shape_errors: dict[str, Size] = {}
+    lift: Lift | None = None
 
 
 class Reading(Struct, frozen=True):
@@ -275,6 +303,7 @@ class Record(Struct, frozen=True, kw_only=True):
     effect_count: Count = 0
     training: Training | None = None
     uncertainty: Uncertainty | None = None
+    survival: Survival | None = None
 
     def __post_init__(self) -> None:
         shown, outputs = self.estimate.intercept, self.target.outputs
@@ -282,8 +311,13 @@ class Record(Struct, frozen=True, kw_only=True):
         expected = self.target.labels if outputs > 1 else None
         if len(self.formula.intercept) != outputs or classes != expected:
             raise ValueError("the intercept does not suit the target")
-        if (self.residuals is None) != bool(self.target.classes):
+        if (self.residuals is None) == self.target.is_amount:
             raise ValueError("the residuals do not suit the target")
+        strata = len(follow_up.stratum_labels) or 1 if (follow_up := self.target.follow_up) else 0
+        if strata != (len(self.survival.log_hazards) if self.survival else 0):
+            raise ValueError("the baseline hazards do not suit the target")
+        if not self.target.objective.is_settled:
+            raise ValueError("the loss lacks its parameter")
         results = self.diagnostics.classes
         if results is not None and len(results.confusion) != len(self.target.classes):
             raise ValueError("the confusion table does not suit the target")

@@ -4,18 +4,18 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from riata.model.schema.labels import Label, label_text, places_among
 from riata.model.schema.offset import Offset
+from riata.model.schema.survival import FollowUp
 from riata.model.schema.variables import check_magnitude
 from riata.objective.losses import LOSSES, Loss
 from riata.objective.losses.squared import Squared
 from riata.support.arrays import Floats, Indices, Mask
 from riata.support.errors import InputError
-from riata.tables import Table, match_levels
+from riata.tables import Table
 
 # Each class is a full set of coefficients; more than this is a name or a misread number.
 MAX_CLASSES = 100
-
-Label = bool | int | float | str
 
 
 class Target(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -27,6 +27,8 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
         threshold: The second of two classes is predicted where its probability is above this.
         low, high: The ends of the target's natural range, where it has any.
         squared_error: The loss was only the best way to predict; errors are squared errors.
+        parameters: Of the loss, such as a Tweedie power.
+        follow_up: The target is a time to an event.
     """
 
     name: str
@@ -38,13 +40,17 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
     low: float | None = None
     high: float | None = None
     squared_error: bool = False
+    parameters: dict[str, float | str] = {}
+    follow_up: FollowUp | None = None
 
     def __post_init__(self) -> None:
         if self.loss not in LOSSES:
             raise ValueError(f"there is no loss {self.loss!r}")
         loss = self.objective
+        if loss.sums_over_rows != (self.follow_up is None):
+            raise ValueError(f"the event does not suit {self.loss} loss")
         least, most = (
-            2 * loss.classifies,
+            2 * (loss.score_per_class or bool(self.classes)),  # Shares have no classes.
             MAX_CLASSES if loss.score_per_class else 2 * loss.classifies,
         )
         kinds = set(map(type, self.classes))
@@ -57,7 +63,12 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def objective(self) -> Loss:
-        return LOSSES[self.loss]
+        loss = LOSSES[self.loss]
+        return loss.with_parameters(self.parameters) if self.parameters else loss
+
+    def under(self, loss: Loss) -> "Target":
+        known = {name: value for name, value in loss.parameters.items() if value is not None}
+        return msgspec.structs.replace(self, loss=loss.name, parameters=known)
 
     @property
     def errors_are_squared(self) -> bool:
@@ -69,6 +80,11 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
         return Target(self.name, Squared.name, log=self.log)
 
     @property
+    def is_amount(self) -> bool:
+        """Whether predictions are of the target's own values, and so can miss them."""
+        return not (self.classes or self.follow_up)
+
+    @property
     def outputs(self) -> int:
         """The number of linear scores that a row gets."""
         return len(self.classes) if self.objective.score_per_class else 1
@@ -76,15 +92,21 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def labels(self) -> list[str]:
         """The classes as text."""
-        return [str(label).lower() if type(label) is bool else str(label) for label in self.classes]
+        return [label_text(label) for label in self.classes]
 
     @property
     def baseline(self) -> str:
         """The model that ignores every predictor, in words."""
+        if self.follow_up:
+            return "giving every row the same risk"
+        if not self.objective.null_from_mean:
+            return "predicting a constant"
         return "predicting the class shares" if self.classes else "predicting the mean"
 
     def encode(self, y: Floats) -> Floats:
         """The (rows, outputs) targets of the loss, from `read`'s values."""
+        if self.follow_up:
+            return y[:, None]
         return self.objective.encode(y, np.arange(len(self.classes)) if self.classes else None)
 
     def deviance(self, y: Floats, scores: Floats) -> Floats:
@@ -110,10 +132,12 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
             return np.exp(values) if self.log else values
 
     def read(self, table: Table) -> Floats:
-        """The values that are modelled: numbers, their logarithms, or the numbers of classes.
+        """What is modelled: numbers, their logarithms, the numbers of classes, or events.
 
         Under squared loss, the offset is taken off them.
         """
+        if self.follow_up:
+            return self.follow_up.events(table)
         values = table.frame.get_column(self.name)
         if self.classes:
             return self._class_numbers(table, values)
@@ -128,11 +152,7 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
         return y - self.offset.read(table) if self.offset and loss.quadratic else y
 
     def _class_numbers(self, table: Table, values: pl.Series) -> Floats:
-        if values.dtype == pl.String:
-            numbers = match_levels(values, self.labels)
-        else:
-            classes = pl.Series(self.classes).cast(values.dtype)
-            numbers = values.replace_strict(classes, range(len(classes)), default=-1).to_numpy()
+        numbers = places_among(values, self.classes)
         self._refuse(table, numbers < 0, "a class that the training rows lack. Drop that row")
         return numbers.astype(np.float64)
 

@@ -18,7 +18,8 @@ from riata.design.moments.moments import check_width
 from riata.features.encoding import Encoding
 from riata.features.expansion import Expansion, Predictors
 from riata.generalization.folds.plans import FoldSet
-from riata.model.prepare.data import PreparedData, TableRows, joined, sample_of
+from riata.generalization.scores.criteria import RANKING_METRICS, metric_errors
+from riata.model.prepare.data import PreparedData, TableRows, deviances, joined, sample_of
 from riata.model.schema.target import Target
 from riata.support.arrays import EPSILON, Floats, Indices
 
@@ -51,13 +52,14 @@ class Design(Protocol):
     def training(self, folds: FoldSet) -> Training: ...
 
     def loss(self, fitted: ExpandedCoefs, fold: int) -> Floats:
-        """At each lam, the summed weighted loss on one fold."""
+        """At each lam, the summed weighted loss on one fold; after a row for any other metric."""
 
 
 class RowDesign:
     """For any loss and any shape."""
 
-    def __init__(self, data: PreparedData, expansion: Expansion) -> None:
+    def __init__(self, data: PreparedData, expansion: Expansion, metric: str = "loss") -> None:
+        self._scorer = _Scorer(data.target, metric)
         whole = joined(data.blocks.reduce(_listed, operator.add)) if data.is_streamed else data.held
         self._data, self._whole, self._matrix = data, whole, expansion.matrix(whole.predictors)
         self._bare = replace(whole, predictors=Predictors.none(len(whole.y)))
@@ -75,25 +77,39 @@ class RowDesign:
         return _TrainingRows(self._matrix[rows], self._bare[rows], self._data)
 
     def loss(self, fitted: ExpandedCoefs, fold: int) -> Floats:
-        return _row_loss(self._matrix, self._data.target, self._whole, fitted, fold)
+        return self._scorer(self._matrix, self._bare, fitted, fold)
 
 
-def _row_loss(
-    design: Floats, target: Target, whole: TableRows, fitted: ExpandedCoefs, fold: int
-) -> Floats:
-    lam_count, outputs = fitted.intercepts.shape
-    members, total = np.flatnonzero(whole.folds == fold), np.zeros(lam_count)
-    for rows in np.array_split(members, 1 + len(members) * lam_count * outputs // _MOST_SCORES):
-        matrix = design[rows]
-        if len(fitted.columns) < matrix.shape[1]:
-            matrix = matrix[:, fitted.columns]
-        with np.errstate(over="ignore", invalid="ignore"):
-            scores = (fitted.coefs.T @ matrix.T).reshape(lam_count, outputs, len(rows))
-            scores += fitted.intercepts[..., None]
-            if whole.offset is not None:
-                scores += whole.offset[rows]
-        total += target.deviance(whole.y[rows], scores) @ whole.weights[rows]
-    return total
+@dataclass(frozen=True)
+class _Scorer:
+    """Gives `Design.loss` from rows."""
+
+    target: Target
+    metric: str
+
+    def __call__(
+        self, design: Floats, whole: TableRows, fitted: ExpandedCoefs, fold: int
+    ) -> Floats:
+        (lam_count, outputs), members = fitted.intercepts.shape, np.flatnonzero(whole.folds == fold)
+        total = np.zeros((1 + (self.metric != "loss"), lam_count))
+        in_pairs = self.metric in RANKING_METRICS or whole.periods is not None
+        parts = 1 if in_pairs else 1 + len(members) * lam_count * outputs // _MOST_SCORES
+        for places in np.array_split(members, parts) if len(members) else ():
+            matrix, rows = design[places], whole[places]
+            if len(fitted.columns) < matrix.shape[1]:
+                matrix = matrix[:, fitted.columns]
+            with np.errstate(over="ignore", invalid="ignore"):
+                scores = (fitted.coefs.T @ matrix.T).reshape(lam_count, outputs, len(places))
+                scores += fitted.intercepts[..., None]
+                if rows.offset is not None:
+                    scores += rows.offset
+            total[-1] += deviances(self.target, rows, scores) @ rows.weights
+            if self.metric != "loss":
+                sample = sample_of(np.zeros((len(places), 1)), rows, self.target, True)
+                errors = metric_errors(self.metric, self.target.objective, sample, scores)
+                # A fold with no pair to rank favours no lam.
+                total[0] += rows.weights.sum() * np.nan_to_num(errors, nan=0.5)
+        return total
 
 
 @dataclass(frozen=True)
@@ -121,7 +137,7 @@ class _TrainingRows:
 class MomentDesign:
     """For squared loss. After one pass over the blocks, no fit depends on the number of rows."""
 
-    def __init__(self, data: PreparedData, expansion: Expansion) -> None:
+    def __init__(self, data: PreparedData, expansion: Expansion, metric: str = "loss") -> None:
         of_block = partial(_block_moments, expansion, len(data.fold_rows), data.weighted)
         if data.moments is not None and not any(expansion.curves):
             self._moments = data.moments
@@ -146,15 +162,15 @@ class MomentDesign:
         # Huge coefficients that cancel leave only rounding, which must not pass for a good fit.
         rounding = 4 * EPSILON * (np.sqrt(variances[columns]) @ np.abs(coefs)) ** 2
         loss: Floats = moments.weight[fold] * (bias**2 + np.maximum(spread, 0) + rounding)
-        return loss
+        return loss[None]
 
 
 class StreamedDesign(MomentDesign):
     """For rows too many to hold, of which each Newton step, or refinement, takes a pass."""
 
-    def __init__(self, data: PreparedData, expansion: Expansion) -> None:
+    def __init__(self, data: PreparedData, expansion: Expansion, metric: str = "loss") -> None:
         super().__init__(data, expansion)
-        self._data, self._expansion = data, expansion
+        self._data, self._expansion, self._scorer = data, expansion, _Scorer(data.target, metric)
 
     def training(self, folds: FoldSet) -> Training:
         data, moments = self._data, super().training(folds)
@@ -164,9 +180,9 @@ class StreamedDesign(MomentDesign):
         return _TrainingBlocks(moments, blocks, data.target)
 
     def loss(self, fitted: ExpandedCoefs, fold: int) -> Floats:
-        if self._data.target.objective.quadratic:
+        if self._data.target.objective.quadratic and self._scorer.metric == "loss":
             return super().loss(fitted, fold)
-        task = partial(_block_loss, self._expansion, self._data.target, fitted, fold)
+        task = partial(_block_loss, self._expansion, self._scorer, fitted, fold)
         return self._data.blocks.reduce(task, operator.add)
 
 
@@ -205,9 +221,9 @@ def _encode(encoding: Encoding, target: Target, rows: TableRows) -> Sample:
 
 
 def _block_loss(
-    expansion: Expansion, target: Target, fitted: ExpandedCoefs, fold: int, rows: TableRows
+    expansion: Expansion, scorer: _Scorer, fitted: ExpandedCoefs, fold: int, rows: TableRows
 ) -> Floats:
-    return _row_loss(expansion.matrix(rows.predictors), target, rows, fitted, fold)
+    return scorer(expansion.matrix(rows.predictors), rows, fitted, fold)
 
 
 def _block_moments(expansion: Expansion, folds: int, weighted: bool, rows: TableRows) -> Moments:

@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from riata.design import Dataset, scaling_of
-from riata.engine.degenerate import constant_fit, fit_fold
-from riata.engine.fitters.choice import fitter_for
+from riata.engine.degenerate import SLIGHT_RIDGE, constant_fit, fit_fold
+from riata.engine.fits import PathArrays
 from riata.engine.fitting import as_path
 from riata.engine.options import SolveOptions
+from riata.engine.relaxed import blended
 from riata.engine.results import Solution
+from riata.engine.stages import staged_fitter
 from riata.features.encoding import Encoding
 from riata.features.expansion import Expansion
 from riata.generalization.folds.plans import FoldSet, FoldSplit
@@ -53,6 +55,7 @@ class Candidate:
     lams: Floats | None
     radius: float | None = None
     room_to_grow: int = 0  # how many lams may be added to a default grid
+    relax: float | None = None  # the relaxed lasso's γ
 
     @property
     def lam_count(self) -> int:
@@ -104,8 +107,8 @@ class CandidateFit:
 class Learner:
     """Fits and scores candidates on one table. Threads may share it."""
 
-    def __init__(self, data: PreparedData) -> None:
-        self._data, self._constraints = data, data.constraints
+    def __init__(self, data: PreparedData, metric: str) -> None:
+        self._data, self._constraints, self._metric = data, data.constraints, metric
         self._designs: dict[tuple[Expansion, bool], Design] = {}
         self._lock = threading.Lock()
 
@@ -119,25 +122,41 @@ class Learner:
         final, loss = self._data.plan.final, self._data.target.objective
         tall = self._data.rows > max(_TALL_ROWS, _TALL_ROWS_PER_TERM * candidate.expansion.width)
         if not loss.quadratic and not rough and not tall:  # Only fitting shows where it saturates.
-            return self.fit(candidate, final).lams
+            return self.fit(replace(candidate, relax=None), final).lams
         training = self._design(candidate).training(final)
         encoding = self._encoding(candidate, training)
         if not encoding.width:
             return np.ones(1)
-        limits = self._constraints.for_terms(encoding)
-        options = SolveOptions.checked(encoding.width, loss.name, candidate.l1_ratio, *limits)
-        lams = fitter_for(training.encoded(encoding), options, None).default_lams()
+        options = self.options(candidate, encoding)
+        lams = staged_fitter(training.encoded(encoding), options, None).default_lams()
         if loss.quadratic or not rough:
             return lams
         least = _ROUGH_DEPTH * (lams[0] if candidate.l1_ratio else 0.1)
         return lams[: max(2, np.count_nonzero(lams >= least))]
+
+    def options(self, candidate: Candidate, encoding: Encoding) -> SolveOptions:
+        """For the engine, short of any relaxation."""
+        target, limits = self._data.target, self._constraints.for_terms(encoding)
+        options = SolveOptions.checked(
+            encoding.width, target.objective, candidate.l1_ratio, *limits
+        )
+        if candidate.penalty == "group-lasso":
+            groups = encoding.expansion.terms.groups[encoding.sources]
+            return options.with_groups(groups, True, target.outputs)
+        return options.with_stages(None, candidate.penalty == "adaptive")
+
+    def training_data(self, candidate: Candidate) -> tuple[Encoding, Dataset]:
+        """The final model's rows, and not only their moments."""
+        training = RowDesign(self._data, candidate.expansion).training(self._data.plan.final)
+        encoding = self._encoding(candidate, training)
+        return encoding, training.encoded(encoding)
 
     def fit(self, candidate: Candidate, folds: FoldSet) -> CandidateFit:
         """The fit on these folds. Only on the final ones is it an error that none exists."""
         return self._fits([candidate], folds, final=folds == self._data.plan.final)[0]
 
     def score(self, candidates: Sequence[Candidate], split: FoldSplit) -> list[Floats]:
-        """For each candidate, the (test folds, lams) summed losses."""
+        """For each candidate, `Design.loss` on each test fold."""
         losses = []
         for candidate, fit in zip(candidates, self._fits(candidates, split.train), strict=True):
             design, fitted = self._design(candidate), fit.expanded()
@@ -146,7 +165,7 @@ class Learner:
 
     def loss(self, candidate: Candidate, fitted: ExpandedCoefs, fold: int) -> Floats:
         """The summed loss on one fold at each lam, given coefficients for this design."""
-        return self._design(candidate).loss(fitted, fold)
+        return np.asarray(self._design(candidate).loss(fitted, fold)[-1])
 
     def work(self, candidate: Candidate) -> float:
         """Roughly the operations of one fit."""
@@ -158,13 +177,14 @@ class Learner:
         expansion = candidate.expansion
         narrow = 0 < expansion.width <= min(WIDEST_MOMENTS, max(100, self._data.rows))
         refinable = candidate.penalty != "none" or self._data.is_streamed
-        return self._data.target.objective.quadratic and refinable and narrow
+        quadratic = self._data.target.objective.quadratic and self._metric == "loss"
+        return quadratic and refinable and narrow
 
     def _design(self, candidate: Candidate) -> Design:
         key = candidate.expansion, self._by_moments(candidate)
         with self._lock:
             if key not in self._designs:
-                self._designs[key] = self._kind_of_design(*key)(self._data, key[0])
+                self._designs[key] = self._kind_of_design(*key)(self._data, key[0], self._metric)
             return self._designs[key]
 
     def _kind_of_design(
@@ -191,9 +211,9 @@ class Learner:
                 training = design.training(folds)
             if (shape := (design, candidate.degree, candidate.penalty == "none")) != last_shape:
                 encoding = self._encoding(candidate, training)
-                dataset = training.encoded(encoding)
+                dataset, ends = training.encoded(encoding), dict[bytes, list[PathArrays]]()
             last_design, last_shape = design, shape
-            fits.append(self._fit(candidate, encoding, dataset, folds, final))
+            fits.append(self._fit(candidate, encoding, dataset, ends, folds, final))
         return fits
 
     def _encoding(self, candidate: Candidate, training: Training) -> Encoding:
@@ -212,9 +232,11 @@ class Learner:
         candidate: Candidate,
         encoding: Encoding,
         dataset: Dataset,
+        ends: dict[bytes, list[PathArrays]],
         folds: FoldSet,
         final: bool,
     ) -> CandidateFit:
+        """`ends` keeps the two fits that a relaxed lasso blends, since they serve every γ."""
         data, width = self._data, encoding.width
 
         def on_separation() -> None:
@@ -225,9 +247,14 @@ class Learner:
             lams = np.ones(1) if candidate.lams is None else candidate.lams
             fits, single = constant_fit(data.constant_scores(folds), lams), None
         else:
-            limits = self._constraints.for_terms(encoding)
-            options = SolveOptions.checked(width, data.target.loss, candidate.l1_ratio, *limits)
-            fits = fit_fold(dataset, options, candidate.lams, candidate.radius, on_separation)
+            options, grid = self.options(candidate, encoding), candidate.lams
+            if candidate.relax is None or grid is None:
+                fits = fit_fold(dataset, options, grid, candidate.radius, on_separation)
+            else:
+                if (key := grid.tobytes()) not in ends:
+                    both = options, replace(options, relax=0.0, refit_ridge=SLIGHT_RIDGE)
+                    ends[key] = [fit_fold(dataset, each, grid) for each in both]
+                fits = blended(ends[key][0], ends[key][1], candidate.relax)
             single = as_path(fits, dataset, options)[0] if len(fits.lams) == 1 else None
         terms = np.arange(width) if fits.support is None else fits.support
         coefs = fits.coefs.transpose(2, 0, 1)

@@ -40,7 +40,7 @@ class LinearChoice:
 
 def choose_linear(data: PreparedData, options: FitOptions) -> LinearChoice:
     """Tune inside each held-out split, then once more for the final model."""
-    search, plan = Search(data), data.plan
+    search, plan = Search(data, options.metric), data.plan
     learner = search.learner
     if not is_tuned(options):  # If there is no such fit, say so before any other work.
         learner.fit(search.candidates(options)[0], plan.final)

@@ -5,14 +5,19 @@ from functools import partial
 
 import numpy as np
 
+from riata.design import Dataset
 from riata.engine.grid import GRID_SIZE
+from riata.engine.options import SolveOptions
+from riata.engine.settling import settled
 from riata.generalization.folds.plans import Plan
+from riata.generalization.tuning.cross_validation import RELAX_GRID
 from riata.generalization.tuning.error_curve import GROWTH, further_lams
 from riata.generalization.tuning.nested import Scoreboard, Validation
-from riata.model.options import FitOptions
-from riata.model.prepare.data import PreparedData
+from riata.model.options import LASSOS, FitOptions
+from riata.model.prepare.data import PreparedData, sample_of
 from riata.model.select.bases import Expansions
 from riata.model.select.learner import Candidate, Learner
+from riata.objective.losses import Loss
 from riata.support.threads import parallel_map
 
 # What `degree="auto"` tries for one predictor, and for several.
@@ -30,8 +35,8 @@ _ROUGH_STEP, _MOST_VALUES_FOR_FINE_GRID = 3, 50_000
 class Search:
     """Builds candidates and keeps their scores, for the model and for its rivals."""
 
-    def __init__(self, data: PreparedData) -> None:
-        self.data, self.learner = data, Learner(data)
+    def __init__(self, data: PreparedData, metric: str = "loss") -> None:
+        self.data, self.learner = data, Learner(data, metric)
         self._expansions, self._bounded = Expansions(data), bool(data.constraints.positive.any())
         negligible = _EXACT_FIT * data.target_spread**2 if data.target.objective.quadratic else 0.0
         self.board = Scoreboard(
@@ -72,12 +77,26 @@ class Search:
             for degree in degrees
             for penalty in _penalties(options)
         ]
-        if not is_tuned(options):
-            return found
-        self.learner.prepare(found)
-        return parallel_map(
-            partial(self._with_grid, rough), found, sum(map(self.learner.work, found))
-        )
+        if is_tuned(options):
+            self.learner.prepare(found)
+            work = sum(map(self.learner.work, found))
+            found = parallel_map(partial(self._with_grid, rough), found, work)
+        if found[0].penalty == "relaxed":  # Of equally good ones, the nearest the lasso wins.
+            return [replace(c, relax=relax) for c in found for relax in RELAX_GRID[::-1].tolist()]
+        return found
+
+    def settled_loss(self, options: FitOptions) -> Loss:
+        """With its open parameter estimated beside the simplest candidate's terms."""
+        degree, penalty = self.degrees(options)[0], _penalties(options)[0]
+        candidate = self._candidate(options, degree, degree, penalty)
+        encoding, dataset = self.learner.training_data(candidate)
+        if not encoding.width:
+            rows = self.data.training_rows()
+            bare = sample_of(np.zeros((len(rows.y), 1)), rows, self.data.target, True)
+            return settled(
+                Dataset.of(bare), SolveOptions.checked(1, self.data.target.objective)
+            ).loss
+        return settled(dataset, self.learner.options(candidate, encoding), candidate.lams).loss
 
     def validate(
         self, options: FitOptions, plan: Plan, label: str, rough: bool = False
@@ -96,7 +115,7 @@ class Search:
     def trimmed(self, candidate: Candidate, options: FitOptions) -> Candidate:
         """The candidate with no spare terms in its design, as it is to be saved."""
         own = self._candidate(options, candidate.degree, candidate.degree, candidate.penalty)
-        return replace(own, lams=candidate.lams)
+        return replace(own, lams=candidate.lams, relax=candidate.relax)
 
     def _candidate(self, options: FitOptions, degree: int, top: int, penalty: str) -> Candidate:
         nested, kind = options.named_basis == "polynomial", options.named_basis
@@ -105,7 +124,7 @@ class Search:
         expansion = self._expansions.get(kind, top if nested else degree)
         lam = 0.0 if penalty == "none" else options.lam
         lams = None if lam is None else np.array([lam])
-        ratio = self._l1_ratio(options) if penalty == "elastic-net" else float(penalty == "lasso")
+        ratio = self._l1_ratio(options) if penalty == "elastic-net" else float(penalty in LASSOS)
         return Candidate(expansion, degree, nested, penalty, ratio, lams, options.radius)
 
     def _l1_ratio(self, options: FitOptions) -> float:
@@ -145,4 +164,8 @@ def _penalties(options: FitOptions) -> list[str]:
         return ["none"]
     if options.penalty != "auto":
         return [options.penalty]
-    return ["lasso"] if options.radius is not None else ["lasso", "ridge"]
+    return (
+        ["lasso"]
+        if options.radius is not None or options.selection_intervals
+        else ["lasso", "ridge"]
+    )

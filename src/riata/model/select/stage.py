@@ -2,15 +2,19 @@
 
 from dataclasses import dataclass, replace
 
-from riata.generalization.folds.plans import FoldSplit
+import numpy as np
+
+from riata.generalization.folds.plans import FoldSet, FoldSplit
 from riata.model.options import FitOptions
 from riata.model.prepare.data import PreparedData
 from riata.model.prepare.folds import plan_in_words
 from riata.model.select.linear import LinearChoice, choose_linear
 from riata.model.select.linear_score import LinearScore
+from riata.model.select.search import Search
 from riata.model.select.smooth.automatic import ShapeChoice, choose_shape, nearest
 from riata.model.select.smooth.final import CertifiedFit, as_score, certified_fit
 from riata.model.select.smooth.shapes import LINE, Shape, least_prediction
+from riata.support.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -28,8 +32,19 @@ class Selection:
     fit: LinearChoice | CertifiedFit
     shapes: ShapeChoice | None
 
+    def heldout_scores(self) -> Floats:
+        """For each of the held rows, from the model that never saw it; NaN if there is none."""
+        rows = self.data.held
+        scores = np.full((len(rows.y), self.data.target.outputs), np.nan)
+        for split, score in zip(self.data.plan.outer, self.outer, strict=True):
+            own = np.flatnonzero(np.isin(rows.folds, split.test))
+            scores[own] = score.scores(rows[own])
+        return scores
+
 
 def select(data: PreparedData, options: FitOptions) -> Selection:
+    if not data.target.objective.is_settled:  # One value serves every fold, so they compare.
+        data = replace(data, target=data.target.under(Search(data.sampled()).settled_loss(options)))
     shapes = choose_shape(data, options) if options.is_automatic else None
     if shapes is not None and shapes.final != LINE:
         return _smooth(shapes, options)
@@ -38,10 +53,24 @@ def select(data: PreparedData, options: FitOptions) -> Selection:
     final, *outer = (
         replace(LinearScore.of(fit), least=least) for fit in (linear.final, *linear.outer)
     )
+    if data.target.follow_up:
+        final, *outer = (
+            _centred(score, data, folds)
+            for score, folds in zip(
+                [final, *outer], [data.plan.final, *(s.train for s in data.plan.outer)], strict=True
+            )
+        )
     if shapes is not None and shapes.plan == data.plan:
         for k, (shape, split) in enumerate(zip(shapes.outer, data.plan.outer, strict=True)):
             outer[k] = outer[k] if shape == LINE else _held_out(shapes, shape, split)
     return Selection(data, final, outer, linear, shapes)
+
+
+def _centred(score: LinearScore, data: PreparedData, folds: FoldSet) -> LinearScore:
+    """Only ratios of hazards are known, so each is taken against the average training row."""
+    rows = data.held[np.isin(data.held.folds, list(folds))]
+    level = np.average(score.scores(rows), axis=0, weights=rows.weights)
+    return replace(score, intercept=score.intercept - level)
 
 
 def _smooth(shapes: ShapeChoice, options: FitOptions) -> Selection:

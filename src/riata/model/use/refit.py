@@ -32,7 +32,12 @@ def options_like(record: Record, given: dict[str, Any]) -> dict[str, Any]:
     saved = dict(record.training.options) if record.training else _version_1_options(record)
     if unknown := saved.keys() - FitOptions.__dataclass_fields__.keys():
         raise InputError(f"The model has an unknown option, {min(unknown)!r}. Upgrade Riata.")
-    for name in ("save", "report", "scheduler"):  # A file from elsewhere must not choose these.
+    for name in (
+        "save",
+        "report",
+        "out_of_fold",
+        "scheduler",
+    ):  # A file from elsewhere must not choose these.
         saved.pop(name, None)
     if not isinstance(saved.get("holdout", 0.0), float):
         del saved["holdout"]

@@ -39,7 +39,7 @@ class Cox(LogLink):
     strata: ArrayLike | None = field(default=None, repr=False, metadata={"of_rows": True})
 
     name, title = "cox", "Cox regression"
-    sums_over_rows = has_intercept = fits_tables = False
+    sums_over_rows = has_intercept = False
     multiplies = "hazard"
     separates = "some events from the others at risk"
     term_size = 1.0

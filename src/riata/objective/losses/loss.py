@@ -81,7 +81,6 @@ class Loss(ABC):
         is_smooth: It has a derivative everywhere, as Newton's steps need.
         null_from_mean: The best constant fit follows from the targets' mean.
         estimates: The parameter that is estimated from the data if it is None.
-        fits_tables: `riata.fit` offers it.
     """
 
     name: ClassVar[str]
@@ -102,7 +101,6 @@ class Loss(ABC):
     is_smooth: ClassVar[bool] = True
     null_from_mean: ClassVar[bool] = True
     estimates: ClassVar[str] = ""
-    fits_tables: ClassVar[bool] = True
 
     @property
     def parameters(self) -> dict[str, Any]:

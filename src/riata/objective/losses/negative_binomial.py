@@ -19,7 +19,6 @@ class NegativeBinomial(AllowsZero):
     theta: float | None = None
 
     name, title = "negative_binomial", "negative binomial regression"
-    fits_tables = False
     estimates = "theta"
 
     def __post_init__(self) -> None:

@@ -20,7 +20,7 @@ _DEVIATIONS, _CLIPPED_VARIANCE = 1.345, 0.7101645482690486
 
 class ResidualLoss(IdentityLink):
     has_dispersion = True
-    is_likelihood = null_from_mean = fits_tables = False
+    is_likelihood = null_from_mean = False
     softness: float
 
     @property

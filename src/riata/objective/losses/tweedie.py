@@ -23,7 +23,6 @@ class PowerVariance(AllowsZero):
 
     name, title = "tweedie", "Tweedie regression"
     has_dispersion = True
-    fits_tables = False
     multiplies = "prediction"
     separates = "some zeros from the rest"
     forbids, requirement = "out-of-range value", "Tweedie loss needs values of 0 or more"

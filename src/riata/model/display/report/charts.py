@@ -27,10 +27,17 @@ from riata.model.schema.record import (
 )
 from riata.plots import canvas, choices, column_effects, ticks
 from riata.plots.diagnostics import draw_calibration, draw_residuals, draw_rocs
+from riata.plots.risk_groups import draw_lift, draw_risk_groups
 from riata.support.arrays import Floats
 
 _LAMBDA = "lambda (the penalty weakens to the right)"
 _LONGEST_LEVEL = 16
+_METRICS = {
+    "mae": "mean miss",
+    "error_rate": "error rate",
+    "auc": "1 − AUC",
+    "concordance": "1 − C",
+}
 # The worst misses that a record adds to its random sample of held-out rows.
 _PICKED_MISSES = 20
 
@@ -72,6 +79,10 @@ def draw_charts(record: Record, terms: list[str]) -> dict[str, Chart]:
         name = "(log scale)" if record.target.log else ""
         charts["actual"] = Chart(image(lambda a: plots.predicted_vs_actual(*pair, name=name, ax=a)))
         charts["residuals"] = Chart(image(lambda ax: draw_residuals(ax, *pair, name, picked)))
+    if diagnostics.lift is not None:
+        charts["lift"] = Chart(image(lambda ax: draw_lift(ax, record)))
+    if record.survival and record.survival.risk_groups:
+        charts["survival"] = Chart(image(lambda ax: draw_risk_groups(ax, record, "time")))
     if diagnostics.curve is not None and diagnostics.curve.x:
         charts["curve"] = Chart(image(partial(_fitted_curve, diagnostics.curve, record)))
     factors = column_effects.multiplies(record.target)
@@ -99,7 +110,9 @@ def _effect(effect: Effect, factors: bool) -> Chart:
 
 def _tuning(curve: TuningCurve, record: Record, ax: Axes) -> None:
     estimate, label = record.estimate, f"cross-validated {error_name(record.target)}"
-    if record.target.errors_are_squared:  # The root of e ± s is about √e ± s/(2√e).
+    if estimate.metric != "loss":
+        label = f"cross-validated {_METRICS[estimate.metric]}"
+    elif record.target.errors_are_squared:  # The root of e ± s is about √e ± s/(2√e).
         roots = np.sqrt(curve.error)
         spread = np.divide(curve.standard_error, 2 * np.where(roots > 0, roots, 1))
         curve = replace(curve, error=roots.tolist(), standard_error=spread.tolist())

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from itertools import islice
 
-from riata.model.display.wording import has_effects, ratio, ratio_name
+from riata.model.display.wording import has_effects, ratio, ratio_name, span
 from riata.model.schema.effects import Effect
 from riata.model.schema.record import Coefficient, FittedCurve, Record
 from riata.plots.column_effects import in_own_units, level_order, multiplies, share_of_rows
@@ -29,6 +29,7 @@ class Term:
     bar: float = 0.0
     selected: float | None = None
     ratio: str = ""
+    interval: str = ""
 
 
 @dataclass(frozen=True)
@@ -159,8 +160,10 @@ def terms(record: Record, most: int) -> Terms:
                 effect / largest,
                 selected,
                 _factor(ratio(estimate.coefficients[name]), 4),
+                span((estimate.selection_intervals or {}).get(name)),
             )
         )
+    rows = rows[not record.target.objective.has_intercept :]
     return Terms(classes, ranked, rows, len(estimate.effects), ratio_name(record.target, estimate))
 
 

@@ -71,8 +71,16 @@ class ShapeChoice:
 def choose_shape(
     data: PreparedData, options: FitOptions, most_rows: int = _MOST_ROWS
 ) -> ShapeChoice | None:
-    """None for a table that is too small or too wide for anything but a line."""
-    rows, pairs = _sample(data, most_rows), pairs_named_by(data, options)
+    """None for a table that is too small or too wide for anything but a line, or for its loss."""
+    rows, pairs, loss = (
+        _sample(data, most_rows),
+        pairs_named_by(data, options),
+        data.target.objective,
+    )
+    if not (loss.is_likelihood and loss.sums_over_rows):  # Smoothness is learnt by likelihood.
+        if pairs:
+            raise InputError(f"--interactions cannot go with {loss.name} loss. Leave it out.")
+        return None
     inputs = _inputs(data, rows, options)
     if (
         inputs is None
@@ -83,7 +91,7 @@ def choose_shape(
             raise InputError("The table is too small or too wide for --interactions. Leave it out.")
         return None
     fitter = ShapeFitter(data, rows, inputs, _log_link(data, options), pairs)
-    large = data.rows > _LARGE or data.is_streamed
+    large = (data.rows > _LARGE and not options.out_of_fold) or data.is_streamed
     plan = _one_split(data) if large else data.plan
     splits, done = list(dict.fromkeys([*plan.outer, *(() if large else plan.tuning)])), count(1)
 

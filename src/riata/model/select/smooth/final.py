@@ -93,7 +93,7 @@ def certified_fit(
     typical = float(np.median(fit.dispersion / fit.variances[1:]))
     options = SolveOptions.checked(
         dataset.columns,
-        loss.name,
+        loss,
         0.0,
         fit.penalties[1:] / typical,
         standardize=False,

@@ -119,7 +119,7 @@ class ShapeFitter:
         fits, errors = {}, {}
         for linked in (False, True)[: 1 + bool(self.link)] if only is None else (only.linked,):
             loss = self.loss_of(Shape(Form.LINE, linked))
-            known = 1 / self.data.mean_count if loss.classifies else None
+            known = 1 / self.data.mean_count if self.data.target.classes else None
             learner = VarianceLearner(self._rows, loss, groups, known)
             last = Form.PAIRS if only is None else only.form
             for form, learnt in self._grow(learner, linked, last):

@@ -16,7 +16,8 @@ from riata.features.knots import Axis, Knots
 from riata.features.local import BoundedSpline
 from riata.model.prediction import RowPredictor
 from riata.model.schema.formula import NamedFunction, NumberEffect
-from riata.model.schema.target import Label, Target
+from riata.model.schema.labels import Label
+from riata.model.schema.target import Target
 from riata.model.schema.variables import MONTH_ROUNDING
 from riata.model.use.export.cells import Cell, Slots, cell_of, slots_of
 from riata.support.arrays import Floats

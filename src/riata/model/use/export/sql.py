@@ -13,7 +13,7 @@ import sqlglot
 from sqlglot import exp
 
 from riata.features.knots import Axis
-from riata.model.schema.target import Label
+from riata.model.schema.labels import Label
 from riata.model.schema.variables import MONTH_ROUNDING
 from riata.model.use.export.cells import TRUTHS, Cell, Slots
 from riata.model.use.export.recipe import NumberPart, PairPart, Piece, Recipe
