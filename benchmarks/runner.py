@@ -18,7 +18,7 @@ from benchmarks import families, files
 from benchmarks.data import CLASSES, Absent
 from benchmarks.problem import Answer, write_matrix, write_problem
 from benchmarks.processes import PEERS, Peer, Timing, Worker
-from benchmarks.scoring import Scorer
+from benchmarks.scoring import Scorer, group_norms
 
 ACCURACY = 1e-6
 _OWN_CAP = 180  # seconds, compilation included
@@ -43,7 +43,8 @@ def grid(workload, X, y, weights):
     y = families.null_pull(workload.loss, y) if workload.loss in families.LOSSES else y
     y = np.eye(CLASSES)[y.astype(int)] if workload.loss == "multinomial" else y.reshape(len(y), -1)
     residual = share[:, None] * (y - workload.intercept * (share @ y))
-    largest = abs(X.T @ residual).max() / workload.l1_ratio
+    norms, roots = group_norms((X.T @ residual)[None], np.arange(X.shape[1]), workload)
+    largest = (norms / roots).max() / workload.l1_ratio
     if workload.lam is not None:
         return np.array([largest * workload.lam])
     depth = workload.depth or (1e-4 if X.shape[0] > X.shape[1] else 1e-2)
@@ -112,6 +113,7 @@ class Runner:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         names = ("task", "loss", "l1_ratio", "intercept", "order", "estimator")
+        names += ("group_size", "joint")
         settings = {name: getattr(workload, name) for name in names} | {
             "lower": workload.bounds[0],
             "upper": workload.bounds[1],
@@ -136,8 +138,9 @@ class Runner:
         arrays["lams"] = lams = grid(workload, X, y, weights)
         settings |= {"rows": X.shape[0], "columns": X.shape[1], "sparse": sparse.issparse(X)}
         write_problem(folder, settings, arrays)
+        grouping = workload if workload.joint or workload.group_size > 1 else None
         return folder, Scorer(
-            X, y, lams, workload.loss, workload.l1_ratio, weights, workload.bounds
+            X, y, lams, workload.loss, workload.l1_ratio, weights, workload.bounds, grouping
         )
 
     def _words(self, line, folder):

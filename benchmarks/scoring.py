@@ -20,15 +20,29 @@ _LOSSES = {
 }
 
 
+def group_norms(coefs, used, workload, columns=None):
+    """Of (fits, `used` columns, targets), as (fits, groups, targets or 1); and each group's √m."""
+    labels = np.arange(columns or len(used)) // workload.group_size
+    squares = coefs**2
+    squares = squares.sum(axis=2, keepdims=True) if workload.joint else squares
+    groups, starts = np.unique(labels[used], return_index=True)
+    return np.sqrt(np.add.reduceat(squares, starts, axis=1)), np.bincount(labels)[
+        groups, None
+    ] ** 0.5
+
+
 class Scorer:
     """Scores the answers to one problem against the best objective seen at each lam."""
 
-    def __init__(self, X, y, lams, loss="squared", l1_ratio=1.0, weights=None, bounds=None):
+    def __init__(
+        self, X, y, lams, loss="squared", l1_ratio=1.0, weights=None, bounds=None, grouping=None
+    ):
         self.X, self.y, self.lams = X, y, lams
         self.loss, self.l1_ratio, self.bounds = loss, l1_ratio, bounds
         self.weights = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
         self.best = np.full(len(lams), np.inf)
         self._moments = None
+        self.grouping = grouping  # The workload, if it has groups.
 
     def score(self, answer):
         """The objective at each lam, NaN where the answer has no fit; notes any new best."""
@@ -36,12 +50,16 @@ class Scorer:
         coefs = terms[:, 1:]
         if self.bounds is not None:
             coefs.clip(*self.bounds, out=coefs)
-        penalty = self.l1_ratio * abs(coefs) + (1 - self.l1_ratio) / 2 * coefs**2
         rows, columns = self.X.shape
+        sizes = abs(coefs)
+        if self.grouping is not None:
+            sizes = np.multiply(*group_norms(coefs, answer.used, self.grouping, columns))
+        ridge = (1 - self.l1_ratio) / 2 * (coefs**2).sum(axis=(1, 2))
+        penalty = self.l1_ratio * sizes.sum(axis=(1, 2)) + ridge
         tall = self.loss == "squared" and rows > 20 * columns and len(terms) > 1
         with np.errstate(all="ignore"):
             loss = (self._loss_by_moments if tall else self._loss_by_rows)(answer.used, terms)
-        found = loss + self.lams[answer.at] * penalty.sum(axis=(1, 2))
+        found = loss + self.lams[answer.at] * penalty
         objectives = np.full(len(self.lams), np.nan)
         objectives[answer.at] = np.where(np.isnan(found), np.inf, found)
         self.best = np.fmin(self.best, objectives)

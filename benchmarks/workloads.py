@@ -29,6 +29,8 @@ class Workload:
     weighted: bool = False
     bounds: tuple = (-math.inf, math.inf)
     targets: int = 1
+    group_size: int = 1  # Runs of this many columns enter together.
+    joint: bool = False
     order: str = "C"  # Riata's layout: by rows, or "F" by columns. Peers get their best
     estimator: str = ""
     file: str = ""
@@ -168,6 +170,19 @@ def _further_losses():
         yield Workload(f"memory/{loss}-path-tall", "path", TALL, memory_share=0.5, loss=loss)
 
 
+def _groups():
+    for name, data in (MEDIUM | {"real": CUBIC}).items():
+        kinds = {
+            "fives": {"peers": ("adelie",), "group_size": 5},
+            "logistic-fives": {"peers": ("adelie",), "group_size": 5, "loss": "logistic"},
+        }
+        if name != "real":
+            kinds["six-targets"] = {"peers": ("adelie", "glmnet"), "targets": 6, "joint": True}
+        for kind, options in kinds.items():
+            for task, target in (("path", 2), ("cv", 4)):
+                yield Workload(f"groups/{kind}-{task}-{name}", task, data, target=target, **options)
+
+
 def _estimators():
     lasso, net, ridge = {"lam": 0.05}, {"lam": 0.05, "l1_ratio": 0.5}, {"lam": 0.1, "l1_ratio": 0.0}
     classes = {
@@ -275,6 +290,7 @@ WORKLOADS = [
         _single_fits,
         _other_losses,
         _further_losses,
+        _groups,
         _estimators,
         _commands,
         _memory,
@@ -290,6 +306,7 @@ SUITES = {
     "single": "Single fits",
     "glm": "Classes and counts",
     "losses": "Survival, insurance and robust losses",
+    "groups": "Groups and joint selection",
     "sklearn": "The scikit-learn classes: fit",
     "predict": "The scikit-learn classes: predict",
     "command": "Whole commands",
@@ -307,6 +324,7 @@ MEANS = (
         25,
     ),
     ("Paths of further losses", lambda w: w.suite == "losses" and w.task == "path", 4),
+    ("Paths with groups", lambda w: w.suite == "groups" and w.task == "path", 4),
     ("scikit-learn classes, one fit", lambda w: w.task == "fit" and "CV" not in w.estimator, 3),
     ("scikit-learn classes, tuned", lambda w: w.task == "fit" and "CV" in w.estimator, 15),
 )

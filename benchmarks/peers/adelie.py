@@ -19,8 +19,13 @@ def _inputs(problem):
     if problem.loss == "cox":
         loss = adelie.glm.cox(np.zeros(len(y)), *y.T.copy(), weights=weights, tie_method="breslow")
         options["intercept"] = False
+    elif problem.joint:  # It averages the loss over the targets.
+        loss = adelie.glm.multigaussian(y, weights=weights)
+        options["penalty"] = np.full(problem.columns, 1 / y.shape[1])
     else:
         loss = getattr(adelie.glm, _FAMILIES[problem.loss])(y, weights=weights)
+    if problem.group_size > 1:
+        options["groups"] = np.arange(0, problem.columns, problem.group_size)
     wrap = adelie.matrix.sparse if problem.sparse else adelie.matrix.dense
     return wrap(X, n_threads=threads), loss, options | {"early_exit": False, "progress_bar": False}
 
@@ -35,7 +40,8 @@ def _constraints(problem):
 def _read(problem, state):
     # A path that ends early is scored on its last fit at the remaining lams.
     last = np.minimum(np.arange(len(problem.lams)), len(state.intercepts) - 1)
-    return Answer.of(state.betas.toarray()[last], state.intercepts[last])
+    coefs = state.betas.toarray()[last].reshape(len(last), problem.columns, -1)
+    return Answer.of(coefs, state.intercepts[last])
 
 
 def path(problem, tolerance=None):

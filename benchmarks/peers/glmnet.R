@@ -56,6 +56,10 @@ timed_call <- function(problem, tolerance) {
     gamma = Gamma("log"), cox = "cox"
   )
   if (problem$loss == "cox") y <- survival::Surv(y[c(TRUE, FALSE)], y[c(FALSE, TRUE)])
+  if (as.logical(problem$joint)) {
+    families$squared <- "mgaussian"
+    y <- matrix(y, nrow = problem$rows, byrow = TRUE)
+  }
   control <- if (tolerance > 0) list(thresh = tolerance, maxit = 1e9) else list()
   fit <- function(solver, ...) {
     solver(problem$x, y,

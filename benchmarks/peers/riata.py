@@ -29,7 +29,10 @@ def _call(function, problem, **more):
         "bounds": (problem.lower, problem.upper) if bounded else None,
         "intercept": problem.intercept,
         "standardize": False,
+        "joint": problem.joint,
     }
+    if problem.group_size > 1:
+        options["column_groups"] = np.arange(problem.columns) // problem.group_size
     return partial(function, problem.X, problem.y, **options, **more)
 
 
