@@ -37,12 +37,13 @@ def table(rows, seed):
         "price": 20 * np.exp(noisy / 2),
         "claims": rng.poisson(years * np.exp(score / 2)),
         "sold": np.where(score + rng.logistic(size=rows) / 2 > 0, "y'es", "no"),
+        "share": (1 / (1 + np.exp(-noisy))).round(1),
         "grade": np.array(["A", "B'", "C"])[np.digitize(noisy, [-0.5, 0.5])],
     }
     return pl.DataFrame(columns | targets, nan_to_null=True)
 
 
-TARGETS = ["amount", "price", "claims", "sold", "grade"]
+TARGETS = ["amount", "price", "claims", "sold", "share", "grade"]
 RIDGE = {"penalty": "ridge", "lam": 0.01}
 MODELS = {
     "curves and pairs": (
@@ -56,6 +57,8 @@ MODELS = {
     "splines": ("amount", {**RIDGE, "basis": "spline", "degree": 8}),
     "bumps": ("amount", {**RIDGE, "basis": "gaussian", "degree": 6}),
     "exposure": ("claims", {**RIDGE, "exposure": "years"}),
+    "shares": ("share", {**RIDGE, "loss": "logistic"}),
+    "quantile": ("amount", {**RIDGE, "loss": "quantile:0.8"}),
     "two classes": ("sold", {**RIDGE, "threshold": 0.3}),
     "three classes": ("grade", {**RIDGE, "degree": 2}),
     "constant": ("amount", {"penalty": "lasso", "lam": 100}),

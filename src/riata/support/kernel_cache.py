@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 
@@ -27,8 +28,13 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
     _impl_class = _Checksummed
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own would first load its whole compiler, which takes a fifth of a second.
+
+        Compiled code needs only its memory allocator, unless it hashes, as no kernel does.
+        """
+        rtsys.initialize(context)
         try:
-            return super().load_overload(signature, context)
+            return self._load_overload(signature, context)
         except Exception:  # A damaged pickle can raise nearly anything.
             try:
                 self.flush()

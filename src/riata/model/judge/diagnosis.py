@@ -20,6 +20,8 @@ from riata.support.text import counted, figure
 
 # A good model that removes less than this share of the error is said to have a weak signal.
 _WEAK = 0.25
+# The same by concordance, since even a good model removes little of a partial likelihood.
+_WEAK_RANKING = 0.65
 # Other columns add little beside the unpenalized ones if they remove less than this share.
 _LITTLE = 0.02
 # An AUC this high is no accident, if its interval also leaves out ½.
@@ -154,6 +156,12 @@ class Diagnoser:
 
     def _praise(self, gain: float) -> str:
         target = self.results.data.target
+        if (concordance := self.performance.concordance) is not None:
+            weak = "The signal is weak, so predictions are rough. " * (concordance < _WEAK_RANKING)
+            return (
+                f"{weak}Of two held-out rows, the one with the earlier event has the higher risk "
+                f"{concordance:.0%} of the time, against 50% by chance."
+            )
         error = "squared error" if target.objective.quadratic else "deviance"
         error += " of the logarithm" * target.log
         size = "over 99.9%" if gain > 0.999 else f"{100 * gain:.3g}%"

@@ -139,6 +139,7 @@ class Search:
         lams, expansion = self.learner.grid(candidate, rough), candidate.expansion
         iterative = not self.data.target.objective.quadratic or expansion.is_sparse
         whole = len(lams) == GRID_SIZE  # A shorter one has saturated, or was meant to be rough.
+        rough |= not self.data.target.objective.is_smooth
         if rough or (iterative and self.data.rows * expansion.width > _MOST_VALUES_FOR_FINE_GRID):
             lams = np.append(lams[:-1:_ROUGH_STEP], lams[-1])
         return replace(candidate, lams=lams, room_to_grow=len(lams) * whole)
