@@ -48,8 +48,9 @@ _PATH_COST, _NEW_FACTOR_COST, _COLD_COST = 0.002, 0.012, 0.03
 # An iteration of conjugate gradients takes a product, this much a column, and this much Python.
 _COLUMN_COST, _CALL_COST = 2.0, 3000.0
 # For groups, one lam takes Newton's method these times the cube and the square of the active
-# columns, and an iteration takes this much for each coefficient and this much Python.
-_GROUP_CUBIC_COST, _GROUP_SQUARE_COST = 0.25, 15.0
+# columns: by chord steps for one output, and by steps on the norms for several.
+_CHORD_COSTS, _NORM_COSTS = (0.04, 4.0), (0.25, 15.0)
+# An iteration for groups takes this much for each coefficient, and this much Python.
 _GROUP_COLUMN_COST, _GROUP_CALL_COST = 6.0, 4000.0
 
 
@@ -158,10 +159,10 @@ class QuadraticSolver:
         """The number of active columns up to which Newton's method beats iterating, or −1."""
         block, outputs = block_of(problem.hessian)
         columns = problem.penalty.size // outputs
-        iterating = self._expected_iterations * _group_iteration_cost(problem, lams)
-        room = min(
-            (iterating / _GROUP_CUBIC_COST) ** (1 / 3), (iterating / _GROUP_SQUARE_COST) ** 0.5
-        )
+        iterations = max(self._expected_iterations, _DENSE_ITERATIONS * isinstance(block, Gram))
+        iterating = iterations * _group_iteration_cost(problem, lams)
+        cubic, square = _CHORD_COSTS if outputs == 1 else _NORM_COSTS
+        room = min((iterating / cubic) ** (1 / 3), (iterating / square) ** 0.5)
         # Building the matrix of many more columns than that would cost more than it saves.
         return int(room) if isinstance(block, Gram) or columns <= 3 * room else -1
 
@@ -175,7 +176,7 @@ class QuadraticSolver:
         if isinstance(problem.penalty, GroupNet) and self._method == "auto":
             only_method = group_gradients
             if columns <= MOST_FACTORED and lams[-1] > 0:
-                exact = columns**2 * (_GROUP_CUBIC_COST * columns + _GROUP_SQUARE_COST)
+                exact = columns**2 * (_NORM_COSTS[0] * columns + _NORM_COSTS[1])
                 budget = min(int(exact / _group_iteration_cost(problem, len(lams))) + 50, budget)
         elif only_method:
             # Each failure cuts the budget, so that a hopeless fit fails in bounded time.

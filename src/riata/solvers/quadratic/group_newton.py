@@ -1,37 +1,22 @@
-"""The exact solver for groups: Newton steps on the groups' norms.
-
-‖b‖ is the least of (‖b‖²/η + η)/2 over η ≥ 0. Given a norm η for each group, the problem is thus a
-ridge, Aβ = c with A = H + lam·diag(l2 + l1²/η), and one factor serves every target. What is left,
-
-    F(η) = (lam·Ση − cᵀβ)/2,
-
-is convex and smooth, and is least where each group's ratio ‖l1·β‖/η is 1. A Newton step stops where
-a norm reaches zero, and that group leaves. One whose pull exceeds its threshold enters.
-"""
+"""The exact solver for groups: chord steps from a near start, or else steps on the norms."""
 
 import numpy as np
 
-from riata.objective.certificate import violation_scale
 from riata.objective.penalties.group_net import GroupNet
-from riata.solvers.quadratic.active_set import step_to_walls
-from riata.solvers.quadratic.cholesky import factorize, solve_backward, solve_forward
+from riata.solvers.quadratic.group_chords import chord_steps
+from riata.solvers.quadratic.group_norms import group_norm, minimize_norms
 from riata.solvers.quadratic.problem import Quadratic, block_of
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel, subroutine
-from riata.support.native import LOWER, dpotri
 from riata.support.threads import checkpoint
 
 # Multiply-adds in one kernel call: about 0.1 s, so that Ctrl-C is prompt.
 _WORK_PER_CALL = 1e9
-# A lam takes about three rounds along a path, and some tens from nothing.
-_MOST_ROUNDS = 1000
-# Groups enter together if they breach by this share of the worst. Most lesser breaches then vanish.
-_ENTERING = 0.1
-# Rounds that improve neither F nor the breach, after which rounding error is all that is left.
-_MOST_STALLS = 3
-# A round doubles the digits, so this share of the tolerance costs little more. Below the second
+# The last digits are cheap, so this share of the tolerance costs little more. Below the second
 # figure, the curvature of a group that has just entered would be lost in rounding.
 _MARGIN, _FINEST = 1e-2, 1e-12
+# A linear term for each lam is only a model, and worth solving to this share of the first breach.
+_FORCING = 0.02
 
 
 def group_newton(
@@ -50,7 +35,7 @@ def group_newton(
     (hessian, outputs), penalty = block_of(problem.hessian), problem.penalty
     assert isinstance(penalty, GroupNet)
     penalty = penalty.take(np.arange(penalty.size // outputs))
-    margin = _MARGIN if len(problem.linear) == 1 else 1  # A term for each lam is only a model.
+    margin = _MARGIN if len(problem.linear) == 1 else 1
     shape, goal = (-1, outputs, penalty.size), max(margin * tolerance, _FINEST)
     linear = np.ascontiguousarray(problem.linear).reshape(shape)
     out[: len(starts)] = starts
@@ -79,18 +64,27 @@ def _follow(
     most_active: int,
 ) -> tuple[int, bool]:
     """The number of lams solved, and whether to be called again."""
-    norms, work = np.empty(len(starts) - 1), 0.0
+    (outputs, size), work = out.shape[1:], 0.0
+    norms, forcing = np.empty(len(starts) - 1), _FORCING if len(linear) > 1 else 0.0
+    room = min(size, most_active) if outputs == 1 else 0
+    factor, factored = np.empty((room + 1, room + 1)), np.zeros(size + 1, dtype=np.intp)
     while done < len(lams) and work < _WORK_PER_CALL:
+        lam, own, coef = lams[done], linear[done % len(linear)], out[done]
+        if done >= started:
+            _predict(lams, l1, members, starts, out, done)
         for g in range(len(norms)):
-            group = members[starts[g] : starts[g + 1]]
-            norms[g] = _norm(out[done if done < started else done - 1], l1, group)
-            if done >= max(started, 2) and lams[done - 1] < lams[done - 2] and norms[g] > 0:
-                reach = min((lams[done - 1] - lams[done]) / (lams[done - 2] - lams[done - 1]), 2)
-                norms[g] += max(reach * (norms[g] - _norm(out[done - 2], l1, group)), -norms[g])
-        spent = _minimize(
-            gram, linear[done % len(linear)], lams[done], l1, l2, members, starts, norms,
-            out[done], target_spread, goal, most_active,
-        )  # fmt: skip
+            norms[g] = group_norm(coef, l1, members[starts[g] : starts[g + 1]])
+        spent = -1.0
+        if outputs == 1:
+            spent = chord_steps(
+                gram, own[0], lam, l1, l2, members, starts, coef, target_spread, goal, forcing,
+                factor, factored,
+            )  # fmt: skip
+        if spent < 0:
+            spent = minimize_norms(
+                gram, own, lam, l1, l2, members, starts, norms, coef, target_spread, goal,
+                most_active,
+            )  # fmt: skip
         if spent < 0:
             return done, False
         work, done = work + spent, done + 1
@@ -98,191 +92,22 @@ def _follow(
 
 
 @subroutine
-def _norm(coef: Floats, l1: Floats, group: Indices) -> float:
-    square = 0.0
-    for k in range(len(coef)):
-        for j in group:
-            square += (l1[j] * coef[k, j]) ** 2
-    return float(np.sqrt(square))
-
-
-@subroutine
-def _minimize(
-    gram: Floats,
-    linear: Floats,
-    lam: float,
-    l1: Floats,
-    l2: Floats,
-    members: Indices,
-    starts: Indices,
-    norms: Floats,
-    coef: Floats,
-    target_spread: float,
-    goal: float,
-    most_active: int,
-) -> float:
-    """Fill `coef`, (outputs, columns), from the given norms. The work, or −1 if too many enter."""
-    outputs, size = coef.shape
-    groups = len(norms)
-    last, ratios = np.empty(groups), np.empty(groups)
-    trial, pull, diagonal = np.empty((outputs, size)), np.empty((outputs, size)), np.empty(size)
-    active, owners = np.empty(size, dtype=np.intp), np.empty(size, dtype=np.intp)
-    objective, least, stalls, bold, work = np.inf, np.inf, 0, True, 0.0
-    for _ in range(_MOST_ROUNDS):
-        count = 0
-        for g in range(groups):
-            for j in members[starts[g] : starts[g + 1]]:
-                if gram[j, j] > 0 and (norms[g] > 0 or l1[j] == 0):
-                    bend = l1[j] * l1[j] / norms[g] if l1[j] > 0 else 0.0
-                    active[count], owners[count] = j, g
-                    diagonal[j] = gram[j, j] + lam * (l2[j] + bend)
-                    count += 1
-        if count > most_active and objective < np.inf:
-            return -1.0
-        factor = np.empty((count + 1, count + 1))
-        factorize(factor, active, count, gram, diagonal)
-        work += count * (count * count + size * outputs) + 1000
-
-        value = noise = 0.0
-        for k in range(outputs):
-            solved = trial[k]
-            for i in range(count):
-                solved[i] = linear[k, active[i]]
-            solve_forward(factor, count, solved)
-            solve_backward(factor, count, solved)
-            for i in range(count):
-                value -= linear[k, active[i]] * solved[i] / 2
-                noise += 1e-14 * diagonal[active[i]] * solved[i] ** 2
-        for g in range(groups):
-            value += lam * norms[g] / 2
-        if objective < np.inf and not value <= objective + noise:
-            for g in range(groups):
-                norms[g] = last[g] if bold else (last[g] + norms[g]) / 2
-            bold = False
-            continue
-
-        for k in range(outputs):
-            for j in range(size):
-                coef[k, j], pull[k, j] = 0.0, linear[k, j]
-            for i in range(count):
-                row, amount = active[i], trial[k, i]
-                coef[k, row] = amount
-                for j in range(size):
-                    pull[k, j] -= amount * gram[row, j]
-        inside = outside = highest = 0.0
-        for g in range(groups):
-            group, last[g], ratios[g] = members[starts[g] : starts[g + 1]], norms[g], 0.0
-            share = 0.0  # of a ratio's excess that the certificate counts
-            for j in group:
-                if l1[j] > 0:
-                    share = max(share, lam * l1[j] / violation_scale(lam * l1[j], target_spread))
-            if norms[g] > 0:
-                ratios[g] = _norm(coef, l1, group) / norms[g]
-                inside = max(inside, abs(ratios[g] - 1))
-            elif share > 0:
-                ratios[g] = _reach(pull, l1, group) / lam
-                outside = max(outside, (ratios[g] - 1) * share)
-                highest = max(highest, ratios[g])
-        worst = max(inside, outside)
-        stalls = stalls + 1 if value > objective - noise and worst > least / 2 else 0
-        if worst <= goal or stalls > _MOST_STALLS:
-            break
-        objective, least = value, min(least, worst)
-        if outside > inside:
-            for g in range(groups):
-                if norms[g] == 0 and ratios[g] > 1 + _ENTERING * (highest - 1):
-                    norms[g] = _enter(gram, lam, l1, l2, members[starts[g] : starts[g + 1]], pull)
-        else:
-            _newton_step(factor, active[:count], owners, lam, l1, coef, ratios, bold, norms)
-    return work
-
-
-@subroutine
-def _reach(pull: Floats, l1: Floats, group: Indices) -> float:
-    """The lam below which a group at zero would move."""
-    square = 0.0
-    for k in range(len(pull)):
-        for j in group:
-            square += (pull[k, j] / l1[j]) ** 2
-    return float(np.sqrt(square))
-
-
-@subroutine
-def _enter(gram: Floats, lam: float, l1: Floats, l2: Floats, group: Indices, pull: Floats) -> float:
-    """A group's norm after the best step along pull/l1². The pull follows, to keep copies out."""
-    reach, curvature = _reach(pull, l1, group), 0.0
-    direction = np.empty((len(pull), len(group)))
-    for k in range(len(pull)):
-        for a, j in enumerate(group):
-            direction[k, a] = pull[k, j] / (l1[j] * l1[j])
-            curvature += (gram[j, j] + lam * l2[j]) * direction[k, a] ** 2
-            for b in range(a):
-                curvature += 2 * gram[j, group[b]] * direction[k, a] * direction[k, b]
-    if not (reach > lam and curvature > 0):
-        return 0.0
-    step = reach * (reach - lam) / curvature
-    for k in range(len(pull)):
-        for a, j in enumerate(group):
-            amount = step * direction[k, a]
-            for i in range(len(gram)):
-                pull[k, i] -= amount * gram[j, i]
-    return step * reach
-
-
-@subroutine
-def _newton_step(
-    factor: Floats,
-    active: Indices,
-    owners: Indices,
-    lam: float,
-    l1: Floats,
-    coef: Floats,
-    ratios: Floats,
-    bold: bool,
-    norms: Floats,
+def _predict(
+    lams: Floats, l1: Floats, members: Indices, starts: Indices, out: Floats, done: int
 ) -> None:
-    """∂²F/∂η_g∂η_h = [g = h]·lam·ratio²/η − v_gᵀA⁻¹v_h, where v = lam·l1²·β/η².
-
-    A `bold` step solves 1/ratio = 1, which is nearly linear in η. But it need not lower F.
-    """
-    count, groups = len(active), len(norms)
-    dpotri((LOWER, count, factor, len(factor), np.empty(1, dtype=np.int32)))
-    places, moving = np.empty(groups, dtype=np.intp), 0
-    for g in range(groups):
-        norms[g] = norms[g] if ratios[g] > 0 else 0.0
-        places[g] = moving
-        moving += norms[g] > 0
-    v, line = np.zeros((len(coef), count)), np.empty(count)
-    for i, j in enumerate(active):
-        norm = norms[owners[i]]
-        if norm > 0:
-            for k in range(len(coef)):
-                v[k, i] = lam * (l1[j] / norm) ** 2 * coef[k, j]
-    curvature = np.zeros((moving + 1, moving + 1))
-    for i in range(count):
-        for j in range(i, count):
-            line[j] = 0.0
+    """Continue the path into `out[done]`. A group that would turn back through zero stops there."""
+    coef, last, before, reach = out[done], out[done - 1], out[max(done - 2, 0)], 0.0
+    if done >= 2 and lams[done - 1] < lams[done - 2]:
+        reach = min((lams[done - 1] - lams[done]) / (lams[done - 2] - lams[done - 1]), 2)
+    for k in range(len(coef)):
+        for j in range(len(l1)):
+            coef[k, j] = last[k, j] + reach * (last[k, j] - before[k, j])
+    for g in range(len(starts) - 1):
+        overlap = 0.0
         for k in range(len(coef)):
-            for j in range(i, count):
-                line[j] += v[k, i] * v[k, j] * factor[i, j]
-        line[i] /= 2  # Each pair is met once, so the diagonal is doubled below.
-        own = places[owners[i]]
-        for j in range(i, count):
-            curvature[own, places[owners[j]]] -= line[j]
-
-    table, order = np.zeros((7, moving + 1)), np.empty(moving, dtype=np.intp)
-    diagonal, slopes, moved, zeros, upper = table[0], table[1], table[2], table[3], table[4]
-    for g in range(groups):
-        if norms[g] > 0:
-            a, ratio = places[g], ratios[g]
-            leading = lam * ratio * ratio / norms[g]
-            diagonal[a] = max(leading + 2 * curvature[a, a], 1e-14 * leading)
-            slopes[a] = lam * (ratio - 1) * (ratio * ratio if bold else (ratio + 1) / 2)
-            order[a], moved[a], upper[a] = a, norms[g], np.inf
-    triangle = np.empty((moving + 1, moving + 1))
-    factorize(triangle, order, moving, curvature, diagonal)
-    solve_forward(triangle, moving, slopes)
-    step_to_walls(zeros, zeros, upper, moved, triangle, order, moving, table[5], slopes, table[6])
-    for g in range(groups):
-        if norms[g] > 0:
-            norms[g] = moved[places[g]]
+            for i in range(starts[g], starts[g + 1]):
+                overlap += coef[k, members[i]] * last[k, members[i]]
+        if overlap <= 0 < l1[members[starts[g]]]:
+            for k in range(len(coef)):
+                for i in range(starts[g], starts[g + 1]):
+                    coef[k, members[i]] = 0.0
