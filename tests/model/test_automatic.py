@@ -259,7 +259,7 @@ def test_long_names_stay_distinct():
 def test_a_phrase_owns_up_to_a_turn_among_the_last_rows():
     x = np.append(-5.0, np.linspace(0, 1, 40))
     axis = EffectAxis("x", x.tolist(), None, x.tolist())
-    assert phrase_for([axis], np.abs(x), None, "amount") == "rises steadily; but high below 0"
+    assert phrase_for([axis], np.abs(x), None, "amount") == "rises steadily; but high at -5"
 
 
 def test_a_phrase_is_in_the_targets_units_or_names_the_odds():

@@ -65,6 +65,17 @@ def test_a_quantile_has_its_share_of_the_heldout_rows_below_it():
     assert model.record.performance.share_below == pytest.approx(0.8, abs=0.015)
 
 
+@pytest.mark.parametrize(("loss", "shift"), [("huber", 0), ("quantile:0.75", 0.2 * 0.816)])
+def test_the_automatic_model_is_robust_too(loss, shift):
+    y = np.sin(2 * X[:, 0]) + 0.2 * (HEAVY - X[:, 0]) + 1e3 * (np.arange(600) % 50 == 0)
+    model, grid = riata.fit(table(X, y), "y", loss=loss), np.linspace(-1.5, 1.5, 30)
+    found = model.predict(table(np.outer(grid, [1, 0, 0]), grid))["prediction"]
+    assert_allclose(found, np.sin(2 * grid) + shift, atol=0.2)
+    assert model.violation < 1e-6
+    assert model.verdict == "good"
+    assert "weak:" not in model.record.diagnosis.evidence
+
+
 def test_huber_loss_passes_over_wild_targets():
     y = X[:, 0] + 0.1 * np.clip(HEAVY - X[:, 0], -2, 2) + 1e4 * (np.arange(600) % 50 == 0)
     assert riata.fit(table(X, y), "y", loss="huber").coefficients["x0"] == pytest.approx(

@@ -63,6 +63,18 @@ def test_heldout_concordance_is_honest_and_the_risk_groups_are_ordered():
     assert riata.fit(patients(200, strength=0), "days", event="died").verdict == "no signal"
 
 
+def test_the_automatic_model_finds_a_hazard_that_is_least_in_the_middle():
+    rng = np.random.default_rng(0)
+    dose, other = rng.uniform(-2, 2, (2, 800))
+    death, end = rng.exponential(np.exp(-np.abs(dose))), rng.uniform(0, 2, 800)
+    columns = {"dose": dose, "other": other, "t": np.minimum(death, end), "died": death < end}
+    model = riata.fit(pl.DataFrame(columns), "t", event="died")
+    grid = np.linspace(-1.8, 1.8, 19)
+    found = model.predict(pl.DataFrame({"dose": grid, "other": 0 * grid}))["prediction"]
+    assert_allclose(np.log(found), np.abs(grid) - 1, atol=0.3)
+    assert model.violation < 1e-6
+
+
 @pytest.mark.parametrize(
     ("labels", "options"),
     [
@@ -91,7 +103,6 @@ def test_the_event_is_found_however_it_is_coded(labels, options):
         ({"entry": pl.col("days")}, {"start": "entry"}, "row 1 .*not after its entry"),
         ({}, {"loss": "poisson"}, "--event makes the loss cox"),
         ({}, {"event": None, "loss": "cox"}, "need --event"),
-        ({}, {"interactions": "age:dose"}, "cannot go with cox"),
         ({}, {"metric": "auc"}, "cannot be combined with cox"),
     ],
 )

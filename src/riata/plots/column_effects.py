@@ -91,6 +91,8 @@ def _scale_name(target: TargetLike, shown: EffectLike) -> str:
         return f"multiplies the weight of {canvas.plain(shown.label, 16)}"
     if target.labels:
         return f"multiplies the odds of {canvas.plain(target.labels[1], 16)}"
+    if (multiplied := target.objective.multiplies) in ("odds", "hazard"):
+        return f"multiplies the {multiplied}"
     return f"{'multiplies' if multiplies(target) else 'adds to'} {canvas.plain(target.name, 24)}"
 
 

@@ -15,6 +15,7 @@ from riata.model.options import FitOptions
 from riata.model.schema.record import Diagnosis, Performance, RivalError
 from riata.model.select.search import is_tuned
 from riata.model.select.stage import select
+from riata.model.select.wild_targets import wild_fold_errors
 from riata.support.errors import InputError
 from riata.support.text import counted, figure
 
@@ -77,7 +78,8 @@ class Diagnoser:
             )
         if beaten := self._beaten_by_a_rival():
             return beaten
-        found, gain = self._compare(self.results, []), 1 - ours / plain
+        wild = self._wild_error(ours, plain)
+        found, gain = self._compare(self.results, []), 1 - (ours - wild) / (plain - wild)
         against = (
             f"held-out {self._error_name} is {self._shown(ours)}, against {self._shown(plain)}"
         )
@@ -116,7 +118,7 @@ class Diagnoser:
                 f"{figure(own_plain**0.5)}.",
                 {"log_target": False} if target.offset is None else None,
             )
-        return _Finding("good", self._praise(gain) + self._reservations())
+        return _Finding("good", self._praise(gain, wild > _LITTLE * plain) + self._reservations())
 
     def _beaten_by_a_rival(self) -> _Finding | None:
         """Rivals were only tried roughly, so a winner is fitted as its remedy would fit it."""
@@ -147,14 +149,22 @@ class Diagnoser:
                 )
         return None
 
+    def _wild_error(self, *errors: float) -> float:
+        """No more than any of the `errors`, which for a streamed table are from other rows."""
+        data = self.results.data
+        return min(
+            self.results.pooled(wild_fold_errors(data, data.plan.tested)), 0.999 * min(errors)
+        )
+
     @staticmethod
     def _compare(results: HeldOutResults, rivals: list[RivalModel]) -> Judgement:
-        field = [Rival(results.baseline_errors, richer=False)]
-        field += [Rival(r.fold_errors, r.richer, r.eligible) for r in rivals]
+        wild = wild_fold_errors(results.data, results.data.plan.tested)
+        field = [Rival((results.baseline_errors - wild).clip(0), richer=False)]
+        field += [Rival((r.fold_errors - wild).clip(0), r.richer, r.eligible) for r in rivals]
         sizes = {"rows": results.tested_rows, "independent": results.data.independent}
-        return compare(results.fold_errors, field, results.fold_weights, **sizes)
+        return compare((results.fold_errors - wild).clip(0), field, results.fold_weights, **sizes)
 
-    def _praise(self, gain: float) -> str:
+    def _praise(self, gain: float, wild: bool) -> str:
         target = self.results.data.target
         if (concordance := self.performance.concordance) is not None:
             weak = "The signal is weak, so predictions are rough. " * (concordance < _WEAK_RANKING)
@@ -163,7 +173,7 @@ class Diagnoser:
                 f"{concordance:.0%} of the time, against 50% by chance."
             )
         error = "squared error" if target.objective.quadratic else "deviance"
-        error += " of the logarithm" * target.log
+        error += " of the logarithm" * target.log + ", leaving aside what wild values add," * wild
         size = "over 99.9%" if gain > 0.999 else f"{100 * gain:.3g}%"
         if gain < _WEAK:
             return (

@@ -74,12 +74,12 @@ def _of_ends(axis: EffectAxis, values: Floats) -> str:
     """A large turn among the few rows at either end, which `_of_curve` passes over."""
     x = np.array(axis.quantiles)
     y = np.interp(x, axis.points, values)
-    for end, inner, toward, side in ((0, 1, 1, "below"), (-1, -2, -1, "above")):
+    for end, inner, toward in ((0, 1, 1), (-1, -2, -1)):
         inward = y[inner::toward][:-1] - y[inner]
         moves = inward[np.abs(inward) > _TURN * np.ptp(inward)]
         jump = y[end] - y[inner]
         if len(moves) and jump * moves[0] > 0 and abs(jump) > np.ptp(inward) / 2:
-            return f"; but {'high' if jump > 0 else 'low'} {side} {_place(axis, x[inner])}"
+            return f"; but {'high' if jump > 0 else 'low'} at {_place(axis, x[end])}"
     return ""
 
 

@@ -45,6 +45,17 @@ class Selection:
 def select(data: PreparedData, options: FitOptions) -> Selection:
     if not data.target.objective.is_settled:  # One value serves every fold, so they compare.
         data = replace(data, target=data.target.under(Search(data.sampled()).settled_loss(options)))
+    found = _selected(data, options)
+    if not data.target.follow_up:
+        return found
+    data, plan = found.data, found.data.plan
+    outer = [
+        _centred(s, data, split.train) for s, split in zip(found.outer, plan.outer, strict=True)
+    ]
+    return replace(found, final=_centred(found.final, data, plan.final), outer=outer)
+
+
+def _selected(data: PreparedData, options: FitOptions) -> Selection:
     shapes = choose_shape(data, options) if options.is_automatic else None
     if shapes is not None and shapes.final != LINE:
         return _smooth(shapes, options)
@@ -53,13 +64,6 @@ def select(data: PreparedData, options: FitOptions) -> Selection:
     final, *outer = (
         replace(LinearScore.of(fit), least=least) for fit in (linear.final, *linear.outer)
     )
-    if data.target.follow_up:
-        final, *outer = (
-            _centred(score, data, folds)
-            for score, folds in zip(
-                [final, *outer], [data.plan.final, *(s.train for s in data.plan.outer)], strict=True
-            )
-        )
     if shapes is not None and shapes.plan == data.plan:
         for k, (shape, split) in enumerate(zip(shapes.outer, data.plan.outer, strict=True)):
             outer[k] = outer[k] if shape == LINE else _held_out(shapes, shape, split)

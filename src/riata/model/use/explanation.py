@@ -180,7 +180,9 @@ class Explainer:
         else:
             if multiplies == "odds":  # A share.
                 scale, axis = "odds", f"log odds of {target.name}"
-            title = f"Predicted {target.name}: {figure(predictor.predictions(means)[0])}"
+            axis = "hazard" if target.follow_up else axis
+            what = "relative hazard" if target.follow_up else target.name
+            title = f"Predicted {what}: {figure(predictor.predictions(means)[0])}"
         if flags := predictor.flags(table, predictors)[0]:
             title += f" ({flags})"
         return RowStory(labels, np.array(values), float(self._baseline[output]), scale, axis, title)

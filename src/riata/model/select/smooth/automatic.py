@@ -13,6 +13,7 @@ from riata.model.select.smooth.named_pairs import pairs_named_by
 from riata.model.select.smooth.parts import Input, category_input, number_input
 from riata.model.select.smooth.shapes import Form, Shape, ShapeFitter, Trained
 from riata.model.select.smooth.simplest import simplest
+from riata.model.select.wild_targets import wild_fold_errors
 from riata.objective.losses import LOSSES, Loss
 from riata.support import progress
 from riata.support.arrays import Floats
@@ -71,16 +72,8 @@ class ShapeChoice:
 def choose_shape(
     data: PreparedData, options: FitOptions, most_rows: int = _MOST_ROWS
 ) -> ShapeChoice | None:
-    """None for a table that is too small or too wide for anything but a line, or for its loss."""
-    rows, pairs, loss = (
-        _sample(data, most_rows),
-        pairs_named_by(data, options),
-        data.target.objective,
-    )
-    if not (loss.is_likelihood and loss.sums_over_rows):  # Smoothness is learnt by likelihood.
-        if pairs:
-            raise InputError(f"--interactions cannot go with {loss.name} loss. Leave it out.")
-        return None
+    """None for a table that is too small or too wide for anything but a line."""
+    rows, pairs = _sample(data, most_rows), pairs_named_by(data, options)
     inputs = _inputs(data, rows, options)
     if (
         inputs is None
@@ -125,7 +118,9 @@ def choose_shape(
             for own, inner in zip(outer, plan.inner, strict=True)
         ]
     trained = {split.train: each for split, (each, _) in found.items()}
-    return ShapeChoice(fitter, plan, final, outer, trained, errors_on(plan.outer))
+    wild = wild_fold_errors(data, plan.tested)
+    errors = {shape: own + wild for shape, own in errors_on(plan.outer).items()}
+    return ShapeChoice(fitter, plan, final, outer, trained, errors)
 
 
 def nearest(shape: Shape, trained: Trained) -> Shape:
@@ -157,7 +152,9 @@ def _inputs(data: PreparedData, rows: TableRows, options: FitOptions) -> list[In
     numbers, slots = variables.numbers, [each.slot_count for each in variables.categories]
     learning = rows.predictors[rows.folds <= max(data.plan.final)]
     size, inputs = len(learning), len(numbers) + len(slots)
-    if variables.sparse or not inputs or len(numbers) > _MOST_NUMBERS or not data.target_spread:
+    if variables.sparse or not inputs or len(numbers) > _MOST_NUMBERS:
+        return None
+    if not (data.target_spread or data.target.follow_up):
         return None
     if size < max(_FEWEST_ROWS, _ROWS_PER_INPUT * inputs):
         return None

@@ -58,6 +58,7 @@ class _Samples:
             self.target.encode(rows.y),
             rows.weights,
             None if offset is None else offset[:, None],
+            times=rows.periods,
         )
 
 
@@ -76,7 +77,7 @@ def certified_fit(
             0.0,
         )
     samples = _Samples(fitter.inputs, fitter.fills, layout, data.target, sorted(folds))
-    held = (
+    held = not loss.sums_over_rows or (
         isinstance(data.blocks, LocalBlocks)
         and 4 * data.rows * len(layout.tables) < _MOST_HELD_CELLS
     )
@@ -97,7 +98,7 @@ def certified_fit(
         0.0,
         fit.penalties[1:] / typical,
         standardize=False,
-        solver="auto" if loss.quadratic else "active_set",
+        solver="active_set" if loss.is_smooth and not loss.quadratic else "auto",
     )
     found = fit_fold(dataset, options, np.array([typical / weight]))
     values = (

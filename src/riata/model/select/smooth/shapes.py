@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riata.generalization.folds.plans import FoldSet, FoldSplit, each_in_turn
-from riata.model.prepare.data import PreparedData, TableRows
+from riata.model.prepare.data import PreparedData, TableRows, deviances, within_folds
 from riata.model.schema.formula import bounded
 from riata.model.select.smooth.layout import Locator, key_of
 from riata.model.select.smooth.pairs import PairFinder
@@ -21,6 +21,7 @@ from riata.model.select.smooth.variances import (
     VarianceLearner,
     summed,
 )
+from riata.model.select.wild_targets import wild_errors
 from riata.objective.losses import Loss
 from riata.support.arrays import Floats, Indices
 
@@ -119,7 +120,9 @@ class ShapeFitter:
         fits, errors = {}, {}
         for linked in (False, True)[: 1 + bool(self.link)] if only is None else (only.linked,):
             loss = self.loss_of(Shape(Form.LINE, linked))
-            known = 1 / self.data.mean_count if self.data.target.classes else None
+            known = None if self.data.target.is_amount else 1 / self.data.mean_count
+            if not loss.sums_over_rows:  # Within folds it does sum over the sets, as it must.
+                loss = loss.on(within_folds(self.rows[np.concatenate(groups)]))
             learner = VarianceLearner(self._rows, loss, groups, known)
             last = Form.PAIRS if only is None else only.form
             for form, learnt in self._grow(learner, linked, last):
@@ -130,7 +133,7 @@ class ShapeFitter:
         return Trained(fits, errors, judged.weights, limits, ceiling)
 
     def errors(self, shape: Shape, fit: SmoothFit, test: "TestRows", ceiling: float) -> Floats:
-        """The mean error on each of the test folds."""
+        """The mean error on each of the test folds, less what wild targets add to it."""
         rows = test.rows
         locator = test.plain if shape == LINE else test.clipped
         scores = fit.layout.cells(locator).times(fit.values())
@@ -139,7 +142,7 @@ class ShapeFitter:
         if shape.linked:
             scores = self.loss_of(shape).mean(scores)
         scores = bounded(scores, least_prediction(self.data), ceiling if shape.linked else None)
-        losses = self.data.target.deviance(rows.y, scores) * rows.weights
+        losses = (deviances(self.data.target, rows, scores) - test.wild) * rows.weights
         return np.asarray(np.bincount(test.places, losses, len(test.weights)) / test.weights)
 
     def test_rows(self, folds: Sequence[int], limits: tuple[Floats, Floats]) -> "TestRows":
@@ -154,7 +157,7 @@ class ShapeFitter:
                 inside = (numbers == rows.predictors.numbers)[:, 0] | np.isnan(numbers[:, 0])
                 rows = replace(rows, weights=rows.weights * inside)
         weights = np.maximum(np.bincount(places, rows.weights, len(folds)), 1e-300)
-        return TestRows(rows, plain, clipped, places, weights)
+        return TestRows(rows, plain, clipped, places, weights, wild_errors(self.data, rows))
 
     def members(self, folds: Sequence[int] | FoldSet) -> Indices:
         return np.flatnonzero(np.isin(self.rows.folds, list(folds)))
@@ -237,6 +240,7 @@ class TestRows(NamedTuple):
     clipped: Locator
     places: Indices
     weights: Floats
+    wild: Floats
 
 
 class _InnerJudge:
@@ -280,7 +284,7 @@ class _InnerJudge:
         fit, best = min(tried, key=lambda pair: pair[1] @ self.weights)
         # These folds also set the variances and chose the pairs, which flatters the richer shapes.
         luck = sum(_LUCK.get(part.kind, 0.0) for part in fit.layout.parts) / self._rows
-        return refit(fit), best + luck * (1.0 if fitter.data.target.classes else best)
+        return refit(fit), best + luck * (best if fitter.data.target.is_amount else 1.0)
 
 
 def least_prediction(data: PreparedData) -> float | None:

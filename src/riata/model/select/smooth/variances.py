@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riata.design.tabled import Cells
+from riata.model.select.smooth.bending import Bending, bending
 from riata.model.select.smooth.layout import Layout, Locator, key_of
 from riata.model.select.smooth.parts import Part, PartKind
 from riata.objective.losses import Loss
@@ -158,6 +159,7 @@ class VarianceLearner:
         )
         ends = np.cumsum([0, *map(len, self.groups)]).tolist()
         self.spans = list(map(slice, ends, ends[1:]))
+        self._is_unitless = self.loss.least_mean > -np.inf  # Scores are logarithms.
 
     def null_fit(self, constant: Part) -> tuple[SmoothFit, float]:
         """With no parts but the constant; and the variance of scores that would explain it all."""
@@ -168,9 +170,11 @@ class VarianceLearner:
         shares = self.weights / self.weights.sum()
         mean = self.targets @ shares
         scores = loss.null_scores(mean) - shares @ self.offset
-        means = loss.mean(scores[:, None] + self.offset)
-        dispersion = self.dispersion or self._scatter(means) / len(shares) or 1.0
-        curvature = loss.curvature(means, scores[:, None] + self.offset).diagonal() @ shares
+        if not loss.null_from_mean:
+            scores = np.median(self.targets - self.offset, axis=1)
+        bend = self._bending(scores[:, None] + self.offset)
+        dispersion = self.dispersion or bend.scatter / len(shares) or 1.0
+        curvature = bend.curvature.diagonal() @ shares
         fit = SmoothFit(
             Layout([constant]),
             np.array([np.inf]),
@@ -178,17 +182,17 @@ class VarianceLearner:
             (scores @ contrasts)[:, None],
             contrasts,
         )
-        return fit, min(dispersion / float(curvature.mean()), np.inf if loss.quadratic else 4.0)
+        return fit, min(dispersion / float(curvature.mean()), 4.0 if self._is_unitless else np.inf)
 
     def learn(self, fit: SmoothFit) -> Learnt:
         cells = fit.layout.cells(self.rows.locator).take(self.training)
         scores, quadratic = cells.times(fit.values()) + self.offset, self.loss.quadratic
         for done in range(_PASSES):
             checkpoint()
-            models = self._expand(fit, cells, scores, self.spans if quadratic else [slice(None)])
-            scatter = self._scatter(self.loss.mean(scores.copy()))
+            bend, spans = self._bending(scores), self.spans if quadratic else [slice(None)]
+            models = self._expand(fit, cells, scores, bend, spans)
             new, used = self._update(
-                fit, summed(models), scatter, _UPDATES if quadratic else 2 if done < 2 else 1
+                fit, summed(models), bend.scatter, _UPDATES if quadratic else 2 if done < 2 else 1
             )
             fit, scores, gain = self._step(fit, new, cells, scores)
             if quadratic or gain < _SETTLED:
@@ -201,28 +205,25 @@ class VarianceLearner:
             return models, partial(SmoothFit.refitted, local=summed(models))
         cells = learnt.fit.layout.cells(self.rows.locator).take(self.training)
         scores = cells.times(learnt.fit.values()) + self.offset
-        around = self._expand(learnt.fit, cells, scores, self.spans)
+        around = self._expand(learnt.fit, cells, scores, self._bending(scores), self.spans)
         return around, lambda fit: self._step(fit, fit.refitted(summed(around)), cells, scores)[0]
 
     def pulls(self, scores: Floats) -> Floats:
         return self.loss.pull(self.targets, scores.copy()) * self.weights
 
-    def _scatter(self, means: Floats) -> float:
-        """Pearson's sum, pooled so that rows with tiny means cannot swamp it."""
-        squares, variances = (self.targets - means) ** 2, self.loss.variance(means)
-        if self.loss.has_dispersion:
-            return float((squares / variances).sum(axis=0) @ self.weights)
-        return float(squares.sum(axis=0) @ self.weights / variances.sum(axis=0).mean())
+    def _bending(self, scores: Floats) -> Bending:
+        return bending(self.loss, self.targets, scores, self.weights)
 
     def _expand(
-        self, fit: SmoothFit, cells: Cells, scores: Floats, spans: list[slice]
+        self, fit: SmoothFit, cells: Cells, scores: Floats, bend: Bending, spans: list[slice]
     ) -> list[LocalModel]:
-        functions, contrasts, loss = fit.layout.functions, fit.contrasts, self.loss
+        functions, contrasts = fit.layout.functions, fit.contrasts
         (count, size), sides = functions.shape, contrasts.shape[1]
         pulls = contrasts.T @ self.pulls(scores)
-        bend = loss.curvature(loss.mean(scores.copy()), scores.copy()).product(self.weights)
+        times = bend.curvature.product(self.weights)
         curvatures = [
-            contrasts.T @ bend(np.repeat(side[:, None], scores.shape[1], 1)) for side in contrasts.T
+            contrasts.T @ times(np.repeat(side[:, None], scores.shape[1], 1))
+            for side in contrasts.T
         ]
         found = []
         for span in spans:
@@ -257,7 +258,9 @@ class VarianceLearner:
                 fit.variances / 100,
                 fit.variances * 100
                 if self.loss.quadratic
-                else np.minimum(fit.variances * _GROWTH, _LARGEST_VARIANCE),
+                else np.minimum(
+                    fit.variances * _GROWTH, _LARGEST_VARIANCE if self._is_unitless else np.inf
+                ),
             )
             variances[0] = np.inf
             dispersion, step = fit.dispersion, coefs - start
