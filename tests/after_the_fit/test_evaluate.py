@@ -70,6 +70,15 @@ def test_weights_counts_and_rows_with_no_outcome():
     assert "no weights in 'w'" in bare.notes[0]
 
 
+@pytest.mark.parametrize("unit", [1e-100, 1e140])
+def test_the_targets_unit_changes_nothing(unit):
+    old, new = (month(n, n).with_columns(pl.col("y") * unit) for n in (1000, 300))
+    found = riata.fit(old, "y", "none", degree=1).evaluate(new)
+    plain = riata.fit(month(1000, 1000), "y", "none", degree=1).evaluate(month(300, 300))
+    assert np.divide(found.error_interval, unit**2) == pytest.approx(plain.error_interval)
+    assert found.refit == plain.refit
+
+
 def test_rows_like_the_old_ones_seldom_raise_an_alarm(model):
     found = [model.evaluate(month(300, seed)) for seed in range(1, 61)]
     assert sum(each.refit != "no" for each in found) <= 1
@@ -135,6 +144,20 @@ def test_batches_and_a_sample_change_nothing(model, tmp_path, monkeypatch):
     assert model.explain(tmp_path).equals(model.explain(rows))
 
 
+def test_a_series_is_judged_in_stretches():
+    """Noise that wanders slowly says less than as many independent rows."""
+    rng = np.random.default_rng(0)
+    noise = np.convolve(rng.normal(size=1229), np.ones(30) / 30**0.5, "valid")
+    rows = pl.DataFrame(
+        {"t": np.arange(-900.0, 300), "x": (x := rng.normal(size=1200)), "y": x + noise}
+    )
+    model = riata.fit(rows[:600], "y", "ridge", 0.01, time="t", ignore="t")
+    ordered, shuffled = (
+        model.evaluate(each).error_interval for each in (rows[600:], rows[600:].drop("t"))
+    )
+    assert np.ptp(np.log(ordered)) > 2 * np.ptp(np.log(shuffled))
+
+
 def test_version_1_models_are_evaluated_and_refitted():
     rng, old = np.random.default_rng(0), riata.load(VERSION_1)
     rows = pl.DataFrame(
@@ -163,6 +186,13 @@ def test_like_says_what_changed_and_yields_to_new_options(model):
     assert "\nz: " not in said
     assert riata.fit(month(99, 1), like=model, penalty="lasso").penalty == "lasso"
     assert riata.fit(table(200, 1), like=fitted("line"), penalty="none").penalty == "none"
+
+
+def test_like_keeps_ignoring_what_was_ignored():
+    rows = month(99, 1)
+    first = riata.fit(rows, "y", "ridge", 0.1, ignore="z")
+    assert list(riata.fit(rows, like=first, ignore="town").coefficients) == ["x"]
+    assert "z" in riata.fit(rows, like=first, ignore=[]).coefficients
 
 
 def test_a_saved_model_cannot_choose_what_is_written(model, tmp_path):

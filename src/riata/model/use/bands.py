@@ -114,7 +114,7 @@ def predictions(
         try:
             predictor.check_level(level)
         except InputError:
-            if not has_prediction_band(record):
+            if not (has_prediction_band(record) and isinstance(level, float) and 0 < level < 1):
                 raise
             kind = "prediction"
     columns = record.columns + predictor.weight_columns * (level is not None)

@@ -209,7 +209,7 @@ def _ratio_interval(error: Mean, doubt: _Doubt) -> Interval | None:
         return None
     spread = doubt.widening(error.rows, doubt.sample.losses, 0.975) * error.standard_error
     factor = math.exp(min(spread / error.value, 50))
-    return error.value / factor, error.value * factor
+    return error.value / factor, min(error.value * factor, 1e308)
 
 
 def _answer(
@@ -260,7 +260,7 @@ def _is_large(bias: float, seen: Outcomes, target: Target, floor: float) -> bool
     squared = seen.means["error" if target.log else "squared miss"].value
     rate = 0 if target.errors_are_squared else seen.means["actual"].value - bias
     rate = min(rate, 1 - rate) if target.classes else rate
-    return bias**2 > _BIASED * squared > floor or abs(bias) > _BIASED_RATE * rate > 0
+    return bias * bias > _BIASED * squared > floor or abs(bias) > _BIASED_RATE * rate > 0
 
 
 def _least_margin(bias: Mean, sample: Rows, target: Target) -> float:

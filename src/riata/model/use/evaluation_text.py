@@ -23,8 +23,8 @@ def refit_reason(cause: str | None, found: Figures, target: Target) -> str:
             return "The model had no held-out rows, so there is nothing to compare its error with."
         case "rows":
             return (
-                f"The {against}, but {counted(found['rows'], 'row')} cannot show whether that is "
-                "chance. Evaluate again with more."
+                f"The {against}, but {counted(found['rows'], 'row')} cannot settle the "
+                "question. Evaluate again with more."
             )
         case "error":
             reason = f"The {against}, which is more than chance explains."

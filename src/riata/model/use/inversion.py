@@ -61,10 +61,12 @@ class Calibration:
         try:
             self._predictor.check_level(self._level)
         except InputError:
+            related = role_columns(self._record).keys() & {"groups", "time"}
+            apart = "".join(f" If they are independent, add --{role} none." for role in related)
             raise InputError(
                 f"{self._record.performance.heldout_rows} held-out rows are too few for an "
                 f"interval at {self._level:g}. Least squares needs only a few standards: fit with "
-                "--penalty none and a --degree, such as 1 for a line."
+                f"--penalty none and a --degree, such as 1 for a line.{apart}"
             ) from None
 
     def _rows(self, x: Floats) -> Predictors:
@@ -205,22 +207,17 @@ class Calibration:
         return np.asarray(np.sqrt(self._variances(readings, x, x)) / np.abs(slopes))
 
 
-def as_measurements(data: object, target: str) -> object:
-    """A number, a list of numbers or a 1-D array as a table. Anything else is one already."""
-    if isinstance(data, Real | pl.Series) or (
-        type(data).__name__ == "Series" and _is_column(data, target)
-    ):
-        data = np.ravel(np.asarray(data))
+def as_measurements(data: Any, target: str) -> object:
+    """A number, or a list, array or series of them, as a table. Anything else is one already."""
+    if isinstance(data, Real):
+        data = [data]
     if isinstance(data, list | tuple | np.ndarray) and all(
         isinstance(y, Real | None) for y in data
     ):
         return pl.DataFrame({target: np.array(data, dtype=np.float64)})
-    return data
-
-
-def _is_column(series: Any, target: str) -> bool:
-    """A pandas Series is either a column, or one row with the columns' names as its index."""
-    return target not in series.index
+    # A pandas Series may instead be one row, with the columns' names as its index.
+    is_column = hasattr(data, "to_frame") and target not in getattr(data, "index", ())
+    return data.to_frame(target) if is_column else data
 
 
 def _crossing(is_past: Callable[[Floats], Mask], before: Floats, past: Floats) -> Floats:

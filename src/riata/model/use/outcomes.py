@@ -12,6 +12,7 @@ from riata.model.options import ROLES
 from riata.model.prediction import RowPredictor
 from riata.model.read.roles import Roles
 from riata.model.schema.record import Record
+from riata.model.schema.variables import MAX_MAGNITUDE
 from riata.model.use.batches import NewRows
 from riata.support.arrays import Floats, Indices
 from riata.support.errors import InputError
@@ -19,7 +20,6 @@ from riata.tables import Column, Kind, Table
 
 # AUC, drift and the likeness of rows come from this many, which fixes a share to 0.2 points.
 _SAMPLED_ROWS = 50_000
-_LARGEST = 1e150  # A wild prediction must lose, but leave sums of squares finite.
 
 
 def role_columns(record: Record) -> dict[str, Column]:
@@ -39,25 +39,26 @@ def role_columns(record: Record) -> dict[str, Column]:
 class Mean(NamedTuple):
     """Sums that give a weighted mean and its standard error. A row stands for `counts` rows.
 
+    Values are summed in a `unit` of about their own size, so that their squares stay finite.
     `squares` has Σ count·weight² times 1, value and value².
     """
 
+    unit: float = 0.0
     weight: float = 0.0
     total: float = 0.0
     squares: tuple[float, float, float] = (0.0, 0.0, 0.0)
 
     def plus(self, values: Floats, weights: Floats, counts: Floats) -> "Mean":
-        with np.errstate(over="ignore"):
-            twice = weights**2 / counts
-            a, b, c = np.add(
-                self.squares, [twice.sum(), twice @ values, twice @ values**2]
-            ).tolist()
-            total = float(weights @ values)
-        return Mean(self.weight + float(weights.sum()), self.total + total, (a, b, min(c, 1e300)))
+        unit = max(self.unit, float(np.abs(values).max()), 1e-300)
+        values, twice, shrink = values / unit, weights**2 / counts, self.unit / unit
+        added = twice.sum(), twice @ values, twice @ values**2
+        a, b, c = (np.multiply(self.squares, [1, shrink, shrink**2]) + added).tolist()
+        total = self.total * shrink + float(weights @ values)
+        return Mean(unit, self.weight + float(weights.sum()), total, (a, b, c))
 
     @property
     def value(self) -> float:
-        return self.total / self.weight
+        return self.total / self.weight * self.unit
 
     @property
     def rows(self) -> float:
@@ -69,9 +70,9 @@ class Mean(NamedTuple):
         """For independent rows. It is infinite for a single one."""
         if self.rows < 1.5:
             return np.inf
-        (a, b, c), mean = self.squares, self.value
+        (a, b, c), mean = self.squares, self.total / self.weight
         spread = max(c - 2 * mean * b + mean * mean * a, 0) * self.rows / (self.rows - 1)
-        return float(spread**0.5 / self.weight)
+        return float(spread**0.5 / self.weight * self.unit)
 
 
 class Rows(NamedTuple):
@@ -163,7 +164,7 @@ def _measured(
     y, figures = measure.read(table), dict[str, Floats]()
 
     def losses(scores: Floats) -> Floats:
-        return np.minimum(measure.deviance(y, scores.T), _LARGEST)
+        return measure.deviance(y, scores.T)
 
     figures["error"] = losses(means if target.errors_are_squared else scores)
     if training is not None:
@@ -175,9 +176,9 @@ def _measured(
         actual, predicted = 1.0 * (y == 1), means[:, 1]
     else:
         actual, predicted = target.in_own_units(y), target.in_own_units(means[:, 0])
-    misses = (actual - predicted).clip(-(_LARGEST**0.5), _LARGEST**0.5)
+    misses = (actual - predicted).clip(-MAX_MAGNITUDE, MAX_MAGNITUDE)
     figures |= {"actual": actual, "miss": misses, "squared miss": misses**2}
-    figures["bias"] = (y - means[:, 0]).clip(-_LARGEST, _LARGEST) if target.log else misses
+    figures["bias"] = y - means[:, 0] if target.log else misses
     if level is not None:
         lower, upper = predictor.interval(table, means[:, 0], level)
         figures["covered"] = 1.0 * ((lower <= actual) & (actual <= upper))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from riata.model.display import wording
-from riata.model.options import NONE, FitOptions
+from riata.model.options import NONE, FitOptions, as_names
 from riata.model.schema.effects import Effect
 from riata.model.schema.record import Record
 from riata.model.use.outcomes import role_columns
@@ -22,6 +22,8 @@ _RIVALS = {
     "offset": "exposure",
     "exposure": "offset",
 }
+# These add to the saved lists, or ignoring one more column would let the others back in.
+_ADDED_TO = ("ignore", "categorical", "missing")
 # An effect is reported if its size moved by this share of the largest effect's.
 _NOTABLE = 0.1
 _MOST_EFFECTS = 5
@@ -48,7 +50,13 @@ def options_like(record: Record, given: dict[str, Any]) -> dict[str, Any]:
         saved = {name: saved[name] for name in saved.keys() - {"lam", "radius", "stability"}}
     if record.estimate.basis == "function" and "basis" not in given:
         raise InputError("That model has a Python function as its basis. Give it again as basis=.")
-    return saved | given
+    lists = (name for name in _ADDED_TO if saved.get(name) and given.get(name))
+    added = {name: [*dict.fromkeys(_listed(saved[name]) + _listed(given[name]))] for name in lists}
+    return saved | given | added
+
+
+def _listed(value: Any) -> list[str]:
+    return as_names(str(value) if isinstance(value, int | float) else value)
 
 
 def _version_1_options(record: Record) -> dict[str, Any]:
