@@ -199,6 +199,7 @@ def test_a_saved_model_cannot_choose_what_is_written(model, tmp_path):
     model.save(path := tmp_path / "m.json")
     saved = json.loads(path.read_text())
     saved["training"]["options"] |= {"save": str(tmp_path / "x"), "holdout": "absent.csv"}
+    saved["training"]["options"]["out_of_fold"] = str(tmp_path / "y")
     path.write_text(json.dumps(saved))
     riata.fit(month(99, 1), like=path)
     assert list(tmp_path.iterdir()) == [path]

@@ -49,6 +49,7 @@ PICTURES = {
     "contours": lambda ax: plots.contours(*PAIR, [2, 40], descent=riata.descend(*PAIR), ax=ax),
     "descent": lambda ax: plots.descent(riata.descend(X, Y, epochs=2000), minimum=0.1, ax=ax),
     "penalties": lambda ax: plots.penalties(ax=ax),
+    "waterfall": lambda ax: plots.waterfall([2, -1], ["a", "b"], 5, ax=ax),
     "weight_decay": lambda ax: plots.weight_decay(ax=ax),
     "predicted_vs_actual": lambda ax: plots.predicted_vs_actual([1], [1], ax=ax),
     "residuals": lambda ax: plots.residuals(Y, X[:, 0], ax=ax),

@@ -27,6 +27,9 @@ ROLES = ("weights", "counts", "offset", "exposure", "groups", "time", *_SURVIVAL
 # Each selects terms as the lasso does.
 LASSOS = ("lasso", "group-lasso", "relaxed", "adaptive")
 
+# These belong to one run of the program, so a saved model neither keeps nor supplies them.
+OF_ONE_RUN = ("save", "report", "out_of_fold", "scheduler", "threads")
+
 Names = str | Sequence[str]
 
 _CHOICES = {

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from riata.features.expansion import Predictors
 from riata.model.judge.heldout import some_rows
-from riata.model.options import ROLES, FitOptions
+from riata.model.options import OF_ONE_RUN, ROLES, FitOptions
 from riata.model.prepare.data import PreparedData
 from riata.model.schema.formula import Formula
 from riata.model.schema.training import Distribution, Training
@@ -18,8 +18,6 @@ from riata.model.select.linear_score import LARGEST, LinearScore
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 10_000, 500, 2_000_000
 _MOST_WATCHED = 200
 _DECILES = np.arange(1, 10) / 10
-# These belong to one run of the program, not to the model.
-_NOT_KEPT = ("save", "report", "out_of_fold", "scheduler", "threads")
 
 
 def training_summary(
@@ -82,7 +80,7 @@ def _distribution(rows: Predictors, place: int, slot_counts: list[int]) -> Distr
 
 def _kept_options(options: FitOptions) -> dict[str, Any]:
     """As JSON has them. A hold-out table and a basis function cannot be kept."""
-    given = {name: value for name, value in options.given().items() if name not in _NOT_KEPT}
+    given = {name: value for name, value in options.given().items() if name not in OF_ONE_RUN}
     if options.holdout_table is not None:
         del given["holdout"]
     return {name: _plain(value) for name, value in given.items() if not callable(value)}

@@ -37,6 +37,8 @@ def require_uncertainty(record: Record, whole: bool = True) -> Uncertainty:
         )
     elif found is not None:
         why = f"its errors, {estimate.standard_error_method}, are estimated one term at a time"
+    elif record.survival is not None:
+        why = "none is kept for times to an event"
     elif record.training is None:
         why = "it was saved by an earlier version. Fit it again"
     else:

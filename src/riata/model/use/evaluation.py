@@ -58,7 +58,8 @@ class Evaluation:
         refit: "yes", "no" or "unclear", for the `reason` given.
         error_interval: A 95% interval, if there are rows enough.
         baseline_error: That of predicting the training mean, from which `r_squared` follows.
-        mean_outcome, mean_prediction: For two classes, of the modelled one.
+        mean_outcome, mean_prediction: For two classes, of the modelled one; for times to an
+            event, the events in a row.
         coverage: The share of outcomes within the intervals at `level`.
         drift: The columns that have drifted, or None if the model file is too old to tell.
         comparison: The other models. Their errors are `compared_by` a measure that all share.
@@ -80,6 +81,7 @@ class Evaluation:
     coverage: float | None
     accuracy: float | None
     auc: float | None
+    concordance: float | None
     drift: list[Drift] | None
     comparison: list[Difference]
     compared_by: str | None
@@ -129,7 +131,7 @@ def evaluate(
         "measure": _measure(target),
         "error": error,
         "error_interval": _ratio_interval(means["error"], doubt),
-        "promised_error": record.performance.heldout_error,
+        "promised_error": _promised(record),
         "baseline_error": baseline,
         "r_squared": max(1 - error / baseline, -1e300) if baseline else None,
         "mean_outcome": means["actual"].value if two_sided else None,
@@ -138,6 +140,7 @@ def evaluate(
         "coverage": None if level is None else means["covered"].value,
         "accuracy": means["hits"].value if target.classes else None,
         "auc": _auc(target, seen.sample),
+        "concordance": 1 - error if target.follow_up else None,
         "drift": drift,
         "comparison": comparison,
         "compared_by": None if not others else _measure(target) if alike else "mean squared error",
@@ -151,14 +154,23 @@ def _check_comparable(target: Target, others: Mapping[str, RowPredictor], rows: 
         raise InputError("Each model reads the rows for itself, so give a file in place of -.")
     for name, other in others.items():
         theirs = other.record.target
-        if theirs.name != target.name or {*theirs.labels} != {*target.labels}:
-            what = f"{theirs.name!r}" if theirs.name != target.name else "other classes"
+        events = {t.follow_up and (t.follow_up.event, t.follow_up.label) for t in (theirs, target)}
+        if theirs.name != target.name or {*theirs.labels} != {*target.labels} or len(events) > 1:
+            what = f"{theirs.name!r}" if theirs.name != target.name else "another kind of outcome"
             raise InputError(
                 f"{name} predicts {what}, so it cannot be compared with a model of {target.name!r}."
             )
 
 
+def _promised(record: Record) -> float | None:
+    if record.survival is None:
+        return record.performance.heldout_error
+    return None if (ranked := record.performance.concordance) is None else 1 - ranked
+
+
 def _measure(target: Target) -> str:
+    if target.follow_up:
+        return "share of pairs ranked wrongly"
     if target.errors_are_squared:
         return "mean squared error" + " of the logarithm" * target.log
     parameters = "".join(f", {name} {value}" for name, value in target.objective.parameters.items())
@@ -216,12 +228,14 @@ def _answer(
     record: Record, seen: Outcomes, doubt: _Doubt, level: float | None
 ) -> tuple[str, Cause | None]:
     """Whether to refit, and why. The promise is itself a mean of only so many rows."""
-    promised, sample, error = record.performance.heldout_error, seen.sample, seen.means["error"]
+    promised, sample, error = _promised(record), seen.sample, seen.means["error"]
     if promised is None:
         return "unclear", "promise"
     # An exact model's errors are rounding, whose size means nothing.
     floor = 1e-18 * (record.performance.baseline_error or 0) + 1e-300
     ratio = max(error.value, floor) / max(promised, floor)
+    if record.survival and sample.y @ sample.counts < _FEWEST_ROWS:
+        return "unclear", "rows"
     if error.rows < _FEWEST_ROWS:
         return ("yes", "error") if ratio > _GROSS and error.rows > 4 else ("unclear", "rows")
     both = math.sqrt(1 + error.rows / max(record.performance.heldout_rows, 1))
@@ -259,7 +273,7 @@ def _is_large(bias: float, seen: Outcomes, target: Target, floor: float) -> bool
         return False
     squared = seen.means["error" if target.log else "squared miss"].value
     rate = 0 if target.errors_are_squared else seen.means["actual"].value - bias
-    rate = min(rate, 1 - rate) if target.classes else rate
+    rate = min(rate, 1 - rate) if target.objective.classifies else rate
     return bias * bias > _BIASED * squared > floor or abs(bias) > _BIASED_RATE * rate > 0
 
 
@@ -267,7 +281,10 @@ def _least_margin(bias: Mean, sample: Rows, target: Target) -> float:
     """With few events the misses hardly vary, so the model's own variance is the guide."""
     if target.errors_are_squared or target.objective.has_dispersion:
         return 0.0
-    variances = target.objective.variance(sample.means[:, -1])
+    if target.follow_up:  # Events are counts, whose variance is their mean.
+        variances = (sample.y - sample.misses).clip(0)
+    else:
+        variances = target.objective.variance(sample.means[:, -1])
     return 3 * math.sqrt(np.average(variances, weights=sample.weights) / bias.rows)
 
 

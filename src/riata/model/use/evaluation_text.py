@@ -16,6 +16,7 @@ Figures = Mapping[str, Any]
 
 def refit_reason(cause: str | None, found: Figures, target: Target) -> str:
     name = wording.error_name(target).replace("Deviance", "deviance")
+    name = found["measure"] if target.follow_up else name
     now, promised = (wording.error_figure(target, found[k]) for k in ("error", "promised_error"))
     against = f"{name} is {now}, against the {promised} promised"
     match cause:
@@ -56,6 +57,7 @@ def evaluation_lines(found: Figures, record: Record) -> list[str]:
     if (mean := found["mean_outcome"]) is not None:
         labels = record.target.labels
         what = f"Share of {labels[1]}" if labels else f"Mean {found['target']}"
+        what = "Events per row" if record.survival else what
         lines += wrapped(f"{what}: {figure(mean)}, predicted {figure(found['mean_prediction'])}")
     return [*lines, "", *_drift(found["drift"]), *_comparison(found)]
 
@@ -70,7 +72,7 @@ def _against_promise(found: Figures, record: Record) -> list[list[str]]:
     table = [
         [counted(found["rows"], "row"), "Now", "Promised", ""],
         [
-            wording.error_name(target),
+            "Pairs ranked wrongly" if target.follow_up else wording.error_name(target),
             error(found["error"]),
             error(found["promised_error"]),
             f"95% interval {error(ends[0])} to {error(ends[1])}" if ends else "",
@@ -80,6 +82,7 @@ def _against_promise(found: Figures, record: Record) -> list[list[str]]:
     level = found["level"]
     for name, now, then, form in (
         (explained, found["r_squared"], promised.r_squared, ".3g"),
+        ("Concordance", found["concordance"], promised.concordance, ".3f"),
         ("AUC", found["auc"], promised.auc, ".3f"),
         ("Accuracy", found["accuracy"], promised.accuracy and promised.accuracy.share, ".1%"),
         ("Within the intervals", found["coverage"], level, ".1%"),

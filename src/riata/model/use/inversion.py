@@ -231,8 +231,9 @@ def _crossing(is_past: Callable[[Floats], Mask], before: Floats, past: Floats) -
 
 def _only_number(record: Record) -> Number:
     variables, target = record.formula.variables, record.target
-    if target.classes:
-        raise InputError(f"invert needs a measured target, but {target.name!r} holds classes.")
+    if not target.is_amount:
+        held = "classes" if target.classes else "times to an event"
+        raise InputError(f"invert needs a measured target, but {target.name!r} holds {held}.")
     names = [column.name for column in record.columns]
     if not variables.columns:
         raise InputError("The model is a constant, so no x can be told from another.")

@@ -15,11 +15,11 @@ from riata.model.schema.record import Record
 from riata.model.schema.variables import MAX_MAGNITUDE
 from riata.model.use.batches import NewRows
 from riata.support.arrays import Floats, Indices
-from riata.support.errors import InputError
 from riata.tables import Column, Kind, Table
 
 # AUC, drift and the likeness of rows come from this many, which fixes a share to 0.2 points.
 _SAMPLED_ROWS = 50_000
+_OUTCOME_ROLES = ("target", "event", "start", "strata")
 
 
 def role_columns(record: Record) -> dict[str, Column]:
@@ -87,6 +87,7 @@ class Rows(NamedTuple):
     weights: Floats  # times the counts
     counts: Floats
     clusters: Indices
+    periods: Floats  # for times to an event; otherwise it has no columns
     bins: NDArray[np.uint16]  # (rows, distributions)
 
 
@@ -119,7 +120,13 @@ class Outcomes:
             if sum(len(each.keys) for each in kept) > 2 * _SAMPLED_ROWS:
                 kept = [_sampled(kept)]
                 highest = float(kept[0].keys.max())
-        found.sample = _sampled(kept)
+        found.sample = own = _sampled(kept)
+        if predictor.record.survival is not None:
+            from riata.model.use.discordance import discordances
+
+            losses = discordances(own.periods, own.y, own.means[:, 0], own.weights)
+            found.sample = own._replace(losses=losses)
+            found.means["error"] = Mean().plus(losses, own.weights, own.counts)
         return found
 
     def _usable(
@@ -129,7 +136,8 @@ class Outcomes:
         record, left_out, used = predictor.record, dict[str, int](), 0
         offset, named = record.target.offset, None
         optional = {r: c for r, c in roles.items() if r in ("weights", "counts", "groups", "time")}
-        columns = [*record.columns, role_columns(record)["target"]]
+        needed = {r: c for r, c in role_columns(record).items() if r in _OUTCOME_ROLES}
+        columns = [*record.columns, *needed.values()]
         columns += [replace(column, optional=True) for column in optional.values()]
         for table in rows.batches(columns + predictor.weight_columns, "Evaluating"):
             if named is None:
@@ -140,8 +148,9 @@ class Outcomes:
                     if role in optional.keys() - given.keys()
                 ]
                 exposure = offset.column if offset and offset.exposure else None
+                given |= {role: column.name for role, column in needed.items()}
                 # With so large a unit, counts become weights, and no row is written out again.
-                named = Roles(record.target.name, exposure=exposure, count_unit=2.0**53, **given)
+                named = Roles(exposure=exposure, count_unit=2.0**53, **given)
             usable, gone = named.usable(table)
             left_out |= {why: left_out.get(why, 0) + count for why, count in gone.items()}
             used += usable.n_rows
@@ -155,37 +164,49 @@ def _measured(
     predictor: RowPredictor, table: Table, roles: Roles, level: float | None
 ) -> tuple[Rows, dict[str, Floats]]:
     """The rows, and the figures whose means are wanted."""
-    target, training = predictor.record.target, predictor.record.training
-    if not target.objective.sums_over_rows:
-        raise InputError(f"evaluate cannot measure {target.loss} loss, which has no error by row.")
+    record, target = predictor.record, predictor.record.target
     scores = predictor.scores(table, predictor.read(table))
-    means = predictor.means(table, scores)
+    means, periods = predictor.means(table, scores), np.empty((table.n_rows, 0))
     measure = target.on_own_scale if target.errors_are_squared else target
     y, figures = measure.read(table), dict[str, Floats]()
+    if target.follow_up and record.survival:
+        from riata.model.use.discordance import expected_events
 
-    def losses(scores: Floats) -> Floats:
-        return measure.deviance(y, scores.T)
-
-    figures["error"] = losses(means if target.errors_are_squared else scores)
-    if training is not None:
-        constant = np.tile(training.constant_scores, (len(y), 1))
-        offset = 0 if target.offset is None else target.offset.read(table)[:, None]
-        figures["baseline"] = losses(constant + offset)
-    if target.classes:
+        periods = target.follow_up.periods(table, target.name)
+        # The model knows no hazard past its own follow-up, so later events are not held against it.
+        actual = y * (periods[:, 1] <= record.survival.last_time)
+        predicted = expected_events(record.survival, periods, scores[:, 0])
+    elif target.classes:
         figures["hits"] = 1.0 * (target.predicted_classes(means, target.threshold) == y)
         actual, predicted = 1.0 * (y == 1), means[:, 1]
     else:
         actual, predicted = target.in_own_units(y), target.in_own_units(means[:, 0])
     misses = (actual - predicted).clip(-MAX_MAGNITUDE, MAX_MAGNITUDE)
     figures |= {"actual": actual, "miss": misses, "squared miss": misses**2}
-    figures["bias"] = y - means[:, 0] if target.log else misses
+    figures["bias"] = np.asarray(y - means[:, 0]) if target.log else misses
+    if not target.follow_up:
+        figures["error"] = measure.deviance(y, (means if target.errors_are_squared else scores).T)
+    if not target.follow_up and record.training is not None:
+        constant = np.tile(record.training.constant_scores, (len(y), 1))
+        offset = 0 if target.offset is None else target.offset.read(table)[:, None]
+        figures["baseline"] = measure.deviance(y, (constant + offset).T)
     if level is not None:
         lower, upper = predictor.interval(table, means[:, 0], level)
         figures["covered"] = 1.0 * ((lower <= actual) & (actual <= upper))
-    unset, covered = np.zeros(len(y), np.uint16), figures.get("covered", misses)
-    weights, counts = roles.row_weights(table), roles.rows_stood_for(table)
-    own = y, means, figures["error"], misses, covered, weights, counts, _clusters(table, roles)
-    return Rows(y, *own, unset), figures
+    unset = np.zeros(len(y))
+    return Rows(
+        keys=unset,
+        y=y,
+        means=means,
+        losses=figures.get("error", unset),
+        misses=misses,
+        covered=figures.get("covered", unset),
+        weights=roles.row_weights(table),
+        counts=roles.rows_stood_for(table),
+        clusters=_clusters(table, roles),
+        periods=periods,
+        bins=np.empty((len(y), 0), np.uint16),
+    ), figures
 
 
 def _clusters(table: Table, roles: Roles) -> Indices:

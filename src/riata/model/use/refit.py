@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from riata.model.display import wording
-from riata.model.options import NONE, FitOptions, as_names
+from riata.model.options import NONE, OF_ONE_RUN, FitOptions, as_names
 from riata.model.schema.effects import Effect
 from riata.model.schema.record import Record
 from riata.model.use.outcomes import role_columns
@@ -34,12 +34,7 @@ def options_like(record: Record, given: dict[str, Any]) -> dict[str, Any]:
     saved = dict(record.training.options) if record.training else _version_1_options(record)
     if unknown := saved.keys() - FitOptions.__dataclass_fields__.keys():
         raise InputError(f"The model has an unknown option, {min(unknown)!r}. Upgrade Riata.")
-    for name in (
-        "save",
-        "report",
-        "out_of_fold",
-        "scheduler",
-    ):  # A file from elsewhere must not choose these.
+    for name in OF_ONE_RUN:  # A file from elsewhere must not choose what is written.
         saved.pop(name, None)
     if not isinstance(saved.get("holdout", 0.0), float):
         del saved["holdout"]
