@@ -6,6 +6,7 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from optimality import violation
+from problems import awkward_problem
 from scipy import sparse, stats
 
 import riata
@@ -74,6 +75,19 @@ def test_a_tall_quantile_fit_is_exact_from_the_rows_near_it(storage, tied):
         assert violation(X, y, fit, loss="quantile") < 1e-6
         residuals = y - fit.predict(X)
         assert np.mean(residuals < -1e-9) <= 0.9 <= np.mean(residuals <= 1e-9)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_quantile_path_is_optimal_at_every_lam(seed):
+    X, y, options = awkward_problem(seed, "quantile")
+    path = riata.path(X, y, **options)
+    assert path.converged
+    assert max(violation(X, y, fit, **options) for fit in path[::14]) < 1e-6
+
+
+def test_a_quantile_path_takes_the_middle_of_a_range_of_intercepts():
+    for fit in riata.path(X, Y, [1e4, 1e3, 1e2], l1_ratio=0, loss="quantile"):
+        assert fit.intercept == pytest.approx(np.median(Y - X @ fit.coef), abs=1e-7)
 
 
 @pytest.mark.parametrize(

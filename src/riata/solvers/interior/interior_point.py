@@ -237,7 +237,7 @@ class InteriorPoint:
 
 
 def is_on_fit(residuals: Floats, targets: Floats, coef: Floats, unit: float) -> Mask:
-    rounding = _ROUNDING * (np.abs(targets) + np.abs(coef).sum())
+    rounding = _ROUNDING * (np.abs(targets) + np.abs(coef).sum(axis=-1, keepdims=True))
     return np.asarray(np.abs(residuals) <= _ON_FIT * unit + rounding)
 
 

@@ -6,7 +6,7 @@ keeps them all on their sides is the answer for all rows. Only the near ones are
 """
 
 import operator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from riata.objective.likelihood import Likelihood, LikelihoodBlock
 from riata.objective.losses.robust import ResidualLoss
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.interior.interior_point import InteriorPoint, Rows, is_on_fit
+from riata.solvers.interior.pivots import Pivots
 from riata.support.arrays import Floats, Indices, Mask
 
 # With fewer rows than this, or than this many for each coefficient, more would cost no more.
@@ -28,6 +29,12 @@ _MOST_SHARE = 0.4
 _SHRINKING, _GROWTH = 0.93, 1.6
 # A sparse piece with no more values than this, zeros included, is quicker as an array.
 _MOST_DENSIFIED = 2**18
+# Each pivot reads every row and every direction. Up to these sizes that beats an interior point.
+_MOST_PIVOTED_ROWS, _MOST_PIVOTED = 4000, 1000
+# Pivots that leave a larger violation than this have gathered rounding error.
+_EXACT = 1e-7
+# Tied rows can leave a coefficient this share of a typical residual from 0, by rounding alone.
+_NEGLIGIBLE = 1e-13
 
 
 @dataclass
@@ -37,6 +44,12 @@ class Nearness:
     rows: int
     unit: float  # a typical residual of the null fit
     count: float = 0.0  # of near rows that have been enough lately
+
+
+class _Found(NamedTuple):
+    coef: Floats
+    pull: Floats  # on all the problem's coefficients
+    loss: Floats
 
 
 class _Divided(NamedTuple):
@@ -65,22 +78,58 @@ class NearRows:
     penalty: ElasticNet
     target_spread: float
     nearness: Nearness
-    _found: dict[bytes, tuple[Floats, float]] = field(default_factory=dict)
+    _found: _Found | None = None  # by the last `minimize`
 
     def is_iterative(self, active: int, lams: int) -> bool:
         return False
 
     def minimize(self, lams: Floats, starts: Floats, tolerance: float) -> Floats:
-        return np.array([self._solve(*each) for each in zip(lams, starts, strict=True)])
+        """By pivots if they suit. Wherever they fail, they go on from an interior-point answer."""
+        pivoting = len(lams) > 1 and starts.shape[1] <= _MOST_PIVOTED
+        pivoting &= suits_pivots(self.likelihood)
+        found, start = list[_Found](), starts[0]
+        while len(found) < len(lams):
+            if pivoting:
+                task = partial(self._pivot, lams[len(found) :], start)
+                found += (more := self.likelihood.blocks.reduce(task, operator.add))
+                pivoting, start = bool(more), more[-1].coef if more else start
+            if len(found) < len(lams):
+                found.append(self._solve(lams[len(found)], start))
+                start = found[-1].coef
+        self._found = _Found(*map(np.array, zip(*found, strict=True)))
+        return self._found.coef.copy()
 
     def measure(self, coefs: Floats) -> tuple[Floats, Floats]:
         """At an answer of its own, the rows on the fit pull as they did in that answer."""
-        if known := [self._found[key] for coef in coefs if (key := coef.tobytes()) in self._found]:
-            return np.array([pull for pull, _ in known]), np.array([loss for _, loss in known])
+        if self._found is not None and np.array_equal(coefs, self._found.coef):
+            return self._found.pull.copy(), self._found.loss
         pulls, losses, _ = self.likelihood.evaluate(coefs, losses=True, whole=True)
         return pulls, losses
 
-    def _solve(self, lam: float, start: Floats) -> Floats:
+    def _pivot(self, lams: Floats, start: Floats, rows: LikelihoodBlock) -> list[_Found]:
+        """The answers, for as long as they are exact."""
+        targets, unit, penalty = _targets(rows), self.nearness.unit, self.penalty
+        columns, (low, high) = np.ones((len(start), len(targets))), self.loss.slopes
+        columns[:-1] = _as_array(rows.designs[0].design).T
+        start = start.clip(penalty.lower, penalty.upper)
+        coefs, chosen = Pivots.at(start, columns, targets, rows.weights, low, unit).follow(
+            lams, penalty
+        )
+        if not len(coefs):
+            return []
+        coefs[(np.abs(coefs) < _NEGLIGIBLE * unit) & (penalty.l1 > 0)] = 0
+        coefs = coefs.clip(penalty.lower, penalty.upper)
+        residuals = targets - coefs @ columns
+        pulls = self.loss.pull_at(residuals)
+        losses = np.vecdot(pulls * rows.weights, residuals)
+        chosen = (chosen / np.where(rows.weights > 0, rows.weights, 1)).clip(low, high)
+        np.copyto(pulls, chosen, where=is_on_fit(residuals, targets, coefs, unit))
+        own = (pulls * rows.weights) @ columns.T
+        exact = penalty.violations(own, coefs, lams[: len(coefs)], self.target_spread) <= _EXACT
+        count = len(coefs) if exact.all() else exact.argmin()
+        return list(map(_Found, coefs[:count], rows.whole.pull(pulls), losses))
+
+    def _solve(self, lam: float, start: Floats) -> _Found:
         nearness, blocks = self.nearness, self.likelihood.blocks
         count = max(nearness.count, _FEWEST_ROWS, _ROWS_PER_COEFFICIENT * len(start))
         # A fit to this many evenly spread rows is near enough for about as many to be in doubt.
@@ -107,8 +156,7 @@ class NearRows:
             by_row[0, piece.places] = pulls[done : done + len(piece.places)] * piece.weights
             total += Affine(piece.whole, by_row[0]).correlate(by_row)[0]
             done += len(piece.places)
-        self._found[coef.tobytes()] = total, loss
-        return coef
+        return _Found(coef, total, loss)
 
     def _on(self, pieces: list[_Piece], lam: float) -> InteriorPoint:
         sums = np.sum([piece.sums for piece in pieces], axis=0)
@@ -119,6 +167,18 @@ class NearRows:
         weights = np.concatenate([*(piece.weights for piece in pieces), sums[:, -2]])
         rows, unit = Rows(affines, targets, weights), self.nearness.unit
         return InteriorPoint(rows, self.loss, self.penalty, lam, self.target_spread, unit)
+
+
+def suits_pivots(likelihood: Likelihood) -> bool:
+    return (
+        not likelihood.loss.is_smooth
+        and likelihood.is_one_block
+        and likelihood.blocks.reduce(lambda rows: len(rows.weights), max) <= _MOST_PIVOTED_ROWS
+    )
+
+
+def _as_array(design: Standardized) -> Floats:
+    return np.asarray((design.matrix.dense_rows(slice(None)) - design.mean) * design.inverse)
 
 
 def balancing_pulls(
@@ -145,7 +205,7 @@ def _joined(designs: list[Standardized], means: Floats) -> list[Affine]:
     if values > _MOST_DENSIFIED and sum(design.matrix.stored for design in designs) < values / 8:
         affines = [Affine(design, np.ones(design.matrix.shape[0])) for design in designs]
     else:
-        arrays[:0] = [(z.matrix.dense_rows(slice(None)) - z.mean) * z.inverse for z in designs]
+        arrays[:0] = map(_as_array, designs)
     if len(array := np.concatenate(arrays)):
         plain = Standardized(as_matrix(array), np.zeros(array.shape[1]), np.ones(array.shape[1]))
         affines.append(Held(plain, np.ones(len(array))))

@@ -10,7 +10,7 @@ from riata.objective.likelihood import Likelihood
 from riata.objective.losses.robust import ResidualLoss
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.penalty import Penalty
-from riata.solvers.interior.near_rows import Nearness, NearRows, balancing_pulls
+from riata.solvers.interior.near_rows import Nearness, NearRows, balancing_pulls, suits_pivots
 from riata.solvers.path.follower import Restriction
 from riata.solvers.path.likelihood import LikelihoodProblem
 from riata.solvers.quadratic.choice import MOST_FACTORED
@@ -26,7 +26,8 @@ class ResidualProblem(LikelihoodProblem):
 
     def batch_size(self) -> int:
         """Where lams share no work, each should start from the last."""
-        return super().batch_size() if self.likelihood.loss.is_smooth else 1
+        shared = self.likelihood.loss.is_smooth or suits_pivots(self.likelihood)
+        return super().batch_size() if shared else 1
 
     def measure(self, lams: Floats, coefs: Floats) -> tuple[Floats, Floats]:
         """Rows on the fit get the pulls that come nearest to balancing a ridge penalty."""
