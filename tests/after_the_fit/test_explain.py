@@ -31,6 +31,7 @@ def test_the_parts_sum_to_the_score_that_gives_the_prediction(name):
         assert found["prediction"].equals(predicted["prediction"])
         return
     mean = np.exp(score) if name in ("log link", "powers", "exposure") else score
+    mean = 1 / (1 + np.exp(-score)) if name == "shares" else mean
     mean = mean.clip(model.record.formula.least, model.record.formula.most or np.inf)
     assert mean == pytest.approx(predicted["prediction"].to_numpy())
     assert found["prediction"].to_numpy() == pytest.approx(predicted["prediction"].to_numpy())

@@ -177,13 +177,13 @@ def _measured(
         actual = y * (periods[:, 1] <= record.survival.last_time)
         predicted = expected_events(record.survival, periods, scores[:, 0])
     elif target.classes:
-        figures["hits"] = 1.0 * (target.predicted_classes(means, target.threshold) == y)
+        figures["hits"] = np.where(target.predicted_classes(means, target.threshold) == y, 1.0, 0.0)
         actual, predicted = 1.0 * (y == 1), means[:, 1]
     else:
         actual, predicted = target.in_own_units(y), target.in_own_units(means[:, 0])
-    misses = (actual - predicted).clip(-MAX_MAGNITUDE, MAX_MAGNITUDE)
+    misses: Floats = (actual - predicted).clip(-MAX_MAGNITUDE, MAX_MAGNITUDE)
     figures |= {"actual": actual, "miss": misses, "squared miss": misses**2}
-    figures["bias"] = np.asarray(y - means[:, 0]) if target.log else misses
+    figures["bias"] = y - means[:, 0] if target.log else misses
     if not target.follow_up:
         figures["error"] = measure.deviance(y, (means if target.errors_are_squared else scores).T)
     if not target.follow_up and record.training is not None:
@@ -192,7 +192,7 @@ def _measured(
         figures["baseline"] = measure.deviance(y, (constant + offset).T)
     if level is not None:
         lower, upper = predictor.interval(table, means[:, 0], level)
-        figures["covered"] = 1.0 * ((lower <= actual) & (actual <= upper))
+        figures["covered"] = np.where((lower <= actual) & (actual <= upper), 1.0, 0.0)
     unset = np.zeros(len(y))
     return Rows(
         keys=unset,
