@@ -90,7 +90,14 @@ class Likelihood:
 
     @property
     def is_wide(self) -> bool:
-        return self.is_one_block and self.blocks.reduce(_row_count, max) < self.columns
+        return self.has_fewer_rows(than=self.columns)
+
+    @property
+    def couples_sparse_rows(self) -> bool:
+        return not self.loss.sums_over_rows and self.blocks.reduce(_is_sparse, max)
+
+    def has_fewer_rows(self, than: int) -> bool:
+        return self.is_one_block and self.blocks.reduce(_row_count, max) < than
 
     def restrict(self, variables: Indices) -> "Likelihood":
         """On some coefficients, in ascending order, among which are all the intercepts."""
@@ -234,6 +241,11 @@ def _scores(rows: LikelihoodBlock, parts: list[slice], coefs: Floats) -> Floats:
 
 def _row_count(rows: LikelihoodBlock) -> int:
     return len(rows.weights)
+
+
+def _is_sparse(rows: LikelihoodBlock) -> bool:
+    matrix = rows.whole.design.matrix
+    return matrix.stored < matrix.shape[0] * matrix.shape[1] / 4
 
 
 def _side_by_side(pieces: list[Floats]) -> Floats:

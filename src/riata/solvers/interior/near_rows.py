@@ -170,11 +170,7 @@ class NearRows:
 
 
 def suits_pivots(likelihood: Likelihood) -> bool:
-    return (
-        not likelihood.loss.is_smooth
-        and likelihood.is_one_block
-        and likelihood.blocks.reduce(lambda rows: len(rows.weights), max) <= _MOST_PIVOTED_ROWS
-    )
+    return not likelihood.loss.is_smooth and likelihood.has_fewer_rows(than=_MOST_PIVOTED_ROWS + 1)
 
 
 def _as_array(design: Standardized) -> Floats:

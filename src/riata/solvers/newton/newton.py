@@ -33,6 +33,8 @@ _GOOD_STEP = 0.05
 _DEAR_SIZE, _FAIR_STEP = 40, 0.5
 # Each step factors anew, whereas iterations carry on from step to step.
 _FACTORINGS = 3.0
+# Where a loss couples the rows of sparse data, lams seldom succeed in sharing a Hessian.
+_COUPLED_FACTORINGS = 40.0
 # Work that threads can share, for each nanosecond of a product. Where a pass is under about 50 µs,
 # they would only queue for the interpreter.
 _OPERATIONS_PER_COST = 2e3
@@ -63,7 +65,8 @@ class ProximalNewton:
     def is_iterative(self, active: int, lams: int) -> bool:
         """With a Hessian at hand, further digits cost too little to save."""
         cost = self.likelihood.product_cost
-        return not self.solver.will_factor(cost, self.penalty, active, lams, _FACTORINGS)
+        repeats = _COUPLED_FACTORINGS if self.likelihood.couples_sparse_rows else _FACTORINGS
+        return not self.solver.will_factor(cost, self.penalty, active, lams, repeats)
 
     def measure(self, coefs: Floats) -> tuple[Floats, Floats]:
         pulls, losses, _ = self.likelihood.evaluate(coefs, losses=True, whole=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from riata.objective.likelihood import Likelihood
+from riata.objective.penalties.group_net import GroupNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.newton.newton import ProximalNewton
 from riata.solvers.path.follower import Restriction
@@ -14,6 +15,8 @@ from riata.support.native import LANES
 
 # With no more coefficients than this, screening costs more than it saves.
 _FEW_VARIABLES = 64
+# With fewer rows than this for each coefficient, the end of a path is near a perfect fit.
+_CROWDED_ROWS = 4
 
 
 @dataclass
@@ -28,7 +31,12 @@ class LikelihoodProblem:
 
     def batch_size(self) -> int:
         # With few columns Python's share dominates, and a Hessian changes little along the path.
-        return 34 if self.penalty.size <= _FEW_VARIABLES else 2 * LANES
+        if self.penalty.size <= _FEW_VARIABLES:
+            return 34
+        # Near a perfect fit it changes fast, and every further step factors groups anew.
+        crowded = self.likelihood.has_fewer_rows(than=_CROWDED_ROWS * self.penalty.size)
+        short = crowded and isinstance(self.penalty, GroupNet) and not self.likelihood.is_wide
+        return LANES if short else 2 * LANES
 
     def working_set(self, wanted: Indices) -> Indices:
         """A working set is a copy of its columns, which is not worth making for most of them."""
