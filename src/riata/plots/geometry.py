@@ -43,7 +43,14 @@ def error_surface(
     space.tick_params(labelsize="small")
     space.view_init(elev=28, azim=-58)
     space.set_box_aspect(None, zoom=0.8)
-    canvas.legend(space, [(marker, f"least squares {_coordinates(best)}")], "upper left")
+    entries = [(marker, f"least squares {_coordinates(best)}")]
+    columns = as_floats(X, "X")
+    if np.linalg.matrix_rank(columns) == 1:  # The loss is level along the columns' null direction.
+        along = np.linalg.svd(np.linalg.qr(columns, mode="r"))[2][-1]
+        ends = best + np.outer([-reach, reach], along / np.abs(along).max())
+        line = space.plot(*ends.T, loss(ends), color=ORANGE, linewidth=1.5)[0]
+        entries = [(line, "equally good fits"), (marker, f"the smallest {_coordinates(best)}")]
+    canvas.legend(space, entries, "upper left")
     return cast("Axes", space)
 
 
