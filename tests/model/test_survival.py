@@ -35,6 +35,49 @@ def test_estimates_and_errors_match_statsmodels_with_strata_and_late_entry(ties)
     assert_allclose([*model.ratios.values()], np.exp(truth.params), rtol=1e-6)
 
 
+def test_repeated_events_get_errors_that_are_robust_to_their_subject():
+    frame = patients(300).with_columns(
+        id=pl.int_range(300) // 3, days=pl.col("days") + pl.col("age") / 99
+    )
+    model = riata.fit(frame.drop("site"), "days", **PLAIN)
+    days, died, X = (
+        frame["days"].to_numpy(),
+        frame["died"].to_numpy(),
+        frame["age", "dose"].to_numpy(),
+    )
+    truth = PHReg(days, X, died).fit()
+    risk, at_risk = np.exp(X @ truth.params), days[None] >= days[:, None]
+    means = at_risk @ (risk[:, None] * X) / (totals := at_risk @ risk)[:, None]
+    shares = died[:, None] * at_risk * risk / totals[:, None]
+    scores = died[:, None] * (X - means) - shares.sum(0)[:, None] * X + shares.T @ means
+    moves = scores.reshape(100, 3, 2).sum(axis=1) @ truth.cov_params()
+    assert_allclose([*model.standard_errors.values()], np.linalg.norm(moves, axis=0), rtol=1e-6)
+
+
+def test_a_polynomials_errors_are_those_of_its_powers():
+    frame = patients()["dose", "days", "died"]
+    model = riata.fit(frame, "days", **PLAIN | {"degree": 2})
+    dose, days, died = frame.to_numpy().T
+    truth = PHReg(days, np.c_[dose, dose**2], died, ties="efron").fit()
+    assert_allclose([*model.standard_errors.values()], truth.bse, rtol=1e-6)
+
+
+def test_matched_pairs_are_held_out_whole():
+    frame = patients().with_columns(pair=pl.int_range(400) // 2)
+    found = [riata.fit(frame, "days", strata="pair", seed=seed, **PLAIN) for seed in (0, 1)]
+    first, second = (model.record.performance for model in found)
+    assert "grouped by pair" in first.validation
+    assert first.concordance == pytest.approx(second.concordance, abs=0.03)
+    assert found[0].record.estimate.standard_error_method == "classical"
+
+
+@pytest.mark.parametrize(("rows", "folds"), [(4, 10), (6, 10), (10, 10), (26, 26)])
+def test_a_tiny_table_gets_folds_in_which_rows_can_be_compared(rows, folds):
+    model = riata.fit(patients(rows, 3), "days", event="died", folds=folds)
+    assert model.record.performance.validation.startswith("3 folds")
+    assert "the same in every row" not in str(model)
+
+
 def test_survival_is_breslows_estimate_and_survives_saving(tmp_path):
     frame = patients()
     riata.fit(frame, "days", loss="cox:breslow", strata="site", save=tmp_path / "m.json", **PLAIN)
@@ -101,6 +144,7 @@ def test_the_event_is_found_however_it_is_coded(labels, options):
         ({"censored": pl.col("died")}, {"event": "censored"}, "Say which marks"),
         ({"days": 7 - pl.int_range(50)}, {}, "'days' is -1.0 on row 9"),
         ({"entry": pl.col("days")}, {"start": "entry"}, "row 1 .*not after its entry"),
+        ({"log": pl.col("days").log()}, {}, "'log' is the time 'days' in another form"),
         ({}, {"loss": "poisson"}, "--event makes the loss cox"),
         ({}, {"event": None, "loss": "cox"}, "need --event"),
         ({}, {"metric": "auc"}, "cannot be combined with cox"),

@@ -26,13 +26,17 @@ def line(x, y):
     return riata.polyfit(x, y, 1)
 
 
-def fitted(**options):
-    return riata.fit(pl.DataFrame({"x": X[:, 0], "y": Y}), "y", folds=3, **options)
+def fitted(y=Y, **options):
+    return riata.fit(pl.DataFrame({"x": X[:, 0], "y": y}), "y", folds=3, **options)
 
 
 PICTURES = {
     "effect": lambda ax: plots.effect(fitted(), ax=ax),
     "error_by_degree": lambda ax: plots.error_by_degree(fitted(degree=2), ax=ax),
+    "lift": lambda ax: plots.lift(fitted(np.exp(Y / 9), loss="gamma", degree=1), ax=ax),
+    "survival_by_risk": lambda ax: plots.survival_by_risk(
+        riata.fit(pl.DataFrame({"x": X[:, 0], "y": Y**2, "died": Y > -4}), "y", event="died"), ax=ax
+    ),
     "error_by_shape": lambda ax: plots.error_by_shape(fitted(), ax=ax),
     "fits": lambda ax: plots.fits(*COSINE.sample(30, 0), truth=COSINE, ax=ax),
     "samples": lambda ax: plots.samples(COSINE, 9, 0.01, count=2, ax=ax),

@@ -72,6 +72,24 @@ class Plan:
         """The folds of the outer splits, in order."""
         return [fold for split in self.outer for fold in split.test]
 
+    def thinned(self, reach: int) -> Self:
+        """Each outer fold is tuned on the `reach` folds to either side of it, round the circle.
+
+        With a reach of 2, ten folds need 30 fits. The final model is still tuned on them all.
+        """
+        order = sorted(self.final)
+        if self.outer != each_in_turn(self.final):
+            return self
+
+        def is_near(first: FoldSplit, second: FoldSplit) -> bool:
+            apart = abs(order.index(first.test[0]) - order.index(second.test[0]))
+            return min(apart, len(order) - apart) <= reach
+
+        pairs = zip(self.outer, self.inner, strict=True)
+        return replace(
+            self, inner=tuple(tuple(s for s in own if is_near(o, s)) for o, own in pairs)
+        )
+
     def hurried(self) -> Self:
         """For a rough rival on a large table, where one split of many rows tunes well enough."""
         if len(self.outer) != 1 or not self.tuning or len(self.tuning[0].test) == 1:

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from riata.generalization.scores.metrics import effective_rows, weighted_quantiles
-from riata.support.arrays import Floats
+from riata.support.arrays import Floats, Indices
 from riata.support.errors import InputError
 
 # Keeping only this many order statistics adds at most 0.1 points to the coverage...
@@ -18,6 +18,8 @@ _KEPT = 1000
 _KEPT_IN_BAND = 200
 # A band of this many rows fixes its coverage to 2.5 points, and its neighbours steady it further.
 _BAND_ROWS, _MOST_BANDS = 150, 20
+# A band also needs this many groups. However few they are, their rows may support a level of 99%.
+_BAND_GROUPS, _LEAST_COUNT = 40, 100
 
 
 class Band(msgspec.Struct, frozen=True):
@@ -62,22 +64,28 @@ class Residuals(msgspec.Struct, frozen=True, omit_defaults=True):
             raise ValueError("the residuals' scale is out of range")
 
     @classmethod
-    def of(cls, residuals: Floats, predictions: Floats, weights: Floats) -> Self:
-        """`weights` are as the table had them. Coverage is of rows drawn by their weight."""
+    def of(cls, residuals: Floats, predictions: Floats, weights: Floats, groups: Indices | None = None) -> Self:
+        """`weights` are as the table had them. Coverage is of rows drawn by their weight.
+
+        Rows of one of the `groups` tend to miss together, so they count for little more than one.
+        """
         if not len(residuals):
             return cls(0, [])
         shares = weights / weights.max()
         usual = float(weighted_quantiles(weights, shares, np.array([0.5]))[0])
         power = _weight_power(residuals, weights)
         residuals = residuals * (weights / usual) ** power
-        count, sizes = _order_statistics(np.abs(residuals), shares, _KEPT)
+        groups = np.arange(len(residuals)) if groups is None else groups
+        distinct = len(np.unique(groups))
+        count, sizes = _order_statistics(np.abs(residuals), shares, _KEPT, max(distinct, _LEAST_COUNT))
         order, bands = np.argsort(predictions, kind="stable"), []
-        if number := min(count // _BAND_ROWS, _MOST_BANDS):
+        if number := min(round(effective_rows(shares)) // _BAND_ROWS, distinct // _BAND_GROUPS, _MOST_BANDS):
             # Equal predictions share a band, or the order of the rows would decide theirs.
             edges = weighted_quantiles(predictions, shares, np.arange(1, number) / number)
             cuts = np.unique(np.searchsorted(predictions[order], edges, side="right"))
             for rows in np.split(order, _spaced(cuts.tolist(), len(order))):
-                kept = _order_statistics(residuals[rows], shares[rows], _KEPT_IN_BAND)
+                own = max(len(np.unique(groups[rows])), _BAND_GROUPS)
+                kept = _order_statistics(residuals[rows], shares[rows], _KEPT_IN_BAND, own)
                 bands.append(Band(float(np.median(predictions[rows])), *kept))
         return cls(count, sizes, bands, power, usual if power else 1.0)
 
@@ -127,9 +135,9 @@ def _weight_power(residuals: Floats, weights: Floats) -> float:
     return float(min(-slope, 0.5)) if -slope > 3 * error else 0.0
 
 
-def _order_statistics(values: Floats, weights: Floats, most: int) -> tuple[int, list[float]]:
+def _order_statistics(values: Floats, weights: Floats, most: int, groups: int) -> tuple[int, list[float]]:
     """The effective number of rows, and evenly spaced ones of so many equal rows."""
-    count = max(1, round(effective_rows(weights)))
+    count = max(1, min(round(effective_rows(weights)), groups))
     levels = np.array(_ranks(count, min(count, most))) / count
     return count, weighted_quantiles(values, weights, levels).tolist()
 

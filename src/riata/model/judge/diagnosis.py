@@ -27,6 +27,8 @@ _WEAK_RANKING = 0.65
 _LITTLE = 0.02
 # An AUC this high is no accident, if its interval also leaves out ½.
 _CLEAR_RANKING = 0.7
+# By chance, concordance strays from ½ by about 0.33/√events. This is three times that.
+_CLEAR_CONCORDANCE = 1.0
 # A line through a curve's two ends can lose to the mean, but not by this factor.
 _WILD = 3.0
 
@@ -72,6 +74,9 @@ class Diagnoser:
     def _finding(self) -> _Finding:
         target, performance = self.results.data.target, self.performance
         ours, plain = self.results.error, self._errors[target.baseline]
+        if not plain and target.follow_up:
+            why = "No held-out event had another row at risk, so the model could not be tested."
+            return _Finding("no signal", why)
         if not plain:
             return _Finding(
                 "no signal", "The target is the same in every row, so there is nothing to explain."
@@ -85,6 +90,7 @@ class Diagnoser:
         )
         low, high = performance.auc_interval or (0.0, 1.0)
         ranks = low > 0.5 and (performance.auc or 0) >= _CLEAR_RANKING
+        ranks |= gain > 0 and self._is_concordant()
         retune = (
             None if is_tuned(self.options) else {"penalty": "auto", "l1_ratio": None, **UNFIXED}
         )
@@ -148,6 +154,13 @@ class Diagnoser:
                     rival.changes,
                 )
         return None
+
+    def _is_concordant(self) -> bool:
+        data, concordance = self.results.data, self.performance.concordance
+        if concordance is None:
+            return False
+        events = data.held.y[np.isin(data.held.folds, data.plan.tested)].sum()
+        return bool((concordance - 0.5) * min(events, data.independent) ** 0.5 > _CLEAR_CONCORDANCE)
 
     def _wild_error(self, *errors: float) -> float:
         """No more than any of the `errors`, which for a streamed table are from other rows."""

@@ -29,6 +29,8 @@ _MEAN_ROUNDING = 1e-9
 # A sample stands for a streamed table unless the whole has this much more error: then some rows
 # outside it matter, and a pass finds them.
 _UNLIKE_THE_SAMPLE = 1.5
+# A partial likelihood's deviance below this is rounding: no event had another row at risk.
+_NO_PAIRS = 1e-12
 
 
 @dataclass(frozen=True)
@@ -133,7 +135,8 @@ class HeldOutResults:
         return stretches(clusters) if roles.time else clusters if roles.groups else None
 
     def pooled(self, fold_errors: Floats) -> float:
-        return min(LARGEST, float((self.fold_weights / self.fold_weights.sum()) @ fold_errors))
+        error = float((self.fold_weights / self.fold_weights.sum()) @ fold_errors)
+        return min(LARGEST, error if error > _NO_PAIRS * bool(self.data.target.follow_up) else 0.0)
 
     def performance(self) -> Performance:
         """All but the figures that are particular to classes."""
@@ -141,8 +144,11 @@ class HeldOutResults:
         train = float(self.tally.losses[0, final].sum() / data.fold_weights[final].sum())
         learnt, tested = (round(n * data.mean_count) for n in (data.rows, self.tested_rows))
         if not tested:
-            return Performance(learnt, 0, data.validation, train)
+            return Performance(learnt, 0, data.validation, max(train, 0.0))
         error, baseline = self.error, self.pooled(self.baseline_errors)
+        if data.target.follow_up:  # Deviance grows with a fold's size, but the gain does not.
+            plain = float(self.tally.losses[2, final].sum() / data.fold_weights[final].sum())
+            train = max(baseline - (plain - train), 0.0)
         own_scale = self._own_scale_errors() if data.target.log else (None, None)
         misses = [None, None]
         if data.target.is_amount:
@@ -193,7 +199,8 @@ class HeldOutResults:
         rows, means = self.tally.rows, self.tally.rows.means[:, 0]
         scaled = (rows.y - means) / noise_scale(loss, means)
         weights = rows.weights * self.data.mean_weight / self.data.mean_count
-        return Residuals.of(scaled.clip(-LARGEST, LARGEST), means, weights)
+        groups = rows.clusters if self.data.roles.groups else None
+        return Residuals.of(scaled.clip(-LARGEST, LARGEST), means, weights, groups)
 
     def sample(self) -> HeldOutSample:
         """Some rows to draw, among them the worst misses."""

@@ -14,6 +14,7 @@ import numpy as np
 
 from riata.engine.inference import Inference
 from riata.generalization.scores.dependence import serial_variances
+from riata.model.judge.hazard_covariance import covariance_root
 from riata.model.prepare.data import PreparedData, TableRows
 from riata.model.schema.target import Target
 from riata.model.select.learner import CandidateFit
@@ -125,18 +126,24 @@ def standard_errors(data: PreparedData, fit: CandidateFit) -> StandardErrors | N
     return StandardErrors(values, method, freedom, whitened if small else None)
 
 
-def _of_hazards(
-    data: PreparedData, fit: CandidateFit, inference: Inference
-) -> StandardErrors | None:
-    """The partial likelihood's own, which hold while no subject has more than one event."""
-    rows, roles = data.training_rows(), data.roles
-    repeated = (
-        roles.groups and rows.clusters is not None and np.bincount(rows.clusters, rows.y).max() > 1
-    )
-    if repeated or (roles.weights and _are_sampling_weights(data)) or Shown.of(fit.encoding).blocks:
-        return None
+def _of_hazards(data: PreparedData, fit: CandidateFit, inference: Inference) -> StandardErrors:
+    """The partial likelihood's own hold while no subject has more than one event."""
+    rows, roles, shown = data.training_rows(), data.roles, Shown.of(fit.encoding)
+    clusters, method = None, "classical"
+    subjects = None if roles.groups in (None, roles.strata) else rows.clusters
+    if subjects is not None and np.bincount(subjects, rows.y).max() > 1:
+        clusters, method = subjects, f"robust to likeness within each {roles.groups}"
+    if clusters is None and roles.weights and _are_sampling_weights(data):
+        clusters = np.arange(len(rows.y))
+        method = f"robust, with {roles.weights} as sampling weights"
     errors = np.append(inference.standard_errors / np.sqrt(data.mean_weight), np.nan)
-    return StandardErrors(errors, "classical", np.inf)
+    if clusters is None and not shown.blocks:
+        return StandardErrors(errors, method, np.inf)
+    terms = np.flatnonzero(np.isfinite(errors))
+    root = np.zeros((len(errors), len(terms)))
+    root[terms] = covariance_root(data, fit, terms, clusters)
+    values = np.hypot.reduce(shown.apply(root), axis=1)
+    return StandardErrors(np.where(np.isfinite(errors), values, np.nan), method, np.inf)
 
 
 def _classical(data: PreparedData, inference: Inference) -> StandardErrors:

@@ -13,6 +13,8 @@ from riata.support.text import counted
 # Nested validation fits about a hundred paths. Where each is slow, one split is nearly as precise.
 _MOST_NESTED_SCORES = 20_000
 _LARGEST_NESTED_SIDE = 1_500
+# An event is compared with the other rows of its fold, so a fold needs about this many of each.
+_ROWS_AT_RISK, _EVENTS = 8, 2
 
 
 def deal_rows(
@@ -26,7 +28,10 @@ def deal_rows(
     if times is not None:
         return time_folds(times, options.folds, share)
     labels = y.astype(np.intp) if target.classes or target.follow_up else None
-    return deal_folds(groups, labels, options.folds, options.seed, share)
+    count = options.folds
+    if target.follow_up and share is None:
+        count = int(np.clip(min(len(y) // _ROWS_AT_RISK, y.sum() // _EVENTS), 3, count))
+    return deal_folds(groups, labels, count, options.seed, share)
 
 
 def plan_for(fold_rows: Indices, share: float | None, roles: Roles, options: FitOptions) -> Plan:

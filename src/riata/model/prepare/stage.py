@@ -28,7 +28,7 @@ from riata.model.prepare.folds import (
     too_slow_to_nest,
 )
 from riata.model.prepare.row_maker import RowMaker
-from riata.model.prepare.suspicious_columns import suspicious_columns
+from riata.model.prepare.suspicious_columns import check_no_recoded_time, suspicious_columns
 from riata.model.prepare.target_choice import (
     check_two_class_options,
     choose_target,
@@ -79,6 +79,7 @@ def prepare(seen: TableScan, options: FitOptions) -> PreparedData:
     dealing = dealt.ids, dealt.clusters, options.folds, options.seed, block_rows(found)
     maker = RowMaker(found.variables, target, roles, dealt.mean_weight, *dealing)
     held, totals, row_name = maker.rows(seen.sample, seen.positions), dealt.totals, seen.row_name
+    check_no_recoded_time(found.variables, held, target)
     notes += suspicious_columns(found.variables, held.predictors, held.y, target) + large
     blocks = None if seen.pieces is None else FlatBlocks(seen.pieces.map(maker))
     if options.holdout_table is not None:

@@ -6,9 +6,11 @@ from collections.abc import Iterable
 import numpy as np
 
 from riata.features.expansion import Predictors
+from riata.model.prepare.data import TableRows
 from riata.model.schema.target import Target
 from riata.model.schema.variables import Variables
 from riata.support.arrays import Floats, Indices
+from riata.support.errors import InputError
 from riata.support.text import listed
 
 # Honest predictors seldom correlate with the target this closely; one derived from it does.
@@ -50,6 +52,21 @@ def suspicious_columns(
             "when you predict, leave it out with --ignore."
         )
     return notes
+
+
+def check_no_recoded_time(variables: Variables, rows: TableRows, target: Target) -> None:
+    """Such a column puts the events in their exact order, so no finite fit is any use."""
+    if rows.periods is None:
+        return
+    sample = rows[:: -(-len(rows.y) // _MOST_ROWS)]
+    assert sample.periods is not None
+    numbers, times = sample.predictors.numbers, sample.periods[:, 1]
+    for j in np.argsort(-_correlations(numbers, times))[:_MOST_SORTED].tolist():
+        if _is_monotone(numbers[:, j], times):
+            raise InputError(
+                f"Column {variables.numbers[j].column!r} is the time {target.name!r} in another "
+                "form, so it cannot be known beforehand. Leave it out with --ignore."
+            )
 
 
 def _copies(names: list[str], columns: Iterable[Floats | Indices]) -> list[str]:

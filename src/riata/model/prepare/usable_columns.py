@@ -35,7 +35,10 @@ MAX_LEVELS = 5_000
 _IDENTIFIER_SHARE = 0.9
 # So do whole numbers, under a name such as id, order_id or PassengerId. In a
 # smaller table than this, a measurement's values may all differ too.
-_IDENTIFIER_NAME, _FEWEST_IDENTIFIED = re.compile(r"((^|[\W_])(?i:id)|[a-z]I[dD])$"), 20
+_IDENTIFIER_NAME, _FEWEST_IDENTIFIED = (
+    re.compile(r"((^|[\W_])(?i:([psu]|case|pat|patient|subj|subject|person)?id)|[a-z]I[dD])$"),
+    20,
+)
 # Enough rows to tell whether a column has more distinct values than any degree needs.
 _DISTINCT_SAMPLE = 20_000
 

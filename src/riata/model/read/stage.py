@@ -8,6 +8,7 @@ from riata.model.read.first_pass import Opened, TableScan, scan_source
 from riata.model.read.roles import Roles
 from riata.model.read.source import Source, open_source
 from riata.model.read.structure import (
+    are_small_strata,
     count_column,
     is_frequency_table,
     series_column,
@@ -64,6 +65,9 @@ def _with_structure(source: Source, roles: Roles, options: FitOptions) -> tuple[
     if roles.groups or roles.time or options.holdout_table is not None:
         return roles, notes
 
+    if roles.strata and options.groups != NONE and are_small_strata(head, roles.strata):
+        note = f"Each {roles.strata} has few rows, which are compared, so it is held out whole."
+        return replace(roles, groups=roles.strata), [*notes, note]
     free = [column for column in offered if kept.get(column.name) is None]
     if options.groups != NONE and (subject := subject_column(head, free)):
         roles = replace(roles, groups=subject)

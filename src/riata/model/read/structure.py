@@ -37,6 +37,7 @@ _FEWEST_SUBJECTS, _FEWEST_CODES = 10, 5
 _FEWEST_UNNAMED = 20
 # A few rows entered twice make no repeated measurements.
 _REPEATED_SHARE = 0.05
+_ROWS_IN_A_LARGE_STRATUM = 50
 _FEWEST_IN_SERIES, _FEWEST_IN_PANEL = 20, 10
 _CALENDAR_NAME = re.compile(r"year|^yr$|date|time")
 _OCCASION_NAME = re.compile(r"time|year|yr|day|week|month|visit|wave|period|occasion|session")
@@ -72,6 +73,12 @@ def is_frequency_table(table: Table, target: str, weights: str, offered: Sequenc
         return False
     shared = 2 * frame[names].is_duplicated().sum() >= frame.height
     return bool(shared and not frame[[*names, target]].is_duplicated().any())
+
+
+def are_small_strata(table: Table, strata: str) -> bool:
+    """Whether there are many, such as matched sets, which folds would leave with no pairs."""
+    count = table.frame[strata].n_unique()
+    return count >= _FEWEST_SUBJECTS and table.n_rows < _ROWS_IN_A_LARGE_STRATUM * count
 
 
 def subject_column(table: Table, offered: Sequence[Column]) -> str | None:

@@ -30,6 +30,8 @@ _AUTO_SIZES, _DEFAULT_SIZE = (4, 6, 9, 14, 20, 30), 6
 _EXACT_FIT = 1e-12
 # Every third lam finds the least error to well within its noise. Where each lam is dear, it does.
 _ROUGH_STEP, _MOST_VALUES_FOR_FINE_GRID = 3, 50_000
+# With this many rows, four inner folds tune a held-out split about as well as nine.
+_ROWS_TO_TUNE_ON_FEWER_FOLDS = 2000
 
 
 class Search:
@@ -103,6 +105,8 @@ class Search:
     ) -> tuple[list[Candidate], Validation[Candidate]]:
         candidates = self.candidates(options, rough)
         self.learner.prepare(candidates)
+        if self._is_dear(candidates[0]) and self.data.rows >= _ROWS_TO_TUNE_ON_FEWER_FOLDS:
+            plan = plan.thinned(2)
         for share in GROWTH if is_tuned(options) and plan.tuning else ():
             self.board.score(candidates, plan.tuning, label)
             degree = self.board.choose(candidates, plan.tuning, "min").candidate.degree
@@ -136,13 +140,18 @@ class Search:
         return self.data.target_spread / (1 + self.data.target_spread)
 
     def _with_grid(self, rough: bool, candidate: Candidate) -> Candidate:
-        lams, expansion = self.learner.grid(candidate, rough), candidate.expansion
-        iterative = not self.data.target.objective.quadratic or expansion.is_sparse
+        lams = self.learner.grid(candidate, rough)
         whole = len(lams) == GRID_SIZE  # A shorter one has saturated, or was meant to be rough.
-        rough |= not self.data.target.objective.is_smooth
-        if rough or (iterative and self.data.rows * expansion.width > _MOST_VALUES_FOR_FINE_GRID):
+        if rough or self._is_dear(candidate):
             lams = np.append(lams[:-1:_ROUGH_STEP], lams[-1])
         return replace(candidate, lams=lams, room_to_grow=len(lams) * whole)
+
+    def _is_dear(self, candidate: Candidate) -> bool:
+        """Whether each lam of each fit takes a time that the user would notice."""
+        target, expansion = self.data.target, candidate.expansion
+        iterative = not target.objective.quadratic or expansion.is_sparse
+        large = self.data.rows * expansion.width * target.outputs > _MOST_VALUES_FOR_FINE_GRID
+        return (iterative and large) or not target.objective.is_smooth
 
     def _grown(self, candidate: Candidate, plan: Plan, share: float) -> Candidate:
         lams, curve = candidate.lams, self.board.curve(candidate, plan.tuning)

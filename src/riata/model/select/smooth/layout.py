@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from riata.design.tabled import Cells
 from riata.features.expansion import Predictors
 from riata.features.knots import Axis, Pair
-from riata.model.select.smooth.parts import Input, Part
+from riata.model.select.smooth.parts import Input, Part, PartKind
 from riata.support.arrays import Floats, Indices
 
 Table = Axis | Pair | None
@@ -111,7 +111,11 @@ class Layout:
             product, done = np.empty((len(self.owners), gram.shape[1])), 0
             for part in self.parts:
                 own = product[done : (done := done + len(part.functions))]
-                np.matmul(part.functions, gram[self.tables[key_of(part.table)][1]], out=own)
+                rows = gram[self.tables[key_of(part.table)][1]]
+                if part.kind == PartKind.LEVELS and len(own) > 1:  # Each function is one cell.
+                    own[:] = rows[part.functions.argmax(axis=1)]
+                else:
+                    np.matmul(part.functions, rows, out=own)
             gram = product.T
         return product
 
