@@ -215,3 +215,17 @@ def test_a_column_of_frequencies_beside_labels_counts_the_rows():
     cells = {"arm": list("aabbcc"), "cured": ["yes", "no"] * 3, "Freq": [90, 10, 50, 50, 10, 90]}
     model = riata.fit(pl.DataFrame(cells), "cured")
     assert (model.record.performance.rows, model.verdict) == (300, "good")
+
+
+def test_intervals_cover_new_subjects_whose_rows_miss_together():
+    def subjects(rng, count, rows):
+        size, own = rng.normal(size=(2, count)).repeat(rows, axis=1)
+        y = size + own + 0.2 * rng.normal(size=count * rows)
+        return pl.DataFrame({"patient_id": np.arange(count).repeat(rows), "size": size, "y": y})
+
+    covered = []
+    for rng in map(np.random.default_rng, range(12)):
+        model, new = riata.fit(subjects(rng, 100, 30), "y", **PLAIN), subjects(rng, 2000, 1)
+        ends = model.predict(new, interval=0.9)
+        covered.append(new["y"].is_between(ends["lower"], ends["upper"]).mean())
+    assert 0.87 < np.mean(covered) < 0.94

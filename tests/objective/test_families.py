@@ -107,7 +107,9 @@ def test_parameters_survive_json_and_pickle(loss):
 
 
 @pytest.mark.parametrize(
-    "loss", [LOSSES["squared"], Tweedie(), NegativeBinomial(3), Huber(1), Quantile(0.713)], ids=repr
+    "loss",
+    [LOSSES["squared"], Tweedie(), NegativeBinomial(3), Huber(1), Quantile(0.713)],
+    ids=lambda loss: loss.name,
 )
 def test_no_constant_beats_the_null_scores(loss):
     best = null_scores(as_dataset(X, COUNTS, loss, W, OFFSET), loss)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 
-from riata.generalization.scores.criteria import METRICS
 from riata.objective.losses import LOSSES, Loss
 from riata.objective.losses.cox import Cox
 from riata.support.arrays import Floats
@@ -34,7 +33,6 @@ Names = str | Sequence[str]
 
 _CHOICES = {
     "penalty": ("auto", *LASSOS, "ridge", "elastic-net", "none"),
-    "metric": METRICS,
     "rule": ("min", "1se"),
 }
 _BASES = ("auto", "polynomial", "gaussian", "spline")

@@ -64,7 +64,9 @@ class Residuals(msgspec.Struct, frozen=True, omit_defaults=True):
             raise ValueError("the residuals' scale is out of range")
 
     @classmethod
-    def of(cls, residuals: Floats, predictions: Floats, weights: Floats, groups: Indices | None = None) -> Self:
+    def of(
+        cls, residuals: Floats, predictions: Floats, weights: Floats, groups: Indices | None = None
+    ) -> Self:
         """`weights` are as the table had them. Coverage is of rows drawn by their weight.
 
         Rows of one of the `groups` tend to miss together, so they count for little more than one.
@@ -77,9 +79,13 @@ class Residuals(msgspec.Struct, frozen=True, omit_defaults=True):
         residuals = residuals * (weights / usual) ** power
         groups = np.arange(len(residuals)) if groups is None else groups
         distinct = len(np.unique(groups))
-        count, sizes = _order_statistics(np.abs(residuals), shares, _KEPT, max(distinct, _LEAST_COUNT))
+        count, sizes = _order_statistics(
+            np.abs(residuals), shares, _KEPT, max(distinct, _LEAST_COUNT)
+        )
         order, bands = np.argsort(predictions, kind="stable"), []
-        if number := min(round(effective_rows(shares)) // _BAND_ROWS, distinct // _BAND_GROUPS, _MOST_BANDS):
+        if number := min(
+            round(effective_rows(shares)) // _BAND_ROWS, distinct // _BAND_GROUPS, _MOST_BANDS
+        ):
             # Equal predictions share a band, or the order of the rows would decide theirs.
             edges = weighted_quantiles(predictions, shares, np.arange(1, number) / number)
             cuts = np.unique(np.searchsorted(predictions[order], edges, side="right"))
@@ -135,7 +141,9 @@ def _weight_power(residuals: Floats, weights: Floats) -> float:
     return float(min(-slope, 0.5)) if -slope > 3 * error else 0.0
 
 
-def _order_statistics(values: Floats, weights: Floats, most: int, groups: int) -> tuple[int, list[float]]:
+def _order_statistics(
+    values: Floats, weights: Floats, most: int, groups: int
+) -> tuple[int, list[float]]:
     """The effective number of rows, and evenly spaced ones of so many equal rows."""
     count = max(1, min(round(effective_rows(weights)), groups))
     levels = np.array(_ranks(count, min(count, most))) / count

@@ -3,19 +3,23 @@
 Its rows are tied together by their risk sets, so it is first bound to a whole sample.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from riata.design import Sample
 from riata.objective.losses.loss import AbsentOutcomeError, LogLink, RowCurvature
-from riata.objective.losses.risk_sets import RiskSets, RunningTotals
-from riata.objective.losses.risk_tree import RiskTree, RiskTrees
 from riata.support.arrays import Floats, Mask, as_floats, check_length, place
 from riata.support.errors import InputError
+
+if TYPE_CHECKING:  # Their kernels load Numba, which a model that only predicts never needs.
+    from riata.design import Sample
+    from riata.objective.losses.risk_sets import RiskSets, RunningTotals
+    from riata.objective.losses.risk_tree import RiskTrees
 
 TIES = ("efron", "breslow")
 
@@ -80,7 +84,7 @@ class Cox(LogLink):
             periods[:, 2] = numbered_strata(self.strata, len(y))[1]
         return periods
 
-    def on(self, sample: Sample) -> "PartialLikelihood":
+    def on(self, sample: Sample) -> PartialLikelihood:
         assert sample.times is not None
         return PartialLikelihood(self.ties, sample.times, sample.targets, sample.row_weights())
 
@@ -118,6 +122,8 @@ class PartialLikelihood(Cox):
     """Cox loss on one sample. Scores must cover all of its rows, in their order."""
 
     def __init__(self, ties: str, periods: Floats, events: Floats, weights: Floats) -> None:
+        from riata.objective.losses.risk_sets import RiskSets
+
         super().__init__(ties)
         self._weight = weights.sum()
         self.sets = sets = RiskSets.of(
@@ -168,6 +174,9 @@ class PartialLikelihood(Cox):
         return bool(harm <= _TIE * size and gain > _CLEAR * size)
 
     def _sums(self, scores: Floats, reuse: bool = False) -> RunningTotals | RiskTrees:
+        from riata.objective.losses.risk_sets import RunningTotals
+        from riata.objective.losses.risk_tree import RiskTree, RiskTrees
+
         flat = scores.reshape(-1, scores.shape[-1])
         return RunningTotals.if_exact(self.sets, flat, reuse) or RiskTrees(
             [RiskTree(self.sets, line) for line in flat]

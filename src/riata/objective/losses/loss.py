@@ -7,15 +7,17 @@ needs to know a loss by its name.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from riata.design import Sample
 from riata.support.arrays import Floats, Indices, Mask, per_row, place
 from riata.support.checks import as_number
 from riata.support.errors import InputError
+
+if TYPE_CHECKING:  # It loads Numba, which a model that only predicts never needs.
+    from riata.design import Sample
 
 # The mean that stands in for an outcome which some rows lack: unlikely, but not impossible.
 UNLIKELY = 1e-9
@@ -137,7 +139,7 @@ class Loss(ABC):
         """The `Sample.times` in the caller's y, if it has any."""
         return None
 
-    def on(self, sample: Sample) -> "Loss":
+    def on(self, sample: "Sample") -> "Loss":
         """The loss to use on all the rows of a sample: itself, if it `sums_over_rows`."""
         return self
 
