@@ -9,7 +9,8 @@ from riata.features.expansion import Predictors
 from riata.model.judge.heldout import some_rows
 from riata.model.options import FitOptions
 from riata.model.prepare.data import PreparedData
-from riata.model.schema.record import FittedCurve, Reading, TermPaths, TuningCurve
+from riata.model.schema.diagnostics import FittedCurve, TermPaths, TuningCurve
+from riata.model.schema.record import Reading
 from riata.model.select.learner import Candidate, CandidateFit
 from riata.model.select.linear import LinearChoice
 from riata.model.select.linear_score import LinearScore

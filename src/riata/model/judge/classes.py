@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from riata.generalization.scores import metrics
 from riata.generalization.scores.ranking import Ranking, auc_interval, ranking
 from riata.model.judge.heldout import HeldOutResults
-from riata.model.schema.record import ClassResults, Decision, Performance
+from riata.model.schema.diagnostics import ClassResults
+from riata.model.schema.record import Decision, Performance
 
 # A class is rare below this share. A threshold of ½ fails it if it catches under as large a share.
 RARE = 0.2

@@ -13,7 +13,8 @@ from riata.model.judge.tally import Tallier, Tally, TestedSplit
 from riata.model.options import FitOptions
 from riata.model.prediction import noise_scale
 from riata.model.prepare.data import PreparedData
-from riata.model.schema.record import HeldOutSample, Hits, Performance
+from riata.model.schema.diagnostics import HeldOutSample
+from riata.model.schema.record import Hits, Performance
 from riata.model.select.fold_data import ExpandedCoefs
 from riata.model.select.linear import LinearChoice
 from riata.model.select.linear_score import LARGEST

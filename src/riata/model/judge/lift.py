@@ -3,7 +3,7 @@
 import numpy as np
 
 from riata.model.judge.tally import HeldOutRows
-from riata.model.schema.record import Lift
+from riata.model.schema.diagnostics import Lift
 
 _BANDS, _ROWS_IN_A_BAND = 10, 20
 

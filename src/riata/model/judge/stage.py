@@ -20,8 +20,9 @@ from riata.model.judge.training import training_summary
 from riata.model.judge.uncertainty import uncertainty_of
 from riata.model.options import FitOptions
 from riata.model.prepare.data import PreparedData
+from riata.model.schema.diagnostics import Diagnostics
 from riata.model.schema.formula import Formula
-from riata.model.schema.record import Diagnostics, Record
+from riata.model.schema.record import Record
 from riata.model.select.linear import LinearChoice
 from riata.model.select.linear_score import LARGEST, LinearScore
 from riata.model.select.search import Search, is_tuned

@@ -16,15 +16,9 @@ from riata import plots
 from riata.model.display.report.svg import image
 from riata.model.display.report.tables import dated_column
 from riata.model.display.wording import error_name
+from riata.model.schema.diagnostics import ClassResults, FittedCurve, TermPaths, TuningCurve
 from riata.model.schema.effects import Effect
-from riata.model.schema.record import (
-    ClassResults,
-    FittedCurve,
-    Performance,
-    Record,
-    TermPaths,
-    TuningCurve,
-)
+from riata.model.schema.record import Performance, Record
 from riata.plots import canvas, choices, column_effects, ticks
 from riata.plots.diagnostics import draw_calibration, draw_residuals, draw_rocs
 from riata.plots.risk_groups import draw_lift, draw_risk_groups

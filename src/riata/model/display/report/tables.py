@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from itertools import islice
 
 from riata.model.display.wording import has_effects, ratio, ratio_name, span
+from riata.model.schema.diagnostics import FittedCurve
 from riata.model.schema.effects import Effect
-from riata.model.schema.record import Coefficient, FittedCurve, Record
+from riata.model.schema.record import Coefficient, Record
 from riata.plots.column_effects import in_own_units, level_order, multiplies, share_of_rows
 from riata.support.text import distinctly_shortened, figure
 from riata.tables import ColumnDescription
