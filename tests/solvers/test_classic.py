@@ -13,11 +13,6 @@ from scipy import sparse
 from sklearn.datasets import load_diabetes
 
 import riata
-from riata.design import as_matrix, scaling_of
-from riata.design.gram import Gram, ImplicitGram
-from riata.objective.penalties.elastic_net import ElasticNet
-from riata.solvers.quadratic import coordinate
-from riata.solvers.quadratic.problem import Quadratic
 from riata.solvers.sgd import driver as sgd
 
 SOLVERS = ["coordinate", "gradient", "sgd"]
@@ -96,28 +91,6 @@ def test_correlated_columns_are_certified(solver):
     y = X @ rng.normal(size=60) + 0.1 * rng.normal(size=300)
     path = riata.path(X, y, solver=solver)
     assert violation(X, y, path[-1]) < 1e-6
-
-
-@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array, Gram])
-def test_sweeps_are_the_textbook_ones(storage, monkeypatch):
-    # Conjugate gradients would reach the optimum even after wrong sweeps, so they are left out.
-    monkeypatch.setattr(coordinate, "conjugate_gradients", lambda *_: (0, False))
-    X, y = sparse_problem(30, 6, 0.5)
-    Z = (X.toarray() - X.mean(axis=0)) / X.toarray().std(axis=0)
-    gram, linear, weights = Z.T @ Z / 30, Z.T @ y / 30, np.full(30, 1 / 30)
-    expected = np.zeros(6)
-    for j in list(range(6)) * coordinate._SWEEPS:
-        aim = expected[j] + linear[j] - gram[j] @ expected
-        expected[j] = np.sign(aim) * max(abs(aim) - 0.1, 0) / 1.1
-
-    hessian = Gram(gram)
-    if storage is not Gram:
-        matrix = as_matrix(storage(X.toarray()))
-        hessian = ImplicitGram(scaling_of(matrix, weights, True).apply(matrix), weights)
-    penalty = ElasticNet(np.ones(6), np.ones(6), np.full(6, -np.inf), np.full(6, np.inf))
-    problem, coefs = Quadratic(hessian, linear[None], penalty, 1.0), np.zeros((1, 6))
-    coordinate.coordinate_descent(problem, np.array([0.1]), np.zeros(1), 1, coefs)
-    assert_allclose(coefs[0], expected, rtol=1e-12)
 
 
 @pytest.mark.parametrize("name", ["sgd-unscaled", "sgd-sparse-intercept"])

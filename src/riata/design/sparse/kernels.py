@@ -1,21 +1,21 @@
-"""Products with a matrix stored by column, for eight vectors side by side in lanes."""
+"""Products with a matrix stored by column, for eight or sixteen vectors side by side in lanes."""
 
 import numpy as np
 
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
-from riata.support.native import LANES, add_multiple, load_lanes, store_lanes
+from riata.support.native import LANES, add_multiple, line_of, load_lanes, store_lanes
 
 # Columns whose coefficients are laid out in lanes at once.
 _STRIP = 32
 
 
 @kernel
-def empty_lanes(rows: int) -> Floats:
-    """An array whose every row is exactly one cache line."""
-    buffer = np.empty((rows + 1) * LANES)
+def empty_lanes(rows: int, width: int) -> Floats:
+    """An array whose every row is exactly one cache line, or two."""
+    buffer = np.empty(rows * width + LANES)
     skip = LANES - np.intp(buffer.ctypes.data % np.uintp(64)) // 8
-    return buffer[skip : skip + rows * LANES].reshape(rows, LANES)
+    return buffer[skip : skip + rows * width].reshape(rows, width)
 
 
 @kernel
@@ -41,12 +41,14 @@ def scatter(
     band: tuple[int, int],
 ) -> None:
     """out[i, k] = wᵢ(base[k] + Σⱼ xᵢⱼ · coefs[k, j]), for a band of rows and its entries."""
-    buffer, used = np.zeros((_STRIP, LANES)), np.empty(_STRIP, dtype=np.bool_)
+    lanes = out.shape[1]
+    buffer, used = np.zeros((_STRIP, lanes)), np.empty(_STRIP, dtype=np.bool_)
     zero = load_lanes(buffer, 0)
     for k in range(len(base)):
         buffer[0, k] = base[k]
     for i in range(band[0], band[1]):
-        store_lanes(out, i * LANES, load_lanes(buffer, 0))
+        for lane in range(0, lanes, LANES):
+            store_lanes(out, i * lanes + lane, load_lanes(buffer, lane))
     for left in range(0, coefs.shape[1], _STRIP):
         width = min(_STRIP, coefs.shape[1] - left)
         for j in range(width):
@@ -56,12 +58,19 @@ def scatter(
                 used[j] |= coefs[k, left + j] != 0
         for j in range(width):
             if used[j]:
-                coef = load_lanes(buffer, j * LANES)
+                low, high = (
+                    load_lanes(buffer, j * lanes),
+                    load_lanes(buffer, (j + 1) * lanes - LANES),
+                )
                 for entry in range(starts[left + j], stops[left + j]):
-                    at = np.intp(rows[entry]) * LANES
-                    store_lanes(out, at, add_multiple(load_lanes(out, at), values[entry], coef))
+                    at, value = np.intp(rows[entry]) * lanes, values[entry]
+                    store_lanes(out, at, add_multiple(load_lanes(out, at), value, low))
+                    if lanes > LANES:
+                        at += LANES
+                        store_lanes(out, at, add_multiple(load_lanes(out, at), value, high))
     for i in range(band[0], band[1] if len(weights) else 0):
-        store_lanes(out, i * LANES, add_multiple(zero, weights[i], load_lanes(out, i * LANES)))
+        for at in range(i * lanes, (i + 1) * lanes, LANES):
+            store_lanes(out, at, add_multiple(zero, weights[i], load_lanes(out, at)))
 
 
 @kernel
@@ -75,16 +84,23 @@ def gather(
     span: tuple[int, int],
 ) -> None:
     """out[k, j] = Σᵢ xᵢⱼ · vectors[i, k], for a span of columns."""
-    buffer = np.zeros((1, LANES))
+    lanes, buffer = vectors.shape[1], np.zeros((_STRIP, 2 * LANES))
     zero = load_lanes(buffer, 0)
-    for j in range(span[0], span[1]):
-        total = zero
-        for entry in range(starts[j], stops[j]):
-            at = np.intp(rows[entry]) * LANES
-            total = add_multiple(total, values[entry], load_lanes(vectors, at))
-        store_lanes(buffer, 0, total)
+    for left in range(span[0], span[1], _STRIP):
+        width = min(_STRIP, span[1] - left)
+        for j in range(width):
+            low = high = zero
+            for entry in range(starts[left + j], stops[left + j]):
+                at, value = np.intp(rows[entry]) * lanes, values[entry]
+                low = add_multiple(low, value, load_lanes(vectors, at))
+                if lanes > LANES:
+                    high = add_multiple(high, value, load_lanes(vectors, at + LANES))
+            store_lanes(buffer, 2 * j * LANES, low)
+            store_lanes(buffer, (2 * j + 1) * LANES, high)
         for k in range(len(out)):
-            out[k, j] = buffer[0, k]
+            line = line_of(out, k, left)
+            for j in range(width):
+                line[j] = buffer[j, k]
 
 
 @kernel
@@ -129,7 +145,7 @@ def normal_product(
             scaled[k, j] = vectors[k, j] * inverse[j]
             level -= scaled[k, j] * mean[j]
         sums[k] = level
-    fitted, total = empty_lanes(len(weights)), load_lanes(np.zeros(LANES), 0)
+    fitted, total = empty_lanes(len(weights), LANES), load_lanes(np.zeros(LANES), 0)
     scatter(starts, stops, rows, values, scaled, sums, sums[:0], fitted, band)
     flat, flat_weights = fitted[band[0] : band[1]].ravel(), weights[band[0] : band[1]].ravel()
     for i in range(len(flat)):

@@ -1,4 +1,4 @@
-"""A SciPy sparse matrix as a `Matrix`. Products serve eight vectors for each stored value."""
+"""A SciPy sparse matrix as a `Matrix`. Products serve sixteen vectors for each stored value."""
 
 from collections.abc import Callable
 from functools import cached_property, partial, reduce
@@ -25,6 +25,8 @@ from riata.support.threads import parallel_map, split_evenly, thread_count
 _FEWEST_FOR_LANES = 3
 # A scattered read of eight lanes takes as long as this many dense operations.
 _OPERATIONS_PER_VALUE = 40
+# Vectors in a pass, which share the cost of each column's end.
+_AT_ONCE = 2 * LANES
 
 _NO_WEIGHTS = np.empty(0)
 
@@ -107,10 +109,10 @@ class SparseMatrix:
             result = np.array([matrix @ coef + b for coef, b in zip(coefs, base, strict=True)])
             return result if weights is None else result * weights
         parts, weights = [], _NO_WEIGHTS if weights is None else weights
-        for start in range(0, len(coefs), LANES):
-            group = np.ascontiguousarray(coefs[start : start + LANES])
-            lanes = empty_lanes(self.shape[0])
-            self._times_in_bands(group, base[start : start + LANES].copy(), weights, lanes)
+        for start in range(0, len(coefs), _AT_ONCE):
+            group = np.ascontiguousarray(coefs[start : start + _AT_ONCE])
+            lanes = empty_lanes(self.shape[0], _width(len(group)))
+            self._times_in_bands(group, base[start : start + _AT_ONCE].copy(), weights, lanes)
             parts.append(lanes[:, : len(group)])
         return (parts[0] if len(parts) == 1 else np.hstack(parts)).T
 
@@ -118,13 +120,13 @@ class SparseMatrix:
         if len(vectors) < _FEWEST_FOR_LANES:
             return np.array([self._by_longer_line[1] @ vector for vector in vectors])
         result, threads = np.empty((len(vectors), self.shape[1])), self._threads()
-        for start in range(0, len(vectors), LANES):
-            lanes = group = vectors[start : start + LANES].T
-            if group.shape[1] < LANES or not group.flags.c_contiguous:
-                lanes = empty_lanes(self.shape[0])
+        for start in range(0, len(vectors), _AT_ONCE):
+            lanes = group = vectors[start : start + _AT_ONCE].T
+            if group.shape[1] % LANES or not group.flags.c_contiguous:
+                lanes = empty_lanes(self.shape[0], _width(group.shape[1]))
                 lanes[:, : group.shape[1]], lanes[:, group.shape[1] :] = group, 0
             starts, rows, values = self._arrays
-            arrays = starts[:-1], starts[1:], rows, values, lanes, result[start : start + LANES]
+            arrays = starts[:-1], starts[1:], rows, values, lanes, result[start : start + _AT_ONCE]
             if threads == 1:
                 gather(*arrays, (0, self.shape[1]))
             else:
@@ -183,6 +185,10 @@ class SparseMatrix:
         entries = self.by_row.tocoo()
         first = np.argmin(np.isfinite(entries.data))
         return int(entries.row[first]), int(entries.col[first]), float(entries.data[first])
+
+
+def _width(vectors: int) -> int:
+    return LANES if vectors <= LANES else _AT_ONCE
 
 
 def _spans(length: int, parts: int) -> list[tuple[int, int]]:

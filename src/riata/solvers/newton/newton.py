@@ -7,10 +7,13 @@ import numpy as np
 
 from riata.design.gram import Gram, Hessian
 from riata.objective.likelihood import Likelihood
+from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.newton.anderson import Anderson
 from riata.solvers.quadratic.choice import QuadraticSolver
+from riata.solvers.quadratic.coordinate import lams_at_once
 from riata.solvers.quadratic.problem import Quadratic
+from riata.solvers.quadratic.sweeps import Request
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
 from riata.support.native import LANES
@@ -35,6 +38,9 @@ _DEAR_SIZE, _FAIR_STEP = 40, 0.5
 _FACTORINGS = 3.0
 # Where a loss couples the rows of sparse data, lams seldom succeed in sharing a Hessian.
 _COUPLED_FACTORINGS = 40.0
+# Beside sweeps, which cost a quarter as much and give each lam its own Hessian, count about eight
+# steps with a new factor, which costs three updates.
+_FACTORINGS_BESIDE_SWEEPS = 100.0
 # Work that threads can share, for each nanosecond of a product. Where a pass is under about 50 µs,
 # they would only queue for the interpreter.
 _OPERATIONS_PER_COST = 2e3
@@ -66,6 +72,8 @@ class ProximalNewton:
         """With a Hessian at hand, further digits cost too little to save."""
         cost = self.likelihood.product_cost
         repeats = _COUPLED_FACTORINGS if self.likelihood.couples_sparse_rows else _FACTORINGS
+        if self.solver.trusts_sweeps(self.likelihood, self.penalty):
+            repeats = _FACTORINGS_BESIDE_SWEEPS
         return not self.solver.will_factor(cost, self.penalty, active, lams, repeats)
 
     def measure(self, coefs: Floats) -> tuple[Floats, Floats]:
@@ -85,7 +93,8 @@ class ProximalNewton:
         def solve(group: slice) -> Floats:
             return self._solve(lams[group], starts[group], tolerance, factored)
 
-        groups = split_evenly(len(lams), -(-len(lams) // LANES))
+        width = LANES if factored else lams_at_once(self.likelihood, self.penalty)
+        groups = split_evenly(len(lams), -(-len(lams) // width))
         return np.concatenate(parallel_map(solve, groups, work=np.inf if threads > 1 else 0))
 
     def step_from(self, lam: float, coef: Floats) -> Floats:
@@ -134,7 +143,11 @@ class ProximalNewton:
                 coefs = self.solver.minimize(problem, lams[live], coefs, tolerance / 10)
             else:
                 goals = np.maximum(errors, tolerance / _FORCING / 2)
-                coefs = self._propose(self._hessian(matrix, coefs), lams[live], coefs, pulls, goals)
+                proposal = self._propose(None, lams[live], coefs, pulls, goals)
+                # Full steps can leap to and fro across an optimum where the curvature is greater.
+                worse = errors > least[live]
+                proposal[worse] = (proposal[worse] + coefs[worse]) / 2
+                coefs = proposal
             if not np.abs(coefs).max() <= limit:
                 tame = np.abs(coefs).max(axis=1) <= limit
                 if not tame.any():
@@ -203,9 +216,15 @@ class ProximalNewton:
         return Gram(matrix)
 
     def _propose(
-        self, hessian: Hessian, lams: Floats, coefs: Floats, pulls: Floats, errors: Floats
+        self, hessian: Hessian | None, lams: Floats, coefs: Floats, pulls: Floats, errors: Floats
     ) -> Floats:
-        """The minimum of the quadratic model around `coefs`."""
+        """The minimum of the quadratic model around `coefs`; by default, of the exact one."""
+        if not isinstance(hessian, Gram) and isinstance(self.penalty, ElasticNet):
+            request = Request(self.penalty, self.target_spread, lams, _FORCING * errors)
+            proposal = coefs.copy()
+            if self.solver.sweep(self.likelihood, request, pulls, proposal):
+                return proposal
+        hessian = hessian or self.likelihood.curvature(coefs)
         problem = Quadratic(
             hessian, hessian.product(coefs) + pulls, self.penalty, self.target_spread
         )

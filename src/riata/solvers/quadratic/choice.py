@@ -5,12 +5,19 @@ from collections.abc import Callable
 import numpy as np
 
 from riata.design.gram import Gram, held_cost
+from riata.objective.likelihood import Likelihood
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.group_net import GroupNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.quadratic.active_set import Factor, active_set
 from riata.solvers.quadratic.conjugate_gradients import conjugate_gradients
-from riata.solvers.quadratic.coordinate import coordinate_descent
+from riata.solvers.quadratic.coordinate import (
+    SWEEPS_PER_ITERATION,
+    coordinate_descent,
+    lams_at_once,
+    newton_sweeps,
+    suits_sweeps,
+)
 from riata.solvers.quadratic.fista import proximal_gradient
 from riata.solvers.quadratic.group_gradients import group_gradients
 from riata.solvers.quadratic.group_newton import group_newton
@@ -21,6 +28,7 @@ from riata.solvers.quadratic.problem import (
     predict_coefs,
     repeated,
 )
+from riata.solvers.quadratic.sweeps import Request
 from riata.support.arrays import Floats
 from riata.support.native import LANES
 
@@ -115,7 +123,7 @@ class QuadraticSolver:
 
             factor = self.last_factor = None
             problem = _held_if_quicker(problem)
-            batch = _begin_batch(problem.penalty, lams, starts, start, coefs, done)
+            batch = _begin_batch(problem, lams, starts, start, coefs, done)
             own, own_lams = problem.for_lams(batch), lams[batch]
             solved = self.iterate(own, own_lams, np.full(len(own_lams), tolerance), coefs[batch])
             if not solved and len(start) <= MOST_FACTORED and not self._only_method(problem):
@@ -144,7 +152,7 @@ class QuadraticSolver:
                 start = coefs[done].copy()
 
             problem = _held_if_quicker(problem)
-            batch = _begin_batch(problem.penalty, lams, starts, start, coefs, done)
+            batch = _begin_batch(problem, lams, starts, start, coefs, done)
             own, own_lams = problem.for_lams(batch), lams[batch]
             self.iterate(own, own_lams, np.full(len(own_lams), tolerance), coefs[batch])
             # From pulls found afresh: those that the iterations carry gather rounding error.
@@ -184,14 +192,31 @@ class QuadraticSolver:
         elif size <= MOST_FACTORED:
             budget = min(int(_NEW_FACTOR_COST * size**3 / cost) + 100, budget)
 
-        method = only_method or conjugate_gradients
+        sweeping = suits_sweeps(problem.hessian, problem.penalty, len(lams))
+        method = only_method or (coordinate_descent if sweeping else conjugate_gradients)
         used, solved = method(problem, lams, tolerances, budget, coefs)
+        self._learn(used, solved)
+        return solved
+
+    def sweep(self, likelihood: Likelihood, request: Request, pulls: Floats, coefs: Floats) -> bool:
+        """Take Newton's step in place by sweeps alone, if they suit. True if they reached it."""
+        if not self.trusts_sweeps(likelihood, request.penalty, len(coefs)):
+            return False
+        used, solved = newton_sweeps(likelihood, request, pulls, coefs)
+        self._learn(used // SWEEPS_PER_ITERATION, solved)
+        return solved
+
+    def trusts_sweeps(self, likelihood: Likelihood, penalty: Penalty, lams: int = LANES) -> bool:
+        """Whether they suit, and no iteration has failed on this path."""
+        untroubled = self._method == "auto" and not self._failures
+        return untroubled and suits_sweeps(likelihood, penalty, lams)
+
+    def _learn(self, used: int, solved: bool) -> None:
         # The next lams are smaller, and so harder; a rough solve says little about how much.
         self._expected_iterations = max(
             0.8 * self._expected_iterations, used * (1.5 if solved else 4)
         )
         self._failures += not solved
-        return solved
 
     def _only_method(self, problem: Quadratic) -> Iteration | None:
         """The one that does all the work: as it was named, or as no other suits the penalty."""
@@ -225,10 +250,13 @@ class QuadraticSolver:
 
 
 def _begin_batch(
-    penalty: Penalty, lams: Floats, starts: Floats, start: Floats, coefs: Floats, done: int
+    problem: Quadratic, lams: Floats, starts: Floats, start: Floats, coefs: Floats, done: int
 ) -> slice:
     """The lams to iterate on next, whose rows of `coefs` are given the best start there is."""
-    batch = slice(done, done + first_batch(len(lams) - done, LANES))
+    penalty = problem.penalty
+    batch = slice(
+        done, done + first_batch(len(lams) - done, lams_at_once(problem.hessian, penalty))
+    )
     if len(starts) > 1:
         coefs[batch] = starts[batch]
     elif done > 1:

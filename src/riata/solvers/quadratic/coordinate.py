@@ -1,162 +1,155 @@
-"""Cyclic coordinate descent: in turn, βⱼ ← soft(Hⱼⱼβⱼ + pullⱼ, lam·l1ⱼ) / (Hⱼⱼ + lam·l2ⱼ).
+"""Cyclic coordinate descent: in turn, βⱼ steps to soft(Hⱼⱼβⱼ + pullⱼ, lam·l1ⱼ) / (Hⱼⱼ + lam·l2ⱼ).
 
-Sweeps soon find which coefficients are nonzero, but crawl along the valleys that correlated
-columns make. So they alternate with ever longer runs of conjugate gradients.
+Sweeps soon find which coefficients are nonzero, and with momentum they cross most valleys too.
+Where they stall, or know only a part of H, they alternate with runs of conjugate gradients.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.typing import NDArray
 
 from riata.design import LocalBlocks, Standardized
 from riata.design.gram import Hessian, ImplicitGram
-from riata.objective.likelihood import Curvature
+from riata.objective.likelihood import Curvature, Likelihood
+from riata.objective.penalties.elastic_net import ElasticNet
+from riata.objective.penalties.penalty import Penalty
 from riata.solvers.lines import Lines
 from riata.solvers.quadratic.conjugate_gradients import conjugate_gradients
+from riata.solvers.quadratic.packs import PACK
 from riata.solvers.quadratic.problem import Quadratic
-from riata.solvers.quadratic.proximal import soft_threshold, unsolved
-from riata.support.arrays import Floats, Indices
-from riata.support.compiled import kernel
+from riata.solvers.quadratic.proximal import unsolved
+from riata.solvers.quadratic.sweeps import LONG_RUN, Columns, Request, Sweeps
+from riata.support.arrays import Floats
 from riata.support.errors import InputError
-from riata.support.threads import checkpoint
+from riata.support.native import LANES
 
-_SWEEPS = 4
+# For each lam a sweep reads half the bytes that an iteration of conjugate gradients does.
+SWEEPS_PER_ITERATION = 2
+# Sweeps in a run, where they do not go on alone.
+_SHORT_RUN = 8
 # Iterations in the first run of conjugate gradients. A run forgets the directions of the last, so
 # hard problems need long ones: each is half as long again.
 _FIRST_RUN = 12
+# Sweeps see each pull only in passing, so they aim at this share of the tolerance.
+_MARGIN = 0.5
+# Sweeps that meet their goal go on alone for this many runs, each worth four digits.
+_RUNS_ALONE = 4
+# For fewer lams than this, a pack for each row pays only while all the rows fit in a cache.
+_FEWEST_LAMS, _CACHED_ROWS = 3, 2**15
 
-_NOTHING = np.empty(0)
+# Newton's steps sweep the same columns many times, under changing weights.
+_ARRANGED: WeakKeyDictionary[Any, tuple[Floats, Columns]] = WeakKeyDictionary()
 
 
-class _Block(NamedTuple):
-    """Coefficients that are swept together, with their part of H.
+def suits_sweeps(source: Hessian | Likelihood, penalty: Penalty, lams: int = PACK) -> bool:
+    """Whether sweeps beat conjugate gradients: on sparse columns, where signs are to be found."""
+    source = source.likelihood if isinstance(source, Curvature) else source
+    if isinstance(source, ImplicitGram):
+        matrices = [source.design.matrix]
+    elif isinstance(source, Likelihood) and isinstance(source.blocks, LocalBlocks):
+        if len(source.parts) > 1 or not source.loss.sums_over_rows:
+            return False  # Its curvature couples outputs or rows, which sweeps cannot see.
+        matrices = [rows.whole.design.matrix for rows in source.blocks.blocks]
+    else:
+        return False
+    if not all(hasattr(matrix, "by_column") for matrix in matrices):
+        return False
+    worthwhile = lams >= _FEWEST_LAMS or sum(each.shape[0] for each in matrices) <= _CACHED_ROWS
+    return worthwhile and isinstance(penalty, ElasticNet) and bool(penalty.l1.any())
 
-    Either `lines` are that part, and there are no weights; or they are the columns of X, and it is
-    ZᵀWZ. An intercept is an empty column with a mean of −1.
-    """
 
-    variables: slice
-    lines: Lines
-    weights: Floats | None = None  # one row for each lam
-    mean: Floats = _NOTHING
-    inverse: Floats = _NOTHING
+def lams_at_once(source: Hessian | Likelihood, penalty: Penalty) -> int:
+    """How many lams an iteration serves for the price of one."""
+    return PACK if suits_sweeps(source, penalty) else LANES
 
 
 def coordinate_descent(
     problem: Quadratic, lams: Floats, tolerances: Floats, most_iterations: int, coefs: Floats
 ) -> tuple[int, bool]:
     """Improve `coefs` in place. Returns the iterations used, and whether all met the tolerance."""
-    hessian, (l1, l2, lower, upper) = problem.hessian, problem.elastic_net
-    blocks, used, run = _blocks(hessian), 0, _FIRST_RUN
+    hessian, penalty, spread = problem.hessian, problem.elastic_net, problem.target_spread
+    alone = _RUNS_ALONE if suits_sweeps(hessian, penalty) else 0
+    blocks, used, run = list(_blocks(hessian, penalty)), 0, _FIRST_RUN
     while used < most_iterations:
-        for part, lines, weights, mean, inverse in blocks:
+        for part, sweeps, centres in blocks:
             pulls = np.ascontiguousarray(problem.linear - hessian.product(coefs))
-            live = unsolved(problem, lams, tolerances, coefs, pulls)
-            if not live.any():
+            if not unsolved(problem, lams, tolerances, coefs, pulls).any():
                 return used, True
-            for k in np.flatnonzero(live):
-                checkpoint()
-                _sweep(
-                    *lines, None if weights is None else weights[k % len(weights)], mean, inverse,
-                    pulls[k, part], lams[k], l1[part], l2[part], lower[part], upper[part],
-                    coefs[k, part],
-                )  # fmt: skip
-        iterations, _ = conjugate_gradients(problem, lams, tolerances, run, coefs)
-        used, run = used + _SWEEPS + iterations, min(run + run // 2, most_iterations // 4)
+            most = min(LONG_RUN, SWEEPS_PER_ITERATION * (most_iterations - used))
+            own = penalty.take(np.arange(penalty.size)[part])
+            request = Request(
+                own, spread, lams, _MARGIN * tolerances, most if alone else _SHORT_RUN
+            )
+            count, done = sweeps.improve(request, pulls[:, part], coefs[:, part], centres)
+            used += -(-count // SWEEPS_PER_ITERATION)
+            alone = alone - 1 if alone and done else 0
+        if not alone:
+            used += conjugate_gradients(problem, lams, tolerances, run, coefs)[0]
+            run = min(run + run // 2, most_iterations // 4)
     return used, False
 
 
-def _blocks(hessian: Hessian) -> list[_Block]:
-    if isinstance(hessian, ImplicitGram):
-        design = hessian.design
-        lines = Lines.of([design.matrix], by_row=False)
-        return [_Block(slice(None), lines, hessian.weights[None], design.mean, design.inverse)]
-    if not isinstance(hessian, Curvature):
-        return [_Block(slice(None), Lines.dense(hessian.matrix()))]
+def newton_sweeps(
+    likelihood: Likelihood, request: Request, pulls: Floats, coefs: Floats
+) -> tuple[int, bool]:
+    """One run on the quadratic model around `coefs`, for a likelihood that `suits_sweeps`."""
+    ((_, sweeps, centres),) = _likelihood_blocks(likelihood, coefs, request.penalty)
+    return sweeps.improve(request, pulls, coefs, centres)
 
-    likelihood = hessian.likelihood
-    curvatures = [likelihood.curvature(coef[None]).blocks for coef in hessian.coefs]
-    in_memory = [each.blocks for each in curvatures if isinstance(each, LocalBlocks)]
-    if not in_memory:
+
+# Coefficients that are swept together, their part of H, and the centres that an intercept needs.
+_Block = tuple[slice, Sweeps, Floats | None]
+
+
+def _blocks(hessian: Hessian, penalty: ElasticNet) -> Iterator[_Block]:
+    if isinstance(hessian, Curvature):
+        yield from _likelihood_blocks(hessian.likelihood, hessian.coefs, penalty)
+    elif isinstance(hessian, ImplicitGram):
+        design, lines = hessian.design, Lines.of([hessian.design.matrix], by_row=False)
+        columns = Columns.of(lines, np.sqrt(hessian.weights), design.inverse)
+        means = design.mean * design.inverse
+        yield slice(None), Sweeps.shared(columns, means, hessian.diagonal()), None
+    else:
+        matrix, ones = hessian.matrix(), np.ones(penalty.size)
+        size = max(matrix.diagonal().max(), 1e-100)
+        columns = Columns.of(Lines.dense(matrix), ones, ones / size)
+        sweeps = Sweeps.shared(columns, 0 * ones, matrix.diagonal() / size)
+        yield slice(None), sweeps._replace(sizes=np.full(PACK, size), held=True), None
+
+
+def _likelihood_blocks(
+    likelihood: Likelihood, coefs: Floats, penalty: ElasticNet
+) -> Iterator[_Block]:
+    """One for each output, under its own curvature in each row."""
+    if not isinstance(likelihood.blocks, LocalBlocks):
         raise InputError(
             'With this many columns, solver="coordinate" needs the rows in memory. '
             'Use solver="auto".'
         )
-    weights = np.array([np.hstack([block.typical for block in blocks]) for blocks in in_memory])
-    return [
-        _with_intercept(
-            part, [block.rows.designs[output].design for block in in_memory[0]], weights[:, output]
-        )
-        for output, part in enumerate(likelihood.parts)
-    ]
+    blocks, pieces = likelihood.blocks.blocks, []
+    for rows in blocks:
+        pairs = zip(rows.designs, likelihood.parts, strict=True)
+        each = [design.times(coefs[:, part]) for design, part in pairs]
+        scores = each[0][:, None] if len(each) == 1 else np.stack(each, axis=1)
+        scores = scores if rows.offset is None else scores + rows.offset
+        pieces.append(likelihood.loss.curvature(rows.targets, scores).diagonal() * rows.weights)
+    weights = pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=2)
+    for output, part in enumerate(likelihood.parts):
+        designs = [rows.designs[output].design for rows in blocks]
+        centres, free = designs[0].mean * designs[0].inverse, penalty.upper[part.stop - 1] > 0
+        centred = bool(free or not likelihood.loss.has_intercept)
+        sweeps = Sweeps.weighted(_arranged(designs), weights[:, output], centred)
+        yield part, sweeps, centres if free else None
 
 
-def _with_intercept(part: slice, designs: list[Standardized], weights: Floats) -> _Block:
-    lines = Lines.of([design.matrix for design in designs], by_row=False)
-    lines = lines._replace(starts=np.append(lines.starts, lines.starts[-1]))
-    return _Block(
-        part, lines, weights, np.append(designs[0].mean, -1), np.append(designs[0].inverse, 1)
-    )
-
-
-@kernel
-def _sweep(
-    starts: Indices,
-    places: NDArray[Any] | None,
-    values: NDArray[Any],
-    weights: Floats | None,
-    mean: Floats,
-    inverse: Floats,
-    pull: Floats,
-    lam: float,
-    l1: Floats,
-    l2: Floats,
-    lower: Floats,
-    upper: Floats,
-    coef: Floats,
-) -> None:
-    """A few sweeps, from coefficients whose pulls are `pull`.
-
-    After a change δ the pulls are less by Hδ. Given H, `effect` is Hδ itself. Given X, Zδ is
-    effect − level, where effect = X·(inverse·δ): so centring never touches a zero of X.
-    """
-    effect = np.zeros(len(coef) if weights is None else len(weights))
-    sums, diagonal = np.zeros(len(coef)), np.zeros(len(coef))
-    total = level = weighted_effect = 0.0
-    if weights is not None:
-        for weight in weights:
-            total += weight
-    for sweep in range(_SWEEPS):
-        for j in range(len(coef)):
-            start, line = starts[j], values[starts[j] : starts[j + 1]]
-            if weights is None:
-                diagonal[j], lost = line[j], effect[j]
-            else:
-                overlap = first = second = 0.0
-                for entry in range(len(line)):
-                    i = entry if places is None else places[start + entry]
-                    weighted = weights[i] * line[entry]
-                    overlap += weighted * effect[i]
-                    first += weighted
-                    second += weighted * line[entry]
-                if sweep == 0:
-                    sums[j] = first
-                    diagonal[j] = (second - mean[j] * (2 * first - mean[j] * total)) * inverse[
-                        j
-                    ] ** 2
-                lost = overlap - level * sums[j] - mean[j] * (weighted_effect - level * total)
-                lost *= inverse[j]
-            if not diagonal[j] > 0:
-                continue
-            shrunk = soft_threshold(diagonal[j] * coef[j] + pull[j] - lost, lam * l1[j])
-            best = min(max(shrunk / (diagonal[j] + lam * l2[j]), lower[j]), upper[j])
-            change, coef[j] = best - coef[j], best
-            if change == 0:
-                continue
-            if weights is not None:
-                change *= inverse[j]
-                level += change * mean[j]
-                weighted_effect += change * sums[j]
-            for entry in range(len(line)):
-                effect[entry if places is None else places[start + entry]] += change * line[entry]
+def _arranged(designs: list[Standardized]) -> Columns:
+    first = designs[0]
+    inverse, columns = _ARRANGED.get(first.matrix, (None, None))
+    if columns is None or inverse is not first.inverse:
+        matrices = [design.matrix for design in designs]
+        ones = np.ones(sum(matrix.shape[0] for matrix in matrices))
+        columns = Columns.of(Lines.of(matrices, by_row=False), ones, first.inverse)
+        _ARRANGED[first.matrix] = first.inverse, columns
+    return columns

@@ -1,0 +1,149 @@
+"""Sweeps over the coordinates with momentum between them, for sixteen lams side by side.
+
+They find a move δ from coefficients β whose pulls are known, in single precision. Every term is
+of the size of the move, so a run gains several digits however many β has already.
+
+H is VᵀWV − ccᵀ, for columns V with weighted means c. A sweep keeps Vδ and cᵀδ up to date, so
+(Hδ)ⱼ takes only column j's stored values, and centring never touches a zero.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riata.objective.certificate import THRESHOLD_FLOOR
+from riata.objective.penalties.elastic_net import ElasticNet
+from riata.solvers.lines import Lines
+from riata.solvers.quadratic import sweep_kernels as kernels
+from riata.solvers.quadratic.packs import PACK, Singles, zero_packs
+from riata.support.arrays import Floats, Indices
+from riata.support.threads import checkpoint
+
+# The share of its best step that a coordinate takes: longest / (1 + crowding·√density), and no
+# less than the shortest. Full columns overlap, so that whole steps make sweeps spiral, which
+# momentum magnifies; thin ones gain from overshooting. On text this halves the sweeps.
+_LONGEST, _CROWDING, _SHORTEST = 1.3, 9.0, 0.35
+# A lighter row, as a share of all, is raised to this: smaller numbers slow some processors.
+_LEAST_WEIGHT = 1e-15
+# Sweeps that need more than this are in a valley that conjugate gradients cross sooner.
+LONG_RUN = 1000
+# Stored values that are read between two chances to interrupt.
+_VALUES_AT_ONCE = 10**7
+
+
+class Columns(NamedTuple):
+    """V. The shortest columns come first, so that the processor foresees each loop's end."""
+
+    order: Indices
+    starts: Indices
+    places: NDArray[Any] | None
+    values: Singles
+    constant: Singles  # a column of ones, scaled as the others are
+
+    @property
+    def rows(self) -> int:
+        return len(self.constant)
+
+    @classmethod
+    def of(cls, lines: Lines, row_scales: Floats, scales: Floats) -> "Columns":
+        lengths = np.diff(lines.starts)
+        order = np.argsort(lengths.clip(max=2**16 - 1).astype(np.uint16), kind="stable")
+        starts = np.append(0, np.cumsum(lengths[order]))
+        places = None if lines.places is None else np.empty(starts[-1], np.uint32)
+        values = np.empty(starts[-1], np.float32)
+        kernels.arrange(*lines, order, row_scales, scales, places, values)
+        return cls(order, starts, places, values, row_scales.astype(np.float32))
+
+
+class Request(NamedTuple):
+    """What a run is to achieve."""
+
+    penalty: ElasticNet
+    target_spread: float
+    lams: Floats
+    tolerances: Floats
+    most_sweeps: int = LONG_RUN
+
+
+class Sweeps(NamedTuple):
+    """H for each lam, as its size times VᵀWV − ccᵀ."""
+
+    columns: Columns
+    weights: Singles | None  # summing to 1; None is the identity
+    means: Singles  # c, for the columns in their order
+    diagonal: Singles  # likewise
+    sizes: Floats
+    held: bool = False  # The columns are those of H itself.
+
+    @classmethod
+    def shared(cls, columns: Columns, means: Floats, diagonal: Floats) -> "Sweeps":
+        """One H for all lams."""
+        packs = zero_packs(2, len(means))
+        packs[0], packs[1] = means[columns.order, None], diagonal[columns.order, None]
+        return cls(columns, None, packs[0], packs[1], np.ones(PACK))
+
+    @classmethod
+    def weighted(cls, columns: Columns, weights: Floats, centred: bool) -> "Sweeps":
+        """With a row of weights for each lam."""
+        sizes, packs = np.maximum(weights @ np.ones(columns.rows), 1e-100), zero_packs(columns.rows)
+        packs[:, : len(weights)] = weights.T / sizes
+        np.maximum(packs, _LEAST_WEIGHT, out=packs)
+        means, diagonal = zero_packs(2, len(columns.order))
+        kernels.fill_moments(*columns[1:4], packs, centred, means, diagonal)
+        return cls(columns, packs, means, diagonal, sizes)
+
+    def improve(
+        self, request: Request, pulls: Floats, coefs: Floats, centres: Floats | None = None
+    ) -> tuple[int, bool]:
+        """Move `coefs` in place. Returns the sweeps used, and whether they met their goals.
+
+        With `centres` m, the last coefficient is a free intercept b, and scores are b + (V − m)β.
+        Its best move is pull/size + (m − c)ᵀδ, so it needs no sweeping.
+        """
+        order, count = self.columns.order, len(coefs)
+        own_pulls, start = pulls.T[order], coefs.T[order]
+        if centres is not None:
+            offsets = centres[order, None] - self.means[:, :count]
+            own_pulls += offsets * pulls[:, -1]
+        moved = np.array(start, order="C")
+        outcome = self._run(request, np.ascontiguousarray(own_pulls), moved)
+        coefs.T[order] = moved
+        if centres is not None:
+            coefs[:, -1] += pulls[:, -1] / self.sizes[:count]
+            coefs[:, -1] += np.einsum("jk,jk->k", offsets, moved - start)
+        return outcome
+
+    def _run(self, request: Request, pulls: Floats, coefs: Floats) -> tuple[int, bool]:
+        """`pulls` and `coefs` have a row for each column, in their order."""
+        (order, starts, places, values, constant), rows = self.columns, self.columns.rows
+        lams, count, spread = request.lams, len(request.lams), request.target_spread
+        penalty, sizes = np.array(request.penalty.take(order)), self.sizes[:count]
+        bounded = bool(np.isfinite(penalty[2:]).any())
+        table = zero_packs(len(order), kernels.COLUMN_PACKS)
+        limits = zero_packs(len(order) * bounded, 2)
+        shares = np.maximum(_LONGEST / (1 + _CROWDING * np.sqrt(np.diff(starts) / rows)), _SHORTEST)
+        slopes = kernels.tabulate(
+            pulls, coefs, lams, penalty, self.diagonal, sizes, shares, table, limits
+        )
+        state = zero_packs(kernels.STATE_PACKS)
+        state[kernels.MOST_MOMENTUM] = 1
+        state[[kernels.LAM, kernels.RIDGE, kernels.GOAL], :count] = np.minimum(
+            [lams / spread, lams / sizes, request.tolerances * spread / slopes], kernels.FAR
+        )
+        terms = np.minimum([*penalty[:2], np.where(penalty[0], THRESHOLD_FLOOR, 1)], kernels.FAR)
+        fixed = starts, places, values, self.weights, self.means, constant, self.held
+        (effects, last_effects), singles = zero_packs(2, rows), terms.astype(np.float32)
+
+        used, done = 0, False
+        while used < request.most_sweeps and not done:
+            checkpoint()
+            some = min(_VALUES_AT_ONCE // (len(values) + rows) + 1, request.most_sweeps - used)
+            some, done = kernels.run(
+                *fixed, singles, limits, table, effects, last_effects, state, some
+            )
+            used += some
+        gains = state[kernels.GAIN, :count]
+        units = np.where((gains > 0) & (gains < np.inf), slopes / sizes, 0)
+        kernels.add_moves(table, limits, units, penalty, coefs)
+        return used, done and bool(np.isfinite(gains).all())
