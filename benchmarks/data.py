@@ -98,6 +98,40 @@ class Synthetic:
 
 
 @dataclass(frozen=True)
+class Text(Synthetic):
+    """TF-IDF of `values` words drawn by Zipf's law, in documents of unequal length."""
+
+    def matrix(self, random):
+        from sklearn.feature_extraction.text import TfidfTransformer
+
+        lengths = random.lognormal(sigma=0.7, size=self.rows)
+        rows = random.choice(self.rows, self.values, p=lengths / lengths.sum())
+        words = _zipf(self.columns, self.values, random)
+        counts = sparse.csr_matrix((np.ones(self.values), (rows, words)), (self.rows, self.columns))
+        return standardized(TfidfTransformer().fit_transform(counts))
+
+
+@dataclass(frozen=True)
+class Clicks(Synthetic):
+    """Indicators of `values` / `rows` categories, from a few levels to very many, by Zipf's law."""
+
+    def matrix(self, random):
+        shares = np.geomspace(1, 500, min(max(self.values // self.rows, 1), self.columns))
+        sizes = np.maximum(self.columns * shares // shares.sum(), 1).astype(int)
+        sizes[-1] += self.columns - sizes.sum()
+        levels = [_zipf(size, self.rows, random) for size in sizes]
+        columns = (np.transpose(levels) + np.cumsum(sizes) - sizes).ravel()
+        rows = np.repeat(np.arange(self.rows), len(sizes))
+        shape = self.rows, self.columns
+        return sparse.csc_matrix((np.ones(len(rows)), (rows, columns)), shape)
+
+
+def _zipf(kinds, draws, random):
+    shares = 1 / np.arange(1, kinds + 1)
+    return random.choice(kinds, draws, p=shares / shares.sum())
+
+
+@dataclass(frozen=True)
 class Real:
     """A reference table with its categories one-hot; "diabetes" is scikit-learn's copy.
 

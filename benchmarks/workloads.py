@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
-from benchmarks.data import Real, Synthetic
+from benchmarks.data import Clicks, Real, Synthetic, Text
 
 GB = 1e9
 
@@ -58,6 +58,11 @@ MEDIUM = {
     "tall": Synthetic(50_000, 100, 20, chain=0.6),
     "wide": Synthetic(200, 10_000, 20, chain=0.6),
     "sparse": Synthetic(2000, 10_000, 50, values=100_000),
+}
+# Sparse data as it is met in practice, with a few full columns and very many thin ones.
+SKEWED = {
+    "tfidf": Text(4000, 20_000, 100, values=400_000),
+    "clicks": Clicks(20_000, 10_000, 1000, values=300_000),
 }
 
 SKLEARN = ("scikit-learn",)
@@ -134,14 +139,14 @@ def _other_losses():
         "multinomial": {},
     }
     for loss, rivals in peers.items():
-        for name, data in (MEDIUM | real[loss]).items():
+        for name, data in (MEDIUM | SKEWED | real[loss]).items():
             # On large inputs SAGA is far behind, as are glum on wide ones and skglm on tall ones.
             small = name in ("small", "saheart", "biochemists")
             behind = () if small else ("scikit-learn", "skglm" if name == "tall" else "glum")
             near = tuple(peer for peer in rivals if peer not in behind)
             goals = {"loss": loss, "target": 2, "equal_target": 2 if name == "tall" else 4}
             yield Workload(f"glm/{loss}-path-{name}", "path", data, near, **goals)
-            if name not in ("chowdary", "imdb"):
+            if name not in ("chowdary", "imdb", *SKEWED):
                 # glum and skglm are behind on one path already, and a fold is one more path.
                 near = tuple(peer for peer in near if peer not in ("glum", "skglm"))
                 yield Workload(f"glm/{loss}-cv-{name}", "cv", data, near, target=5, loss=loss)
@@ -279,7 +284,9 @@ def _shapes():
     ridge = {"targets": 1000, "lam": 0.1, "l1_ratio": 0.0}
     yield Workload("shapes/1000-targets-ridge", "solve", many, SKLEARN, 2, **ridge)
     yield _path("shapes/dense-truth", Synthetic(3000, 4000, 2000, chain=0.3))
-    yield _path("shapes/imdb", IMDB)
+    yield _path("shapes/imdb", IMDB, target=1.5, equal_target=5)
+    for name, data in SKEWED.items():
+        yield _path(f"shapes/{name}", data, intercept=True, depth=1e-2)
 
 
 WORKLOADS = [
