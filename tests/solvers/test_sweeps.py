@@ -80,7 +80,7 @@ def test_sparse_paths_are_certified(loss, seed, monkeypatch):
     assert max(violation(X, y, path[k], **options) for k in (len(path) // 2, -1)) < 1e-6
 
 
-@pytest.mark.parametrize("loss", ["squared", "logistic"])
+@pytest.mark.parametrize("loss", ["squared", "logistic", riata.losses.Huber(0.3)])
 def test_sweeps_need_no_help_on_text(loss, sweeps_alone, monkeypatch):
     monkeypatch.setattr(choice, "MOST_FACTORED", 0)
     rng = np.random.default_rng(5)

@@ -13,6 +13,7 @@ import numpy as np
 from riata.design import LocalBlocks, Standardized
 from riata.design.gram import Hessian, ImplicitGram
 from riata.objective.likelihood import Curvature, Likelihood
+from riata.objective.losses.robust import ResidualLoss
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.lines import Lines
@@ -38,6 +39,9 @@ _MARGIN = 0.5
 _RUNS_ALONE = 4
 # For fewer lams than this, a pack for each row pays only while all the rows fit in a cache.
 _FEWEST_LAMS, _CACHED_ROWS = 3, 2**15
+# Where a loss is straight its model may have no minimum. It is bent there by this much for each
+# unit of the step's tolerance, so that steps near the answer are Newton's own.
+_CAUTION = 5.0
 
 # Newton's steps sweep the same columns many times, under changing weights.
 _ARRANGED: WeakKeyDictionary[Any, tuple[Floats, Columns]] = WeakKeyDictionary()
@@ -95,7 +99,8 @@ def newton_sweeps(
     likelihood: Likelihood, request: Request, pulls: Floats, coefs: Floats
 ) -> tuple[int, bool]:
     """One run on the quadratic model around `coefs`, for a likelihood that `suits_sweeps`."""
-    ((_, sweeps, centres),) = _likelihood_blocks(likelihood, coefs, request.penalty)
+    caution = np.minimum(_CAUTION * request.tolerances, 1)
+    ((_, sweeps, centres),) = _likelihood_blocks(likelihood, coefs, request.penalty, caution)
     return sweeps.improve(request, pulls, coefs, centres)
 
 
@@ -120,7 +125,7 @@ def _blocks(hessian: Hessian, penalty: ElasticNet) -> Iterator[_Block]:
 
 
 def _likelihood_blocks(
-    likelihood: Likelihood, coefs: Floats, penalty: ElasticNet
+    likelihood: Likelihood, coefs: Floats, penalty: ElasticNet, caution: Floats | None = None
 ) -> Iterator[_Block]:
     """One for each output, under its own curvature in each row."""
     if not isinstance(likelihood.blocks, LocalBlocks):
@@ -134,7 +139,13 @@ def _likelihood_blocks(
         each = [design.times(coefs[:, part]) for design, part in pairs]
         scores = each[0][:, None] if len(each) == 1 else np.stack(each, axis=1)
         scores = scores if rows.offset is None else scores + rows.offset
-        pieces.append(likelihood.loss.curvature(rows.targets, scores).diagonal() * rows.weights)
+        loss = likelihood.loss
+        bends = loss.curvature(rows.targets, scores).diagonal()
+        if caution is not None and isinstance(loss, ResidualLoss):
+            delta = loss.slopes[1]  # With the curvature δ/|r|, a model would lie above the loss.
+            bound = delta / np.maximum(np.abs(rows.targets - scores), delta)
+            bends = np.maximum(bends, caution[:, None, None] * bound)
+        pieces.append(bends * rows.weights)
     weights = pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=2)
     for output, part in enumerate(likelihood.parts):
         designs = [rows.designs[output].design for rows in blocks]
