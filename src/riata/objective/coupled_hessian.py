@@ -10,7 +10,8 @@ from riata.objective.losses.loss import RowCurvature
 from riata.support.arrays import Floats
 from riata.support.threads import checkpoint
 
-_COLUMNS_AT_ONCE = 16
+# Columns are multiplied a few at a time: fewer on many rows, where their scores take much room.
+_COLUMNS_AT_ONCE, _FEWER_AT_ONCE, _MANY_ROWS = 32, 8, 8192
 # With no more coefficients than this, the exact Hessian costs no more than a probed one.
 _FEW = 32
 # With fewer rows than this for each, a probed one is too far off.
@@ -32,9 +33,10 @@ def coupled_hessian(design: Affine, curvature: RowCurvature, probes: Floats | No
 
 def _exact(design: Affine, curvature: RowCurvature, size: int) -> Floats:
     hessian, multiply = np.empty((size, size)), curvature.product(design.weights)
-    for start in range(0, size, _COLUMNS_AT_ONCE):
+    step = _COLUMNS_AT_ONCE if len(design.weights) < _MANY_ROWS else _FEWER_AT_ONCE
+    for start in range(0, size, step):
         checkpoint()
-        units = np.eye(min(_COLUMNS_AT_ONCE, size - start), size, start)
+        units = np.eye(min(step, size - start), size, start)
         hessian[start : start + len(units)] = design.correlate(multiply(design.times(units)))
     return np.asarray((hessian + hessian.T) / 2)
 
@@ -42,7 +44,9 @@ def _exact(design: Affine, curvature: RowCurvature, size: int) -> Floats:
 def _probed(design: Affine, curvature: RowCurvature, probes: Floats) -> Floats:
     """With MV(VᵀMV)⁺VᵀM for M (Nyström), which is no larger, and the same along the probes V."""
     own = curvature.diagonal()[0]
-    common = own * design.weights * probes - curvature.product(design.weights)(probes.copy())
+    common, weighted = curvature.product(design.weights)(probes.copy()), own * design.weights
+    for line, probe in zip(common, probes, strict=True):
+        np.subtract(weighted * probe, line, out=line)
     values, vectors = np.linalg.eigh(common @ probes.T)
     kept = values > _RESOLVED * values[-1]
     factor = (vectors[:, kept] / np.sqrt(values[kept])).T @ design.correlate(common)

@@ -25,6 +25,7 @@ from riata.support.threads import split_evenly
 # that the block is still in cache for its second product and the scores stay small.
 _BLOCK_VALUES = 2**20
 _BLOCK_ROWS = 2048, 8192
+_LARGE_VALUES = 2**23  # 64 MB
 
 _NOTHING = np.zeros(0)
 
@@ -95,6 +96,13 @@ class Likelihood:
     @property
     def couples_sparse_rows(self) -> bool:
         return not self.loss.sums_over_rows and self.blocks.reduce(_is_sparse, max)
+
+    @property
+    def is_large(self) -> bool:
+        """Whether X is dense and in memory, and a copy of it would matter."""
+        if not isinstance(self.blocks, LocalBlocks) or self.blocks.reduce(_is_sparse, max):
+            return False
+        return self.blocks.reduce(_row_count, operator.add) * self.columns > _LARGE_VALUES
 
     def has_fewer_rows(self, than: int) -> bool:
         return self.is_one_block and self.blocks.reduce(_row_count, max) < than

@@ -17,6 +17,9 @@ from riata.support.native import LANES
 _FEW_VARIABLES = 64
 # With fewer rows than this for each coefficient, the end of a path is near a perfect fit.
 _CROWDED_ROWS = 4
+# The largest share of the columns in a working set. For a large X, that and the scores must stay
+# under half of its size, and those of coupled rows take as much room as this many columns.
+_MOST_COPIED, _MOST_OF_LARGE, _SCORES = 0.6, 0.4, 36
 
 
 @dataclass
@@ -40,8 +43,10 @@ class LikelihoodProblem:
 
     def working_set(self, wanted: Indices) -> Indices:
         """A working set is a copy of its columns, which is not worth making for most of them."""
-        size = self.penalty.size
-        if size <= _FEW_VARIABLES or len(wanted) > 0.6 * size:
+        size, share = self.penalty.size, _MOST_COPIED
+        if self.likelihood.is_large:
+            share = _MOST_OF_LARGE - (not self.likelihood.loss.sums_over_rows) * _SCORES / size
+        if size <= _FEW_VARIABLES or len(wanted) > share * size:
             return np.arange(size)
         return wanted
 
