@@ -1,6 +1,6 @@
 """Conjugate gradients for groups, where too many columns are active to factor.
 
-They work on b = l1·β, in the order of the groups. A group of norm N along the unit vector u bends
+They work on b = l1·β, laid out in `Layers`. A group of norm N along the unit vector u bends
 the objective by lam·(I − uuᵀ)/N, which with the diagonal of H is the preconditioner. A group that
 the expected step would carry past zero aims to land on it instead. Each step is the exact minimum
 along its direction, so the objective always falls. Several lams share each product with H.
@@ -10,9 +10,17 @@ import numpy as np
 
 from riata.objective.certificate import violation_scale
 from riata.objective.penalties.group_net import GroupNet
+from riata.solvers.quadratic.layers import (
+    Layers,
+    add_scaled,
+    group_dots,
+    output_dots,
+    subtract_by_output,
+)
 from riata.solvers.quadratic.problem import Quadratic, block_of
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel, subroutine
+from riata.support.native import line_of
 from riata.support.threads import checkpoint
 
 # The expected step, as a multiple of the last.
@@ -29,9 +37,12 @@ _SLOPE_LEFT, _MOST_SEARCHES = 1e-3, 40
 # What is carried for each lam...
 _SLOPE, _REACH, _LAST_STEP, _LIVE = range(4)
 # ...for each of its coefficients...
-_COEF, _PULL, _DIRECTION, _RIDGE, _DIAGONAL, _COMMON = range(6)
-# ...and for each of its groups: b·b, b·d and d·d for the direction d, whether it lands, and lam/N.
-_SQUARE, _OVERLAP, _LENGTH, _LANDING, _BEND = range(5)
+_COEF, _PULL, _DIRECTION, _DIAGONAL, _COMMON = range(5)
+# ...and for each of its groups: b·b, b·d and d·d for the direction d, whether it lands, and ΣHⱼⱼ.
+_SQUARE, _OVERLAP, _LENGTH, _LANDING, _TRACE = range(5)
+# What one iteration needs for each coefficient, and for each group.
+_CHANGE, _DESCENT, _SCALED, _SHARES, _REST, _WEIGHTED = range(6)
+_BEND, _TURN, _EXCESS, _NONZERO, _ENTRY, _FIRST, _SECOND = range(7)
 
 
 def group_gradients(
@@ -40,37 +51,29 @@ def group_gradients(
     """Improve `coefs` in place. Returns the iterations used, and whether all met the tolerance."""
     hessian, penalty = problem.hessian, problem.penalty
     assert isinstance(penalty, GroupNet)
-    l1, l2, members, starts = penalty.arrays
-    inverse, outputs = 1 / np.where(l1 > 0, l1, 1)[members], block_of(hessian)[1]
+    outputs = block_of(hessian)[1]
+    layers = Layers.of(penalty, outputs)
+    members, inverse, ridge = layers.members, layers.inverse, lams[:, None] * layers.ridge
     pulls, diagonal = problem.linear - hessian.product(coefs), hessian.diagonal()
     diagonal = np.maximum(diagonal, 1e-12 * diagonal.max() + 1e-100)
-    memory = np.zeros((len(lams), 6, len(members)))
+    memory = np.zeros((len(lams), 5, len(members)))
     memory[:, _COEF] = coefs[:, members] / inverse
-    memory[:, _RIDGE] = lams[:, None] * (l2[members] * inverse**2)
-    memory[:, _PULL] = pulls[:, members] * inverse - memory[:, _RIDGE] * memory[:, _COEF]
-    memory[:, _DIAGONAL] = memory[:, _RIDGE] + diagonal[members] * inverse**2
+    memory[:, _PULL] = pulls[:, members] * inverse - ridge * memory[:, _COEF]
+    memory[:, _DIAGONAL] = ridge + diagonal[members] * inverse**2
     memory[:, _COMMON] = _common_factor(problem, diagonal, len(lams))[:, members] * inverse
-    sums = np.zeros((len(lams), len(starts) - 1, 5))
+    sums = np.zeros((len(lams), 5, len(layers.largest)))
+    sums[:, _TRACE] = np.bincount(layers.groups(), memory[0, _DIAGONAL])
     states = np.tile([0.0, 0.0, 0.5, 1.0], (len(lams), 1))
     directions, products = np.zeros(coefs.shape), np.zeros(coefs.shape)
-    largest, owners = np.maximum.reduceat(l1[members], starts[:-1]), members * outputs // len(l1)
-    fixed = (
-        lams,
-        tolerances,
-        members,
-        starts,
-        inverse,
-        largest,
-        owners,
-        outputs,
-        problem.target_spread,
-    )
+    fixed = lams, tolerances, layers, problem.target_spread
     used, unsolved = 0, _iterate(memory, sums, states, directions, products, *fixed)
     while unsolved and used < most_iterations:
         checkpoint()
         # With several outputs, a lam that is solved would fill lanes that the others can use.
-        live = np.flatnonzero(states[:, _LIVE]) if outputs > 1 else slice(None)
-        products[live] = hessian.product(directions[live])
+        if outputs > 1 and len(live := np.flatnonzero(states[:, _LIVE])) < len(lams):
+            products[live] = hessian.product(directions[live])
+        else:
+            products = np.ascontiguousarray(hessian.product(directions))
         used, unsolved = used + 1, _iterate(memory, sums, states, directions, products, *fixed)
     coefs[:, members] = memory[:, _COEF] * inverse
     return used, not unsolved
@@ -98,26 +101,23 @@ def _iterate(
     products: Floats,
     lams: Floats,
     tolerances: Floats,
-    members: Indices,
-    starts: Indices,
-    inverse: Floats,
-    largest: Floats,
-    owners: Indices,
-    outputs: int,
+    layers: Layers,
     target_spread: float,
 ) -> bool:
     """Step along each direction and choose the next; return whether any lam is unsolved."""
-    scratch, unsolved = np.empty((4, len(members))), False
-    change, descent, scaled, shares = scratch[0], scratch[1], scratch[2], scratch[3]
+    members, inverse, ridge, largest = layers.members, layers.inverse, layers.ridge, layers.largest
+    scratch, notes, unsolved = np.empty((6, len(members))), np.empty((7, len(largest))), False
+    change, scaled, breaches = scratch[_CHANGE], scratch[_SCALED], notes[_FIRST]
     for k, lam in enumerate(lams):
-        memory, sums, state = memories[k], all_sums[k], states[k]
+        memory, sums, state, product = memories[k], all_sums[k], states[k], products[k]
         if not state[_LIVE]:
             continue
         coef, pull, direction = memory[_COEF], memory[_PULL], memory[_DIRECTION]
-        ridge, diagonal = memory[_RIDGE], memory[_DIAGONAL]
         curvature = step = 0.0
         for i in range(len(members)):
-            change[i] = products[k, np.uintp(members[i])] * inverse[i] + ridge[i] * direction[i]
+            change[i] = product[members[i]]
+        for i in range(len(members)):
+            change[i] = change[i] * inverse[i] + lam * ridge[i] * direction[i]
             curvature += direction[i] * change[i]
         if state[_SLOPE] > 0:
             state[_LAST_STEP] = _best_step(sums, largest, lam, curvature, state)
@@ -125,146 +125,153 @@ def _iterate(
         for i in range(len(members)):
             coef[i] += step * direction[i]
             pull[i] -= step * change[i]
+        _measure_groups(memory, sums, layers, lam, step == state[_REACH], notes)
+        curvature += _descend(memory, layers.ends, notes, scratch)
 
-        # Each group's steepest descent. `change` and `curvature` gain the bend of its norm.
         breaching = False
         for g in range(len(largest)):
-            first, stop = np.uintp(starts[g]), np.uintp(starts[g + 1])
-            if sums[g, _LANDING] and step == state[_REACH]:
-                for i in range(first, stop):
-                    coef[i] = 0.0
-            threshold = lam if largest[g] > 0 else 0.0
-            square = reach = turn = effect = breach = 0.0
-            for i in range(first, stop):
-                square, reach = square + coef[i] * coef[i], reach + pull[i] * pull[i]
-                turn, effect = turn + coef[i] * direction[i], effect + (diagonal[i] * coef[i]) ** 2
-            if square > 0 and effect < (_NEGLIGIBLE * threshold) ** 2:
-                square = 0.0
-                for i in range(first, stop):
-                    coef[i] = 0.0
-            sums[g, _SQUARE] = square
-            if square > 0:
-                bend = sums[g, _BEND] = threshold / np.sqrt(square)
-                turn /= square
-                for i in range(first, stop):
-                    descent[i], shares[i] = pull[i] - bend * coef[i], 1 / (diagonal[i] + bend)
-                    across = direction[i] - turn * coef[i]
-                    change[i] += bend * across
-                    curvature += bend * across * across
-                    breach += descent[i] * descent[i]
-            else:
-                excess = stiffness = 0.0
-                if reach > threshold * threshold:
-                    excess = 1 - threshold / np.sqrt(reach)
-                    for i in range(first, stop):
-                        stiffness += diagonal[i] * pull[i] * pull[i]
-                breach, share = reach * excess * excess, excess and excess * reach / stiffness
-                for i in range(first, stop):
-                    descent[i], scaled[i] = excess * pull[i], share * pull[i]
-                    shares[i] = direction[i] = 0.0
-            if not breaching:
-                scale = violation_scale(lam * largest[g], target_spread) / (largest[g] or 1.0)
-                breaching = breach > (tolerances[k] * scale) ** 2
-
+            scale = violation_scale(lam * largest[g], target_spread) / (largest[g] or 1.0)
+            if breaches[g] > (tolerances[k] * scale) ** 2:
+                breaching = True
+                break
         if breaching:
-            _precondition(memory, sums, starts, owners, outputs, descent, shares, scaled)
+            _precondition(memory, layers, notes, scratch)
             overlap = 0.0
             for i in range(len(members)):
                 overlap += scaled[i] * change[i]
             momentum = max(-overlap / curvature, 0.0) if curvature > 0 else 0.0
             for attempt in range(3):
-                _aim(coef, descent, scaled, momentum, starts, largest, direction, sums, state)
+                _aim(memory, scratch, momentum, layers, notes, sums, state)
                 if state[_SLOPE] > 0:
                     break
                 # Start afresh; and failing that, let each group go downhill on its own.
                 momentum = 0.0
                 for i in range(len(members) if attempt else 0):
-                    scaled[i] = shares[i] * descent[i] if shares[i] else scaled[i]
-        state[_LIVE], unsolved = breaching, unsolved or breaching
+                    if scratch[_SHARES, i]:
+                        scaled[i] = scratch[_SHARES, i] * scratch[_DESCENT, i]
+        state[_LIVE], unsolved, out = breaching, unsolved or breaching, directions[k]
         for i in range(len(members)):
-            directions[k, np.uintp(members[i])] = direction[i] * inverse[i] * breaching
+            out[members[i]] = direction[i] * inverse[i] * breaching
     return unsolved
 
 
 @subroutine
-def _precondition(
-    memory: Floats,
-    sums: Floats,
-    starts: Indices,
-    owners: Indices,
-    outputs: int,
-    descent: Floats,
-    shares: Floats,
-    scaled: Floats,
+def _measure_groups(
+    memory: Floats, sums: Floats, layers: Layers, lam: float, landed: bool, notes: Floats
 ) -> None:
+    """Which groups are nonzero, with the bend lam/N and b·d/N² of those.
+
+    Each of the others has the share of its pull that is in excess, and its step along that pull.
+    """
+    ends, largest, diagonal = layers.ends, layers.largest, memory[_DIAGONAL]
+    squares, landing, reaches, stiffness = (
+        sums[_SQUARE],
+        sums[_LANDING],
+        notes[_FIRST],
+        notes[_SECOND],
+    )
+    bends, turns, excesses = notes[_BEND], notes[_TURN], notes[_EXCESS]
+    nonzero, entries, traces = notes[_NONZERO], notes[_ENTRY], sums[_TRACE]
+    group_dots(memory[_COEF], memory[_COEF], ends, squares)
+    group_dots(memory[_COEF], memory[_DIRECTION], ends, turns)
+    group_dots(memory[_PULL], memory[_PULL], ends, reaches)
+    group_dots(memory[_PULL], memory[_PULL], ends, stiffness, diagonal)
+    for g in range(len(largest)):
+        threshold = lam if largest[g] > 0 else 0.0
+        gone = (landed & (landing[g] > 0)) | (
+            squares[g] * traces[g] ** 2 < (_NEGLIGIBLE * threshold) ** 2
+        )
+        squares[g] = 0.0 if gone else squares[g]
+    for g in range(len(largest)):
+        threshold, square = lam if largest[g] > 0 else 0.0, squares[g]
+        inverse = 1 / np.sqrt(square if square > 0 else reaches[g])
+        bends[g] = threshold * inverse
+        turns[g] = turns[g] * inverse * inverse if square > 0 else 0.0
+    for g in range(len(largest)):
+        square, bend = squares[g], bends[g]
+        excess = 1 - bend if bend < 1 else 0.0
+        entries[g] = excess * reaches[g] / stiffness[g] if (square == 0) & (excess > 0) else 0.0
+        excesses[g] = 1.0 if square > 0 else excess
+    for g in range(len(largest)):
+        nonzero[g], bends[g] = squares[g] > 0, bends[g] if squares[g] > 0 else 0.0
+
+
+@subroutine
+def _descend(memory: Floats, ends: Indices, notes: Floats, scratch: Floats) -> float:
+    """Each group's steepest descent, with its square in `_FIRST`.
+
+    The change in the pull gains the bend of the norms. Returns what that adds to the curvature.
+    """
+    bends, turns, excesses, nonzero = notes[_BEND], notes[_TURN], notes[_EXCESS], notes[_NONZERO]
+    curvature = 0.0
+    for a in range(len(ends) - 1):
+        first, count = ends[a], ends[a + 1] - ends[a]
+        coef, direction = line_of(memory, _COEF, first), line_of(memory, _DIRECTION, first)
+        pull, diagonal = line_of(memory, _PULL, first), line_of(memory, _DIAGONAL, first)
+        change, descent = line_of(scratch, _CHANGE, first), line_of(scratch, _DESCENT, first)
+        shares = line_of(scratch, _SHARES, first)
+        for g in range(count):
+            coef[g] *= nonzero[g]
+            direction[g] *= nonzero[g]
+        for g in range(count):
+            descent[g] = excesses[g] * pull[g] - bends[g] * coef[g]
+            shares[g] = nonzero[g] / (diagonal[g] + bends[g])
+        for g in range(count):
+            across = direction[g] - turns[g] * coef[g]
+            change[g] += bends[g] * across
+            curvature += bends[g] * across * across
+    group_dots(scratch[_DESCENT], scratch[_DESCENT], ends, notes[_FIRST])
+    return curvature
+
+
+@subroutine
+def _precondition(memory: Floats, layers: Layers, notes: Floats, scratch: Floats) -> None:
     """scaled = MᵀP⁻¹M·descent on the nonzero groups, where P = diag(H) + bend·(I − uuᵀ).
 
     With S = diag(shares), M = I − α·wwᵀS shrinks the common factor w by √(1 + wᵀSw).
     """
-    coef, diagonal, common = memory[_COEF], memory[_DIAGONAL], memory[_COMMON]
-    totals, scratch = np.zeros((3, outputs)), np.empty((3, len(coef)))
-    alphas, before, after = totals[0], totals[1], totals[2]
-    weighted, moving, rest = scratch[0], scratch[1], scratch[2]
+    coef, diagonal, common, ends = memory[_COEF], memory[_DIAGONAL], memory[_COMMON], layers.ends
+    descent, shares, scaled = scratch[_DESCENT], scratch[_SHARES], scratch[_SCALED]
+    weighted, rest, radial, yielding = (
+        scratch[_WEIGHTED],
+        scratch[_REST],
+        notes[_FIRST],
+        notes[_SECOND],
+    )
     for i in range(len(coef)):
-        weighted[i], moving[i] = common[i] * shares[i], common[i] if shares[i] > 0 else 0.0
-        rest[i] = descent[i]
-    _dots(weighted, common, owners, alphas)
-    _dots(weighted, descent, owners, before)
-    for k in range(outputs):
+        weighted[i], scaled[i] = common[i] * shares[i], descent[i]
+    alphas = output_dots(weighted, common, layers)
+    for k in range(len(alphas)):
         alphas[k] = 1 / (1 + alphas[k] + np.sqrt(1 + alphas[k]))
-    _subtract(alphas, before, common, owners, rest)
-    for g in range(len(sums)):
-        if sums[g, _SQUARE] > 0:
-            first, stop = np.uintp(starts[g]), np.uintp(starts[g + 1])
-            radial = yielding = 0.0
-            for i in range(first, stop):
-                radial += coef[i] * shares[i] * rest[i]
-                yielding += coef[i] * shares[i] * coef[i] * diagonal[i]
-            radial *= sums[g, _BEND] / yielding
-            for i in range(first, stop):
-                scaled[i] = shares[i] * (rest[i] + radial * coef[i])
-    _dots(moving, scaled, owners, after)
-    _subtract(alphas, after, weighted, owners, scaled)
-
-
-@subroutine
-def _dots(left: Floats, right: Floats, owners: Indices, totals: Floats) -> None:
-    """Add each output's part of left·right to its total. For a single output this vectorizes."""
-    if len(totals) == 1:
-        total = 0.0
-        for i in range(len(left)):
-            total += left[i] * right[i]
-        totals[0] += total
-    else:
-        for i in range(len(left)):
-            totals[np.uintp(owners[i])] += left[i] * right[i]
-
-
-@subroutine
-def _subtract(alphas: Floats, totals: Floats, vector: Floats, owners: Indices, out: Floats) -> None:
-    """out −= α·total·vector, each entry with its own output's α and total."""
-    if len(totals) == 1:
-        amount = alphas[0] * totals[0]
-        for i in range(len(out)):
-            out[i] -= amount * vector[i]
-    else:
-        for i in range(len(out)):
-            out[i] -= alphas[np.uintp(owners[i])] * totals[np.uintp(owners[i])] * vector[i]
+    subtract_by_output(alphas, output_dots(weighted, descent, layers), common, layers, scaled)
+    for i in range(len(coef)):
+        scaled[i] *= shares[i]
+        rest[i] = shares[i] * coef[i]
+    group_dots(coef, scaled, ends, radial)
+    group_dots(rest, coef, ends, yielding, diagonal)
+    bends = notes[_BEND]
+    for g in range(len(radial)):
+        radial[g] = radial[g] * bends[g] / yielding[g] if yielding[g] > 0 else 0.0
+    add_scaled(radial, rest, ends, scaled)
+    subtract_by_output(alphas, output_dots(common, scaled, layers), weighted, layers, scaled)
+    add_scaled(notes[_ENTRY], memory[_PULL], ends, scaled)
 
 
 @subroutine
 def _best_step(sums: Floats, largest: Floats, lam: float, curvature: float, state: Floats) -> float:
     """Where the slope along the direction is 0: by Newton's method, kept within a bracket."""
     step, low, high, level = 0.0, 0.0, np.inf, 0.0
+    squares, overlaps, lengths = sums[_SQUARE], sums[_OVERLAP], sums[_LENGTH]
     for search in range(_MOST_SEARCHES):
         rise = bend = 0.0
-        for g in range(len(sums)):
-            square, overlap, length = sums[g, _SQUARE], sums[g, _OVERLAP], sums[g, _LENGTH]
-            if square > 0 and largest[g] > 0 and not sums[g, _LANDING]:
-                now = max(square + step * (2 * overlap + step * length), 1e-16 * square)
-                inverse = 1 / np.sqrt(now)
-                rise += (overlap + step * length) * inverse
-                bend += max(square * length - overlap * overlap, 0.0) * inverse / now
+        for g in range(len(squares)):
+            square, overlap, length = squares[g], overlaps[g], lengths[g]
+            inverse = 1 / np.sqrt(
+                max(square + step * (2 * overlap + step * length), 1e-16 * square)
+            )
+            inverse = inverse if (square > 0) & (largest[g] > 0) else 0.0
+            rise += (overlap + step * length) * inverse
+            bend += max(square * length - overlap * overlap, 0.0) * inverse * inverse * inverse
         level = level if search else rise
         slope = state[_SLOPE] - step * curvature - lam * (rise - level)
         if abs(slope) <= _SLOPE_LEFT * state[_SLOPE]:
@@ -279,36 +286,38 @@ def _best_step(sums: Floats, largest: Floats, lam: float, curvature: float, stat
 
 @subroutine
 def _aim(
-    coef: Floats,
-    descent: Floats,
-    scaled: Floats,
+    memory: Floats,
+    scratch: Floats,
     momentum: float,
-    starts: Indices,
-    largest: Floats,
-    direction: Floats,
+    layers: Layers,
+    notes: Floats,
     sums: Floats,
     state: Floats,
 ) -> None:
     """Set the next direction, the objective's slope along it, and the longest step it allows."""
-    expected, slope = _EXPECTED_STEP * state[_LAST_STEP], 0.0
-    state[_REACH] = np.inf
+    coef, direction, ends = memory[_COEF], memory[_DIRECTION], layers.ends
+    descent, scaled, largest = scratch[_DESCENT], scratch[_SCALED], layers.largest
+    squares, overlaps, lengths, landing = (
+        sums[_SQUARE],
+        sums[_OVERLAP],
+        sums[_LENGTH],
+        sums[_LANDING],
+    )
+    expected, slope, state[_REACH] = _EXPECTED_STEP * state[_LAST_STEP], 0.0, np.inf
     for i in range(len(coef)):
         direction[i] = scaled[i] + momentum * direction[i]
-    for g in range(len(sums)):
-        first, stop = np.uintp(starts[g]), np.uintp(starts[g + 1])
-        overlap = length = 0.0
-        for i in range(first, stop):
-            overlap, length = overlap + coef[i] * direction[i], length + direction[i] * direction[i]
-        landing = largest[g] > 0 and overlap * expected < -sums[g, _SQUARE]
-        if landing:
-            outward = 0.0
-            for i in range(first, stop):
-                outward += coef[i] * descent[i]
-            landing, overlap, length = outward < 0, 0.0, 0.0  # If that is uphill, the group waits.
-            for i in range(first, stop):
-                direction[i] = -coef[i] / expected * landing
-            state[_REACH] = expected if landing else state[_REACH]
-        sums[g, _OVERLAP], sums[g, _LENGTH], sums[g, _LANDING] = overlap, length, landing
+    group_dots(coef, direction, ends, overlaps)
+    group_dots(direction, direction, ends, lengths)
+    for g in range(len(largest)):
+        landing[g] = 0.0
+        if (overlaps[g] * expected < -squares[g]) & (largest[g] > 0):
+            outward, size = 0.0, 0
+            while size < len(ends) - 1 and ends[size] + g < ends[size + 1]:
+                outward, size = outward + coef[ends[size] + g] * descent[ends[size] + g], size + 1
+            landing[g], overlaps[g], lengths[g] = outward < 0, 0.0, 0.0  # Uphill, the group waits.
+            for a in range(size):
+                direction[ends[a] + g] = -coef[ends[a] + g] / expected * landing[g]
+            state[_REACH] = expected if landing[g] else state[_REACH]
     for i in range(len(coef)):
         slope += direction[i] * descent[i]
     state[_SLOPE] = slope
