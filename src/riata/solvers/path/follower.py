@@ -6,22 +6,32 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from riata.objective.penalties.group_net import GroupNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.quadratic.problem import extrapolate, first_batch, predict_coefs
 from riata.support.arrays import Floats, Indices
 from riata.support.progress import report
 from riata.support.threads import checkpoint
 
-# A coefficient joins the working set if its pull is within this share of its threshold: as
-# extrapolated, or as measured at a nearly right answer. Missing one costs a pass over all columns.
-_PREDICTED_MARGIN = 0.9
-_MEASURED_MARGIN = 0.93
-# An iterative solver first goes only this far, which is enough to tell the right working set.
-_ROUGH_TOLERANCE = 3e-2
 # A breach outside the working set below this is a tie with a column inside it.
 _TIE = 1e-11
 # A working set no larger than this is left to the active-set method, which minds no copies.
 _FEW = 200
+
+
+class _Screening(NamedTuple):
+    """A coefficient joins the working set if its pull is within a share of its threshold.
+
+    Missing one costs a pass over all columns.
+    """
+
+    predicted: float  # that share, for an extrapolated pull
+    measured: float  # and for one measured at a nearly right answer
+    rough_tolerance: float  # An iterative solver first goes this far, to tell the right set.
+
+
+# A group's pull is a mean of squares, so far more groups than columns come near their threshold.
+_FOR_COLUMNS, _FOR_GROUPS = _Screening(0.9, 0.93, 3e-2), _Screening(0.94, 0.985, 3e-3)
 
 
 class Restriction(Protocol):
@@ -110,12 +120,16 @@ class PathFollower:
     tolerance: float
     most_added: int  # to the working set at once; the rank, where that limits the active set
     _smooth: Indices = field(init=False)
+    _screening: _Screening = field(init=False)
     _copies_tie: bool = field(init=False)  # Whether one of some copies can do the work of all.
 
     _missed: bool = field(init=False, default=False)  # Whether the last first guess did.
 
     def __post_init__(self) -> None:
         self._smooth = np.flatnonzero(~self.problem.penalty.thresholded())
+        self._screening = (
+            _FOR_GROUPS if isinstance(self.problem.penalty, GroupNet) else _FOR_COLUMNS
+        )
         self._copies_tie = self.problem.penalty.copies_tie()
 
     def follow(
@@ -148,7 +162,7 @@ class PathFollower:
         """The working set that should do down to `lam`."""
         ratios = self.problem.penalty.entry_ratios(extrapolate(last.lams, last_pulls, lam), lam)
         kept = last.take(slice(-1, None)).support()
-        return self._grow(kept, ratios, _PREDICTED_MARGIN, self._copies_tie)
+        return self._grow(kept, ratios, self._screening.predicted, self._copies_tie)
 
     def _settle(
         self, lams: Floats, variables: Indices, starts: Floats
@@ -171,7 +185,7 @@ class PathFollower:
                 )
             )
             coefs = restriction.minimize(
-                lams, starts, _ROUGH_TOLERANCE if rough else self.tolerance
+                lams, starts, self._screening.rough_tolerance if rough else self.tolerance
             )
             pulls, losses = restriction.measure(coefs)
             inside, outside = self._violations(pulls, coefs, lams, variables, penalty)
@@ -192,7 +206,9 @@ class PathFollower:
             del pulls, restriction
             # Never shrinking after the first tries guarantees an end.
             kept = points.support() if attempt < 4 else variables
-            variables = self._grow(kept, ratios, _MEASURED_MARGIN, self._copies_tie and attempt < 4)
+            variables = self._grow(
+                kept, ratios, self._screening.measured, self._copies_tie and attempt < 4
+            )
             starts = points.on(variables)
         return [*solved, points], last_pulls
 
