@@ -102,7 +102,7 @@ class Likelihood:
         """Whether X is dense and in memory, and a copy of it would matter."""
         if not isinstance(self.blocks, LocalBlocks) or self.blocks.reduce(_is_sparse, max):
             return False
-        return self.blocks.reduce(_row_count, operator.add) * self.columns > _LARGE_VALUES
+        return bool(self.blocks.reduce(_row_count, operator.add) * self.columns > _LARGE_VALUES)
 
     def has_fewer_rows(self, than: int) -> bool:
         return self.is_one_block and self.blocks.reduce(_row_count, max) < than
