@@ -211,7 +211,9 @@ def _as_groups(column_groups: ArrayLike, weights: Floats) -> Indices | None:
             "Give a label for each column."
         )
     plain = labels.tolist()
-    wrong = np.array([not np.isscalar(label) or label != label for label in plain])
+    wrong = np.array(
+        [type(each) is not int and (not np.isscalar(each) or each != each) for each in plain]
+    )
     _refuse_where(wrong, "column_groups has no label", "Give each column a number or a name.")
     firsts: dict[object, int] = {}
     leaders = np.array([firsts.setdefault(label, j) for j, label in enumerate(plain)])

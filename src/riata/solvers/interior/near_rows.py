@@ -17,8 +17,9 @@ from riata.design.affine import Affine, Held
 from riata.objective.likelihood import Likelihood, LikelihoodBlock
 from riata.objective.losses.robust import ResidualLoss
 from riata.objective.penalties.elastic_net import ElasticNet
+from riata.solvers.interior.basis import Basis
 from riata.solvers.interior.interior_point import InteriorPoint, Rows, is_on_fit
-from riata.solvers.interior.pivots import Pivots
+from riata.solvers.interior.pivots import follow_by_pivots
 from riata.support.arrays import Floats, Indices, Mask
 
 # With fewer rows than this, or than this many for each coefficient, more would cost no more.
@@ -112,9 +113,8 @@ class NearRows:
         columns, (low, high) = np.ones((len(start), len(targets))), self.loss.slopes
         columns[:-1] = _as_array(rows.designs[0].design).T
         start = start.clip(penalty.lower, penalty.upper)
-        coefs, chosen = Pivots.at(start, columns, targets, rows.weights, low, unit).follow(
-            lams, penalty
-        )
+        basis = Basis.at(start, columns, targets, rows.weights, low, unit)
+        coefs, chosen = follow_by_pivots(basis, lams, penalty)
         if not len(coefs):
             return []
         coefs[(np.abs(coefs) < _NEGLIGIBLE * unit) & (penalty.l1 > 0)] = 0

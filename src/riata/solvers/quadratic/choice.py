@@ -21,6 +21,7 @@ from riata.solvers.quadratic.coordinate import (
 from riata.solvers.quadratic.fista import proximal_gradient
 from riata.solvers.quadratic.group_gradients import group_gradients
 from riata.solvers.quadratic.group_newton import group_newton
+from riata.solvers.quadratic.group_rows import cost_by_rows, group_rows
 from riata.solvers.quadratic.problem import (
     Quadratic,
     block_of,
@@ -134,7 +135,7 @@ class QuadraticSolver:
     def _minimize_groups(
         self, problem: Quadratic, lams: Floats, starts: Floats, tolerance: float
     ) -> Floats:
-        """Newton's method while few columns are active, and wherever iterations fail."""
+        """Newton's method where few columns are active, X has few rows, or iterations fail."""
         coefs = np.empty((len(lams), starts.shape[1]))
         outputs = block_of(problem.hessian)[1]
         factorable = self._method == "auto" and lams[-1] > 0
@@ -151,24 +152,33 @@ class QuadraticSolver:
                     break
                 start = coefs[done].copy()
 
-            problem = _held_if_quicker(problem)
             batch = _begin_batch(problem, lams, starts, start, coefs, done)
             own, own_lams = problem.for_lams(batch), lams[batch]
-            self.iterate(own, own_lams, np.full(len(own_lams), tolerance), coefs[batch])
-            # From pulls found afresh: those that the iterations carry gather rounding error.
-            pulls = own.linear - own.hessian.product(coefs[batch])
-            errors = own.penalty.violations(pulls, coefs[batch], own_lams, own.target_spread)
-            if errors.max() > 1.5 * tolerance and factorable:
-                group_newton(own, own_lams, coefs[batch], tolerance, MOST_FACTORED, coefs[batch])
+            by_rows = factorable and len(own_lams) > 1
+            by_rows = by_rows and cost_by_rows(own, start) < self._iterating(own, len(own_lams))
+            if by_rows:
+                group_rows(own, own_lams, tolerance, coefs[batch])
+            if not by_rows or _worst_violation(own, own_lams, coefs[batch]) > tolerance:
+                problem = _held_if_quicker(problem)
+                own = problem.for_lams(batch)
+                self.iterate(own, own_lams, np.full(len(own_lams), tolerance), coefs[batch])
+                if factorable and _worst_violation(own, own_lams, coefs[batch]) > 1.5 * tolerance:
+                    group_newton(
+                        own, own_lams, coefs[batch], tolerance, MOST_FACTORED, coefs[batch]
+                    )
             done, start = batch.stop, coefs[batch.stop - 1]
         return coefs
+
+    def _iterating(self, problem: Quadratic, lams: int) -> float:
+        """The expected nanoseconds of conjugate gradients for groups, at each lam."""
+        least = _DENSE_ITERATIONS * isinstance(block_of(problem.hessian)[0], Gram)
+        return max(self._expected_iterations, least) * _group_iteration_cost(problem, lams)
 
     def _room_for_groups(self, problem: Quadratic, lams: int) -> int:
         """The number of active columns up to which Newton's method beats iterating, or −1."""
         block, outputs = block_of(problem.hessian)
         columns = problem.penalty.size // outputs
-        iterations = max(self._expected_iterations, _DENSE_ITERATIONS * isinstance(block, Gram))
-        iterating = iterations * _group_iteration_cost(problem, lams)
+        iterating = self._iterating(problem, lams)
         cubic, square = _CHORD_COSTS if outputs == 1 else _NORM_COSTS
         room = min((iterating / cubic) ** (1 / 3), (iterating / square) ** 0.5)
         # Building the matrix of many more columns than that would cost more than it saves.
@@ -264,6 +274,12 @@ def _begin_batch(
     else:
         coefs[batch] = start
     return batch
+
+
+def _worst_violation(problem: Quadratic, lams: Floats, coefs: Floats) -> float:
+    """From pulls found afresh: those that iterations carry gather rounding error."""
+    pulls = problem.linear - problem.hessian.product(coefs)
+    return float(problem.penalty.violations(pulls, coefs, lams, problem.target_spread).max())
 
 
 def _held_if_quicker(problem: Quadratic) -> Quadratic:
