@@ -30,7 +30,7 @@ def test_a_model_far_worse_than_the_mean_is_overfit_and_its_wild_row_is_named():
 @pytest.mark.parametrize("options", [{}, {"penalty": "none", "degree": 1}])
 def test_a_mistyped_value_is_named(options):
     text = evidence(riata.fit(FILES / "one-typo.csv", "y", **options))
-    assert re.search(r"line 10 of \S*one-typo.csv \(y = 440, x = 20\)", text)
+    assert re.search(r"line 10 of one-typo.csv \(y = 440, x = 20\)", text)
     assert "suits" not in text
 
 

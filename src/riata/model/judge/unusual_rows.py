@@ -8,6 +8,7 @@ from riata.model.judge.heldout import HeldOutResults
 from riata.model.judge.tally import EXTREME_ROWS, ExtremeRow
 from riata.model.prepare.data import PreparedData
 from riata.support.text import counted, shortened
+from riata.tables.block import rows_named
 
 # With fewer rows, one making half of the error is ordinary.
 _FEWEST_ROWS = 10
@@ -80,7 +81,8 @@ def _few(rows: list[ExtremeRow], sizes: list[float], total: float, count: int) -
 
 
 def _sentence(data: PreparedData, rows: list[ExtremeRow], what: str) -> str:
-    named = "; ".join(f"{data.row_name(each.position)} ({_cells(data, each)})" for each in rows)
+    places = (rows_named(np.array([each.position]), data.row_name) for each in rows)
+    named = "; ".join(f"{at} ({_cells(data, each)})" for at, each in zip(places, rows, strict=True))
     who, them = ("One row", "it") if len(rows) == 1 else (counted(len(rows), "row"), "them")
     return f"{who} {what}: {named}. Check {them} for mistakes; otherwise the model is weak there."
 
