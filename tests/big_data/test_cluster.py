@@ -1,6 +1,7 @@
 """On a real cluster of two worker processes, on loopback."""
 
 import os
+from unittest.mock import patch
 
 import dask.array as da
 import dask.dataframe as dd
@@ -25,7 +26,11 @@ def client():
     }
     # Without a dashboard the scheduler still serves its health page, by default on a fixed port.
     own_port = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(**options, scheduler_kwargs=own_port) as cluster, Client(cluster) as client:
+    with (
+        patch.dict(os.environ),  # A local cluster sets OMP_NUM_THREADS=1 in this process too.
+        LocalCluster(**options, scheduler_kwargs=own_port) as cluster,
+        Client(cluster) as client,
+    ):
         yield client
 
 

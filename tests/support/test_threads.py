@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_info
 
 import riata
 from riata.support.progress import watch
-from riata.support.threads import checkpoint, parallel_map, thread_count
+from riata.support.threads import checkpoint, parallel_map, thread_count, thread_limit
 
 SETUP = """
 import numpy as np, riata
@@ -72,7 +72,7 @@ def test_importing_loads_nothing_heavy_and_changes_nothing():
 
 @pytest.mark.skipif(thread_count() < 2 or os.name == "nt", reason="needs two cores and signals")
 def test_ctrl_c_ends_every_task():
-    started, ended = threading.Barrier(2), []
+    started, ended = threading.Barrier(2, timeout=60), []
 
     def spin(task):
         started.wait()
@@ -86,7 +86,7 @@ def test_ctrl_c_ends_every_task():
             ended.append(task)
 
     if threading.current_thread() is threading.main_thread():
-        with pytest.raises(KeyboardInterrupt):
+        with thread_limit(2), pytest.raises(KeyboardInterrupt):
             parallel_map(spin, range(2))
         assert sorted(ended) == [0, 1]
     else:
