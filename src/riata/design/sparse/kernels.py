@@ -4,7 +4,14 @@ import numpy as np
 
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
-from riata.support.native import LANES, add_multiple, line_of, load_lanes, store_lanes
+from riata.support.native import (
+    LANES,
+    add_multiple,
+    line_of,
+    load_lanes,
+    store_lanes,
+    transpose_lanes,
+)
 
 # Columns whose coefficients are laid out in lanes at once.
 _STRIP = 32
@@ -16,6 +23,31 @@ def empty_lanes(rows: int, width: int) -> Floats:
     buffer = np.empty(rows * width + LANES)
     skip = LANES - np.intp(buffer.ctypes.data % np.uintp(64)) // 8
     return buffer[skip : skip + rows * width].reshape(rows, width)
+
+
+@kernel
+def turn(source: Floats, out: Floats) -> None:
+    """out = sourceᵀ, where both have room. The rest of `out` is left as it is."""
+    rows, columns = min(len(source), out.shape[1]), min(source.shape[1], len(out))
+    from_step, to_step = source.shape[1], out.shape[1]
+    whole_rows, whole_columns = rows - rows % LANES, columns - columns % LANES
+    for i in range(0, whole_rows, LANES):
+        for j in range(0, whole_columns, LANES):
+            at = i * from_step + j
+            tile = transpose_lanes((
+                load_lanes(source, at), load_lanes(source, at + from_step),
+                load_lanes(source, at + 2 * from_step), load_lanes(source, at + 3 * from_step),
+                load_lanes(source, at + 4 * from_step), load_lanes(source, at + 5 * from_step),
+                load_lanes(source, at + 6 * from_step), load_lanes(source, at + 7 * from_step),
+            ))  # fmt: skip
+            for k, line in enumerate(tile):
+                store_lanes(out, (j + k) * to_step + i, line)
+    for j in range(whole_columns, columns):
+        for i in range(whole_rows):
+            out[j, i] = source[i, j]
+    for i in range(whole_rows, rows):
+        for j in range(columns):
+            out[j, i] = source[i, j]
 
 
 @kernel

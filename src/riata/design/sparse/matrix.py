@@ -16,6 +16,7 @@ from riata.design.sparse.kernels import (
     gather,
     normal_product,
     scatter,
+    turn,
 )
 from riata.support.arrays import Floats, Indices
 from riata.support.native import LANES
@@ -108,13 +109,18 @@ class SparseMatrix:
             matrix = self._by_longer_line[0]
             result = np.array([matrix @ coef + b for coef, b in zip(coefs, base, strict=True)])
             return result if weights is None else result * weights
-        parts, weights = [], _NO_WEIGHTS if weights is None else weights
+        result, weights = (
+            np.empty((len(coefs), self.shape[0])),
+            _NO_WEIGHTS if weights is None else weights,
+        )
         for start in range(0, len(coefs), _AT_ONCE):
             group = np.ascontiguousarray(coefs[start : start + _AT_ONCE])
             lanes = empty_lanes(self.shape[0], _width(len(group)))
             self._times_in_bands(group, base[start : start + _AT_ONCE].copy(), weights, lanes)
-            parts.append(lanes[:, : len(group)])
-        return (parts[0] if len(parts) == 1 else np.hstack(parts)).T
+            if len(weights) and len(coefs) == lanes.shape[1]:
+                return lanes.T  # Weighted values go straight to `correlate`, which wants lanes.
+            turn(lanes, result[start : start + _AT_ONCE])  # NumPy is slow along short lines.
+        return result
 
     def correlate(self, vectors: Floats) -> Floats:
         if len(vectors) < _FEWEST_FOR_LANES:
@@ -124,7 +130,9 @@ class SparseMatrix:
             lanes = group = vectors[start : start + _AT_ONCE].T
             if group.shape[1] % LANES or not group.flags.c_contiguous:
                 lanes = empty_lanes(self.shape[0], _width(group.shape[1]))
-                lanes[:, : group.shape[1]], lanes[:, group.shape[1] :] = group, 0
+                if group.shape[1] % LANES:
+                    lanes[:] = 0
+                turn(np.ascontiguousarray(group.T), lanes)
             starts, rows, values = self._arrays
             arrays = starts[:-1], starts[1:], rows, values, lanes, result[start : start + _AT_ONCE]
             if threads == 1:

@@ -87,7 +87,7 @@ class Sweeps(NamedTuple):
     def weighted(cls, columns: Columns, weights: Floats, centred: bool) -> "Sweeps":
         """With a row of weights for each lam."""
         sizes, packs = np.maximum(weights @ np.ones(columns.rows), 1e-100), zero_packs(columns.rows)
-        packs[:, : len(weights)] = weights.T / sizes
+        packs[:, : len(weights)] = (weights * (1 / sizes)[:, None]).astype(np.float32).T
         np.maximum(packs, _LEAST_WEIGHT, out=packs)
         means, diagonal = zero_packs(2, len(columns.order))
         kernels.fill_moments(*columns[1:4], packs, centred, means, diagonal)
