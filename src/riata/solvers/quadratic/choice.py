@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from riata.design.gram import Gram, held_cost
+from riata.design.gram import Gram, Hessian, held_cost
 from riata.objective.likelihood import Likelihood
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.group_net import GroupNet
@@ -202,7 +202,7 @@ class QuadraticSolver:
         elif size <= MOST_FACTORED:
             budget = min(int(_NEW_FACTOR_COST * size**3 / cost) + 100, budget)
 
-        sweeping = suits_sweeps(problem.hessian, problem.penalty, len(lams))
+        sweeping = self.trusts_sweeps(problem.hessian, problem.penalty, len(lams))
         method = only_method or (coordinate_descent if sweeping else conjugate_gradients)
         used, solved = method(problem, lams, tolerances, budget, coefs)
         self._learn(used, solved)
@@ -216,10 +216,12 @@ class QuadraticSolver:
         self._learn(used // SWEEPS_PER_ITERATION, solved)
         return solved
 
-    def trusts_sweeps(self, likelihood: Likelihood, penalty: Penalty, lams: int = LANES) -> bool:
+    def trusts_sweeps(
+        self, source: Hessian | Likelihood, penalty: Penalty, lams: int = LANES
+    ) -> bool:
         """Whether they suit, and no iteration has failed on this path."""
         untroubled = self._method == "auto" and not self._failures
-        return untroubled and suits_sweeps(likelihood, penalty, lams)
+        return untroubled and suits_sweeps(source, penalty, lams)
 
     def _learn(self, used: int, solved: bool) -> None:
         # The next lams are smaller, and so harder; a rough solve says little about how much.

@@ -33,7 +33,7 @@ _SHORT_RUN = 8
 # Iterations in the first run of conjugate gradients. A run forgets the directions of the last, so
 # hard problems need long ones: each is half as long again.
 _FIRST_RUN = 12
-# Sweeps see each pull only in passing, so they aim at this share of the tolerance.
+# Sweeps see each pull only in passing, so each run aims at this share of the last one's goal.
 _MARGIN = 0.5
 # Sweeps that meet their goal go on alone for this many runs, each worth four digits.
 _RUNS_ALONE = 4
@@ -76,16 +76,16 @@ def coordinate_descent(
     hessian, penalty, spread = problem.hessian, problem.elastic_net, problem.target_spread
     alone = _RUNS_ALONE if suits_sweeps(hessian, penalty) else 0
     blocks, used, run = list(_blocks(hessian, penalty)), 0, _FIRST_RUN
+    goals = tolerances
     while used < most_iterations:
         for part, sweeps, centres in blocks:
             pulls = np.ascontiguousarray(problem.linear - hessian.product(coefs))
             if not unsolved(problem, lams, tolerances, coefs, pulls).any():
                 return used, True
             most = min(LONG_RUN, SWEEPS_PER_ITERATION * (most_iterations - used))
+            goals = _MARGIN * goals
             own = penalty.take(np.arange(penalty.size)[part])
-            request = Request(
-                own, spread, lams, _MARGIN * tolerances, most if alone else _SHORT_RUN
-            )
+            request = Request(own, spread, lams, goals, most if alone else _SHORT_RUN)
             count, done = sweeps.improve(request, pulls[:, part], coefs[:, part], centres)
             used += -(-count // SWEEPS_PER_ITERATION)
             alone = alone - 1 if alone and done else 0
