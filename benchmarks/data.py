@@ -123,7 +123,7 @@ class Clicks(Synthetic):
         columns = (np.transpose(levels) + np.cumsum(sizes) - sizes).ravel()
         rows = np.repeat(np.arange(self.rows), len(sizes))
         shape = self.rows, self.columns
-        return sparse.csc_matrix((np.ones(len(rows)), (rows, columns)), shape)
+        return standardized(sparse.csc_matrix((np.ones(len(rows)), (rows, columns)), shape))
 
 
 def _zipf(kinds, draws, random):
