@@ -167,9 +167,14 @@ def _add_multiple(_: Any, total: Any, factor: Any, vector: Any) -> Any:
     return _lanes(total, types.float64, vector), generate
 
 
+def _divide(_: Any, left: Any, right: Any) -> Any:
+    return _lanes(left, right), lambda _context, builder, _signature, values: builder.fdiv(*values)
+
+
 load_lanes: Callable[[Any, Any], Lanes] = intrinsic(_load)
 """The values from `array.flat[place]` on, of a C-ordered array of any dtype."""
 store_lanes: Callable[[Any, Any, Lanes], None] = intrinsic(_store)
 transpose_lanes: Callable[[tuple[Lanes, ...]], tuple[Lanes, ...]] = intrinsic(_transpose)
 add_multiple: Callable[[Lanes, float, Lanes], Lanes] = intrinsic(_add_multiple)
 """total + factor · vector."""
+divide_lanes: Callable[[Lanes, Lanes], Lanes] = intrinsic(_divide)

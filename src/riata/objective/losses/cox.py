@@ -18,8 +18,9 @@ from riata.support.errors import InputError
 
 if TYPE_CHECKING:  # Their kernels load Numba, which a model that only predicts never needs.
     from riata.design import Sample
-    from riata.objective.losses.risk_sets import RiskSets, RunningTotals
+    from riata.objective.losses.risk_sets import RiskSets
     from riata.objective.losses.risk_tree import RiskTrees
+    from riata.objective.losses.running_totals import RunningTotals
 
 TIES = ("efron", "breslow")
 
@@ -174,8 +175,8 @@ class PartialLikelihood(Cox):
         return bool(harm <= _TIE * size and gain > _CLEAR * size)
 
     def _sums(self, scores: Floats, reuse: bool = False) -> RunningTotals | RiskTrees:
-        from riata.objective.losses.risk_sets import RunningTotals
         from riata.objective.losses.risk_tree import RiskTree, RiskTrees
+        from riata.objective.losses.running_totals import RunningTotals
 
         flat = scores.reshape(-1, scores.shape[-1])
         return RunningTotals.if_exact(self.sets, flat, reuse) or RiskTrees(
