@@ -17,7 +17,14 @@ from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.group_net import GroupNet
 from riata.solvers.direct.choice import LeastSquares, RidgeSolver, is_affordable, least_squares
 from riata.solvers.direct.refinement import refine
-from riata.solvers.path.follower import PathFollower, PathSegment, join, union
+from riata.solvers.path.follower import (
+    FOR_COLUMNS,
+    FOR_GROUPS,
+    PathFollower,
+    PathSegment,
+    join,
+    union,
+)
 from riata.solvers.path.squared import SquaredProblem, squared_loss
 from riata.solvers.quadratic.choice import MOST_FACTORED, QuadraticSolver
 from riata.solvers.quadratic.problem import Quadratic, repeated
@@ -235,7 +242,9 @@ class SquaredFitter:
                 lams[:1], np.empty(0, np.intp), np.empty((1, 0)), np.zeros(1), np.zeros(1)
             )
             rank = data.rows if shared is penalty and not penalty.l2.any() else shared.size
-            return join(PathFollower(problem, tolerance, rank).follow(lams, origin, linear[k]))
+            screening = FOR_COLUMNS if shared is penalty else FOR_GROUPS
+            follower = PathFollower(problem, tolerance, rank, screening)
+            return join(follower.follow(lams, origin, linear[k]))
 
         tracks = parallel_map(follow, range(len(linear)), work)
         if size > 1:

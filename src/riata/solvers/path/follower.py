@@ -6,7 +6,6 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from riata.objective.penalties.group_net import GroupNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.quadratic.problem import extrapolate, first_batch, predict_coefs
 from riata.support.arrays import Floats, Indices
@@ -19,7 +18,7 @@ _TIE = 1e-11
 _FEW = 200
 
 
-class _Screening(NamedTuple):
+class Screening(NamedTuple):
     """A coefficient joins the working set if its pull is within a share of its threshold.
 
     Missing one costs a pass over all columns.
@@ -31,7 +30,8 @@ class _Screening(NamedTuple):
 
 
 # A group's pull is a mean of squares, so far more groups than columns come near their threshold.
-_FOR_COLUMNS, _FOR_GROUPS = _Screening(0.9, 0.93, 3e-2), _Screening(0.94, 0.985, 3e-3)
+# Under other losses than the squared, the further Newton steps cost more than a narrow set saves.
+FOR_COLUMNS, FOR_GROUPS = Screening(0.9, 0.93, 3e-2), Screening(0.94, 0.985, 3e-3)
 
 
 class Restriction(Protocol):
@@ -119,17 +119,14 @@ class PathFollower:
     problem: PathProblem
     tolerance: float
     most_added: int  # to the working set at once; the rank, where that limits the active set
+    screening: Screening = FOR_COLUMNS
     _smooth: Indices = field(init=False)
-    _screening: _Screening = field(init=False)
     _copies_tie: bool = field(init=False)  # Whether one of some copies can do the work of all.
 
     _missed: bool = field(init=False, default=False)  # Whether the last first guess did.
 
     def __post_init__(self) -> None:
         self._smooth = np.flatnonzero(~self.problem.penalty.thresholded())
-        self._screening = (
-            _FOR_GROUPS if isinstance(self.problem.penalty, GroupNet) else _FOR_COLUMNS
-        )
         self._copies_tie = self.problem.penalty.copies_tie()
 
     def follow(
@@ -162,7 +159,7 @@ class PathFollower:
         """The working set that should do down to `lam`."""
         ratios = self.problem.penalty.entry_ratios(extrapolate(last.lams, last_pulls, lam), lam)
         kept = last.take(slice(-1, None)).support()
-        return self._grow(kept, ratios, self._screening.predicted, self._copies_tie)
+        return self._grow(kept, ratios, self.screening.predicted, self._copies_tie)
 
     def _settle(
         self, lams: Floats, variables: Indices, starts: Floats
@@ -185,7 +182,7 @@ class PathFollower:
                 )
             )
             coefs = restriction.minimize(
-                lams, starts, self._screening.rough_tolerance if rough else self.tolerance
+                lams, starts, self.screening.rough_tolerance if rough else self.tolerance
             )
             pulls, losses = restriction.measure(coefs)
             inside, outside = self._violations(pulls, coefs, lams, variables, penalty)
@@ -207,7 +204,7 @@ class PathFollower:
             # Never shrinking after the first tries guarantees an end.
             kept = points.support() if attempt < 4 else variables
             variables = self._grow(
-                kept, ratios, self._screening.measured, self._copies_tie and attempt < 4
+                kept, ratios, self.screening.measured, self._copies_tie and attempt < 4
             )
             starts = points.on(variables)
         return [*solved, points], last_pulls
