@@ -204,7 +204,7 @@ class PathFollower:
             # Never shrinking after the first tries guarantees an end.
             kept = points.support() if attempt < 4 else variables
             variables = self._grow(
-                kept, ratios, self.screening.measured, self._copies_tie and attempt < 4
+                kept, ratios, self.screening.measured, self._copies_tie and attempt < 1
             )
             starts = points.on(variables)
         return [*solved, points], last_pulls

@@ -9,9 +9,9 @@ from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.quadratic.active_set import Factor
 from riata.solvers.quadratic.choice import QuadraticSolver
+from riata.solvers.quadratic.coordinate import lams_at_once
 from riata.solvers.quadratic.problem import Quadratic, repeated
 from riata.support.arrays import Floats, Indices
-from riata.support.native import LANES
 
 
 def squared_loss(
@@ -36,7 +36,8 @@ class SquaredProblem:
         # Reading X bounds a pass, so eight lams cost little more than one. Their pulls should
         # stay small beside X, though.
         rows, columns = self.gram.design.matrix.shape
-        lams = LANES if columns < 2**16 else min(max(rows // 24, 2), LANES)
+        lams = lams_at_once(self.gram, self.penalty)
+        lams = lams if columns < 2**16 else min(max(rows // 24, 2), lams)
         return max(min(lams, 6 * lams // self.outputs), 1)
 
     def working_set(self, wanted: Indices) -> Indices:
