@@ -71,7 +71,7 @@ def test_importing_loads_nothing_heavy_and_changes_nothing():
 
 
 @pytest.mark.skipif(thread_count() < 2 or os.name == "nt", reason="needs two cores and signals")
-def test_ctrl_c_ends_every_task():
+def test_ctrl_c_ends_every_task(request):
     started, ended = threading.Barrier(2, timeout=60), []
 
     def spin(task):
@@ -86,6 +86,9 @@ def test_ctrl_c_ends_every_task():
             ended.append(task)
 
     if threading.current_thread() is threading.main_thread():
+        # A shell's background job starts with Ctrl-C ignored.
+        before = signal.signal(signal.SIGINT, signal.default_int_handler)
+        request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
         with thread_limit(2), pytest.raises(KeyboardInterrupt):
             parallel_map(spin, range(2))
         assert sorted(ended) == [0, 1]
