@@ -32,6 +32,8 @@ _PAIR_KNOTS, _FEW_INPUTS = (12, 8, 6), 6
 _LARGE = 20_000
 # Shapes are learnt from at most so many rows, and fewer where a pass would take more operations.
 _MOST_ROWS, _MOST_WORK = 100_000, 3e8
+# Below both of these a fit is mostly Python, and threads would only queue for the interpreter.
+_THREADED_COEFFICIENTS, _THREADED_ROWS = 150, 4000
 # A log link is tried for a target that is never negative and is at least this skewed.
 _SKEWNESS = 0.3
 # Whole numbers that are usually larger than this are amounts, such as prices, and not counts.
@@ -97,7 +99,10 @@ def choose_shape(
         progress.report("Trying curves and pairs", next(done), len(splits))
         return trained, errors
 
-    found = dict(zip(splits, parallel_map(run, splits), strict=True))
+    coefficients = data.target.outputs * sum(each.axis.size for each in inputs)
+    is_small = coefficients < _THREADED_COEFFICIENTS and len(rows.y) < _THREADED_ROWS
+    work = 0.0 if is_small else np.inf
+    found = dict(zip(splits, parallel_map(run, splits, work), strict=True))
     shapes = sorted({shape for _, errors in found.values() for shape in errors})
 
     def errors_on(tested: tuple[FoldSplit, ...]) -> dict[Shape, Floats]:
