@@ -93,8 +93,7 @@ class RowPredictor:
         target, predictors = self.record.target, self.read(table)
         means = self.means(table, scores := self.scores(table, predictors))
         columns: dict[str, pl.Series | Floats] = {"prediction": self.predictions(means)}
-        order = sorted(range(len(target.classes)), key=target.classes.__getitem__)
-        columns |= {f"probability_{target.labels[k]}": means[:, k] for k in order}
+        columns |= target.probability_columns(means)
         if band is not None:
             columns["lower"], columns["upper"] = band(table, predictors, scores)
         elif level is not None:

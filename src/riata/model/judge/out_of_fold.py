@@ -35,8 +35,7 @@ def out_of_fold(selection: Selection) -> pl.DataFrame:
         "fold": pl.Series(folds).scatter(np.flatnonzero(copies > 1), None)
     }
     if target.classes:
-        order = sorted(range(len(target.classes)), key=target.classes.__getitem__)
-        columns |= {f"probability_{target.labels[k]}": means[:, k] for k in order}
+        columns |= target.probability_columns(means)
     else:
         columns["prediction"] = target.in_own_units(means[:, 0])
     return pl.DataFrame(columns).select(pl.when(pl.Series(copies > 0)).then(pl.all()).name.keep())

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riata.design import Blocks, Dataset, LocalBlocks, Moments, Sample, as_matrix
-from riata.engine.degenerate import fit_fold
-from riata.engine.options import SolveOptions
+from riata.engine.settling import null_scores
 from riata.features.expansion import Predictors
 from riata.generalization.folds.plans import FoldSet, Plan
 from riata.model.prepare.constraints import Constraints
@@ -156,8 +155,7 @@ class PreparedData:
             return loss.null_scores(self.target_means(folds))
         rows = held[np.isin(held.folds, list(folds))]
         sample = sample_of(np.zeros((len(rows.y), 1)), rows, self.target, self.weighted)
-        fits = fit_fold(Dataset.of(sample), SolveOptions.checked(1, loss), np.ones(1))
-        return np.asarray(fits.intercepts[0])
+        return null_scores(Dataset.of(sample), loss)
 
     def training_rows(self) -> TableRows:
         """The held rows that the final model learns from. Those of a hold-out table come last."""

@@ -3,6 +3,7 @@
 import msgspec
 import polars as pl
 
+from riata.engine.inputs import holds_shares
 from riata.model.options import FitOptions, flag
 from riata.model.prepare.event_words import event_likeness, named_label
 from riata.model.prepare.follow_up import follow_up_of
@@ -63,13 +64,9 @@ def choose_target(table: Table, roles: Roles, options: FitOptions) -> Target:
 
 
 def _are_shares(values: pl.Series, loss: Loss) -> bool:
-    """Of trials: numbers of which some are fractions. Any outside 0 to 1 are refused by row."""
-    return (
-        not loss.score_per_class
-        and values.dtype == pl.Float64
-        and values.n_unique() > 2
-        and bool(((values > 0) & (values < 1)).any())
-    )
+    """As for arrays, except that in a table any two values are labels."""
+    several = values.dtype == pl.Float64 and values.n_unique() > 2
+    return several and holds_shares(values.to_numpy(), loss)
 
 
 def _classes(values: pl.Series, loss: Loss) -> list[Label]:
