@@ -150,15 +150,16 @@ def summary(rows):
                 "Target": f"{target}×",
                 "Verdict": {True: "met", False: "missed", None: "unsettled"}[mean.meets(target)],
             }
-    pair = [rows.get(name, {}).get("riata", {}) for name in ("big/parquet", "big/parquet-tenth")]
-    if all(run.get("status") == "timed" for run in pair):
-        time, memory = (pair[0][key] / pair[1][key] for key in ("seconds", "memory"))
-        yield {
-            "Work": "Ten times the rows of Parquet",
-            "Result": f"time {_figure(time)}×, memory {_figure(memory)}×",
-            "Target": "linear (< 12×), flat (< 1.5×)",
-            "Verdict": "met" if time < 12 and memory < 1.5 else "missed",
-        }
+    for name, model, most in ("big/parquet", "a lasso", 12), ("big/default", "the default", 10):
+        pair = [rows.get(each, {}).get("riata", {}) for each in (name, f"{name}-tenth")]
+        if all(run.get("status") == "timed" for run in pair):
+            time, memory = (pair[0][key] / pair[1][key] for key in ("seconds", "memory"))
+            yield {
+                "Work": f"Ten times the rows of Parquet, for {model}",
+                "Result": f"time {_figure(time)}×, memory {_figure(memory)}×",
+                "Target": f"linear (< {most}×), flat (< 1.5×)",
+                "Verdict": "met" if time < most and memory < 1.5 else "missed",
+            }
 
 
 def table(records):

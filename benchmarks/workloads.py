@@ -233,7 +233,8 @@ def _commands():
     ):
         ours, theirs = f"riata fit <{file}> --target {target}", f"{script} fit <{file}> {target}"
         name = "command/" + file.split(".")[0]
-        yield _command(name, ours, {"scikit-learn": theirs}, target=5, seconds_limit=seconds)
+        goals = {"target": 5, "seconds_limit": seconds, "memory_limit": GB}
+        yield _command(name, ours, {"scikit-learn": theirs}, **goals)
     ours = "riata predict <model.json> <million.csv> --out {scratch}/scored.csv"
     theirs = script + " predict <pipeline.joblib> <million.csv> {scratch}/scored.csv"
     yield _command("command/predict-million", ours, {"scikit-learn": theirs}, target=2)
@@ -254,6 +255,9 @@ def _big_data():
         # The tenth runs warm and first, which leaves nothing for the whole file to compile.
         goals = {"target": 1 / 1.5, "once": True} if name == "parquet" else {}
         yield _command(f"big/{name}", ours, floor, memory_limit=GB, **goals)
+    for name, file in {"default-tenth": "tenth.parquet", "default": "big.parquet"}.items():
+        ours = f"riata fit <{file}> --target y"
+        yield _command(f"big/{name}", ours, memory_limit=GB, once=name == "default")
     yield Workload("big/clusters", "stream", None, ("spark", "dask-ml"), 2, file="tenth.parquet")
     yield Workload("big/mapped-int8", "mapped", file="genotypes.npy", memory_limit=GB, once=True)
 
