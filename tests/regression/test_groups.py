@@ -12,7 +12,7 @@ from sklearn import linear_model
 
 import riata
 from riata.solvers.quadratic import group_rows
-from riata.solvers.quadratic.choice import QuadraticSolver
+from riata.solvers.quadratic.group_choice import GroupSolver
 
 
 @pytest.mark.parametrize("seed", range(36))
@@ -32,9 +32,9 @@ def test_paths_are_optimal(seed):
 @pytest.mark.parametrize("seed", range(6))
 def test_conjugate_gradients_alone_solve_hundreds_of_active_columns(seed, monkeypatch):
     """With a common factor, a copy, and a constant column at the head of a group."""
-    monkeypatch.setattr(QuadraticSolver, "_room_for_groups", lambda *_: -1)
-    monkeypatch.setattr("riata.solvers.quadratic.choice.group_newton", None)
-    monkeypatch.setattr("riata.solvers.quadratic.choice.cost_by_rows", lambda *_: np.inf)
+    monkeypatch.setattr(GroupSolver, "_room_for_groups", lambda *_: -1)
+    monkeypatch.setattr("riata.solvers.quadratic.group_choice.group_newton", None)
+    monkeypatch.setattr("riata.solvers.quadratic.group_choice.cost_by_rows", lambda *_: np.inf)
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(150, 700)) + seed % 2 * rng.normal(size=(150, 1))
     X[:, 0], X[:, 40] = 1, X[:, 1]
@@ -50,8 +50,8 @@ def test_conjugate_gradients_alone_solve_hundreds_of_active_columns(seed, monkey
 def test_steps_by_rows_solve_wide_problems(targets, size, l1_ratio, monkeypatch):
     """With uneven groups, weights, a copy and a constant column."""
     solved, solve = [], group_rows._Steps.solve
-    monkeypatch.setattr(QuadraticSolver, "_room_for_groups", lambda *_: -1)
-    monkeypatch.setattr(QuadraticSolver, "_iterating", lambda *_: 1e18)
+    monkeypatch.setattr(GroupSolver, "_room_for_groups", lambda *_: -1)
+    monkeypatch.setattr(GroupSolver, "_iterating", lambda *_: 1e18)
     monkeypatch.setattr(
         group_rows._Steps, "solve", lambda *given: solved.append(solve(*given)) or solved[-1]
     )

@@ -26,7 +26,8 @@ from riata.solvers.path.follower import (
     union,
 )
 from riata.solvers.path.squared import SquaredProblem, squared_loss
-from riata.solvers.quadratic.choice import MOST_FACTORED, QuadraticSolver
+from riata.solvers.quadratic.batches import MOST_FACTORED
+from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.solvers.quadratic.problem import Quadratic, repeated
 from riata.support.arrays import Floats, Indices, Mask
 from riata.support.compiled import kernel

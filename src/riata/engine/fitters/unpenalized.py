@@ -12,7 +12,7 @@ from riata.objective.losses import Loss
 from riata.solvers.direct.ridge import significant_eigenpairs
 from riata.solvers.newton.newton import ProximalNewton
 from riata.solvers.path.follower import PathSegment
-from riata.solvers.quadratic.choice import MOST_FACTORED
+from riata.solvers.quadratic.batches import MOST_FACTORED
 from riata.support.arrays import Floats, Indices
 from riata.support.errors import InputError
 

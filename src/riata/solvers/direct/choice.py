@@ -11,7 +11,7 @@ from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.direct.pivoted_qr import RankFactor, accurate_spectrum
 from riata.solvers.direct.ridge import WORST_CONDITION, SmallSide, Spectrum, cholesky
 from riata.solvers.direct.row_factor import Root
-from riata.solvers.quadratic.choice import MOST_FACTORED
+from riata.solvers.quadratic.batches import MOST_FACTORED
 from riata.solvers.quadratic.conjugate_gradients import conjugate_gradients
 from riata.solvers.quadratic.problem import Quadratic
 from riata.support.arrays import Floats

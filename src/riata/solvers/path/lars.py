@@ -14,7 +14,7 @@ from riata.objective.normal_equations import NormalEquations
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.path.follower import PathSegment, join
 from riata.solvers.path.squared import squared_loss
-from riata.solvers.quadratic.choice import MOST_FACTORED
+from riata.solvers.quadratic.batches import MOST_FACTORED
 from riata.solvers.quadratic.cholesky import (
     append,
     factorize,

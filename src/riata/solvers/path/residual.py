@@ -13,7 +13,7 @@ from riata.objective.penalties.penalty import Penalty
 from riata.solvers.interior.near_rows import Nearness, NearRows, balancing_pulls, suits_pivots
 from riata.solvers.path.follower import Restriction
 from riata.solvers.path.likelihood import LikelihoodProblem
-from riata.solvers.quadratic.choice import MOST_FACTORED
+from riata.solvers.quadratic.batches import MOST_FACTORED
 from riata.support.arrays import Floats, Indices, Mask
 from riata.support.errors import InputError
 

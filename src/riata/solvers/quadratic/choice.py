@@ -10,24 +10,29 @@ from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.group_net import GroupNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.quadratic.active_set import Factor, active_set
+from riata.solvers.quadratic.batches import (
+    ALWAYS_FACTORED,
+    DENSE_ITERATIONS,
+    MOST_FACTORED,
+    MOST_ITERATIONS,
+    begin_batch,
+    held_if_quicker,
+    is_worth_holding,
+)
 from riata.solvers.quadratic.conjugate_gradients import conjugate_gradients
 from riata.solvers.quadratic.coordinate import (
     SWEEPS_PER_ITERATION,
     coordinate_descent,
-    lams_at_once,
-    newton_sweeps,
     suits_sweeps,
 )
 from riata.solvers.quadratic.fista import proximal_gradient
-from riata.solvers.quadratic.group_gradients import group_gradients
-from riata.solvers.quadratic.group_newton import group_newton
-from riata.solvers.quadratic.group_rows import cost_by_rows, group_rows
+from riata.solvers.quadratic.group_choice import (
+    GroupSolver,
+)
+from riata.solvers.quadratic.likelihood_sweeps import newton_sweeps
 from riata.solvers.quadratic.problem import (
     Quadratic,
     block_of,
-    first_batch,
-    predict_coefs,
-    repeated,
 )
 from riata.solvers.quadratic.sweeps import Request
 from riata.support.arrays import Floats
@@ -39,14 +44,6 @@ SOLVERS = ("auto", "active_set", "coordinate", "gradient", "sgd")
 # Asked for by name, these do all the work. SGD needs rows, so it is no solver of quadratics.
 _CLASSIC: dict[str, Iteration] = {"coordinate": coordinate_descent, "gradient": proximal_gradient}
 
-# A Gram matrix and its factor are built for at most this many columns: 1 GB together.
-MOST_FACTORED = 8000
-# Up to this many columns the active-set method is always quick, so nothing is estimated.
-_ALWAYS_FACTORED = 200
-# Conjugate gradients give up here even when nothing else is possible.
-_MOST_ITERATIONS = 20_000
-# Dense columns are often strongly correlated, and then need about this many.
-_DENSE_ITERATIONS = 150
 # On small problems a solver asked for by name may go on for about this many nanoseconds.
 _CLASSIC_PATIENCE = 5e8
 
@@ -56,11 +53,6 @@ _CLASSIC_PATIENCE = 5e8
 _PATH_COST, _NEW_FACTOR_COST, _COLD_COST = 0.002, 0.012, 0.03
 # An iteration of conjugate gradients takes a product, this much a column, and this much Python.
 _COLUMN_COST, _CALL_COST = 2.0, 3000.0
-# For groups, one lam takes Newton's method these times the cube and the square of the active
-# columns: by chord steps for one output, and by steps on the norms for several.
-_CHORD_COSTS, _NORM_COSTS = (0.04, 4.0), (0.25, 15.0)
-# An iteration for groups takes this much for each coefficient, and this much Python.
-_GROUP_COLUMN_COST, _GROUP_CALL_COST = 6.0, 4000.0
 
 
 class QuadraticSolver:
@@ -70,6 +62,7 @@ class QuadraticSolver:
         self._method = method
         self._expected_iterations = 40.0
         self._failures = 0
+        self._groups = GroupSolver()
         self.last_factor: Factor | None = None
 
     def will_factor(
@@ -80,10 +73,12 @@ class QuadraticSolver:
         Factoring is needed `repeats` times as often as iterating would be.
         """
         size = penalty.size
+        if isinstance(penalty, GroupNet) and self._method == "auto":
+            return self._groups.will_factor(product_cost, penalty, active, lams)
         if self._method in _CLASSIC or not isinstance(penalty, ElasticNet):
             # The matrix then only serves to make products cheaper.
-            return _is_worth_holding(product_cost, size)
-        if self._method == "active_set" or size <= _ALWAYS_FACTORED:
+            return is_worth_holding(product_cost, size)
+        if self._method == "active_set" or size <= ALWAYS_FACTORED:
             return True
         # About half of the candidates that screening adds turn out active.
         expected = max((active + size) // 2, int(np.count_nonzero(penalty.l1 == 0)))
@@ -107,9 +102,10 @@ class QuadraticSolver:
         `factor` is an earlier call's `last_factor`, if that still applies.
         """
         if isinstance(problem.penalty, GroupNet):
-            if lams[0] > 0 or block_of(problem.hessian)[1] > 1:
-                return self._minimize_groups(problem, lams, starts, tolerance)
-            problem = problem._replace(penalty=problem.penalty.net)
+            if lams[0] == 0 and block_of(problem.hessian)[1] == 1:
+                problem = problem._replace(penalty=problem.penalty.net)
+            elif self._method == "auto":
+                return self._groups.minimize(problem, lams, starts, tolerance)
         coefs = np.empty((len(lams), starts.shape[1]))
         done, start = 0, starts[0]
         while done < len(lams):
@@ -123,8 +119,8 @@ class QuadraticSolver:
                 start = coefs[done].copy()
 
             factor = self.last_factor = None
-            problem = _held_if_quicker(problem)
-            batch = _begin_batch(problem, lams, starts, start, coefs, done)
+            problem = held_if_quicker(problem)
+            batch = begin_batch(problem, lams, starts, start, coefs, done)
             own, own_lams = problem.for_lams(batch), lams[batch]
             solved = self.iterate(own, own_lams, np.full(len(own_lams), tolerance), coefs[batch])
             if not solved and len(start) <= MOST_FACTORED and not self._only_method(problem):
@@ -132,71 +128,15 @@ class QuadraticSolver:
             done, start = batch.stop, coefs[batch.stop - 1]
         return coefs
 
-    def _minimize_groups(
-        self, problem: Quadratic, lams: Floats, starts: Floats, tolerance: float
-    ) -> Floats:
-        """Newton's method where few columns are active, X has few rows, or iterations fail."""
-        coefs = np.empty((len(lams), starts.shape[1]))
-        outputs = block_of(problem.hessian)[1]
-        factorable = self._method == "auto" and lams[-1] > 0
-        factorable &= coefs.shape[1] <= outputs * MOST_FACTORED
-        done, start = 0, starts[0]
-        while done < len(lams):
-            room = self._room_for_groups(problem, len(lams) - done) if factorable else -1
-            if np.count_nonzero(start) <= outputs * room:
-                rest = slice(done, None)
-                known = starts[rest] if len(starts) > 1 else start[None]
-                own = problem.for_lams(rest)
-                done += group_newton(own, lams[rest], known, tolerance, room, coefs[rest])
-                if done == len(lams):
-                    break
-                start = coefs[done].copy()
-
-            batch = _begin_batch(problem, lams, starts, start, coefs, done)
-            own, own_lams = problem.for_lams(batch), lams[batch]
-            by_rows = factorable and len(own_lams) > 1
-            by_rows = by_rows and cost_by_rows(own, start) < self._iterating(own, len(own_lams))
-            if by_rows:
-                group_rows(own, own_lams, tolerance, coefs[batch])
-            if not by_rows or _worst_violation(own, own_lams, coefs[batch]) > tolerance:
-                problem = _held_if_quicker(problem)
-                own = problem.for_lams(batch)
-                self.iterate(own, own_lams, np.full(len(own_lams), tolerance), coefs[batch])
-                if factorable and _worst_violation(own, own_lams, coefs[batch]) > 1.5 * tolerance:
-                    group_newton(
-                        own, own_lams, coefs[batch], tolerance, MOST_FACTORED, coefs[batch]
-                    )
-            done, start = batch.stop, coefs[batch.stop - 1]
-        return coefs
-
-    def _iterating(self, problem: Quadratic, lams: int) -> float:
-        """The expected nanoseconds of conjugate gradients for groups, at each lam."""
-        least = _DENSE_ITERATIONS * isinstance(block_of(problem.hessian)[0], Gram)
-        return max(self._expected_iterations, least) * _group_iteration_cost(problem, lams)
-
-    def _room_for_groups(self, problem: Quadratic, lams: int) -> int:
-        """The number of active columns up to which Newton's method beats iterating, or −1."""
-        block, outputs = block_of(problem.hessian)
-        columns = problem.penalty.size // outputs
-        iterating = self._iterating(problem, lams)
-        cubic, square = _CHORD_COSTS if outputs == 1 else _NORM_COSTS
-        room = min((iterating / cubic) ** (1 / 3), (iterating / square) ** 0.5)
-        # Building the matrix of many more columns than that would cost more than it saves.
-        return int(room) if isinstance(block, Gram) or columns <= 3 * room else -1
-
     def iterate(self, problem: Quadratic, lams: Floats, tolerances: Floats, coefs: Floats) -> bool:
         """Iterate in place; by default for no longer than factoring would take. True if solved."""
+        if isinstance(problem.penalty, GroupNet) and self._method == "auto":
+            return self._groups.iterate(problem, lams, tolerances, coefs)
         size = coefs.shape[1]
         cost = _iteration_cost(problem.hessian.product_cost, size)
-        budget = _MOST_ITERATIONS
+        budget = MOST_ITERATIONS
         only_method = self._only_method(problem)
-        columns = size // block_of(problem.hessian)[1]
-        if isinstance(problem.penalty, GroupNet) and self._method == "auto":
-            only_method = group_gradients
-            if columns <= MOST_FACTORED and lams[-1] > 0:
-                exact = columns**2 * (_NORM_COSTS[0] * columns + _NORM_COSTS[1])
-                budget = min(int(exact / _group_iteration_cost(problem, len(lams))) + 50, budget)
-        elif only_method:
+        if only_method:
             # Each failure cuts the budget, so that a hopeless fit fails in bounded time.
             budget = max(max(budget, int(_CLASSIC_PATIENCE / cost)) >> self._failures, 100)
         elif size <= MOST_FACTORED:
@@ -240,7 +180,7 @@ class QuadraticSolver:
         size = len(start)
         if self._only_method(problem):
             return 0
-        if self._method == "active_set" or size <= _ALWAYS_FACTORED:
+        if self._method == "active_set" or size <= ALWAYS_FACTORED:
             return size
         cost, active = problem.hessian.product_cost, int(np.count_nonzero(start))
         if not isinstance(problem.hessian, Gram):
@@ -256,56 +196,13 @@ class QuadraticSolver:
         idle_lanes = max(LANES / lams, 1) ** 0.7  # Fewer lams make a product only a little cheaper.
         iterations = self._expected_iterations
         if held_cost(size) < 2 * product_cost:
-            iterations = max(iterations, _DENSE_ITERATIONS)
+            iterations = max(iterations, DENSE_ITERATIONS)
         iterating = iterations * _iteration_cost(product_cost, size) * idle_lanes
-        return min(max(int((iterating / cubic_cost) ** (1 / 3)), _ALWAYS_FACTORED), MOST_FACTORED)
-
-
-def _begin_batch(
-    problem: Quadratic, lams: Floats, starts: Floats, start: Floats, coefs: Floats, done: int
-) -> slice:
-    """The lams to iterate on next, whose rows of `coefs` are given the best start there is."""
-    penalty = problem.penalty
-    batch = slice(
-        done, done + first_batch(len(lams) - done, lams_at_once(problem.hessian, penalty))
-    )
-    if len(starts) > 1:
-        coefs[batch] = starts[batch]
-    elif done > 1:
-        coefs[batch] = predict_coefs(lams[:done], coefs[:done], lams[batch], penalty)
-    else:
-        coefs[batch] = start
-    return batch
-
-
-def _worst_violation(problem: Quadratic, lams: Floats, coefs: Floats) -> float:
-    """From pulls found afresh: those that iterations carry gather rounding error."""
-    pulls = problem.linear - problem.hessian.product(coefs)
-    return float(problem.penalty.violations(pulls, coefs, lams, problem.target_spread).max())
-
-
-def _held_if_quicker(problem: Quadratic) -> Quadratic:
-    block, outputs = block_of(problem.hessian)
-    if not _is_worth_holding(block.product_cost, problem.penalty.size // outputs):
-        return problem
-    return problem._replace(hessian=repeated(Gram(block.matrix()), outputs))
-
-
-def _group_iteration_cost(problem: Quadratic, lams: int) -> float:
-    """For each lam."""
-    shared = problem.hessian.product_cost + _GROUP_CALL_COST
-    return float(shared * max(LANES / lams, 1) ** 0.7 + _GROUP_COLUMN_COST * problem.penalty.size)
-
-
-def _is_worth_holding(product_cost: float, size: int) -> bool:
-    """Whether products are so much cheaper with the matrix that iterations repay building it."""
-    return size <= _ALWAYS_FACTORED or (
-        size <= MOST_FACTORED and 2 * held_cost(size) < product_cost
-    )
+        return min(max(int((iterating / cubic_cost) ** (1 / 3)), ALWAYS_FACTORED), MOST_FACTORED)
 
 
 def _iteration_cost(product_cost: float, size: int) -> float:
-    if _is_worth_holding(product_cost, size):
+    if is_worth_holding(product_cost, size):
         product_cost = held_cost(size)
     return product_cost + _COLUMN_COST * size + _CALL_COST
 

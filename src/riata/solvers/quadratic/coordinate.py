@@ -5,25 +5,25 @@ Where they stall, or know only a part of H, they alternate with runs of conjugat
 """
 
 from collections.abc import Iterator
-from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from riata.design import LocalBlocks, Standardized
+from riata.design import LocalBlocks
 from riata.design.gram import Hessian, ImplicitGram
 from riata.objective.likelihood import Curvature, Likelihood
-from riata.objective.losses.robust import ResidualLoss
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.lines import Lines
 from riata.solvers.quadratic.conjugate_gradients import conjugate_gradients
+from riata.solvers.quadratic.likelihood_sweeps import (
+    Block,
+    likelihood_blocks,
+)
 from riata.solvers.quadratic.packs import PACK
 from riata.solvers.quadratic.problem import Quadratic
 from riata.solvers.quadratic.proximal import unsolved
 from riata.solvers.quadratic.sweeps import LONG_RUN, Columns, Request, Sweeps
 from riata.support.arrays import Floats
-from riata.support.errors import InputError
 from riata.support.native import LANES
 
 # For each lam a sweep reads half the bytes that an iteration of conjugate gradients does.
@@ -39,12 +39,6 @@ _MARGIN = 0.5
 _RUNS_ALONE = 4
 # For fewer lams than this, a pack for each row pays only while all the rows fit in a cache.
 _FEWEST_LAMS, _CACHED_ROWS = 3, 2**15
-# Where a loss is straight its model may have no minimum. It is bent there by this much for each
-# unit of the step's tolerance, so that steps near the answer are Newton's own.
-_CAUTION = 5.0
-
-# Newton's steps sweep the same columns many times, under changing weights.
-_ARRANGED: WeakKeyDictionary[Any, tuple[Floats, Columns]] = WeakKeyDictionary()
 
 
 def suits_sweeps(source: Hessian | Likelihood, penalty: Penalty, lams: int = PACK) -> bool:
@@ -95,22 +89,9 @@ def coordinate_descent(
     return used, False
 
 
-def newton_sweeps(
-    likelihood: Likelihood, request: Request, pulls: Floats, coefs: Floats
-) -> tuple[int, bool]:
-    """One run on the quadratic model around `coefs`, for a likelihood that `suits_sweeps`."""
-    caution = np.minimum(_CAUTION * request.tolerances, 1)
-    ((_, sweeps, centres),) = _likelihood_blocks(likelihood, coefs, request.penalty, caution)
-    return sweeps.improve(request, pulls, coefs, centres)
-
-
-# Coefficients that are swept together, their part of H, and the centres that an intercept needs.
-_Block = tuple[slice, Sweeps, Floats | None]
-
-
-def _blocks(hessian: Hessian, penalty: ElasticNet) -> Iterator[_Block]:
+def _blocks(hessian: Hessian, penalty: ElasticNet) -> Iterator[Block]:
     if isinstance(hessian, Curvature):
-        yield from _likelihood_blocks(hessian.likelihood, hessian.coefs, penalty)
+        yield from likelihood_blocks(hessian.likelihood, hessian.coefs, penalty)
     elif isinstance(hessian, ImplicitGram):
         design, lines = hessian.design, Lines.of([hessian.design.matrix], by_row=False)
         columns = Columns.of(lines, np.sqrt(hessian.weights), design.inverse)
@@ -122,45 +103,3 @@ def _blocks(hessian: Hessian, penalty: ElasticNet) -> Iterator[_Block]:
         columns = Columns.of(Lines.dense(matrix), ones, ones / size)
         sweeps = Sweeps.shared(columns, 0 * ones, matrix.diagonal() / size)
         yield slice(None), sweeps._replace(sizes=np.full(PACK, size), held=True), None
-
-
-def _likelihood_blocks(
-    likelihood: Likelihood, coefs: Floats, penalty: ElasticNet, caution: Floats | None = None
-) -> Iterator[_Block]:
-    """One for each output, under its own curvature in each row."""
-    if not isinstance(likelihood.blocks, LocalBlocks):
-        raise InputError(
-            'With this many columns, solver="coordinate" needs the rows in memory. '
-            'Use solver="auto".'
-        )
-    blocks, pieces = likelihood.blocks.blocks, []
-    for rows in blocks:
-        pairs = zip(rows.designs, likelihood.parts, strict=True)
-        each = [design.times(coefs[:, part]) for design, part in pairs]
-        scores = each[0][:, None] if len(each) == 1 else np.stack(each, axis=1)
-        scores = scores if rows.offset is None else scores + rows.offset
-        loss = likelihood.loss
-        bends = loss.curvature(rows.targets, scores).diagonal()
-        if caution is not None and isinstance(loss, ResidualLoss):
-            delta = loss.slopes[1]  # With the curvature δ/|r|, a model would lie above the loss.
-            bound = delta / np.maximum(np.abs(rows.targets - scores), delta)
-            bends = np.maximum(bends, caution[:, None, None] * bound)
-        pieces.append(bends * rows.weights)
-    weights = pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=2)
-    for output, part in enumerate(likelihood.parts):
-        designs = [rows.designs[output].design for rows in blocks]
-        centres, free = designs[0].mean * designs[0].inverse, penalty.upper[part.stop - 1] > 0
-        centred = bool(free or not likelihood.loss.has_intercept)
-        sweeps = Sweeps.weighted(_arranged(designs), weights[:, output], centred)
-        yield part, sweeps, centres if free else None
-
-
-def _arranged(designs: list[Standardized]) -> Columns:
-    first = designs[0]
-    inverse, columns = _ARRANGED.get(first.matrix, (None, None))
-    if columns is None or inverse is not first.inverse:
-        matrices = [design.matrix for design in designs]
-        ones = np.ones(sum(matrix.shape[0] for matrix in matrices))
-        columns = Columns.of(Lines.of(matrices, by_row=False), ones, first.inverse)
-        _ARRANGED[first.matrix] = first.inverse, columns
-    return columns

@@ -1,0 +1,77 @@
+"""Sweeps on a likelihood's quadratic model, under each row's own curvature."""
+
+from collections.abc import Iterator
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from riata.design import LocalBlocks, Standardized
+from riata.objective.likelihood import Likelihood
+from riata.objective.losses.robust import ResidualLoss
+from riata.objective.penalties.elastic_net import ElasticNet
+from riata.solvers.lines import Lines
+from riata.solvers.quadratic.sweeps import Columns, Request, Sweeps
+from riata.support.arrays import Floats
+from riata.support.errors import InputError
+
+# Where a loss is straight its model may have no minimum. It is bent there by this much for each
+# unit of the step's tolerance, so that steps near the answer are Newton's own.
+_CAUTION = 5.0
+# Newton's steps sweep the same columns many times, under changing weights.
+_ARRANGED: WeakKeyDictionary[Any, tuple[Floats, Columns]] = WeakKeyDictionary()
+
+
+def newton_sweeps(
+    likelihood: Likelihood, request: Request, pulls: Floats, coefs: Floats
+) -> tuple[int, bool]:
+    """One run on the quadratic model around `coefs`, for a likelihood that `suits_sweeps`."""
+    caution = np.minimum(_CAUTION * request.tolerances, 1)
+    ((_, sweeps, centres),) = likelihood_blocks(likelihood, coefs, request.penalty, caution)
+    return sweeps.improve(request, pulls, coefs, centres)
+
+
+# Coefficients that are swept together, their part of H, and the centres that an intercept needs.
+Block = tuple[slice, Sweeps, Floats | None]
+
+
+def likelihood_blocks(
+    likelihood: Likelihood, coefs: Floats, penalty: ElasticNet, caution: Floats | None = None
+) -> Iterator[Block]:
+    """One for each output, under its own curvature in each row."""
+    if not isinstance(likelihood.blocks, LocalBlocks):
+        raise InputError(
+            'With this many columns, solver="coordinate" needs the rows in memory. '
+            'Use solver="auto".'
+        )
+    blocks, pieces = likelihood.blocks.blocks, []
+    for rows in blocks:
+        pairs = zip(rows.designs, likelihood.parts, strict=True)
+        each = [design.times(coefs[:, part]) for design, part in pairs]
+        scores = each[0][:, None] if len(each) == 1 else np.stack(each, axis=1)
+        scores = scores if rows.offset is None else scores + rows.offset
+        loss = likelihood.loss
+        bends = loss.curvature(rows.targets, scores).diagonal()
+        if caution is not None and isinstance(loss, ResidualLoss):
+            delta = loss.slopes[1]  # With the curvature δ/|r|, a model would lie above the loss.
+            bound = delta / np.maximum(np.abs(rows.targets - scores), delta)
+            bends = np.maximum(bends, caution[:, None, None] * bound)
+        pieces.append(bends * rows.weights)
+    weights = pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=2)
+    for output, part in enumerate(likelihood.parts):
+        designs = [rows.designs[output].design for rows in blocks]
+        centres, free = designs[0].mean * designs[0].inverse, penalty.upper[part.stop - 1] > 0
+        centred = bool(free or not likelihood.loss.has_intercept)
+        sweeps = Sweeps.weighted(_arranged(designs), weights[:, output], centred)
+        yield part, sweeps, centres if free else None
+
+
+def _arranged(designs: list[Standardized]) -> Columns:
+    first = designs[0]
+    inverse, columns = _ARRANGED.get(first.matrix, (None, None))
+    if columns is None or inverse is not first.inverse:
+        matrices = [design.matrix for design in designs]
+        ones = np.ones(sum(matrix.shape[0] for matrix in matrices))
+        columns = Columns.of(Lines.of(matrices, by_row=False), ones, first.inverse)
+        _ARRANGED[first.matrix] = first.inverse, columns
+    return columns
