@@ -98,8 +98,7 @@ def _blocks(hessian: Hessian, penalty: ElasticNet) -> Iterator[Block]:
         means = design.mean * design.inverse
         yield slice(None), Sweeps.shared(columns, means, hessian.diagonal()), None
     else:
-        matrix, ones = hessian.matrix(), np.ones(penalty.size)
+        matrix = hessian.matrix()
         size = max(matrix.diagonal().max(), 1e-100)
-        columns = Columns.of(Lines.dense(matrix), ones, ones / size)
-        sweeps = Sweeps.shared(columns, 0 * ones, matrix.diagonal() / size)
-        yield slice(None), sweeps._replace(sizes=np.full(PACK, size), held=True), None
+        rounded = np.multiply(matrix, 1 / size, out=np.empty(matrix.shape, np.float32))
+        yield slice(None), Sweeps.on_matrix(rounded, np.arange(len(matrix)), size), None

@@ -28,17 +28,22 @@ LAM, RIDGE, GOAL, MOST_MOMENTUM, _MOMENTUM, _LEVEL, _LAST_LEVEL, GAIN = range(8)
 _RISE, _BEND, _LENGTH, _ERROR, STATE_PACKS = range(8, 13)
 
 # Single precision is trusted to cut a violation to this share in one run.
-_DEEPEST = 3e-5
+_DEEPEST = 1e-5
 # A centred sum of squares below this share of the plain one is mostly rounding error.
 _LEAST_CENTRED = 1e-5
 # Beyond any move, yet its square is finite in single precision.
 FAR = 1e18
 # The last move is not quite the flattest direction, so the root of its curvature is scaled by
-# this. From 0.7 to 0.85 the counts of sweeps differ by under a tenth.
-_FLATTEST = 0.8
+# this. From 0.8 to 1 the counts of sweeps differ by about a tenth.
+_FLATTEST = 0.95
 # Each rise of the objective leaves this share of the momentum, so that at worst plain sweeps,
 # which always converge, are left.
 _AFTER_RISE = 0.995
+# A rise below this share of the run's gain is rounding error, and no reason to lose momentum.
+_RISE_NOISE = 1e-6
+
+# Rows of a held H that are added together, so that each effect is read once for all of them.
+_BLOCK = 8
 
 _ONE = np.uintp(1)
 
@@ -176,6 +181,8 @@ def run(
     `terms` are l1, l2 and the least scale of a violation.
     """
     zero, half = filled(0), filled(0.5)
+    # Changes that `effects` still lack, and where their rows of a held H start.
+    changes, lines, waiting = np.zeros((_BLOCK, PACK), np.float32), np.zeros(_BLOCK, np.uintp), 0
     for count in range(sweeps):
         momentum, last_level = load(state, _MOMENTUM), load(state, _LEVEL)
         level, raised = last_level + momentum * (last_level - load(state, _LAST_LEVEL)), zero
@@ -190,6 +197,8 @@ def run(
             last, ridge = load(table, at + _MOVE), load(state, RIDGE) * filled(terms[1, j])
             old = last + momentum * (last - load(table, at + _LAST_MOVE))
             lost = load(effects, j) if held else _dot(start, stop, places, values, weights, effects)
+            for k in range(waiting):
+                lost += filled(values[lines[k] + np.uintp(j)]) * load(changes, k)
             lost = lost + ridge * old - load(means, j) * (level + raised)
             above, below = load(table, at + _ABOVE), load(table, at + _BELOW)
             step, kink = load(table, at + _STEP), load(table, at + _KINK)
@@ -198,7 +207,14 @@ def run(
             if len(limits):
                 new = smaller(larger(new, load(limits, 2 * j)), load(limits, 2 * j + 1))
             change = new - old
-            if differ(new, old):
+            if held:
+                store(changes, waiting, change)
+                lines[waiting] = start
+                waiting += differ(new, old)
+                if waiting == _BLOCK or j == len(table) - 1:
+                    _add_rows(values, lines, changes, waiting, effects)
+                    waiting = 0
+            elif differ(new, old):
                 raised += load(means, j) * change
                 for entry in range(start, stop):
                     row = entry - start if places is None else places[entry]
@@ -236,6 +252,25 @@ def run(
 
 
 @subroutine
+def _add_rows(
+    values: Singles, lines: NDArray[np.uintp], changes: Singles, count: int, effects: Singles
+) -> None:
+    """eᵢ += Σₖ changes[k] · values[lines[k] + i], over the first `count` of `_BLOCK` rows."""
+    for k in range(count, _BLOCK):
+        store(changes, k, filled(0))
+    a, b, c, d = load(changes, 0), load(changes, 1), load(changes, 2), load(changes, 3)
+    e, f, g, h = load(changes, 4), load(changes, 5), load(changes, 6), load(changes, 7)
+    s, t, u, v, w, x, y, z = (
+        lines[0], lines[1], lines[2], lines[3], lines[4], lines[5], lines[6], lines[7]
+    )  # fmt: skip
+    for i in range(np.uintp(len(effects))):
+        total = load(effects, i) + filled(values[s + i]) * a + filled(values[t + i]) * b
+        total = total + filled(values[u + i]) * c + filled(values[v + i]) * d
+        total = total + filled(values[w + i]) * e + filled(values[x + i]) * f
+        store(effects, i, total + filled(values[y + i]) * g + filled(values[z + i]) * h)
+
+
+@subroutine
 def _dot(
     start: np.uintp,
     stop: np.uintp,
@@ -268,7 +303,7 @@ def _judge(state: Singles) -> bool:
         state[GAIN, k] -= state[_RISE, k]
         root = _FLATTEST * np.sqrt(max(state[_BEND, k], 0) / (state[_LENGTH, k] + 1e-30))
         momentum = state[MOST_MOMENTUM, k] * max(1 - root, 0) / (1 + root)
-        if state[_RISE, k] > 0:
+        if state[_RISE, k] > _RISE_NOISE * state[GAIN, k]:
             momentum = 0.0
             state[MOST_MOMENTUM, k] *= _AFTER_RISE
         state[_MOMENTUM, k] = momentum

@@ -24,12 +24,22 @@ from riata.support.threads import checkpoint
 # less than the shortest. Full columns overlap, so that whole steps make sweeps spiral, which
 # momentum magnifies; thin ones gain from overshooting. On text this halves the sweeps.
 _LONGEST, _CROWDING, _SHORTEST = 1.3, 9.0, 0.35
+# Where H is held its `crowding` is measured, on this many columns, and divides this share.
+_SAMPLED, _LONGEST_HELD = 32, 1.15
 # A lighter row, as a share of all, is raised to this: smaller numbers slow some processors.
 _LEAST_WEIGHT = 1e-15
 # Sweeps that need more than this are in a valley that conjugate gradients cross sooner.
 LONG_RUN = 1000
 # Stored values that are read between two chances to interrupt.
 _VALUES_AT_ONCE = 10**7
+
+
+def crowding(matrix: NDArray[Any]) -> float:
+    """The sum of a column's squared correlations with all others, as a mean over some columns."""
+    step, roots = len(matrix) // _SAMPLED + 1, np.sqrt(matrix.diagonal())
+    inverse = np.divide(1, roots, np.zeros(len(roots)), where=roots > 0)
+    correlations = matrix[::step] * inverse[::step, None] * inverse
+    return float(np.vdot(correlations, correlations)) / len(correlations) - 1
 
 
 class Columns(NamedTuple):
@@ -84,6 +94,16 @@ class Sweeps(NamedTuple):
         return cls(columns, None, packs[0], packs[1], np.ones(PACK))
 
     @classmethod
+    def on_matrix(cls, matrix: Singles, order: Indices, size: float = 1.0) -> "Sweeps":
+        """For H/size in the top left corner of `matrix`, whose row k is coefficient order[k]."""
+        count = len(order)
+        starts = np.arange(count + 1) * matrix.shape[1]
+        columns = Columns(order, starts, None, matrix.ravel(), np.zeros(count, np.float32))
+        means, diagonal = zero_packs(2, count)
+        diagonal[:] = matrix.diagonal()[:count, None]
+        return cls(columns, None, means, diagonal, np.full(PACK, size), held=True)
+
+    @classmethod
     def weighted(cls, columns: Columns, weights: Floats, centred: bool) -> "Sweeps":
         """With a row of weights for each lam."""
         sizes, packs = np.maximum(weights @ np.ones(columns.rows), 1e-100), zero_packs(columns.rows)
@@ -114,6 +134,15 @@ class Sweeps(NamedTuple):
             coefs[:, -1] += np.einsum("jk,jk->k", offsets, moved - start)
         return outcome
 
+    def _shares(self) -> Floats:
+        """Of its best step, for each column."""
+        starts, count = self.columns.starts, len(self.columns.order)
+        if self.held:
+            overlap = crowding(self.columns.values.reshape(-1, starts[1])[:count, :count])
+            return np.full(count, max(_LONGEST_HELD / max(overlap, 1), _SHORTEST))
+        density = np.diff(starts) / self.columns.rows
+        return np.maximum(_LONGEST / (1 + _CROWDING * np.sqrt(density)), _SHORTEST)
+
     def _run(self, request: Request, pulls: Floats, coefs: Floats) -> tuple[int, bool]:
         """`pulls` and `coefs` have a row for each column, in their order."""
         (order, starts, places, values, constant), rows = self.columns, self.columns.rows
@@ -122,9 +151,8 @@ class Sweeps(NamedTuple):
         bounded = bool(np.isfinite(penalty[2:]).any())
         table = zero_packs(len(order), kernels.COLUMN_PACKS)
         limits = zero_packs(len(order) * bounded, 2)
-        shares = np.maximum(_LONGEST / (1 + _CROWDING * np.sqrt(np.diff(starts) / rows)), _SHORTEST)
         slopes = kernels.tabulate(
-            pulls, coefs, lams, penalty, self.diagonal, sizes, shares, table, limits
+            pulls, coefs, lams, penalty, self.diagonal, sizes, self._shares(), table, limits
         )
         state = zero_packs(kernels.STATE_PACKS)
         state[kernels.MOST_MOMENTUM] = 1
