@@ -35,6 +35,7 @@ def test_on_its_own_rows_the_error_is_the_training_error(name):
     assert found.rows == 900
     assert found.error == pytest.approx(fitted(name).train_error)
     assert found.drift == []
+    assert "fitted on" in found.notes[-1]
     assert json.loads(json.dumps(found.to_dict(), allow_nan=False))["rows"] == 900
     assert str(found).startswith("Refit? No.")
 
@@ -131,6 +132,48 @@ def test_unlike_errors_are_compared_in_the_targets_units():
     assert found.comparison[0].error == pytest.approx(other.evaluate(rows).error)
 
 
+def test_a_comparison_is_shown_in_the_units_of_the_table_above_it(model):
+    rows, rival = month(400, 1), riata.fit(month(1000, 0), "y", "ridge", 0.01, ignore="z")
+    first, second = (m.evaluate(rows).error ** 0.5 for m in (model, rival))
+    line = str(model.evaluate(rows, {"rival": rival})).splitlines()[-2].split()
+    assert line[:3] == ["rival", f"{second:.4g}", f"{second - first:.3g}"]
+    assert "n/a" not in str(model.evaluate(rows[:1], rival))
+
+
+def test_a_model_of_logarithms_is_held_to_their_mean():
+    """Its predictions are medians, which lie below the plain mean even when they run high."""
+    old, new = (month(2000, seed).with_columns(pl.col("y").exp()) for seed in (0, 1))
+    model = riata.fit(old, "y", "ridge", 1e-4, log_target=True)
+    found = model.evaluate(new := new.with_columns(pl.col("y") * 0.78))
+    assert found.mean_outcome == pytest.approx(stats.gmean(new["y"]))
+    assert found.mean_prediction == pytest.approx(stats.gmean(model.predict(new)["prediction"]))
+    assert "run high" in found.reason
+
+
+def test_a_quantile_is_held_to_its_share():
+    model, rows = riata.fit(month(300, 0), "y", "none", loss="quantile:0.9"), month(300, 1)
+    found = model.evaluate(rows)
+    assert found.share_below == pytest.approx(
+        (rows["y"] <= model.predict(rows)["prediction"]).mean()
+    )
+    assert found.mean_prediction is None
+
+
+def test_a_new_class_is_a_reason_to_refit():
+    model = riata.fit(month(300, 0), "town", "ridge", 0.1)
+    rows = month(200, 1, towns=("a", "b", "c", "d"))
+    found, known = model.evaluate(rows, model), rows.filter(pl.col("town") != "d")
+    assert (found.refit, found.rows) == ("yes", known.height)
+    assert found.error == pytest.approx(model.evaluate(known).error)
+    assert found.notes == [
+        f"Left out {200 - known.height} rows of a class that the model never saw: d."
+    ]
+    slip = pl.concat([known, rows.filter(pl.col("town") == "d")[:1]])
+    assert model.evaluate(slip).refit == "no"
+    with pytest.raises(riata.InputError, match="classes are a, b, c, but 'town' holds e"):
+        model.evaluate(month(20, 1, towns=("e",)))
+
+
 def test_batches_and_a_sample_change_nothing(model, tmp_path, monkeypatch):
     monkeypatch.setattr(outcomes, "_SAMPLED_ROWS", 500)
     rows, rival = month(4000, 1, mean=1), riata.fit(month(50, 0), "y", "ridge", 0.5)
@@ -186,6 +229,17 @@ def test_like_says_what_changed_and_yields_to_new_options(model):
     assert "\nz: " not in said
     assert riata.fit(month(99, 1), like=model, penalty="lasso").penalty == "lasso"
     assert riata.fit(table(200, 1), like=fitted("line"), penalty="none").penalty == "none"
+
+
+def test_like_tells_a_column_that_has_gone_from_one_that_is_unused(model):
+    assert "No longer in the table: z." in riata.fit(month(99, 1).drop("z"), like=model).changes
+    assert "No longer used: z." in riata.fit(month(99, 1), like=model, ignore="z").changes
+    assert riata.fit(month(99, 1), "x", like=model).changes[1:] == ["Target: x, was y."]
+
+
+def test_a_keyword_of_another_method_is_not_suggested_for_itself(model):
+    with pytest.raises(riata.InputError, match=r"no keyword 'on_note'. (?!.*on_note)"):
+        model.evaluate(month(9, 1), on_note=print)
 
 
 def test_like_keeps_ignoring_what_was_ignored():

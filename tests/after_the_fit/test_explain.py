@@ -57,8 +57,16 @@ def test_several_classes_scores_give_the_probabilities():
     expected = model.predict(rows).select(pl.selectors.starts_with("prob")).to_numpy().T
     assert np.exp(scores) / np.exp(scores).sum(axis=0) == pytest.approx(expected)
     assert model.explain(rows)["score"].to_numpy() == pytest.approx(scores.max(axis=0))
+    assert scores.sum(axis=0) == pytest.approx(0, abs=1e-9)
     with pytest.raises(riata.InputError, match="the classes are A, B', C"):
         model.explain(rows, label="D")
+
+
+def test_a_column_that_rules_out_one_class_counts_for_the_others():
+    rows = pl.DataFrame({"x": [9.0, 0, 0] * 20, "z": [0.0, 0, 9] * 20, "y": ["a", "b", "c"] * 20})
+    model = riata.fit(rows, "y", "lasso", 0.05)
+    assert model.coefficients["x"]["c"] == 0
+    assert model.explain(rows[2])[0, "x"] > 0
 
 
 def test_a_line_by_hand_with_names_that_clash():
@@ -114,6 +122,24 @@ def test_effects_that_multiply_are_drawn_in_the_targets_units():
         np.log([3, 0.8]), "ab", np.log(10), scale="factor", ax=ax.figure.gca()
     )
     assert [text.get_text() for text in ax.texts[-4:]] == ["10", "×3", "−20%", "24"]
+
+
+def test_flags_do_not_crowd_the_prediction_out_of_the_title():
+    model = fitted("two classes")
+    row = dict.fromkeys(column.name for column in model.record.columns)
+    first, second = model.waterfall(row, ax=Figure().add_subplot()).get_title("right").split("\n")
+    assert first.endswith("%")
+    assert second.startswith("filled")
+
+
+def test_a_rise_has_the_colour_that_it_has_among_the_coefficients():
+    steps = riata.plots.waterfall([2, -1], "ab", ax=Figure().add_subplot()).patches
+    bars = riata.plots.coefficients([2, -1], "ab", ax=Figure().add_subplot()).patches
+    assert [bar.get_facecolor() for bar in steps] == [bar.get_facecolor() for bar in bars]
+
+
+def test_rounding_error_is_no_step():
+    assert len(riata.plots.waterfall([2, 4e-16], "ab", ax=Figure().add_subplot()).patches) == 1
 
 
 def test_small_steps_are_pooled():

@@ -27,6 +27,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from numpy.typing import ArrayLike
 
+# A step under this share of the largest is rounding error, and is not drawn.
+_ROUNDING = 1e-12
+
 
 def waterfall(
     contributions: ArrayLike,
@@ -49,7 +52,8 @@ def waterfall(
         raise InputError(f"There are {len(names)} names for contributions of shape {values.shape}.")
     if scale not in ("amount", "factor", "odds"):
         raise InputError(f"scale is {scale!r}. Choose from amount, factor and odds.")
-    order, most = largest(np.abs(values), len(values)), whole_number(most, "most", 1)
+    sizes, most = np.abs(values), whole_number(most, "most", 1)
+    order = largest(sizes * (sizes > _ROUNDING * sizes.max(initial=0)), len(values))
     shown, rest = np.split(order, [most if len(order) > most + 1 else len(order)])
     labels, steps = plain_names([names[k] for k in shown], 40), values[shown]
     if len(rest):
@@ -69,7 +73,7 @@ def waterfall(
         ax.set_xscale("log")
         ticks.plain_numbers(ax.xaxis)
     places, last = np.arange(1, len(steps) + 1), len(steps) + 1
-    colors = [ORANGE if step > 0 else BLUE for step in steps]
+    colors = [BLUE if step > 0 else ORANGE for step in steps]
     ax.barh(places, np.diff(ends), 0.62, left=ends[:-1], color=colors)
     ax.vlines(ends, np.append(0, places), np.append(places, last), GREY, linewidth=0.8, zorder=0)
     ax.scatter(ends[[0, -1]], [0, last], 36, color=INK)
@@ -88,7 +92,8 @@ def waterfall(
     ax.set(xlim=limits, ylim=(last + 0.6, -0.6))
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
-    ax.set_title(plain(title, 70), loc="right", fontsize="medium", **AS_TEXT)
+    lines = (plain(line, 70) for line in title.split("\n", 1))
+    ax.set_title("\n".join(lines), loc="right", fontsize="medium", **AS_TEXT)
     return ax
 
 

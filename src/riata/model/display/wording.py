@@ -33,6 +33,15 @@ def error_figure(target: Target, error: float | None) -> str:
     return figure(math.sqrt(error) if error and target.errors_are_squared else error)
 
 
+def share_explained_name(target: Target) -> str:
+    return "R²" + " (log scale)" * target.log if target.errors_are_squared else "Deviance explained"
+
+
+def share_explained(share: float | None) -> str:
+    wild = share is not None and share < _LOWEST_R_SQUARED
+    return f"below {_LOWEST_R_SQUARED}" if wild else figure(share, 3)
+
+
 def ratio_name(target: Target, estimate: Estimate) -> str | None:
     """What e to the power of a coefficient is called, where terms can be read one at a time."""
     multiplied = target.objective.multiplies
@@ -131,11 +140,8 @@ def scores(record: Record) -> list[Score]:
     results, target = record.performance, record.target
     if results.heldout_error is None:
         return []
-    squared, share = target.errors_are_squared, results.r_squared
-    name = "R² (log scale)" if target.log else "R²" if squared else "Deviance explained"
-    wild = share is not None and share < _LOWEST_R_SQUARED
     meaning = f"1 is perfect, 0 is no better than {target.baseline}, and below 0 is worse."
-    found = [Score(name, f"below {_LOWEST_R_SQUARED}" if wild else figure(share, 3), meaning)]
+    found = [Score(share_explained_name(target), share_explained(results.r_squared), meaning)]
     if results.auc is not None:
         value = f"{results.auc:.3f}"
         if results.auc_interval is not None:

@@ -9,7 +9,8 @@ import numpy as np
 from riata.generalization.scores.dependence import design_effect, stretches
 from riata.model.schema.record import Record
 from riata.model.schema.target import Target
-from riata.model.use.outcomes import Mean, Outcomes, Rows, role_columns
+from riata.model.use.outcomes import Outcomes, Rows, role_columns
+from riata.model.use.running_mean import Mean
 from riata.support.arrays import Floats, Indices
 
 # A refit is advised only on evidence this sure, since the question gets asked every month...
@@ -24,8 +25,10 @@ _BIASED_RATE = 0.2
 _MIGHT_BE, _SLIGHT = 2.0, 0.05
 # Fewer rows than this say too little about the spread of their errors, but for a gross change.
 _FEWEST_ROWS, _GROSS = 20, 10.0
+# Classes that the model never saw call for a refit once they have this many rows, and this share.
+_NEW_CLASS_ROWS, _NEW_CLASS_SHARE = 5, 0.01
 
-Cause = Literal["error", "bias", "coverage", "chance", "rows", "promise"]
+Cause = Literal["classes", "error", "bias", "coverage", "chance", "rows", "promise"]
 
 
 def promised_error(record: Record) -> float | None:
@@ -66,6 +69,8 @@ def advice(
 ) -> tuple[str, Cause | None]:
     """Whether to refit, and why. The promise is itself a mean of only so many rows."""
     promised, sample, error = promised_error(record), seen.sample, seen.means["error"]
+    if seen.new_classes.total() >= max(_NEW_CLASS_ROWS, _NEW_CLASS_SHARE * seen.rows):
+        return "yes", "classes"
     if promised is None:
         return "unclear", "promise"
     # An exact model's errors are rounding, whose size means nothing.
@@ -109,7 +114,7 @@ def _is_large(bias: float, seen: Outcomes, target: Target, floor: float) -> bool
     if len(target.classes) > 2 or not target.objective.is_likelihood:
         return False
     squared = seen.means["error" if target.log else "squared miss"].value
-    rate = 0 if target.errors_are_squared else seen.means["actual"].value - bias
+    rate = 0 if target.errors_are_squared else seen.means["outcome"].value - bias
     rate = min(rate, 1 - rate) if target.objective.classifies else rate
     return bias * bias > _BIASED * squared > floor or abs(bias) > _BIASED_RATE * rate > 0
 

@@ -6,6 +6,7 @@ They assume that the model's form is right. Held-out intervals do not, but need 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 import polars as pl
@@ -17,7 +18,6 @@ from riata.model.schema.record import Record
 from riata.model.schema.training import Uncertainty
 from riata.model.use.batches import NewRows
 from riata.support.arrays import Floats
-from riata.support.checks import probability
 from riata.support.errors import InputError
 from riata.tables import Column, Table
 
@@ -48,12 +48,18 @@ def require_uncertainty(record: Record, whole: bool = True) -> Uncertainty:
     raise InputError(f"This model has no covariance matrix: {why}.")
 
 
+def as_level(value: object, name: str = "--interval") -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise InputError(f"{name} is {value!r}. Give a level between 0 and 1, such as 0.95.")
+    return float(value)
+
+
 def t_margin(record: Record, level: float) -> float:
     """How many standard errors an interval at this level reaches to each side."""
     from scipy.special import stdtrit
 
     freedom = record.estimate.degrees_of_freedom or math.inf
-    return float(stdtrit(freedom, (1 + probability(level, "level")) / 2))
+    return float(stdtrit(freedom, (1 + as_level(level, "level")) / 2))
 
 
 def has_prediction_band(record: Record) -> bool:
@@ -140,7 +146,7 @@ class ModelBand:
         if self.kind not in BANDS:
             raise InputError(f"--band is {self.kind!r}. Choose from {', '.join(BANDS)}.")
         require_uncertainty(record)
-        probability(self.level, "--interval")
+        as_level(self.level)
         if self.kind == "prediction" and not has_prediction_band(record):
             raise InputError(
                 "A prediction band needs least squares on independent rows. Use --band confidence"

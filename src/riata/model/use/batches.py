@@ -32,7 +32,8 @@ class NewRows:
         cls, data: object, reading: Mapping[str, Any], keep: Names, on_note: OnNote, *others: str
     ) -> Self:
         """`others` are the caller's own keywords, one of which a misspelt one may mean."""
-        options = ReadOptions.from_keywords(reading, (*others, "keep", "on_note"))
+        own = [name for name in (*others, "keep", "on_note") if name not in reading]
+        options = ReadOptions.from_keywords(reading, own)
         return cls(data, options, keep, on_note)
 
     def batches(self, columns: Iterable[Column], doing: str) -> Iterator[Table]:
@@ -68,7 +69,7 @@ def as_csv(pieces: Iterable[pl.DataFrame]) -> Iterator[bytes]:
         if place == 0:
             names = pl.DataFrame([as_cells(pl.Series(frame.columns))])
             yield names.transpose().write_csv(include_header=False).encode()
-        texts = (as_cells(c).replace("", None) for c in frame if c.dtype == pl.String)
+        texts = (as_cells(c).replace("", None) for c in frame.select(pl.col(pl.String)))
         piece = io.BytesIO()
         frame.with_columns(texts).write_csv(piece, include_header=False)
         yield piece.getvalue()

@@ -15,7 +15,8 @@ from riata.model.use.advice import Doubt, advice, promised_error
 from riata.model.use.batches import NewRows
 from riata.model.use.drift import Drift, drifted
 from riata.model.use.evaluation_text import evaluation_lines, refit_reason
-from riata.model.use.outcomes import Mean, Outcomes, Rows, role_columns
+from riata.model.use.outcomes import Outcomes, Rows, role_columns
+from riata.model.use.running_mean import Mean
 from riata.support.errors import InputError
 from riata.support.terminal import printable
 from riata.support.threads import serial_blas
@@ -44,7 +45,8 @@ class Evaluation:
         error_interval: A 95% interval, if there are rows enough.
         baseline_error: That of predicting the training mean, from which `r_squared` follows.
         mean_outcome, mean_prediction: For two classes, of the modelled one; for times to an
-            event, the events in a row.
+            event, the events in a row; for a model of logarithms, geometric means.
+        share_below: For a quantile, the share of the outcomes at or below their prediction.
         coverage: The share of outcomes within the intervals at `level`.
         drift: The columns that have drifted, or None if the model file is too old to tell.
         comparison: The other models. Their errors are `compared_by` a measure that all share.
@@ -62,6 +64,7 @@ class Evaluation:
     r_squared: float | None
     mean_outcome: float | None
     mean_prediction: float | None
+    share_below: float | None
     level: float | None
     coverage: float | None
     accuracy: float | None
@@ -102,7 +105,7 @@ def evaluate(
         seen = Outcomes.of(predictor, rows, roles, level)
         rivals = {name: Outcomes.of(other, rows, roles, None) for name, other in others.items()}
     doubt, means = Doubt.of(seen.sample, record), seen.means
-    error, two_sided = means["error"].value, len(target.classes) <= 2
+    error, (outcome, prediction) = means["error"].value, _averages(target, means)
     baseline = means["baseline"].value if "baseline" in means else None
     refit, cause = advice(record, seen, doubt, level)
     drift = drifted(record, seen.sample, doubt.groups) if record.training else None
@@ -119,8 +122,9 @@ def evaluate(
         "promised_error": promised_error(record),
         "baseline_error": baseline,
         "r_squared": max(1 - error / baseline, -1e300) if baseline else None,
-        "mean_outcome": means["actual"].value if two_sided else None,
-        "mean_prediction": means["actual"].value - means["miss"].value if two_sided else None,
+        "mean_outcome": outcome,
+        "mean_prediction": prediction,
+        "share_below": means["below"].value if "below" in means else None,
         "level": level,
         "coverage": None if level is None else means["covered"].value,
         "accuracy": means["hits"].value if target.classes else None,
@@ -129,9 +133,24 @@ def evaluate(
         "drift": drift,
         "comparison": comparison,
         "compared_by": None if not others else _measure(target) if alike else "mean squared error",
-        "notes": [*dict.fromkeys(notes), *seen.notes],
+        "notes": [*dict.fromkeys(notes), *seen.notes, *_if_training_rows(record, seen)],
     }
     return Evaluation(**figures, reason=refit_reason(cause, figures, target), _record=record)
+
+
+def _averages(target: Target, means: dict[str, Mean]) -> list[float] | list[None]:
+    """Of the outcomes and of the predictions, where the two ought to agree."""
+    if len(target.classes) > 2 or "below" in means:
+        return [None, None]
+    both = means["outcome"].value - np.array([0, means["bias"].value])
+    return [min(float(each), 1e308) for each in target.in_own_units(both)]
+
+
+def _if_training_rows(record: Record, seen: Outcomes) -> list[str]:
+    fitted, error = record.performance, seen.means["error"].value
+    if seen.rows != fitted.rows or not math.isclose(error, fitted.train_error, rel_tol=1e-6):
+        return []
+    return ["These are the rows that the model was fitted on, so they flatter it. Use new ones."]
 
 
 def _check_comparable(target: Target, others: Mapping[str, RowPredictor], rows: NewRows) -> None:

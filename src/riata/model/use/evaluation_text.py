@@ -20,6 +20,8 @@ def refit_reason(cause: str | None, found: Figures, target: Target) -> str:
     now, promised = (wording.error_figure(target, found[k]) for k in ("error", "promised_error"))
     against = f"{name} is {now}, against the {promised} promised"
     match cause:
+        case "classes":
+            reason = f"{target.name} has a class that the model never saw, and so never predicts."
         case "promise":
             return "The model had no held-out rows, so there is nothing to compare its error with."
         case "rows":
@@ -32,8 +34,8 @@ def refit_reason(cause: str | None, found: Figures, target: Target) -> str:
         case "bias":
             side = "low" if found["mean_prediction"] < found["mean_outcome"] else "high"
             reason = (
-                f"The predictions run {side}: they average {figure(found['mean_prediction'])}, "
-                f"and the outcomes {figure(found['mean_outcome'])}."
+                f"The predictions run {side}: their {'geometric ' * target.log}mean is "
+                f"{figure(found['mean_prediction'])}, against {figure(found['mean_outcome'])}."
             )
         case "coverage":
             reason = (
@@ -57,6 +59,7 @@ def evaluation_lines(found: Figures, record: Record) -> list[str]:
     if (mean := found["mean_outcome"]) is not None:
         labels = record.target.labels
         what = f"Share of {labels[1]}" if labels else f"Mean {found['target']}"
+        what = f"Geometric mean {found['target']}" if record.target.log else what
         what = "Events per row" if record.survival else what
         lines += wrapped(f"{what}: {figure(mean)}, predicted {figure(found['mean_prediction'])}")
     return [*lines, "", *_drift(found["drift"]), *_comparison(found)]
@@ -78,14 +81,15 @@ def _against_promise(found: Figures, record: Record) -> list[list[str]]:
             f"95% interval {error(ends[0])} to {error(ends[1])}" if ends else "",
         ],
     ]
-    explained = "R²" if target.errors_are_squared else "Deviance explained"
-    level = found["level"]
+    if (explained := found["r_squared"]) is not None:
+        shares = map(wording.share_explained, (explained, promised.r_squared))
+        table.append([wording.share_explained_name(target), *shares, ""])
     for name, now, then, form in (
-        (explained, found["r_squared"], promised.r_squared, ".3g"),
         ("Concordance", found["concordance"], promised.concordance, ".3f"),
         ("AUC", found["auc"], promised.auc, ".3f"),
         ("Accuracy", found["accuracy"], promised.accuracy and promised.accuracy.share, ".1%"),
-        ("Within the intervals", found["coverage"], level, ".1%"),
+        ("At or below the prediction", found["share_below"], promised.share_below, ".1%"),
+        ("Within the intervals", found["coverage"], found["level"], ".1%"),
     ):
         if now is not None:
             table.append([name, format(now, form), "" if then is None else format(then, form), ""])
@@ -109,15 +113,23 @@ def _drift(drift: list[Figures] | None) -> list[str]:
 
 
 def _comparison(found: Figures) -> list[str]:
+    """Squared errors are shown by their roots, as in the table above."""
     if not (others := found["comparison"]):
         return []
-    first = others[0]["error"] - others[0]["difference"]
-    table = [["Model", "Error", "Difference", "95% interval", ""], ["(the first)", figure(first)]]
-    table[1] += [""] * 3
+    first, measure = others[0]["error"] - others[0]["difference"], found["compared_by"]
+    squared = measure.startswith("mean squared error")
+
+    def shown(error: float) -> float:
+        return math.sqrt(max(error, 0)) if squared else error
+
+    def change(difference: float) -> str:
+        return figure(shown(first + difference) - shown(first), 3)
+
+    table = [["Model", "Error", "Difference", "95% interval", ""]]
+    table.append(["(the first)", figure(shown(first)), "", "", ""])
     for each in others:
-        ends = each["interval"] or (math.nan, math.nan)
-        cells = [figure(each["error"]), figure(each["difference"], 3)]
-        span = f"{figure(ends[0], 3)} to {figure(ends[1], 3)}"
-        table.append([shortened(each["model"], _NAME_WIDTH), *cells, span, each["verdict"]])
-    legend = f"Error: the {found['compared_by']}, on the same rows."
+        name, error = shortened(each["model"], _NAME_WIDTH), figure(shown(each["error"]))
+        span = " to ".join(map(change, each["interval"] or ()))
+        table.append([name, error, change(each["difference"]), span, each["verdict"]])
+    legend = f"Error: the {'root ' * squared}{measure}, on the same rows."
     return ["", *text_table(table, left=(0, 4)), legend]

@@ -2,6 +2,9 @@
 
 A contribution is what that column adds to the score, less what it adds on average over the
 training rows. So the baseline is the average training row's score, and the sum is exact.
+
+With several classes, only the differences between their scores matter. Each is therefore measured
+from the mean over the classes, so that a column which rules out one class counts for the others.
 """
 
 from collections.abc import Iterator, Sequence
@@ -52,8 +55,9 @@ class Explainer:
         self._groups = _in_table_order(columns, [c.name for c in record.columns])
         for own, group in zip(columns, groups, strict=True):
             self._groups[tuple(dict.fromkeys(own))].append(group)
+        self._coefs = _less_mean_class(predictor.coefs)
         self._centres = self._find_centres(groups)
-        self._baseline = predictor.intercept + sum(self._centres.values())
+        self._baseline = _less_mean_class(predictor.intercept) + sum(self._centres.values())
         offset = [] if self._target.offset is None else [self._target.offset.column]
         self._dense_names = [" × ".join(own) for own in self._groups] + offset
         self._features = list(formula.sparse)
@@ -74,9 +78,9 @@ class Explainer:
         expansion, saved = predictor.expansion, training.centres if training else {}
         middle = Predictors(expansion.fills[None], expansion.slot_counts[None] - 1)
         return {
-            group: np.array(saved[group])
+            group: _less_mean_class(np.array(saved[group]))
             if group in saved
-            else expansion.contribution(middle, predictor.coefs, group)[0]
+            else expansion.contribution(middle, self._coefs, group)[0]
             for group in groups
         }
 
@@ -105,22 +109,20 @@ class Explainer:
         parts, scores = self._parts(table, predictors)
         means = predictor.means(table, scores)
         outputs = self._outputs(means)
-        columns = {"baseline": self._baseline[outputs]}
-        columns |= {name: _chosen(part, outputs) for name, part in zip(names, parts, strict=False)}
+        columns = [self._baseline[outputs], *(_chosen(part, outputs) for part in parts)]
         if self._features:
-            sparse = self._sparse_parts(predictors, outputs)
-            columns |= dict(zip(names[len(parts) :], sparse.T, strict=True))
-        columns["score"] = _chosen(scores, outputs)
-        rest = {
-            "prediction": predictor.predictions(means),
-            "flags": predictor.flags(table, predictors),
-        }
-        return pl.DataFrame(columns | rest)
+            columns += [*self._sparse_parts(predictors, outputs).T]
+        columns += [_chosen(scores, outputs)]
+        return _frame(columns, ["baseline", *names, "score"]).hstack(
+            [
+                predictor.predictions(means).alias("prediction"),
+                predictor.flags(table, predictors).alias("flags"),
+            ]
+        )
 
     def _parts(self, table: Table, predictors: Predictors) -> tuple[list[Floats], Floats]:
         """Each (rows, outputs): the contributions but those of sparse features, and the scores."""
-        predictor, parts = self._predictor, []
-        expansion, coefs = predictor.expansion, predictor.coefs
+        expansion, coefs, parts = self._predictor.expansion, self._coefs, []
         scores = np.tile(self._baseline, (table.n_rows, 1))
         with np.errstate(all="ignore"):
             for first, *others in self._groups.values():
@@ -139,7 +141,7 @@ class Explainer:
 
     @property
     def _sparse_coefs(self) -> Floats:
-        return self._predictor.coefs[self._predictor.expansion.slot_starts[-1] :]
+        return self._coefs[self._predictor.expansion.slot_starts[-1] :]
 
     def _sparse_parts(self, predictors: Predictors, outputs: Indices) -> Floats:
         """A sparse feature is measured from 0, which is its absence."""
@@ -184,7 +186,7 @@ class Explainer:
             what = "relative hazard" if target.follow_up else target.name
             title = f"Predicted {what}: {figure(predictor.predictions(means)[0])}"
         if flags := predictor.flags(table, predictors)[0]:
-            title += f" ({flags})"
+            title += f"\n{flags}"
         return RowStory(labels, np.array(values), float(self._baseline[output]), scale, axis, title)
 
 
@@ -211,8 +213,20 @@ def _pieces(table: Table, size: int) -> Iterator[Table]:
         yield table.rows_at(np.arange(start, min(start + size, table.n_rows)))
 
 
+def _less_mean_class(values: Floats) -> Floats:
+    """The last axis is the outputs."""
+    return values if values.shape[-1] == 1 else values - values.mean(axis=-1, keepdims=True)
+
+
 def _chosen(values: Floats, outputs: Indices) -> Floats:
     return values[:, 0] if values.shape[1] == 1 else values[np.arange(len(values)), outputs]
+
+
+def _frame(columns: list[Floats], names: list[str]) -> pl.DataFrame:
+    """A wide one is split by Polars itself, which saves a Python call for each column."""
+    if len(columns) < len(columns[0]):
+        return pl.DataFrame(dict(zip(names, columns, strict=True)))
+    return pl.Series(np.stack(columns, axis=1)).arr.to_struct(names).struct.unnest()
 
 
 def _described(table: Table, columns: tuple[str, ...]) -> str:

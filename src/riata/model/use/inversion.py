@@ -7,7 +7,7 @@ Fieller's interval. A penalized fit has no covariance, so its held-out band is u
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from riata.model.use import bands
 from riata.model.use.batches import NewRows, apart_from
 from riata.model.use.outcomes import role_columns
 from riata.support.arrays import Floats, Mask
-from riata.support.checks import probability
+from riata.support.checks import whole_number
 from riata.support.errors import InputError
 from riata.support.text import figure, listed
 from riata.tables import Table
@@ -51,7 +51,7 @@ class Calibration:
 
     def __init__(self, predictor: RowPredictor, level: float) -> None:
         self._predictor, self._record = predictor, predictor.record
-        self._number, self._level = _only_number(self._record), probability(level, "--interval")
+        self._number, self._level = _only_number(self._record), bands.as_level(level)
         self._exact = bands.has_prediction_band(self._record)
         if not self._exact:
             self._check_held_out_rows()
@@ -65,8 +65,8 @@ class Calibration:
             apart = "".join(f" If they are independent, add --{role} none." for role in related)
             raise InputError(
                 f"{self._record.performance.heldout_rows} held-out rows are too few for an "
-                f"interval at {self._level:g}. Least squares needs only a few standards: fit with "
-                f"--penalty none and a --degree, such as 1 for a line.{apart}"
+                f"interval at {self._level:g}. Lower --interval, or fit with --penalty none and a "
+                f"--degree, such as 1 for a line, which needs only a few standards.{apart}"
             ) from None
 
     def _rows(self, x: Floats) -> Predictors:
@@ -92,16 +92,15 @@ class Calibration:
             turn = grid[first + (steps != steps[0]).argmax()] if steps[0] else grid[inside[0]]
             raise InputError(
                 f"The curve is not monotone: it turns or is level near {name} = {figure(turn)}, so "
-                f"one {self._record.target.name} may come from several values of {name}. Fit a "
-                "lower --degree, or only the standards on one side of that point."
+                f"one {self._record.target.name} may come from several values of {name}. Fit "
+                "another --degree, or only the standards on one side of that point."
             )
         start, stop = breaks[breaks < first].max(initial=-1), breaks[breaks >= last]
         return grid[start + 1 : stop.min(initial=len(grid)) + 1], sign
 
     def tables(self, rows: NewRows, replicates: int, by: str | None) -> Iterator[pl.DataFrame]:
         """For each row, or for each label in the column `by`."""
-        if isinstance(replicates, bool) or not isinstance(replicates, Integral) or replicates < 1:
-            raise InputError(f"--replicates is {replicates!r}. Give a whole number of at least 1.")
+        whole_number(replicates, "--replicates", 1)
         if by is not None and rows.keep:
             raise InputError("--by gives a row for each sample, so it cannot go with --keep.")
         columns = [role_columns(self._record)["target"], *bands.weight_columns(self._record)]

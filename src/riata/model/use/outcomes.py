@@ -1,20 +1,27 @@
 """One pass over rows whose outcomes are known: sums over all of them, and a sample."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self, cast
 
 import numpy as np
+import polars as pl
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from riata.model.options import ROLES
 from riata.model.prediction import RowPredictor
 from riata.model.read.roles import Roles
+from riata.model.schema.labels import places_among
 from riata.model.schema.record import Record
+from riata.model.schema.target import MAX_CLASSES, Target
 from riata.model.schema.variables import MAX_MAGNITUDE
 from riata.model.use.batches import NewRows
+from riata.model.use.running_mean import Mean
 from riata.support.arrays import Floats, Indices
+from riata.support.errors import InputError
+from riata.support.text import listed, shortened
 from riata.tables import Column, Kind, Table
 
 # AUC, drift and the likeness of rows come from this many, which fixes a share to 0.2 points.
@@ -36,45 +43,6 @@ def role_columns(record: Record) -> dict[str, Column]:
     }
 
 
-class Mean(NamedTuple):
-    """Sums that give a weighted mean and its standard error. A row stands for `counts` rows.
-
-    Values are summed in a `unit` of about their own size, so that their squares stay finite.
-    `squares` has Σ count·weight² times 1, value and value².
-    """
-
-    unit: float = 0.0
-    weight: float = 0.0
-    total: float = 0.0
-    squares: tuple[float, float, float] = (0.0, 0.0, 0.0)
-
-    def plus(self, values: Floats, weights: Floats, counts: Floats) -> "Mean":
-        unit = max(self.unit, float(np.abs(values).max()), 1e-300)
-        values, twice, shrink = values / unit, weights**2 / counts, self.unit / unit
-        added = twice.sum(), twice @ values, twice @ values**2
-        a, b, c = (np.multiply(self.squares, [1, shrink, shrink**2]) + added).tolist()
-        total = self.total * shrink + float(weights @ values)
-        return Mean(unit, self.weight + float(weights.sum()), total, (a, b, c))
-
-    @property
-    def value(self) -> float:
-        return self.total / self.weight * self.unit
-
-    @property
-    def rows(self) -> float:
-        """As many equal rows would give a mean as precise."""
-        return self.weight**2 / self.squares[0]
-
-    @property
-    def standard_error(self) -> float:
-        """For independent rows. It is infinite for a single one."""
-        if self.rows < 1.5:
-            return np.inf
-        (a, b, c), mean = self.squares, self.total / self.weight
-        spread = max(c - 2 * mean * b + mean * mean * a, 0) * self.rows / (self.rows - 1)
-        return float(spread**0.5 / self.weight * self.unit)
-
-
 class Rows(NamedTuple):
     """Each field has an entry for each row. The rows with the lowest `keys` make the sample."""
 
@@ -93,9 +61,13 @@ class Rows(NamedTuple):
 
 @dataclass
 class Outcomes:
-    """`means` are by name. Every model gets the same rows in its `sample`, in the table's order."""
+    """`means` are by name. Every model gets the same rows in its `sample`, in the table's order.
+
+    Rows of a class that the model never saw are left out, and counted in `new_classes`.
+    """
 
     rows: int = 0
+    new_classes: Counter[str] = field(default_factory=Counter)
     means: dict[str, Mean] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     sample: Rows = field(init=False)
@@ -153,11 +125,30 @@ class Outcomes:
                 named = Roles(exposure=exposure, count_unit=2.0**53, **given)
             usable, gone = named.usable(table)
             left_out |= {why: left_out.get(why, 0) + count for why, count in gone.items()}
+            usable = self._of_known_classes(usable, record.target, named)
             used += usable.n_rows
             if usable.n_rows:
                 yield usable, named
         assert named is not None
+        new = listed([name for name, _ in self.new_classes.most_common()])
+        if new and not used:
+            raise InputError(
+                f"The model's classes are {listed(record.target.labels, 12)}, but "
+                f"{record.target.name!r} holds {new}. Write them as the training rows did."
+            )
+        left_out[f"of a class that the model never saw: {new}"] = self.new_classes.total()
         self.notes += named.account(used, left_out)
+
+    def _of_known_classes(self, table: Table, target: Target, roles: Roles) -> Table:
+        cells = table.frame.get_column(target.name)
+        if not target.classes or (known := places_among(cells, target.classes) >= 0).all():
+            return table
+        new = pl.DataFrame({"label": cells, "rows": roles.rows_stood_for(table)}).filter(~known)
+        for label, rows in new.group_by("label", maintain_order=True).sum().iter_rows():
+            # A column of free text must not fill the memory with its labels.
+            fits = len(self.new_classes) < MAX_CLASSES or str(label) in self.new_classes
+            self.new_classes[shortened(str(label), 40) if fits else "others"] += round(rows)
+        return table.rows_at(np.flatnonzero(known))
 
 
 def _measured(
@@ -182,8 +173,11 @@ def _measured(
     else:
         actual, predicted = target.in_own_units(y), target.in_own_units(means[:, 0])
     misses: Floats = (actual - predicted).clip(-MAX_MAGNITUDE, MAX_MAGNITUDE)
-    figures |= {"actual": actual, "miss": misses, "squared miss": misses**2}
-    figures["bias"] = y - means[:, 0] if target.log else misses
+    # A model of logarithms aims at their mean, so its bias is measured among them.
+    figures["outcome"], figures["bias"] = (y, y - means[:, 0]) if target.log else (actual, misses)
+    figures["squared miss"] = misses**2
+    if target.loss == "quantile":
+        figures["below"] = np.where(misses <= 0, 1.0, 0.0)
     if not target.follow_up:
         figures["error"] = measure.deviance(y, (means if target.errors_are_squared else scores).T)
     if not target.follow_up and record.training is not None:

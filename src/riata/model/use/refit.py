@@ -80,6 +80,8 @@ def _version_1_options(record: Record) -> dict[str, Any]:
 def changes(old: Record, new: Record) -> list[str]:
     """In sentences: the rows, the error, the model, its columns and levels, and its effects."""
     found = [f"Rows: {new.performance.rows:,}, was {old.performance.rows:,}."]
+    if new.target.name != old.target.name:
+        return [*found, f"Target: {new.target.name}, was {old.target.name}."]
     errors = [wording.error_figure(r.target, r.performance.heldout_error) for r in (new, old)]
     names = [wording.error_name(r.target).replace("Deviance", "deviance") for r in (new, old)]
     was = errors[1] if names[0] == names[1] else f"{names[1]} {errors[1]}"
@@ -93,15 +95,25 @@ def changes(old: Record, new: Record) -> list[str]:
         if now != before:
             found.append(f"{name}: {now}; was {before or 'none'}.")
     used, before_used = ({c.name: c.kind for c in r.columns} for r in (new, old))
+    dropped, absent = [name for name in before_used if name not in used], _absent(old, new)
     for name, some in (
         ("Now used", [name for name in used if name not in before_used]),
-        ("No longer used", [name for name in before_used if name not in used]),
+        ("No longer used", [name for name in dropped if name not in absent]),
+        ("No longer in the table", [name for name in dropped if name in absent]),
         ("Read as another kind", [n for n in used if before_used.get(n, used[n]) != used[n]]),
         ("New levels", _new_levels(old, new)),
     ):
         if some:
             found.append(f"{name}: {listed(some)}.")
     return found + _moved_effects(old, new)
+
+
+def _absent(old: Record, new: Record) -> set[str]:
+    """The old model's columns that the new table lacks, if the new record lists all that it had."""
+    if len(new.reading.columns) < new.reading.column_count:
+        return set()
+    present = {*new.reading.roles, *(column["name"] for column in new.reading.columns)}
+    return {column.name for column in old.columns} - present
 
 
 def _new_levels(old: Record, new: Record) -> list[str]:
@@ -117,17 +129,21 @@ def _new_levels(old: Record, new: Record) -> list[str]:
 def _moved_effects(old: Record, new: Record) -> list[str]:
     """Of the leading effects that both have, if they are on one scale."""
     if wording.effect_scale(old.target) != wording.effect_scale(new.target):
-        return [f"Effects are now on {wording.effect_scale(new.target)}, so their sizes differ."]
+        now_on, was_on = (wording.effect_scale(record.target) for record in (new, old))
+        return [f"Effects now add to {now_on}, not {was_on}, so they are not compared."]
     before = {effect.name: effect for effect in old.effects}
     pairs = [(effect, before[effect.name]) for effect in new.effects if effect.name in before]
     largest = max((effect.size for pair in pairs for effect in pair), default=0.0)
     moved = [(_distance(now, then), now, then) for now, then in pairs]
     moved = sorted((m for m in moved if m[0] > _NOTABLE * largest), key=lambda m: -m[0])
-    return [
-        f"{now.name}: size {figure(now.size, 3)}, was {figure(then.size, 3)}."
-        + f" Now {now.phrase}; before, {then.phrase}." * (now.phrase != then.phrase)
-        for _, now, then in moved[:_MOST_EFFECTS]
-    ]
+    return [_how_moved(*each) for each in moved[:_MOST_EFFECTS]]
+
+
+def _how_moved(distance: float, now: Effect, then: Effect) -> str:
+    moved = f"{now.name}: moved by {figure(distance, 3)}"
+    moved += f" (size {figure(now.size, 3)}, was {figure(then.size, 3)})."
+    says, said = (f"for {e.label}, " * bool(e.label) + e.phrase for e in (now, then))
+    return moved if says == said else f"{moved} Now: {says}. Before: {said}."
 
 
 def _distance(now: Effect, then: Effect) -> float:

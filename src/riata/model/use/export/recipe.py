@@ -83,6 +83,7 @@ class Recipe:
     """The mean is the inverse of `link` at the score, kept from `least` to `most`.
 
     The prediction is that mean, or e to its power if the model is of a `logarithm`.
+    `probability_columns` gives the class behind each such column of the output.
     """
 
     intercept: list[float]
@@ -97,7 +98,7 @@ class Recipe:
     most: float | None
     logarithm: bool
     classes: list[Label]
-    labels: list[str]
+    probability_columns: dict[str, int]
     threshold: float
     month_rounding: float = MONTH_ROUNDING
 
@@ -131,6 +132,9 @@ def recipe_of(predictor: RowPredictor) -> Recipe:
         for effect in formula.pairs
         for a, b in [(effect.pair.first, effect.pair.second)]
     ]
+    probability_columns = target.probability_columns(
+        np.arange(len(target.classes), dtype=float)[None]
+    )
     return Recipe(
         formula.intercept,
         numbers,
@@ -144,7 +148,7 @@ def recipe_of(predictor: RowPredictor) -> Recipe:
         most=formula.most,
         logarithm=target.log,
         classes=target.classes,
-        labels=target.labels,
+        probability_columns={name: int(k[0]) for name, k in probability_columns.items()},
         threshold=target.threshold,
     )
 

@@ -194,9 +194,8 @@ def _outputs(recipe: Recipe) -> Step:
     tests = [f"{power} = 1" for power in powers]
     if len(classes) == 2:
         tests = [f"{shares[1]} {sign} {real(recipe.threshold)}" for sign in ("<=", ">")]
-    order = sorted(range(len(classes)), key=classes.__getitem__)
     chosen = {"prediction": case(zip(tests, map(literal, classes), strict=True))}
-    return chosen | {f"probability_{recipe.labels[k]}": shares[k] for k in order}
+    return chosen | {name: shares[k] for name, k in recipe.probability_columns.items()}
 
 
 def _exp(x: str, largest: float) -> str:
