@@ -50,9 +50,11 @@ def _null_curvature(data: Dataset, options: SolveOptions) -> float:
         return 1.0
     assert data.blocks is not None
     scores = fit_unpenalized(data, options, np.empty(0, dtype=np.intp)).intercepts[0]
-    weight, bend, deviance = data.blocks.reduce(partial(_sums, options.loss, scores), add)
+    weight, curvature, deviance = data.blocks.reduce(partial(_sums, options.loss, scores), add)
     # A kinked loss has no curvature, but bends on average as 1 / the size of its residuals.
-    return float(bend / weight if bend > 0 else weight / deviance if deviance > 0 else 1.0)
+    return float(
+        curvature / weight if curvature > 0 else weight / deviance if deviance > 0 else 1.0
+    )
 
 
 def _sums(loss: Loss, intercepts: Floats, sample: Sample) -> Floats:
@@ -60,7 +62,7 @@ def _sums(loss: Loss, intercepts: Floats, sample: Sample) -> Floats:
     loss, weights, targets = loss.on(sample), sample.row_weights(), sample.targets.T
     scores = np.zeros(targets.shape) + intercepts[:, None]
     scores += 0 if sample.offset is None else sample.offset.T
-    deviance, bend = loss.deviance(targets, scores) @ weights, 0.0
+    deviance, curvature = loss.deviance(targets, scores) @ weights, 0.0
     if loss.is_smooth:
-        bend = loss.curvature(targets, scores).diagonal().mean(axis=0) @ weights
-    return np.array([weights.sum(), bend, deviance])
+        curvature = loss.curvature(targets, scores).diagonal().mean(axis=0) @ weights
+    return np.array([weights.sum(), curvature, deviance])

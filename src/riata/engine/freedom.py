@@ -27,7 +27,7 @@ from riata.support.threads import checkpoint
 # Each lam takes a solve with a matrix of this side: about a second.
 _MOST_TRACED = 3000
 # Raising the diagonal by this share makes dependent columns count once.
-_LIFT = 1e-11
+_DIAGONAL_SHARE = 1e-11
 
 
 def degrees_of_freedom(data: Dataset, options: SolveOptions, fits: PathArrays) -> Floats:
@@ -94,13 +94,15 @@ def _traces(data: Dataset, options: SolveOptions, fits: PathArrays, free: Mask) 
             if not options.loss.quadratic:
                 hessian = likelihood.evaluate(coef[None], hessian_at=0).hessian
             own = hessian[np.ix_(moving, moving)]
-            bent = own + lam * _bend(penalty.take(np.flatnonzero(moving)), coef[moving])
-            bent += np.diag(_LIFT * own.diagonal() + 1e-300)
-            traces[k] += np.linalg.solve(bent, own).trace()
+            penalized = own + lam * _penalty_hessian(
+                penalty.take(np.flatnonzero(moving)), coef[moving]
+            )
+            penalized += np.diag(_DIAGONAL_SHARE * own.diagonal() + 1e-300)
+            traces[k] += np.linalg.solve(penalized, own).trace()
     return traces.clip(0)
 
 
-def _bend(penalty: ElasticNet | GroupNet, coef: Floats) -> Floats:
+def _penalty_hessian(penalty: ElasticNet | GroupNet, coef: Floats) -> Floats:
     """P″ away from zero. A group adds diag(l1²)/N − uuᵀ/N³, with norm N and u = l1²β."""
     if isinstance(penalty, ElasticNet):
         return np.diag(penalty.l2)

@@ -7,6 +7,7 @@ import numpy as np
 
 from riata.design import Scaling
 from riata.support.arrays import Floats
+from riata.support.checks import as_number
 from riata.support.errors import InputError
 from riata.support.text import text_table
 
@@ -64,13 +65,15 @@ class Inference:
 
     def margin(self, level: float) -> float:
         """How many standard errors a confidence interval extends to each side."""
-        from scipy.special import ndtri, stdtrit
+        from scipy.special import stdtrit
 
-        if not 0 < level < 1:
-            raise InputError(f"level is {level}. Use a value between 0 and 1, such as 0.95.")
-        if self.degrees_of_freedom == np.inf:
-            return float(ndtri((1 + level) / 2))
-        return float(stdtrit(self.degrees_of_freedom, (1 + level) / 2))
+        return float(stdtrit(self.degrees_of_freedom, (1 + as_level(level)) / 2))
+
+    def p_values(self, ratios: Floats) -> Floats:
+        """Two-sided, for estimates over their standard errors."""
+        from scipy.special import stdtr
+
+        return np.asarray(2 * stdtr(self.degrees_of_freedom, -np.abs(ratios)))
 
     def confidence_intervals(self, coef: Floats, level: float = 0.95) -> Floats:
         """The lower and upper end for each coefficient, along a new last axis."""
@@ -81,23 +84,18 @@ class Inference:
         self, names: Sequence[str], coef: Floats, intercept: float, level: float = 0.95
     ) -> str:
         """A table with a row for each term of a single target."""
-        from scipy.special import ndtr, stdtr
-
         errors, freedom = self.standard_errors, self.degrees_of_freedom
         if self.intercept_standard_error is not None:
             names, coef = ["(intercept)", *names], np.append(intercept, coef)
             errors = np.append(self.intercept_standard_error, errors)
         with np.errstate(divide="ignore", invalid="ignore"):
             ratios = coef / errors
-        tails = 2 * (
-            ndtr(-np.abs(ratios)) if freedom == np.inf else stdtr(freedom, -np.abs(ratios))
-        )
         half_width = self.margin(level) * errors
         columns = {
             "estimate": coef,
             "std. error": errors,
             "z" if freedom == np.inf else "t": ratios,
-            "p": tails,
+            "p": self.p_values(ratios),
             f"{50 * (1 - level):g}%": coef - half_width,
             f"{50 * (1 + level):g}%": coef + half_width,
         }
@@ -120,6 +118,12 @@ class Inference:
             self.degrees_of_freedom,
             own(self.r_squared),
         )
+
+
+def as_level(level: float) -> float:
+    if not 0 < as_number(level, "level") < 1:
+        raise InputError(f"level is {level}. Use a value between 0 and 1, such as 0.95.")
+    return level
 
 
 def format_table(names: Sequence[str], columns: dict[str, Floats]) -> str:

@@ -20,7 +20,7 @@ from riata.support.arrays import Floats
 from riata.support.errors import InputError
 from riata.support.threads import serial_blas
 
-_GLIMPSED_TARGETS = 64
+_FINGERPRINT_TARGETS = 64
 
 
 class Criteria(NamedTuple):
@@ -30,14 +30,14 @@ class Criteria(NamedTuple):
 
 @dataclass(slots=True)
 class PathSource:
-    """The rows are the caller's own, not a copy, so a glimpse of them shows if they were reused."""
+    """The rows are the caller's own, not a copy, so a fingerprint shows if they were changed."""
 
     data: Dataset
     options: SolveOptions
-    _glimpse: bytes = field(init=False)
+    _fingerprint: bytes = field(init=False)
 
     def __post_init__(self) -> None:
-        self._glimpse = _glimpse(self.data.sample)
+        self._fingerprint = _fingerprint(self.data.sample)
 
     def solve(self, lam: float) -> PathArrays:
         lams = np.array([lam])
@@ -87,7 +87,7 @@ class PathSource:
         return np.where(losses > 0, 2 * losses, 0.0)
 
     def _unchanged(self) -> Dataset:
-        if _glimpse(self.data.sample) != self._glimpse:
+        if _fingerprint(self.data.sample) != self._fingerprint:
             raise InputError(
                 "X or y has been overwritten since this path was fitted, and this needs the "
                 "rows as they were. Ask before changing them, or fit the path to a copy."
@@ -100,12 +100,12 @@ def _deviance_of_all_rows(fits: PathArrays, loss: Loss, sample: Sample) -> Float
     return np.asarray(np.average(deviances, axis=1, weights=sample.row_weights(), keepdims=True))
 
 
-def _glimpse(sample: Sample | None) -> bytes:
+def _fingerprint(sample: Sample | None) -> bytes:
     """A few targets, and the middle row of a dense X."""
     if sample is None:
         return b""
     rows, columns = sample.matrix.shape
-    seen = sample.targets[:: rows // _GLIMPSED_TARGETS + 1].tobytes()
+    seen = sample.targets[:: rows // _FINGERPRINT_TARGETS + 1].tobytes()
     if sample.matrix.stored == rows * columns:
         seen += sample.matrix.dense_rows(slice(rows // 2, rows // 2 + 1)).tobytes()
     return seen

@@ -10,14 +10,10 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from riata.design import as_matrix
-from riata.design.blocks.dask import Partitions, is_dask
-from riata.design.row_labels import check_row_order
-from riata.design.sample import check_finite
 from riata.engine.fits import PathArrays
 from riata.engine.inference import Inference, format_table
-from riata.engine.inputs import as_offset, column_names
 from riata.engine.path_source import PathSource
+from riata.engine.prediction import check_like_the_fit, predicted_means
 from riata.objective.losses import LOSSES, Loss
 from riata.support.arrays import Floats, Indices
 from riata.support.checks import as_number
@@ -53,10 +49,12 @@ class Solution:
 
     def predict(self, X: Any, offset: ArrayLike | None = None) -> Floats:
         """Means; for logistic loss the probability of `classes[1]`; for multinomial, of each."""
-        _check_like_the_fit(X, offset, self)
+        check_like_the_fit(X, offset, self.names, self.has_offset)
         coefs = self.coef.T.reshape(1, -1, len(self.coef))
         intercepts = np.reshape(self.intercept, (1, -1))
-        means = _predict(X, offset, len(self.coef), None, coefs, intercepts, self.fitted_loss)
+        means = predicted_means(
+            X, offset, len(self.coef), None, coefs, intercepts, self.fitted_loss
+        )
         return means[:, 0, 0] if self.coef.ndim == 1 else means[:, 0]
 
     def confidence_intervals(self, level: float = 0.95) -> Floats:
@@ -83,13 +81,8 @@ class Solution:
                 + self.inference.of_target(k).summary(names, coef[1:], coef[0], level)
                 for k, coef in enumerate(coefs)
             )
-        titles = (
-            ["estimate"]
-            if len(coefs) == 1
-            else range(len(coefs))
-            if self.classes is None
-            else self.classes
-        )
+        outputs = range(len(coefs)) if self.classes is None else self.classes
+        titles = ["estimate"] if len(coefs) == 1 else outputs
         table = format_table(
             ["(intercept)", *names], dict(zip(map(str, titles), coefs, strict=True))
         )
@@ -208,9 +201,9 @@ class Path:
 
     def predict(self, X: Any, offset: ArrayLike | None = None) -> Floats:
         """As `Solution.predict`, with an axis for the lams after that of the rows."""
-        _check_like_the_fit(X, offset, self)
+        check_like_the_fit(X, offset, self.names, self.has_offset)
         fits = self.fits
-        means = _predict(
+        means = predicted_means(
             X, offset, self.columns, fits.support, fits.coefs, fits.intercepts, self.fitted_loss
         )
         return means[..., 0] if self.single_output else means
@@ -261,58 +254,3 @@ class Path:
             held, coefs = coefs, np.zeros((*coefs.shape[:2], self.columns))
             coefs[..., self.fits.support] = held
         return coefs[:, 0] if self.single_output else coefs.swapaxes(1, 2)
-
-
-def _check_like_the_fit(X: Any, offset: ArrayLike | None, fit: Solution | Path) -> None:
-    """Refuse what would be silently wrong: no offset, or columns or rows in another order."""
-    if offset is None and fit.has_offset:
-        raise InputError(
-            "The fit had an offset, so a prediction needs one too. Pass offset= with a value for "
-            "each row, or offset=0 to predict without it, such as for one unit of exposure."
-        )
-    check_row_order(X=X, offset=offset)
-    fitted = fit.names
-    for place, (given, own) in enumerate(zip(column_names(X) or (), fitted or (), strict=False)):
-        if given != own:
-            raise InputError(
-                f"Column {place} of X is {given!r}, but in the fit it was {own!r}. "
-                "Give the same columns, in the same order."
-            )
-
-
-def _predict(
-    X: Any,
-    offset: ArrayLike | None,
-    columns: int,
-    support: Indices | None,
-    coefs: Floats,
-    intercepts: Floats,
-    loss: Loss,
-) -> Floats:
-    """Means with the axes (rows, lams, outputs); lazily, for a Dask X."""
-    if offset is not None and np.ndim(offset) == 0:
-        intercepts, offset = intercepts + as_number(offset, "offset"), None
-    if is_dask(X):
-        fit = columns, support, coefs, intercepts, loss
-        lazy: Floats = Partitions.of(X, keep_order=True, offset=offset).stack(
-            lambda part: _predict(part.arrays["X"], part.arrays.get("offset"), *fit),
-            intercepts.shape,
-        )
-        return lazy
-    whole = as_matrix(X)
-    rows = whole.shape[0]
-    if whole.shape[1] != columns:
-        raise InputError(
-            f"X has {whole.shape[1]} columns, but the fit has {columns}. "
-            "Give the same columns, in the same order."
-        )
-    lams, outputs, used = coefs.shape
-    matrix = whole if support is None else whole.take_columns(support)
-    with np.errstate(invalid="ignore"):
-        scores = matrix.times(coefs.reshape(lams * outputs, used)).reshape(lams, outputs, rows)
-    if not np.isfinite(scores[-1]).all():
-        check_finite(whole)
-    scores += intercepts[..., None]
-    if offset is not None:
-        scores += as_offset(offset, rows, outputs).T
-    return loss.mean(scores).transpose(2, 0, 1)

@@ -19,7 +19,7 @@ from riata.design.row_labels import check_row_order
 from riata.engine.datasets import as_dataset
 from riata.engine.fitters.unpenalized import SeparationError
 from riata.engine.fitting import own_threads
-from riata.engine.inference import Inference, format_table
+from riata.engine.inference import as_level, format_table
 from riata.engine.inputs import check_column_order
 from riata.engine.options import SolveOptions, loss_named
 from riata.engine.settling import settled
@@ -30,7 +30,7 @@ from riata.generalization.tuning.cross_validation import Tuning, tune
 from riata.objective.losses import Loss
 from riata.objective.losses.loss import AbsentOutcomeError
 from riata.support.arrays import Floats, Indices
-from riata.support.checks import as_number, whole_number
+from riata.support.checks import whole_number
 from riata.support.errors import InputError
 from riata.support.progress import report, watch
 
@@ -123,8 +123,7 @@ def split_intervals(
     """For rows, or moments, that are numbered by fold."""
     data, folds = folded.data, len(folded.splits)
     _check_supported(folded, options)
-    if not 0 < as_number(level, "level") < 1:
-        raise InputError(f"level is {level}. Use a value between 0 and 1, such as 0.95.")
+    level = as_level(level)
     splits, random = whole_number(splits, "splits", 1), np.random.default_rng(seed)
     if options.loss.quadratic and data.sample is None:
         data = replace(data, moments=data.fold_moments(folds))
@@ -210,14 +209,6 @@ def _selected(folded: FoldedData, options: SolveOptions, most: int | None) -> In
     return np.flatnonzero(validation.best.coef.ravel())
 
 
-def _p_values(inference: Inference, coef: Floats) -> Floats:
-    from scipy.special import stdtr
-
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratios = np.nan_to_num(np.abs(coef / inference.standard_errors))
-    return np.asarray(2 * stdtr(inference.degrees_of_freedom, -ratios))
-
-
 def _classical(
     data: Dataset, options: SolveOptions, chosen: Indices, columns: Indices, level: float
 ) -> Floats:
@@ -238,7 +229,9 @@ def _classical(
         coef = np.zeros(len(used))
         coef[slice(None) if fits.support is None else fits.support] = fits.coefs[0, 0]
         ends = fits.inference.confidence_intervals(coef, level).T
-        table = np.array([coef, *ends, _p_values(fits.inference, coef)])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ratios = np.nan_to_num(coef / fits.inference.standard_errors)
+        table = np.array([coef, *ends, fits.inference.p_values(ratios)])
         own = table[:, np.searchsorted(used, columns[places])]
         found[:, places] = np.where(np.isnan(own[1]), found[:, places], own)
     return found

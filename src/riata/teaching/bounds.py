@@ -23,14 +23,14 @@ def failure_bound(models: float, epsilon: float, n: int) -> float:
     although its true error rate exceeds `epsilon`. A value of 1 or more promises nothing.
     """
     with localcontext(_context(epsilon)):
-        return float(_count(models) * _survival(epsilon) ** _rows(n))
+        return float(_count(models) * _chance_right(epsilon) ** _rows(n))
 
 
 def sample_size(models: float, epsilon: float, delta: float) -> int:
     """The least n for which `failure_bound(models, epsilon, n)` is at most `delta`."""
     delta = probability(delta, "delta")
     with localcontext(_context(epsilon)):
-        n = math.ceil((Decimal(repr(delta)) / _count(models)).ln() / _survival(epsilon).ln())
+        n = math.ceil((Decimal(repr(delta)) / _count(models)).ln() / _chance_right(epsilon).ln())
     # Where the bound meets delta exactly, the logarithms' rounding may have added a row.
     return n - 1 if n < 2**40 and failure_bound(models, epsilon, n - 1) <= delta else n
 
@@ -41,7 +41,7 @@ def _context(epsilon: float) -> Context:
     return Context(prec=digits, Emax=10**15, Emin=-(10**15))
 
 
-def _survival(epsilon: float) -> Decimal:
+def _chance_right(epsilon: float) -> Decimal:
     return 1 - Decimal(repr(float(epsilon)))
 
 

@@ -9,8 +9,9 @@ import numpy as np
 from riata.generalization.scores.dependence import design_effect, stretches
 from riata.model.schema.record import Record
 from riata.model.schema.target import Target
-from riata.model.use.outcomes import Outcomes, Rows, role_columns
+from riata.model.use.outcomes import Outcomes, Rows
 from riata.model.use.running_mean import Mean
+from riata.model.use.saved_roles import role_columns
 from riata.support.arrays import Floats, Indices
 
 # A refit is advised only on evidence this sure, since the question gets asked every month...
@@ -38,15 +39,15 @@ def promised_error(record: Record) -> float | None:
 
 
 @dataclass(frozen=True)
-class Doubt:
-    """Margins that allow for rows in groups or in a series. `groups` counts the former."""
+class Margins:
+    """Margins of error that allow for rows in groups or in a series. `groups` counts the former."""
 
     sample: Rows
     clusters: Indices | None
     groups: int | None
 
     @classmethod
-    def of(cls, sample: Rows, record: Record) -> "Doubt":
+    def of(cls, sample: Rows, record: Record) -> "Margins":
         roles, distinct = role_columns(record), len(np.unique(sample.clusters))
         if distinct > 1 and "groups" in roles:
             return cls(sample, sample.clusters, distinct)
@@ -54,7 +55,7 @@ class Doubt:
             return cls(sample, stretches(sample.clusters), None)
         return cls(sample, None, None)
 
-    def widening(self, rows: float, values: Floats, confidence: float) -> float:
+    def standard_errors(self, rows: float, values: Floats, confidence: float) -> float:
         """How many standard errors to go, for a mean of values like these."""
         from scipy.special import stdtrit
 
@@ -65,7 +66,7 @@ class Doubt:
 
 
 def advice(
-    record: Record, seen: Outcomes, doubt: Doubt, level: float | None
+    record: Record, seen: Outcomes, margins: Margins, level: float | None
 ) -> tuple[str, Cause | None]:
     """Whether to refit, and why. The promise is itself a mean of only so many rows."""
     promised, sample, error = promised_error(record), seen.sample, seen.means["error"]
@@ -83,7 +84,7 @@ def advice(
     both = math.sqrt(1 + error.rows / max(record.performance.heldout_rows, 1))
 
     def margin(mean: Mean, values: Floats, confidence: float = _SURE) -> float:
-        return doubt.widening(mean.rows, values, confidence) * mean.standard_error * both
+        return margins.standard_errors(mean.rows, values, confidence) * mean.standard_error * both
 
     def factor(confidence: float) -> float:
         return math.exp(min(margin(error, sample.losses, confidence) / max(error.value, floor), 50))
@@ -101,7 +102,7 @@ def advice(
         if short > max((_MISSING - 1) * (1 - level), margin(covered, sample.covered)):
             # With no rise in the error, a refit would give the same narrow intervals. And those of
             # rows in groups rest on few groups each, so they are a loose promise.
-            return "yes" if ratio > _WORSE and doubt.groups is None else "no", "coverage"
+            return "yes" if ratio > _WORSE and margins.groups is None else "no", "coverage"
     # Where classes are all but separated, the error can double and still be nothing.
     slight = _SLIGHT * (record.performance.baseline_error or 0) * bool(record.target.classes)
     if ratio * factor(0.95) > _MIGHT_BE and error.value * factor(0.95) - promised > slight:

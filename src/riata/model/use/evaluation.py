@@ -11,12 +11,13 @@ from riata.generalization.scores.ranking import ranking
 from riata.model.prediction import RowPredictor
 from riata.model.schema.record import Record
 from riata.model.schema.target import Target
-from riata.model.use.advice import Doubt, advice, promised_error
+from riata.model.use.advice import Margins, advice, promised_error
 from riata.model.use.batches import NewRows
 from riata.model.use.drift import Drift, drifted
 from riata.model.use.evaluation_text import evaluation_lines, refit_reason
-from riata.model.use.outcomes import Outcomes, Rows, role_columns
+from riata.model.use.outcomes import Outcomes, Rows
 from riata.model.use.running_mean import Mean
+from riata.model.use.saved_roles import role_columns
 from riata.support.errors import InputError
 from riata.support.terminal import printable
 from riata.support.threads import serial_blas
@@ -103,22 +104,24 @@ def evaluate(
     roles, level = role_columns(record), _level(predictor, level)
     with serial_blas():  # Its threads would only spin beside the reader's.
         seen = Outcomes.of(predictor, rows, roles, level)
-        rivals = {name: Outcomes.of(other, rows, roles, None) for name, other in others.items()}
-    doubt, means = Doubt.of(seen.sample, record), seen.means
+        compared = {name: Outcomes.of(other, rows, roles, None) for name, other in others.items()}
+    margins, means = Margins.of(seen.sample, record), seen.means
     error, (outcome, prediction) = means["error"].value, _averages(target, means)
     baseline = means["baseline"].value if "baseline" in means else None
-    refit, cause = advice(record, seen, doubt, level)
-    drift = drifted(record, seen.sample, doubt.groups) if record.training else None
+    refit, cause = advice(record, seen, margins, level)
+    drift = drifted(record, seen.sample, margins.groups) if record.training else None
 
     alike = all(_measure(other.record.target) == _measure(target) for other in others.values())
-    comparison = [_difference(name, seen, other, doubt, alike) for name, other in rivals.items()]
+    comparison = [
+        _difference(name, seen, other, margins, alike) for name, other in compared.items()
+    ]
     figures: dict[str, Any] = {
         "target": target.name,
         "rows": seen.rows,
         "refit": refit,
         "measure": _measure(target),
         "error": error,
-        "error_interval": _ratio_interval(means["error"], doubt),
+        "error_interval": _ratio_interval(means["error"], margins),
         "promised_error": promised_error(record),
         "baseline_error": baseline,
         "r_squared": max(1 - error / baseline, -1e300) if baseline else None,
@@ -186,11 +189,13 @@ def _level(predictor: RowPredictor, level: float | None) -> float | None:
     return _USUAL_LEVEL if level is None else level
 
 
-def _ratio_interval(error: Mean, doubt: Doubt) -> Interval | None:
+def _ratio_interval(error: Mean, margins: Margins) -> Interval | None:
     """Symmetric in the logarithm, since a mean of losses is skewed."""
     if not error.value or error.standard_error == math.inf:
         return None
-    spread = doubt.widening(error.rows, doubt.sample.losses, 0.975) * error.standard_error
+    spread = (
+        margins.standard_errors(error.rows, margins.sample.losses, 0.975) * error.standard_error
+    )
     factor = math.exp(min(spread / error.value, 50))
     return error.value / factor, min(error.value * factor, 1e308)
 
@@ -204,7 +209,7 @@ def _auc(target: Target, sample: Rows) -> float | None:
 
 
 def _difference(
-    name: str, first: Outcomes, other: Outcomes, doubt: Doubt, alike: bool
+    name: str, first: Outcomes, other: Outcomes, margins: Margins, alike: bool
 ) -> Difference:
     """Paired by row. Models that measure error differently are compared by squared misses."""
     if other.rows != first.rows:
@@ -215,7 +220,7 @@ def _difference(
     difference, sampled = error - whole.value, Mean().plus(paired, a.weights, a.counts)
     if sampled.standard_error == math.inf:
         return Difference(name, error, difference, None, "no clear difference")
-    reach = doubt.widening(whole.rows, paired, 0.975) * sampled.standard_error
+    reach = margins.standard_errors(whole.rows, paired, 0.975) * sampled.standard_error
     reach *= math.sqrt(sampled.rows / whole.rows)
     interval = difference - reach, difference + reach
     if abs(difference) <= max(reach, 1e-9 * error):

@@ -19,7 +19,7 @@ from riata.model.schema.record import Record
 from riata.model.schema.variables import Number
 from riata.model.use import bands
 from riata.model.use.batches import NewRows, apart_from
-from riata.model.use.outcomes import role_columns
+from riata.model.use.saved_roles import role_columns
 from riata.support.arrays import Floats, Mask
 from riata.support.checks import whole_number
 from riata.support.errors import InputError

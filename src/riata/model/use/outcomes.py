@@ -3,44 +3,29 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self, cast
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from riata.model.options import ROLES
 from riata.model.prediction import RowPredictor
 from riata.model.read.roles import Roles
 from riata.model.schema.labels import places_among
-from riata.model.schema.record import Record
 from riata.model.schema.target import MAX_CLASSES, Target
 from riata.model.schema.variables import MAX_MAGNITUDE
 from riata.model.use.batches import NewRows
 from riata.model.use.running_mean import Mean
+from riata.model.use.saved_roles import role_columns
 from riata.support.arrays import Floats, Indices
 from riata.support.errors import InputError
 from riata.support.text import listed, shortened
-from riata.tables import Column, Kind, Table
+from riata.tables import Column, Table
 
 # AUC, drift and the likeness of rows come from this many, which fixes a share to 0.2 points.
 _SAMPLED_ROWS = 50_000
 _OUTCOME_ROLES = ("target", "event", "start", "strata")
-
-
-def role_columns(record: Record) -> dict[str, Column]:
-    """How to read the target, the weights and the like. Version 1 kept only their names."""
-    if record.training is not None:
-        return record.training.roles
-    target, kinds = record.target, {each["name"]: each["kind"] for each in record.reading.columns}
-    names = {role: name for name, role in record.reading.roles.items() if role in ROLES}
-    of_target = {str: "category", bool: "boolean"}.get(type((target.classes or [0])[0]), "number")
-    kinds[target.name] = of_target
-    return {
-        role: Column(name, cast(Kind, kinds.get(name, "number")))
-        for role, name in (names | {"target": target.name}).items()
-    }
 
 
 class Rows(NamedTuple):

@@ -8,12 +8,12 @@ from riata.model.display import wording
 from riata.model.options import NONE, OF_ONE_RUN, FitOptions, as_names
 from riata.model.schema.effects import Effect
 from riata.model.schema.record import Record
-from riata.model.use.outcomes import role_columns
+from riata.model.use.saved_roles import role_columns
 from riata.support.errors import InputError
 from riata.support.text import figure, listed
 
 # Giving an option anew drops the saved one that could contradict it.
-_RIVALS = {
+_CONTRADICTED = {
     "penalty": "l1_ratio",
     "lam": "radius",
     "radius": "lam",
@@ -38,9 +38,9 @@ def options_like(record: Record, given: dict[str, Any]) -> dict[str, Any]:
         saved.pop(name, None)
     if not isinstance(saved.get("holdout", 0.0), float):
         del saved["holdout"]
-    for name in given.keys() & _RIVALS.keys():
+    for name in given.keys() & _CONTRADICTED.keys():
         if given[name] not in (saved.get(name), NONE):
-            saved.pop(_RIVALS[name], None)
+            saved.pop(_CONTRADICTED[name], None)
     if given.get("penalty") == "none":
         saved = {name: saved[name] for name in saved.keys() - {"lam", "radius", "stability"}}
     if record.estimate.basis == "function" and "basis" not in given:
