@@ -9,10 +9,13 @@ from scipy import sparse
 import riata
 from riata.design import scaling_of
 from riata.design.gram import Gram, ImplicitGram
+from riata.engine.fitters import squared
 from riata.engine.inputs import as_matrix
 from riata.objective.penalties.elastic_net import ElasticNet
+from riata.solvers.path import sweeping
 from riata.solvers.quadratic import choice, coordinate
 from riata.solvers.quadratic.problem import Quadratic
+from riata.solvers.quadratic.sweeps import Sweeps
 
 
 def words(rng, rows=300, columns=900, values=6000):
@@ -87,3 +90,57 @@ def test_sweeps_need_no_help_on_text(loss, sweeps_alone, monkeypatch):
     X = words(rng, 600, 3000, 20_000)
     y = target(rng, X, loss)
     assert violation(X, y, riata.path(X, y, loss=loss)[-1], loss=loss) < 1e-6
+
+
+@pytest.fixture
+def no_fallback(monkeypatch):
+    """Counts runs of sweeps, and fails if a path gives them up."""
+    runs, improve = [], Sweeps.improve
+
+    def counted(self, *arguments):
+        runs.append(outcome := improve(self, *arguments))
+        assert outcome[1]
+        return outcome
+
+    monkeypatch.setattr(Sweeps, "improve", counted)
+    return runs
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_dense_paths_with_many_active_columns_are_swept(seed, no_fallback):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(800, 900)) + 1e4 * (seed == 1) * rng.random(900)
+    X[:, 5], X = 3.0, np.asarray(X, order="CF"[seed % 2])
+    y = (X - X.mean(axis=0)) @ rng.normal(size=900) + 10 * rng.normal(size=800)
+    options = [
+        {},
+        {"weights": rng.exponential(size=800) * (rng.random(800) < 0.95)},
+        {"l1_ratio": 0.5, "intercept": False, "bounds": (-0.5, 0.7)},
+        {"penalty_weights": rng.uniform(0.5, 2, 900) * (np.arange(900) > 2)},
+    ][seed]
+    lams = np.geomspace(4, 0.3, 60)
+    path = riata.path(X, y, lams, **options)
+    assert no_fallback
+    assert max(violation(X, y, path[k], **options) for k in range(5, 60, 9)) < 1e-6
+
+
+def test_sweeps_that_stall_leave_the_path_to_a_factor(monkeypatch):
+    monkeypatch.setattr(sweeping.SweepEstimate, "budget", lambda *_: 2)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(800, 900))
+    y = X @ rng.normal(size=900)
+    assert riata.path(X, y, np.geomspace(4, 0.3, 40)).violations.max() < 1e-6
+
+
+@pytest.mark.parametrize("threads", [2, 3, 8])
+@pytest.mark.parametrize("depth", [1e-2, 1e-4])
+def test_stretches_join_into_the_whole_path(threads, depth, monkeypatch):
+    rng = np.random.default_rng(threads)
+    X = words(rng, 400, 1000 if depth > 1e-3 else 300)
+    y = target(rng, X, "squared")
+    lams = riata.path(X, y).lams[0] * np.geomspace(1, depth, 100)
+    whole = riata.path(X, y, lams)
+    monkeypatch.setattr(squared, "thread_count", lambda _: threads)
+    path = riata.path(X, y, lams)
+    assert_allclose(path.objectives, whole.objectives, rtol=1e-9)
+    assert max(violation(X, y, path[k]) for k in (40, 52, 68, 83, 84, 99)) < 1e-6

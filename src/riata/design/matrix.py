@@ -60,3 +60,8 @@ class Matrix(Protocol):
 
     def find_not_finite(self) -> tuple[int, int, float] | None:
         """The row, column and value of a NaN or infinity, if there is one."""
+
+
+def is_sparse(matrix: Matrix) -> bool:
+    """Without importing SciPy's sparse matrices, which dense fits never need."""
+    return hasattr(type(matrix), "by_column")

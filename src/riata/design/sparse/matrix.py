@@ -23,7 +23,9 @@ from riata.support.native import LANES
 from riata.support.threads import parallel_map, split_evenly, thread_count
 
 # With fewer vectors than this, SciPy's product of one vector at a time is quicker.
-_FEWEST_FOR_LANES = 3
+_FEWEST_FOR_LANES = 2
+# Storing X the other way takes as long as this many products, so it waits until they are made.
+_PRODUCTS_BEFORE_TURNING = 6
 # A scattered read of eight lanes takes as long as this many dense operations.
 _OPERATIONS_PER_VALUE = 40
 # Vectors in a pass, which share the cost of each column's end.
@@ -40,6 +42,7 @@ class SparseMatrix:
         self.shape: tuple[int, int] = held.shape
         self.stored = len(held.data)
         self._cuts: dict[int, NDArray[Any]] = {}  # for a row, where each column reaches it
+        self._single_products = 0
 
     @classmethod
     def of(cls, matrix: Any) -> "SparseMatrix":
@@ -63,11 +66,16 @@ class SparseMatrix:
     def by_column(self) -> Any:
         return self._held.tocsc()
 
+    def _for_one_vector(self) -> tuple[Any, Any]:
+        """X and Xᵀ. Each line's end costs as much as ten values, so longer lines are quicker."""
+        self._single_products += 1
+        if self._single_products == _PRODUCTS_BEFORE_TURNING and self.shape[0] < self.shape[1]:
+            self._single = self.by_row, self.by_row.T
+        return self._single
+
     @cached_property
-    def _by_longer_line(self) -> tuple[Any, Any]:
-        """X and Xᵀ for single products, in which each line's end costs as much as ten values."""
-        matrix = self.by_row if self.shape[0] < self.shape[1] else self._held
-        return matrix, matrix.T
+    def _single(self) -> tuple[Any, Any]:
+        return self._held, self._held.T
 
     @cached_property
     def _arrays(self) -> tuple[NDArray[Any], NDArray[Any], Floats]:
@@ -106,7 +114,7 @@ class SparseMatrix:
     ) -> Floats:
         base = np.zeros(len(coefs)) if base is None else base
         if len(coefs) < _FEWEST_FOR_LANES:
-            matrix = self._by_longer_line[0]
+            matrix = self._for_one_vector()[0]
             result = np.array([matrix @ coef + b for coef, b in zip(coefs, base, strict=True)])
             return result if weights is None else result * weights
         result, weights = (
@@ -124,7 +132,8 @@ class SparseMatrix:
 
     def correlate(self, vectors: Floats) -> Floats:
         if len(vectors) < _FEWEST_FOR_LANES:
-            return np.array([self._by_longer_line[1] @ vector for vector in vectors])
+            transposed = self._for_one_vector()[1]
+            return np.array([transposed @ vector for vector in vectors])
         result, threads = np.empty((len(vectors), self.shape[1])), self._threads()
         for start in range(0, len(vectors), _AT_ONCE):
             lanes = group = vectors[start : start + _AT_ONCE].T
@@ -146,7 +155,7 @@ class SparseMatrix:
     ) -> Callable[[Floats], Floats] | None:
         # Separate calls would hold the GIL for a third of a small product, and would pass the
         # rows of a large one from core to core.
-        if not _FEWEST_FOR_LANES <= len(weights) <= LANES:
+        if not _FEWEST_FOR_LANES < len(weights) <= LANES:
             return None
         lanes = np.zeros((self.shape[0], LANES))
         lanes[:, : len(weights)] = weights.T

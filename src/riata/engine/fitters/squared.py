@@ -1,6 +1,7 @@
 """Squared loss, from a dataset to its fits: which equations to form, and who solves each lam."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,25 +19,27 @@ from riata.objective.penalties.group_net import GroupNet
 from riata.solvers.direct.choice import LeastSquares, RidgeSolver, is_affordable, least_squares
 from riata.solvers.direct.refinement import refine
 from riata.solvers.path.follower import (
-    FOR_COLUMNS,
     FOR_GROUPS,
+    FOR_SWEEPS,
     PathFollower,
     PathSegment,
-    join,
     union,
 )
 from riata.solvers.path.squared import SquaredProblem, squared_loss
+from riata.solvers.path.stretches import follow_from_zero
 from riata.solvers.quadratic.batches import MOST_FACTORED
 from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.solvers.quadratic.problem import Quadratic, repeated
 from riata.support.arrays import Floats, Indices, Mask
 from riata.support.compiled import kernel
-from riata.support.threads import parallel_map
+from riata.support.threads import parallel_map, thread_count
 
 # A Gram matrix of fewer operations than this (about 0.5 ms) beats any screening.
 _TRIVIAL_GRAM = 2e7
 # A few lams take about six passes over X, which is the price of a Gram matrix this wide.
 _GRAM_COLUMNS_FOR_FEW_LAMS = 400
+# Operations for each stored value that threads can share on a sparse path; Python does the rest.
+_PATH_WORK = 200
 # Least squares is refined where it is ill-conditioned or has so few values that it costs little.
 _REFINED_CONDITION = 1e5
 _REFINED_VALUES = 2e4
@@ -236,16 +239,20 @@ class SquaredFitter:
             coefs = paths[0].reshape(len(lams), size, -1) if len(paths) == 1 else np.stack(paths, 1)
             return self._certified(lams, coefs, equations.pulls(coefs), penalty)
 
-        def follow(k: int) -> PathSegment:
+        def follower(k: int) -> PathFollower:
             solver = QuadraticSolver(self.options.solver)
             problem = SquaredProblem(gram, linear[k], shared, spreads[k], solver, size)
-            origin = PathSegment(
-                lams[:1], np.empty(0, np.intp), np.empty((1, 0)), np.zeros(1), np.zeros(1)
-            )
             rank = data.rows if shared is penalty and not penalty.l2.any() else shared.size
-            screening = FOR_COLUMNS if shared is penalty else FOR_GROUPS
-            follower = PathFollower(problem, tolerance, rank, screening)
-            return join(follower.follow(lams, origin, linear[k]))
+            screening = FOR_SWEEPS if shared is penalty else FOR_GROUPS
+            return PathFollower(problem, tolerance, rank, screening)
+
+        def follow(k: int) -> PathSegment:
+            # Dense columns give threads enough to do, in products.
+            swept = (
+                QuadraticSolver(self.options.solver).trusts_sweeps(gram, shared) and lams[-1] > 0
+            )
+            threads = thread_count(_PATH_WORK * gram.design.matrix.stored) if swept else 1
+            return follow_from_zero(partial(follower, k), lams, linear[k], threads)
 
         tracks = parallel_map(follow, range(len(linear)), work)
         if size > 1:

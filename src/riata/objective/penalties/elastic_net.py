@@ -9,6 +9,9 @@ from riata.objective.certificate import breach, violation_scale
 from riata.support.arrays import Floats, Indices, Mask
 from riata.support.compiled import kernel, subroutine
 
+# Columns that are judged for every lam in turn, while their terms stay in the nearest cache.
+_STRIP = 512
+
 
 class ColumnOptions(NamedTuple):
     """What the caller says of each column, in the caller's units."""
@@ -153,10 +156,13 @@ def _violations(
     upper: Floats,
     target_spread: float,
 ) -> Floats:
-    result = np.empty(len(lams))
-    for k in range(len(lams)):
-        coef = coefs[k % len(coefs)]
-        result[k] = violation(pulls[k], coef, lams[k], l1, l2, lower, upper, target_spread)
+    result = np.zeros(len(lams))
+    for start in range(0, len(l1), _STRIP):
+        part = slice(start, start + _STRIP)
+        terms = l1[part], l2[part], lower[part], upper[part]
+        for k in range(len(lams)):
+            pull, coef = pulls[k, part], coefs[k % len(coefs), part]
+            result[k] = max(result[k], violation(pull, coef, lams[k], *terms, target_spread))
     return result
 
 
@@ -172,18 +178,16 @@ def violation(
     target_spread: float,
 ) -> float:
     """Of one solution; infinite if anything in it is not finite."""
-    worst = 0.0
+    worst = 0
     for j in range(len(l1)):
         coef, threshold = coefs[j], lam * l1[j]
-        if coef == 0 and abs(pulls[j]) <= threshold:
-            continue
         pull = pulls[j] - (lam * l2[j] * coef if coef != 0 else 0.0)
-        if not abs(pull) < np.inf:
-            return np.inf
         size = abs(breach(pull, coef, threshold, lower[j], upper[j]))
-        if size > 0:
-            worst = max(worst, size / violation_scale(threshold, target_spread))
-    return worst
+        share = size / violation_scale(threshold, target_spread) if size > 0 else 0.0
+        share = share if abs(pull) < np.inf else np.inf
+        # Non-negative floats order as their bits do, and an integer maximum vectorizes.
+        worst = max(worst, int(np.float64(share).view(np.int64)))
+    return float(np.int64(worst).view(np.float64))
 
 
 @kernel

@@ -1,7 +1,7 @@
 """The path engine: solve a few lams on a small working set, then check every column in one pass."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -16,6 +16,10 @@ from riata.support.threads import checkpoint
 _TIE = 1e-11
 # A working set no larger than this is left to the active-set method, which minds no copies.
 _FEW = 200
+# Regrowing a working set cuts the breach outside it about this many times.
+_NEXT_MISS = 5
+# Answers that are rougher than this no longer tell which columns to add.
+_ROUGHEST = 0.5
 
 
 class Screening(NamedTuple):
@@ -27,11 +31,18 @@ class Screening(NamedTuple):
     predicted: float  # that share, for an extrapolated pull
     measured: float  # and for one measured at a nearly right answer
     rough_tolerance: float  # An iterative solver first goes this far, to tell the right set.
+    far_off: float = np.inf  # It does so again after a breach outside the set above this.
+
+    def rough(self, miss: float) -> float:
+        """The tolerance for a working set outside which a breach of about `miss` is expected."""
+        return min(miss / 3, _ROUGHEST) if miss > self.far_off else self.rough_tolerance
 
 
 # A group's pull is a mean of squares, so far more groups than columns come near their threshold.
 # Under other losses than the squared, the further Newton steps cost more than a narrow set saves.
 FOR_COLUMNS, FOR_GROUPS = Screening(0.9, 0.93, 3e-2), Screening(0.94, 0.985, 3e-3)
+# Sweeps lose nothing by stopping, and from this close one more run certifies them.
+FOR_SWEEPS = Screening(0.9, 0.93, 1e-2, 0.15)
 
 
 class Restriction(Protocol):
@@ -100,6 +111,12 @@ def union(sets: list[Indices]) -> Indices:
     return np.flatnonzero(chosen)
 
 
+def _firsts(values: Floats) -> Indices:
+    """Where each distinct value first occurs. `np.unique` would sort stably, which is slower."""
+    order = np.argsort(values)
+    return np.minimum.reduceat(order, np.flatnonzero(np.diff(values[order], prepend=np.nan) != 0))
+
+
 def join(parts: list[PathSegment]) -> PathSegment:
     """Consecutive points as one, on the union of their supports."""
     variables = union([part.support() for part in parts])
@@ -120,10 +137,11 @@ class PathFollower:
     tolerance: float
     most_added: int  # to the working set at once; the rank, where that limits the active set
     screening: Screening = FOR_COLUMNS
+    leeway: float = _TIE  # by which a breach outside the working set may exceed those inside
     _smooth: Indices = field(init=False)
     _copies_tie: bool = field(init=False)  # Whether one of some copies can do the work of all.
 
-    _missed: bool = field(init=False, default=False)  # Whether the last first guess did.
+    _first_miss: float = 0.0  # the worst breach outside the last batch's first working set
 
     def __post_init__(self) -> None:
         self._smooth = np.flatnonzero(~self.problem.penalty.thresholded())
@@ -138,10 +156,10 @@ class PathFollower:
     ) -> list[PathSegment]:
         """Solve descending positive lams from a known solution, until the losses are `enough`."""
         parts: list[PathSegment] = []
-        last, last_pulls, done = top, top_pull[None], 0
+        last, last_pulls, done = top, np.atleast_2d(top_pull), 0
         while done < len(lams):
             batch = lams[done : done + first_batch(len(lams) - done, self.problem.batch_size())]
-            variables = self._predict(last, last_pulls, batch[-1:])
+            variables = self._predict(last, last_pulls, batch)
             known = last.on(variables)
             starts = predict_coefs(last.lams, known, batch, self.problem.penalty.take(variables))
             solved, pulls = self._settle(batch, variables, starts)
@@ -155,10 +173,23 @@ class PathFollower:
             last_pulls = pulls if len(pulls) == 2 else np.concatenate([last_pulls[-1:], pulls])
         return parts
 
-    def _predict(self, last: PathSegment, last_pulls: Floats, lam: Floats) -> Indices:
-        """The working set that should do down to `lam`."""
-        ratios = self.problem.penalty.entry_ratios(extrapolate(last.lams, last_pulls, lam), lam)
-        kept = last.take(slice(-1, None)).support()
+    def leap(self, lams: Floats, null_pull: Floats) -> list[PathSegment]:
+        """`follow` from zero, far down the path: between rough answers at a batch's two ends."""
+        ends = lams[[0, first_batch(len(lams), self.problem.batch_size()) - 1]]
+        ratios = self.problem.penalty.entry_ratios(null_pull[None], ends[-1:])
+        # Each doubling of the set takes a pass, so it starts at a third of the most that it can be.
+        room = min(self.most_added, len(ratios)) // 3
+        variables = self._grow(np.empty(0, np.intp), ratios, 1.0, self._copies_tie, room)
+        rough = replace(self, tolerance=_ROUGHEST / 2, leeway=_ROUGHEST, _first_miss=np.inf)
+        solved, pulls = rough._settle(ends, variables, np.zeros((2, len(variables))))
+        return self.follow(lams, join(solved), pulls)
+
+    def _predict(self, last: PathSegment, last_pulls: Floats, lams: Floats) -> Indices:
+        """The working set that should do for `lams`."""
+        between = lams[0] > last.lams[-1]
+        ends = lams[[0, -1]] if between else lams[-1:]
+        ratios = self.problem.penalty.entry_ratios(extrapolate(last.lams, last_pulls, ends), ends)
+        kept = (last if between else last.take(slice(-1, None))).support()
         return self._grow(kept, ratios, self.screening.predicted, self._copies_tie)
 
     def _settle(
@@ -167,31 +198,31 @@ class PathFollower:
         """Certify each lam, regrowing the working set as needed; also give the last two pulls."""
         solved: list[PathSegment] = []
         size = self.problem.penalty.size
-        last_pulls = np.empty((0, size))
+        last_pulls, doubtful, expected = np.empty((0, size)), True, self._first_miss
         for attempt in range(size + 2):
             checkpoint()
             penalty = self.problem.penalty.take(variables)
             restriction = self.problem.restrict(variables, penalty)
             # The first guess at a working set may be far off, and precision on it wasted.
             rough = (
-                attempt == 0
+                doubtful
                 and len(variables) < size
                 and (
-                    self._missed
+                    self._first_miss > 0
                     or restriction.is_iterative(int(np.count_nonzero(starts[0])), len(lams))
                 )
             )
-            coefs = restriction.minimize(
-                lams, starts, self.screening.rough_tolerance if rough else self.tolerance
-            )
+            tolerance = max(self.screening.rough(expected) if rough else 0.0, self.tolerance)
+            coefs = restriction.minimize(lams, starts, tolerance)
             pulls, losses = restriction.measure(coefs)
             inside, outside = self._violations(pulls, coefs, lams, variables, penalty)
             points = PathSegment(lams, variables, coefs, np.maximum(inside, outside), losses)
             last_pulls = np.concatenate([last_pulls[: -len(lams)], pulls[-2:]])
 
-            failed = outside > inside + _TIE
+            failed = outside > inside + self.leeway
+            doubtful, expected = outside.max() > self.screening.far_off, outside.max() / _NEXT_MISS
             if attempt == 0:
-                self._missed = bool(failed.any())
+                self._first_miss = float(outside.max()) if failed.any() else 0.0
             failed |= rough & (inside > self.tolerance)
             if not failed.any():
                 return [*solved, points], last_pulls
@@ -204,7 +235,10 @@ class PathFollower:
             # Never shrinking after the first tries guarantees an end.
             kept = points.support() if attempt < 4 else variables
             variables = self._grow(
-                kept, ratios, self.screening.measured, self._copies_tie and attempt < 1
+                kept,
+                ratios,
+                self.screening.measured,
+                self._copies_tie and attempt < (6 if rough else 1),
             )
             starts = points.on(variables)
         return [*solved, points], last_pulls
@@ -222,16 +256,18 @@ class PathFollower:
         pulls[:, variables] = own
         return penalty.violations(own, coefs, lams, spread), outside
 
-    def _grow(self, kept: Indices, ratios: Floats, margin: float, skip_copies: bool) -> Indices:
+    def _grow(
+        self, kept: Indices, ratios: Floats, margin: float, skip_copies: bool, room: int = 100
+    ) -> Indices:
         """The kept coefficients, those with no threshold, and the likeliest of the others."""
         own, ratios[kept] = ratios[kept], 0
         likely = np.flatnonzero(ratios > margin)
         if skip_copies and len(kept) + len(likely) > _FEW:
             # Copies of a column have its ratio. Iterations would share one coefficient among them.
-            _, firsts = np.unique(np.append(own, ratios[likely]).round(12), return_index=True)
+            firsts = _firsts(np.append(own, ratios[likely]).round(12))
             likely = likely[firsts[firsts >= len(kept)] - len(kept)]
         # Among correlated columns most candidates fall away once a few are in.
-        room = min(100 + 3 * len(kept), self.most_added)
+        room = min(room + 3 * len(kept), self.most_added)
         if len(likely) > room:
             likely = likely[np.argpartition(ratios[likely], -room)[-room:]]
         chosen = np.zeros(len(ratios), dtype=np.bool_)

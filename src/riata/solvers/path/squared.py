@@ -4,14 +4,26 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from riata.design.dense.matrix import DenseMatrix
 from riata.design.gram import ImplicitGram
+from riata.design.matrix import is_sparse
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.penalty import Penalty
+from riata.solvers.lines import Lines
+from riata.solvers.path.sweeping import SCATTERED, SweepEstimate, typical_ridge
 from riata.solvers.quadratic.active_set import Factor
+from riata.solvers.quadratic.batches import ALWAYS_FACTORED, MOST_FACTORED
 from riata.solvers.quadratic.choice import QuadraticSolver
-from riata.solvers.quadratic.coordinate import lams_at_once
+from riata.solvers.quadratic.coordinate import MARGIN, RUNS_ALONE, lams_at_once, sweeps_on
+from riata.solvers.quadratic.packs import PACK
 from riata.solvers.quadratic.problem import Quadratic, repeated
+from riata.solvers.quadratic.proximal import unsolved
+from riata.solvers.quadratic.rounded_gram import RoundedGram
+from riata.solvers.quadratic.sweeps import Request, Sweeps, crowding
 from riata.support.arrays import Floats, Indices
+
+# A tolerance looser than this only serves to tell the working set, so reaching it is not checked.
+_ROUGH = 1e-3
 
 
 def squared_loss(
@@ -31,29 +43,70 @@ class SquaredProblem:
     solver: QuadraticSolver
     outputs: int = 1  # Their coefficients follow one another, and have the same columns in use.
     _last: "_Restriction | None" = field(default=None, init=False)
+    _rounded: RoundedGram | None = field(default=None, init=False)
+    _estimate: SweepEstimate = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._estimate = SweepEstimate(int(np.count_nonzero(self.gram.weights)))
+        lasso = isinstance(self.penalty, ElasticNet) and self.penalty.l1.any()
+        stored = isinstance(matrix := self.gram.design.matrix, DenseMatrix) or is_sparse(matrix)
+        self._estimate.failed = not (lasso and stored and self.solver.is_automatic)
 
     def batch_size(self) -> int:
         # Reading X bounds a pass, so eight lams cost little more than one. Their pulls should
         # stay small beside X, though.
         rows, columns = self.gram.design.matrix.shape
-        lams = lams_at_once(self.gram, self.penalty)
+        lams = PACK if self._estimate.chosen else lams_at_once(self.gram, self.penalty)
         lams = lams if columns < 2**16 else min(max(rows // 24, 2), lams)
         return max(min(lams, 6 * lams // self.outputs), 1)
 
     def working_set(self, wanted: Indices) -> Indices:
-        return wanted
+        """This is where sweeps are chosen, since on dense columns they keep those of before."""
+        estimate, matrix, size = self._estimate, self.gram.design.matrix, len(wanted)
+        if estimate.failed or size <= ALWAYS_FACTORED:
+            estimate.chosen = False
+            return wanted
+        active, ridge = self._expected(wanted)
+        if is_sparse(matrix):
+            values = np.diff(Lines.of([matrix], by_row=False).starts)[wanted].sum()
+            estimate.choose(active, ridge, SCATTERED * (values + 8 * size + 3 * matrix.shape[0]))
+            return wanted
+        if self._last is not None and (known := self._last.gram.known()) is not None:
+            used = self._last.active_places()
+            if len(used) and estimate.count(active, ridge) < active:
+                estimate.hardness = max(crowding(known[1], used), 1)
+        if size > MOST_FACTORED or not estimate.choose(active, ridge, active * size):
+            self._rounded, estimate.chosen = None, False
+            return wanted
+        self._rounded = self._rounded or RoundedGram(self.gram)
+        return self._rounded.include(wanted)
+
+    def _expected(self, wanted: Indices) -> tuple[float, float]:
+        """How many will be active, if half of the newcomers are; and the ridge term."""
+        assert isinstance(self.penalty, ElasticNet)
+        last = self._last
+        active = (len(wanted) + (len(last.active_places()) if last else 0)) / 2
+        ridge = typical_ridge(self.penalty.take(wanted), last.lams[-1] if last else 1.0)
+        return active if ridge else min(active, self._estimate.rows), ridge
 
     def restrict(self, variables: Indices, penalty: Penalty) -> "_Restriction":
-        known, factor = None, self.solver.last_factor
+        last, self._last = self._last, None
+        if self._estimate.chosen:
+            measured = last.measured_on(variables) if last else None
+            del last
+            gram = self.gram.restrict(variables)
+            sweeps = self._rounded.sweeps() if self._rounded else None
+            quadratic = Quadratic(gram, self.linear[None, variables], penalty, self.target_spread)
+            self._last = _SweptRestriction(
+                self.gram, self.linear, self.solver, variables, gram, quadratic
+            ).using(self._estimate, sweeps, measured)
+            return self._last
+
+        known, factor = last.gram.known() if last else None, self.solver.last_factor
         # A ridge term changes the diagonal with every lam.
         lasso = isinstance(penalty, ElasticNet) and not penalty.l2.any()
-        if self._last is None or factor is None or not lasso:
-            factor = None
-        else:
-            factor = factor.moved(self._last.variables, variables)
-        if self._last is not None:
-            known = self._last.gram.known()
-        self._last = None  # Frees its copy of the columns before the next is made.
+        factor = factor.moved(last.variables, variables) if last and factor and lasso else None
+        del last  # Frees its copy of the columns before the next is made.
         gram = self.gram.restrict(variables[: len(variables) // self.outputs], known)
         hessian, linear = repeated(gram, self.outputs), self.linear[None, variables]
         quadratic = Quadratic(hessian, linear, penalty, self.target_spread)
@@ -71,14 +124,25 @@ class _Restriction:
     variables: Indices
     gram: ImplicitGram
     quadratic: Quadratic
-    factor: Factor | None
+    factor: Factor | None = None
+    lams: Floats = field(init=False)  # of the last answers
+    coefs: Floats = field(init=False)
+
+    def active_places(self) -> Indices:
+        return np.flatnonzero(self.coefs[-1])
+
+    def measured_on(self, variables: Indices) -> tuple[Floats, Floats] | None:
+        """The last answers' lams and their pulls on other columns, if those were kept."""
+        return None
 
     def is_iterative(self, active: int, lams: int) -> bool:
         cost, penalty = self.gram.product_cost, self.quadratic.penalty
         return not self.solver.will_factor(cost, penalty, active, lams)
 
     def minimize(self, lams: Floats, starts: Floats, tolerance: float) -> Floats:
-        return self.solver.minimize(self.quadratic, lams, starts, tolerance, self.factor)
+        self.lams = lams
+        self.coefs = self.solver.minimize(self.quadratic, lams, starts, tolerance, self.factor)
+        return self.coefs
 
     def measure(self, coefs: Floats) -> tuple[Floats, Floats]:
         by_output = coefs.reshape(-1, self.gram.design.matrix.shape[1])
@@ -86,3 +150,58 @@ class _Restriction:
         np.subtract(self.whole_linear, pulls, out=pulls)
         own, spread = pulls[:, self.variables], self.quadratic.target_spread
         return pulls, squared_loss(self.quadratic.linear, own, coefs, spread)
+
+
+class _SweptRestriction(_Restriction):
+    """Each run of sweeps is checked by the pass over all columns that the path needs anyway."""
+
+    _measured: tuple[Floats, Floats] | None = None
+
+    def using(
+        self, estimate: SweepEstimate, sweeps: Sweeps | None, before: tuple[Floats, Floats] | None
+    ) -> "_SweptRestriction":
+        """`before` is what an earlier working set `measured_on` this one."""
+        self._estimate, self._sweeps, self._before = estimate, sweeps, before
+        self.solver.last_factor = None
+        return self
+
+    def is_iterative(self, active: int, lams: int) -> bool:
+        return True
+
+    def measured_on(self, variables: Indices) -> tuple[Floats, Floats] | None:
+        return self._measured and (self.lams, self._measured[0].take(variables, axis=1))
+
+    def minimize(self, lams: Floats, starts: Floats, tolerance: float) -> Floats:
+        problem, estimate = self.quadratic, self._estimate
+        if self._sweeps is None and not self.solver.trusts_sweeps(
+            self.gram, problem.penalty, len(lams)
+        ):
+            return super().minimize(lams, starts, tolerance)
+        sweeps, coefs = self._sweeps or sweeps_on(self.gram), starts.copy()
+        self.lams, self.coefs, tolerances = lams, coefs, np.full(len(lams), tolerance)
+        if self._before is not None and np.array_equal(self._before[0][-len(lams) :], lams):
+            pulls = self._before[1][-len(lams) :]
+        else:
+            pulls = problem.linear - self.gram.product(coefs)
+        penalty, goals = problem.elastic_net, tolerances
+        ridge = typical_ridge(penalty, lams[-1])
+        for run in range(RUNS_ALONE):
+            goals, budget = MARGIN * goals, estimate.budget(len(coefs[0]), ridge)
+            request = Request(penalty, problem.target_spread, lams, goals, budget)
+            used, done = sweeps.improve(request, pulls, coefs)
+            if not done:
+                break
+            if tolerance > _ROUGH:
+                return coefs
+            if run == 0 and len(lams) > PACK // 2:
+                estimate.learn(used, len(self.active_places()), ridge)
+            self._measured = super().measure(coefs)
+            pulls = self._measured[0].take(self.variables, axis=1)
+            if not unsolved(problem, lams, tolerances, coefs, pulls).any():
+                return coefs
+        estimate.failed, self._measured = True, None
+        return super().minimize(lams, coefs, tolerance)
+
+    def measure(self, coefs: Floats) -> tuple[Floats, Floats]:
+        self._measured = self._measured or super().measure(coefs)
+        return self._measured

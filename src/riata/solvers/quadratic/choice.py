@@ -65,6 +65,10 @@ class QuadraticSolver:
         self._groups = GroupSolver()
         self.last_factor: Factor | None = None
 
+    @property
+    def is_automatic(self) -> bool:
+        return self._method == "auto"
+
     def will_factor(
         self, product_cost: float, penalty: Penalty, active: int, lams: int, repeats: float = 1.0
     ) -> bool:

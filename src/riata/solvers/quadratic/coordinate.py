@@ -10,6 +10,7 @@ import numpy as np
 
 from riata.design import LocalBlocks
 from riata.design.gram import Hessian, ImplicitGram
+from riata.design.matrix import is_sparse
 from riata.objective.likelihood import Curvature, Likelihood
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.penalty import Penalty
@@ -34,9 +35,9 @@ _SHORT_RUN = 8
 # hard problems need long ones: each is half as long again.
 _FIRST_RUN = 12
 # Sweeps see each pull only in passing, so each run aims at this share of the last one's goal.
-_MARGIN = 0.5
+MARGIN = 0.5
 # Sweeps that meet their goal go on alone for this many runs, each worth four digits.
-_RUNS_ALONE = 4
+RUNS_ALONE = 4
 # For fewer lams than this, a pack for each row pays only while all the rows fit in a cache.
 _FEWEST_LAMS, _CACHED_ROWS = 3, 2**15
 
@@ -52,7 +53,7 @@ def suits_sweeps(source: Hessian | Likelihood, penalty: Penalty, lams: int = PAC
         matrices = [rows.whole.design.matrix for rows in source.blocks.blocks]
     else:
         return False
-    if not all(hasattr(matrix, "by_column") for matrix in matrices):
+    if not all(is_sparse(matrix) for matrix in matrices):
         return False
     worthwhile = lams >= _FEWEST_LAMS or sum(each.shape[0] for each in matrices) <= _CACHED_ROWS
     return worthwhile and isinstance(penalty, ElasticNet) and bool(penalty.l1.any())
@@ -68,7 +69,7 @@ def coordinate_descent(
 ) -> tuple[int, bool]:
     """Improve `coefs` in place. Returns the iterations used, and whether all met the tolerance."""
     hessian, penalty, spread = problem.hessian, problem.elastic_net, problem.target_spread
-    alone = _RUNS_ALONE if suits_sweeps(hessian, penalty) else 0
+    alone = RUNS_ALONE if suits_sweeps(hessian, penalty) else 0
     blocks, used, run = list(_blocks(hessian, penalty)), 0, _FIRST_RUN
     goals = tolerances
     while used < most_iterations:
@@ -77,7 +78,7 @@ def coordinate_descent(
             if not unsolved(problem, lams, tolerances, coefs, pulls).any():
                 return used, True
             most = min(LONG_RUN, SWEEPS_PER_ITERATION * (most_iterations - used))
-            goals = _MARGIN * goals
+            goals = MARGIN * goals
             own = penalty.take(np.arange(penalty.size)[part])
             request = Request(own, spread, lams, goals, most if alone else _SHORT_RUN)
             count, done = sweeps.improve(request, pulls[:, part], coefs[:, part], centres)
@@ -92,13 +93,17 @@ def coordinate_descent(
 def _blocks(hessian: Hessian, penalty: ElasticNet) -> Iterator[Block]:
     if isinstance(hessian, Curvature):
         yield from likelihood_blocks(hessian.likelihood, hessian.coefs, penalty)
-    elif isinstance(hessian, ImplicitGram):
+    else:
+        yield slice(None), sweeps_on(hessian), None
+
+
+def sweeps_on(hessian: Hessian) -> Sweeps:
+    """By its columns if it is implied, and otherwise by its matrix."""
+    if isinstance(hessian, ImplicitGram):
         design, lines = hessian.design, Lines.of([hessian.design.matrix], by_row=False)
         columns = Columns.of(lines, np.sqrt(hessian.weights), design.inverse)
-        means = design.mean * design.inverse
-        yield slice(None), Sweeps.shared(columns, means, hessian.diagonal()), None
-    else:
-        matrix = hessian.matrix()
-        size = max(matrix.diagonal().max(), 1e-100)
-        rounded = np.multiply(matrix, 1 / size, out=np.empty(matrix.shape, np.float32))
-        yield slice(None), Sweeps.on_matrix(rounded, np.arange(len(matrix)), size), None
+        return Sweeps.shared(columns, design.mean * design.inverse, hessian.diagonal())
+    matrix = hessian.matrix()
+    size = max(matrix.diagonal().max(), 1e-100)
+    rounded = np.multiply(matrix, 1 / size, out=np.empty(matrix.shape, np.float32))
+    return Sweeps.on_matrix(rounded, np.arange(len(matrix)), size)

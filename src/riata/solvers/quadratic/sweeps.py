@@ -34,12 +34,11 @@ LONG_RUN = 1000
 _VALUES_AT_ONCE = 10**7
 
 
-def crowding(matrix: NDArray[Any]) -> float:
-    """The sum of a column's squared correlations with all others, as a mean over some columns."""
-    step, roots = len(matrix) // _SAMPLED + 1, np.sqrt(matrix.diagonal())
-    inverse = np.divide(1, roots, np.zeros(len(roots)), where=roots > 0)
-    correlations = matrix[::step] * inverse[::step, None] * inverse
-    return float(np.vdot(correlations, correlations)) / len(correlations) - 1
+def crowding(matrix: NDArray[Any], used: Indices) -> float:
+    """The sum of a column's squared correlations with the others, as a mean over some in use."""
+    some, squares = used[:: len(used) // _SAMPLED + 1], matrix.diagonal().astype(np.float64)
+    inverse = np.divide(1, squares, np.zeros(len(squares)), where=squares > 0)
+    return float(inverse[some] @ matrix[some][:, used] ** 2 @ inverse[used]) / len(some) - 1
 
 
 class Columns(NamedTuple):
@@ -134,11 +133,13 @@ class Sweeps(NamedTuple):
             coefs[:, -1] += np.einsum("jk,jk->k", offsets, moved - start)
         return outcome
 
-    def _shares(self) -> Floats:
+    def _shares(self, coefs: Floats) -> Floats:
         """Of its best step, for each column."""
         starts, count = self.columns.starts, len(self.columns.order)
         if self.held:
-            overlap = crowding(self.columns.values.reshape(-1, starts[1])[:count, :count])
+            matrix = self.columns.values.reshape(-1, starts[1])[:count, :count]
+            used = np.flatnonzero(coefs[:, -1])
+            overlap = crowding(matrix, used if len(used) else np.arange(count))
             return np.full(count, max(_LONGEST_HELD / max(overlap, 1), _SHORTEST))
         density = np.diff(starts) / self.columns.rows
         return np.maximum(_LONGEST / (1 + _CROWDING * np.sqrt(density)), _SHORTEST)
@@ -152,7 +153,7 @@ class Sweeps(NamedTuple):
         table = zero_packs(len(order), kernels.COLUMN_PACKS)
         limits = zero_packs(len(order) * bounded, 2)
         slopes = kernels.tabulate(
-            pulls, coefs, lams, penalty, self.diagonal, sizes, self._shares(), table, limits
+            pulls, coefs, lams, penalty, self.diagonal, sizes, self._shares(coefs), table, limits
         )
         state = zero_packs(kernels.STATE_PACKS)
         state[kernels.MOST_MOMENTUM] = 1

@@ -1,0 +1,61 @@
+"""Whether sweeps beat a factor on a least-squares path, by the work that each would do.
+
+Work is counted in multiply-adds of a whole vector register, for one batch of lams.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from riata.objective.penalties.elastic_net import ElasticNet
+from riata.solvers.quadratic.batches import ALWAYS_FACTORED
+from riata.solvers.quadratic.sweeps import LONG_RUN
+
+# Sweeps that certify independent columns, while far fewer are active than there are rows.
+_FEWEST_SWEEPS = 20
+# For each cube of the active columns: updating a factor along sixteen lams, or making one for
+# each lam because a ridge term has changed the diagonal.
+_UPDATES, _NEW_FACTORS = 0.16, 0.8
+# A stored value is read and written at scattered places, and so is worth this many dense ones.
+SCATTERED = 7
+# Going back to a factor means building it afresh, so sweeps must be this much dearer first.
+_RELUCTANCE = 2.0
+# Sweeps are given up after this many times the expected number.
+_PATIENCE = 6
+
+
+@dataclass
+class SweepEstimate:
+    """Sweeps number about hardness / √μ, for the least curvature μ among the active columns.
+
+    With m independent columns on n rows √μ is near 1 − m/n, and a ridge term adds to μ.
+    """
+
+    rows: int
+    hardness: float = 1.0  # by which these columns are worse than independent ones
+    chosen: bool = False
+    failed: bool = False
+
+    def count(self, active: float, ridge: float) -> float:
+        curvature = max(1 - active / self.rows, 1 / _FEWEST_SWEEPS) ** 2 + ridge
+        return float(self.hardness * _FEWEST_SWEEPS / np.sqrt(min(curvature, 1)))
+
+    def choose(self, active: float, ridge: float, sweep_work: float) -> bool:
+        """Decide for a working set, in which one sweep takes that much work."""
+        factoring = (_NEW_FACTORS if ridge else _UPDATES) * active**3
+        factoring *= _RELUCTANCE if self.chosen else 1
+        cheaper = self.count(active, ridge) * sweep_work < factoring
+        self.chosen = cheaper and active > ALWAYS_FACTORED and not self.failed
+        return self.chosen
+
+    def budget(self, active: float, ridge: float) -> int:
+        return min(int(_PATIENCE * self.count(active, ridge)) + 100, LONG_RUN)
+
+    def learn(self, used: int, active: float, ridge: float) -> None:
+        """From the sweeps that certified a batch."""
+        self.hardness *= (used / self.count(active, ridge)) ** 0.5
+
+
+def typical_ridge(penalty: ElasticNet, lam: float) -> float:
+    """What the penalty adds to a column's curvature of 1."""
+    return lam * float(np.median(penalty.l2)) if penalty.l2.any() else 0.0

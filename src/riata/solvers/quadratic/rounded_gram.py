@@ -1,0 +1,67 @@
+"""The Gram matrix of a path's working sets in single precision, which is all that sweeps need.
+
+New columns are appended, so each product of two columns is found once and never moved.
+"""
+
+import numpy as np
+
+from riata.design import Standardized
+from riata.design.gram import ImplicitGram
+from riata.solvers.quadratic.sweeps import Sweeps
+from riata.support.arrays import Indices
+from riata.support.threads import checkpoint, parallel_map, split_evenly, thread_count
+
+# Room is made for this many times the columns wanted. Those that fall out of use stay until it
+# is full, and lengthen every sweep meanwhile.
+_ROOM = 1.5
+# Columns that are multiplied at once: enough for BLAS, while few products are found twice.
+_PANEL = 192
+
+
+class RoundedGram:
+    def __init__(self, gram: ImplicitGram) -> None:
+        self._design, self._roots = gram.design, np.sqrt(gram.weights)
+        self._columns = np.empty(0, dtype=np.intp)  # in the order of their arrival
+        self._values = np.empty((0, len(self._roots)), np.float32)  # √W Z, a row for each column
+        self._matrix = np.empty((0, 0), np.float32)
+
+    def include(self, wanted: Indices) -> Indices:
+        """Take in these columns. Returns all that are held, ascending."""
+        new = np.setdiff1d(wanted, self._columns, assume_unique=True)
+        if len(self._columns) + len(new) > len(self._matrix):
+            self._make_room(wanted)
+        first, self._columns = len(self._columns), np.append(self._columns, new)
+        if len(new):
+            work = len(new) * len(self._columns) * len(self._roots)
+            threads = thread_count(work)
+            count = threads * -(-len(new) // (threads * _PANEL))
+            panels = [slice(first + p.start, first + p.stop) for p in split_evenly(len(new), count)]
+            parallel_map(self._read, panels, work)
+            parallel_map(self._multiply, panels[::-1], work)
+        return np.sort(self._columns)
+
+    def sweeps(self) -> Sweeps:
+        """On the columns that `include` last returned."""
+        return Sweeps.on_matrix(self._matrix, np.argsort(np.argsort(self._columns)))
+
+    def _make_room(self, wanted: Indices) -> None:
+        kept = np.flatnonzero(np.isin(self._columns, wanted))
+        room = min(int(_ROOM * len(wanted)), len(self._design.mean))
+        values, matrix = np.empty((room, len(self._roots)), np.float32), self._matrix
+        self._values.take(kept, axis=0, out=values[: len(kept)], mode="clip")
+        self._values, self._columns = values, self._columns[kept]
+        self._matrix = np.empty((room, room), np.float32)
+        for place, row in enumerate(kept):
+            matrix[row].take(kept, out=self._matrix[place, : len(kept)], mode="clip")
+
+    def _read(self, panel: slice) -> None:
+        part: Standardized = self._design.take_columns(self._columns[panel])
+        values = part.matrix.dense_rows(slice(None)) - part.mean
+        values *= part.inverse
+        np.multiply(values.T, self._roots, out=self._values[panel])
+
+    def _multiply(self, panel: slice) -> None:
+        checkpoint()
+        rows = self._matrix[panel, : panel.stop]
+        np.matmul(self._values[panel], self._values[: panel.stop].T, out=rows)
+        self._matrix[: panel.start, panel] = rows[:, : panel.start].T
