@@ -2,11 +2,16 @@
 
 import numpy as np
 
+from riata.design.dense.matrix import DenseMatrix
+from riata.design.matrix import Matrix
 from riata.design.standardized import Standardized, row_sums
 from riata.support.arrays import Floats
+from riata.support.native import LANES
 
 # With no more values than this, a view's several calls take longer than its arithmetic.
 _MOST_HELD = 2**17
+# On rows with fewer values than this, BLAS gives eight vectors their scores twice as fast.
+_SHORT_ROW = 256
 
 
 class Affine:
@@ -19,7 +24,9 @@ class Affine:
     def of(cls, design: Standardized, weights: Floats, may_hold: bool) -> "Affine":
         rows, columns = design.matrix.shape
         small = design.matrix.stored == rows * columns <= _MOST_HELD
-        return (Held if may_hold and small else Affine)(design, weights)
+        if may_hold and small:
+            return Held(design, weights)
+        return (_ShortRows if _has_short_rows(design.matrix) else Affine)(design, weights)
 
     def times(self, coefs: Floats) -> Floats:
         return self.design.times(coefs[:, :-1], coefs[:, -1])
@@ -42,6 +49,25 @@ class Affine:
         block[:-1, :-1] = self.design.cross(other.design, weights)
         block[-1], block[:, -1] = last_row, last_column
         return block
+
+
+def _has_short_rows(matrix: Matrix) -> bool:
+    if not isinstance(matrix, DenseMatrix) or matrix.columns is not None or matrix.shifts:
+        return False
+    array = matrix.array
+    return array.dtype == np.float64 and array.flags.c_contiguous and array.shape[1] < _SHORT_ROW
+
+
+class _ShortRows(Affine):
+    """A view of a plain array, where many dot products would each end before they gain speed."""
+
+    def times(self, coefs: Floats) -> Floats:
+        if len(coefs) < LANES:
+            return super().times(coefs)
+        scaled = coefs[:, :-1] * self.design.inverse
+        scores: Floats = scaled @ self.design.matrix.dense_rows(slice(None)).T
+        scores += (coefs[:, -1] - scaled @ self.design.mean)[:, None]
+        return scores
 
 
 class Held(Affine):

@@ -23,6 +23,7 @@ from riata.objective.losses.loss import CanonicalLoss
 from riata.objective.normal_equations import scaling_from
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.interior.near_rows import Nearness
+from riata.solvers.newton.swept import SweepRecord
 from riata.solvers.path.follower import PathFollower, PathSegment, join
 from riata.solvers.path.likelihood import LikelihoodProblem
 from riata.solvers.path.residual import ResidualProblem
@@ -101,6 +102,7 @@ class LikelihoodFitter:
             QuadraticSolver(options.solver),
             loss_noise=1e-14 * (abs(self._perfect_loss) + loss.term_size),
             unit=unit,
+            sweeps=SweepRecord(trusted=options.solver == "auto"),
         )
         self._setting = Recentring(
             data, self._problem, self.scaling, self._by_column, intercept, self._weight

@@ -7,17 +7,19 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from riata.objective.losses.loss import AbsentOutcomeError, LogLink, RowCurvature
-from riata.support.arrays import Floats, Mask, as_floats, check_length, place
+from riata.objective.losses.loss import AbsentOutcomeError, Chain, LogLink, RowCurvature
+from riata.support.arrays import Floats, Indices, Mask, as_floats, check_length, place
 from riata.support.errors import InputError
 
 if TYPE_CHECKING:  # Their kernels load Numba, which a model that only predicts never needs.
     from riata.design import Sample
+    from riata.objective.losses.nested_sets import NestedSets
     from riata.objective.losses.risk_sets import RiskSets
     from riata.objective.losses.risk_tree import RiskTrees
     from riata.objective.losses.running_totals import RunningTotals
@@ -162,6 +164,19 @@ class PartialLikelihood(Cox):
     def log_denominators(self, scores: Floats) -> Floats:
         """For each row of `scores` and each event, under weights that sum to 1."""
         return self._sums(scores.copy(), reuse=True).logs()
+
+    @property
+    def chain_order(self) -> Indices | None:
+        return None if len(self.sets.late) else self._nested.order
+
+    def chain(self, scores: Floats, least: Floats) -> Chain:
+        return self._nested.chain(scores, least)
+
+    @cached_property
+    def _nested(self) -> NestedSets:
+        from riata.objective.losses.nested_sets import NestedSets
+
+        return NestedSets.of(self.sets)
 
     def never_rises(self, direction: Floats) -> bool:
         """Whether these changes in the scores lower the loss for ever: each event leads its set."""

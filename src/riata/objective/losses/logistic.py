@@ -39,7 +39,12 @@ class Logistic(CanonicalLoss):
         with np.errstate(over="ignore"):
             np.exp(np.negative(scores, out=scores), out=scores)
         scores += 1
-        return np.reciprocal(scores, out=scores)
+        return np.divide(1, scores, out=scores)
+
+    def pull(self, targets: Floats, scores: Floats) -> Floats:
+        from riata.objective.losses.exponentials import logistic_pulls, pulls_by  # It loads Numba.
+
+        return pulls_by(logistic_pulls, targets, scores)
 
     def link(self, mean: Floats) -> Floats:
         return np.log(mean / (1 - mean))

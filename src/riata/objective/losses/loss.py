@@ -7,7 +7,7 @@ needs to know a loss by its name.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,6 +61,17 @@ class RowCurvature:
         """Multiplies a change in the scores, which it overwrites, by weights·∂²L/∂f²."""
         weighted = self.values * weights
         return lambda change: np.multiply(change, weighted, out=change)
+
+
+class Chain(NamedTuple):
+    """The curvature of coupled rows as D·(I − FB), for each lam, with the rows in a set order.
+
+    B is a running mean from the last row, mᵢ = mᵢ₊₁ + backwardᵢ·(eᵢ − mᵢ₊₁), and F from the first.
+    """
+
+    diagonal: Floats  # D, with the rows' weights in it
+    backward: Floats
+    forward: Floats
 
 
 class Loss(ABC):
@@ -142,6 +153,15 @@ class Loss(ABC):
     def on(self, sample: "Sample") -> "Loss":
         """The loss to use on all the rows of a sample: itself, if it `sums_over_rows`."""
         return self
+
+    @property
+    def chain_order(self) -> Indices | None:
+        """Once bound: the order of the rows in its `chain`, if it has one."""
+        return None
+
+    def chain(self, scores: Floats, least: Floats) -> Chain:
+        """Near the curvature at (lams, rows) scores, with each row's own raised to the `least`."""
+        raise NotImplementedError
 
     def never_rises(self, direction: Floats) -> bool:
         """In place of `orderings`, once bound: whether this change in the scores separates."""

@@ -58,6 +58,11 @@ class Multinomial(CanonicalLoss):
         scores /= scores.sum(axis=-2, keepdims=True)
         return scores
 
+    def pull(self, targets: Floats, scores: Floats) -> Floats:
+        from riata.objective.losses.exponentials import pulls_by, softmax_pulls  # It loads Numba.
+
+        return pulls_by(softmax_pulls, targets, scores)
+
     def link(self, mean: Floats) -> Floats:
         return np.log(mean)
 

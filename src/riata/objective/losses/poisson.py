@@ -28,6 +28,11 @@ class AllowsZero(LogLink):
 class Poisson(CanonicalLoss, AllowsZero):
     name, title = "poisson", "Poisson regression"
 
+    def pull(self, targets: Floats, scores: Floats) -> Floats:
+        from riata.objective.losses.exponentials import poisson_pulls, pulls_by  # It loads Numba.
+
+        return pulls_by(poisson_pulls, targets, scores, self.LARGEST_SCORE)
+
     def variance(self, mean: Floats) -> Floats:
         return mean
 

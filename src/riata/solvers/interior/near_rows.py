@@ -14,7 +14,8 @@ import numpy as np
 
 from riata.design import Standardized, as_matrix
 from riata.design.affine import Affine, Held
-from riata.objective.likelihood import Likelihood, LikelihoodBlock
+from riata.objective.likelihood import Likelihood
+from riata.objective.likelihood_block import LikelihoodBlock
 from riata.objective.losses.robust import ResidualLoss
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.interior.basis import Basis

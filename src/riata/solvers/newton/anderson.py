@@ -16,12 +16,18 @@ _USED, _LAST_ERROR, _LAST_PROPOSAL, _WEIGHT, _HISTORY = range(5)
 
 class Anderson:
     def __init__(self, lams: Floats, penalty: Penalty, most_steps: int) -> None:
-        self._lams, self._penalty, self._steps = lams, penalty, 0
+        self._lams, self._penalty, self._steps, self._follows = lams, penalty, 0, False
         self._memory = np.empty((len(lams), _HISTORY + 2 * most_steps, penalty.size))
+
+    def follow(self, linear: Floats) -> None:
+        """Begin after a step with these linear terms, whose errors will then be known."""
+        self._memory[:, _USED], self._follows = linear, True
 
     def next_linear(self, live: Indices, coefs: Floats, pulls: Floats, products: Floats) -> Floats:
         """The linear terms for the lams still `live`, given their β, pull(β) and Hβ."""
-        if self._steps == 0:
+        if self._steps == 0 and self._follows:
+            self._memory[live, _LAST_ERROR] = products + pulls - self._memory[live, _USED]
+        elif self._steps == 0:
             self._memory[live, _LAST_ERROR] = self._penalty.breaches(pulls, coefs, self._lams[live])
         elif self._steps == 1:  # Errors matter only where a coefficient is free to answer them.
             self._memory[live, _WEIGHT] = self._penalty.free_to_move(coefs)

@@ -1,6 +1,6 @@
 """A likelihood as a problem for the path engine."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from riata.objective.likelihood import Likelihood
 from riata.objective.penalties.group_net import GroupNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.newton.newton import ProximalNewton
+from riata.solvers.newton.swept import SweepRecord
 from riata.solvers.path.follower import Restriction
 from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.support.arrays import Floats, Indices
@@ -31,6 +32,7 @@ class LikelihoodProblem:
     loss_noise: float
     null_loss: float = np.inf
     unit: float = 1.0  # of the scores
+    sweeps: SweepRecord = field(default_factory=SweepRecord)
 
     def batch_size(self) -> int:
         # With few columns Python's share dominates, and a Hessian changes little along the path.
@@ -65,7 +67,8 @@ class LikelihoodProblem:
             penalty,
             self.target_spread,
             self.solver,
-            self.loss_noise,
-            self.null_loss,
             self.unit,
+            self.sweeps,
+            loss_noise=self.loss_noise,
+            null_loss=self.null_loss,
         )

@@ -16,6 +16,7 @@ from riata.solvers.path.likelihood import LikelihoodProblem
 from riata.solvers.quadratic.batches import MOST_FACTORED
 from riata.support.arrays import Floats, Indices, Mask
 from riata.support.errors import InputError
+from riata.support.native import LANES
 
 
 @dataclass
@@ -26,8 +27,12 @@ class ResidualProblem(LikelihoodProblem):
 
     def batch_size(self) -> int:
         """Where lams share no work, each should start from the last."""
-        shared = self.likelihood.loss.is_smooth or suits_pivots(self.likelihood)
-        return super().batch_size() if shared else 1
+        likelihood, size = self.likelihood, super().batch_size()
+        if not likelihood.loss.is_smooth:
+            return size if suits_pivots(likelihood) else 1
+        # Near a perfect fit, each row that comes within δ changes a shared Hessian much.
+        sweeps = self.sweeps.suit(likelihood, self.penalty, size)
+        return LANES if likelihood.is_wide and not sweeps else size
 
     def measure(self, lams: Floats, coefs: Floats) -> tuple[Floats, Floats]:
         """Rows on the fit get the pulls that come nearest to balancing a ridge penalty."""

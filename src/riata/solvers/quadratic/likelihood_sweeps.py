@@ -8,26 +8,26 @@ import numpy as np
 
 from riata.design import LocalBlocks, Standardized
 from riata.objective.likelihood import Likelihood
-from riata.objective.losses.robust import ResidualLoss
+from riata.objective.likelihood_block import scores_at
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.lines import Lines
 from riata.solvers.quadratic.sweeps import Columns, Request, Sweeps
 from riata.support.arrays import Floats
 from riata.support.errors import InputError
 
-# Where a loss is straight its model may have no minimum. It is bent there by this much for each
-# unit of the step's tolerance, so that steps near the answer are Newton's own.
-_CAUTION = 5.0
 # Newton's steps sweep the same columns many times, under changing weights.
 _ARRANGED: WeakKeyDictionary[Any, tuple[Floats, Columns]] = WeakKeyDictionary()
 
 
 def newton_sweeps(
-    likelihood: Likelihood, request: Request, pulls: Floats, coefs: Floats
+    likelihood: Likelihood,
+    request: Request,
+    pulls: Floats,
+    coefs: Floats,
+    weights: Floats | None = None,
 ) -> tuple[int, bool]:
-    """One run on the quadratic model around `coefs`, for a likelihood that `suits_sweeps`."""
-    caution = np.minimum(_CAUTION * request.tolerances, 1)
-    ((_, sweeps, centres),) = likelihood_blocks(likelihood, coefs, request.penalty, caution)
+    """One run on the quadratic model around `coefs`, for one output whose rows bend apart."""
+    ((_, sweeps, centres),) = likelihood_blocks(likelihood, coefs, request.penalty, weights)
     return sweeps.improve(request, pulls, coefs, centres)
 
 
@@ -36,32 +36,26 @@ Block = tuple[slice, Sweeps, Floats | None]
 
 
 def likelihood_blocks(
-    likelihood: Likelihood, coefs: Floats, penalty: ElasticNet, caution: Floats | None = None
+    likelihood: Likelihood, coefs: Floats, penalty: ElasticNet, weights: Floats | None = None
 ) -> Iterator[Block]:
-    """One for each output, under its own curvature in each row."""
+    """One for each output. The `weights` are by default the rows' own times their curvature."""
     if not isinstance(likelihood.blocks, LocalBlocks):
         raise InputError(
             'With this many columns, solver="coordinate" needs the rows in memory. '
             'Use solver="auto".'
         )
-    blocks, pieces = likelihood.blocks.blocks, []
-    for rows in blocks:
-        pairs = zip(rows.designs, likelihood.parts, strict=True)
-        each = [design.times(coefs[:, part]) for design, part in pairs]
-        scores = each[0][:, None] if len(each) == 1 else np.stack(each, axis=1)
-        scores = scores if rows.offset is None else scores + rows.offset
-        loss = likelihood.loss
-        bends = loss.curvature(rows.targets, scores).diagonal()
-        if caution is not None and isinstance(loss, ResidualLoss):
-            delta = loss.slopes[1]  # With the curvature δ/|r|, a model would lie above the loss.
-            bound = delta / np.maximum(np.abs(rows.targets - scores), delta)
-            bends = np.maximum(bends, caution[:, None, None] * bound)
-        pieces.append(bends * rows.weights)
-    weights = pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=2)
+    blocks, loss = likelihood.blocks.blocks, likelihood.loss
+    if weights is None:
+        pieces = [
+            loss.curvature(rows.targets, scores_at(likelihood.parts, coefs, rows)).diagonal()
+            * rows.weights
+            for rows in blocks
+        ]
+        weights = pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=2)
     for output, part in enumerate(likelihood.parts):
         designs = [rows.designs[output].design for rows in blocks]
         centres, free = designs[0].mean * designs[0].inverse, penalty.upper[part.stop - 1] > 0
-        centred = bool(free or not likelihood.loss.has_intercept)
+        centred = bool(free or not loss.has_intercept)
         sweeps = Sweeps.weighted(_arranged(designs), weights[:, output], centred)
         yield part, sweeps, centres if free else None
 

@@ -1,0 +1,213 @@
+"""What one block of rows adds to a likelihood's pulls, deviance and Hessian.
+
+`parts` are the slices of each output's coefficients: its columns, then its intercept.
+"""
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from riata.design.affine import Affine
+from riata.objective.coupled_hessian import coupled_hessian
+from riata.objective.losses import Loss
+from riata.objective.losses.loss import RowCurvature
+from riata.support.arrays import Floats
+from riata.support.native import LANES
+
+# With more rows than this, the scores of many lams take too much room.
+_MANY_ROWS = 8192
+
+_NOTHING = np.zeros(0)
+
+
+class LikelihoodBlock(NamedTuple):
+    whole: Affine
+    designs: list[Affine]  # the columns in use, for each output
+    targets: Floats  # (outputs, rows)
+    weights: Floats  # summing to 1 over all blocks
+    offset: Floats | None
+
+    @property
+    def has_one_design(self) -> bool:
+        """If so, one read of X serves all the outputs."""
+        return self.designs[0] is self.designs[-1]
+
+    def pulls(self, by_row: Floats, whole: bool = False) -> Floats:
+        """On the coefficients, from those on the scores, which it may overwrite."""
+        if whole or self.has_one_design:
+            design = self.whole if whole else self.designs[0]
+            return design.pull(by_row.reshape(-1, by_row.shape[2])).reshape(len(by_row), -1)
+        return np.hstack([design.pull(by_row[:, k]) for k, design in enumerate(self.designs)])
+
+
+class Wanted(NamedTuple):
+    """Of a pass. `Likelihood.evaluate` explains them."""
+
+    pulls: bool
+    losses: bool
+    hessian_at: int | None = None
+    whole: bool = False
+    rough: bool = False
+
+
+class Evaluation(NamedTuple):
+    """What a pass found. A part that was not asked for is empty."""
+
+    pulls: Floats
+    losses: Floats  # half the mean deviance
+    hessian: Floats
+
+    def merge(self, other: "Evaluation") -> "Evaluation":
+        return Evaluation(*map(operator.add, self, other))
+
+
+class Reach(NamedTuple):
+    """Over the rows with weight, at some coefficients and a step from them."""
+
+    height: float  # the highest score
+    depth: float  # minus the lowest
+    change: float  # the most that the step moves a score
+    relative: float  # the same, as a share of 1 + that score's size
+
+    @property
+    def farthest(self) -> float:
+        return max(self.height, self.depth)
+
+    def merge(self, other: "Reach") -> "Reach":
+        return Reach(*map(max, self, other))
+
+
+class BlockHessian(NamedTuple):
+    rows: LikelihoodBlock
+    product: Callable[[Floats], Floats]
+    typical: Floats  # weights·curvature at the middle lam
+
+    def diagonal(self) -> Floats:
+        pieces = []
+        designs = (each.design for each in self.rows.designs)
+        for design, weights in zip(designs, self.typical, strict=True):
+            total, (rows, columns) = weights.sum(), design.matrix.shape
+            if columns > 2 * rows:
+                # Scaling the columns unevenly would lead iterations out of the span of the rows.
+                pieces.append(np.full(columns + 1, total))
+                continue
+            first, second = design.matrix.power_sums(weights)
+            centred = second - design.mean * (2 * first - design.mean * total)
+            pieces += [np.maximum(centred, 0) * design.inverse**2, np.full(1, total)]
+        return np.concatenate(pieces)
+
+
+def linear_scores(parts: list[slice], coefs: Floats, rows: LikelihoodBlock) -> Floats:
+    """b + Zβ, with the axes (lams, outputs, rows)."""
+    if rows.has_one_design:
+        lines = rows.designs[0].times(coefs.reshape(-1, parts[0].stop))
+        return lines.reshape(len(coefs), len(parts), -1)
+    pairs = zip(rows.designs, parts, strict=True)
+    return np.stack([design.times(coefs[:, part]) for design, part in pairs], axis=1)
+
+
+def scores_at(parts: list[slice], coefs: Floats, rows: LikelihoodBlock) -> Floats:
+    scores = linear_scores(parts, coefs, rows)
+    if rows.offset is not None:
+        scores += rows.offset
+    return scores
+
+
+def evaluate(
+    loss: Loss, parts: list[slice], coefs: Floats, wanted: Wanted, rows: LikelihoodBlock
+) -> Evaluation:
+    lam = wanted.hessian_at
+    if not loss.sums_over_rows and len(coefs) > LANES and len(rows.weights) > _MANY_ROWS:
+        # These rows cannot be split into blocks, so the lams are.
+        found = []
+        for first in range(0, len(coefs), LANES):
+            here = lam - first if lam is not None and first <= lam < first + LANES else None
+            own = wanted._replace(hessian_at=here)
+            found.append(evaluate(loss, parts, coefs[first : first + LANES], own, rows))
+        fields = list(zip(*found, strict=True))
+        return Evaluation(
+            np.concatenate(fields[0]), np.concatenate(fields[1]), max(fields[2], key=len)
+        )
+    scores = scores_at(parts, coefs, rows)
+    pulls = losses = hessian = _NOTHING
+    if wanted.losses:
+        losses = loss.deviance(rows.targets, scores) @ rows.weights / 2
+    if lam is not None:
+        curvature = loss.curvature(rows.targets, scores[lam].copy())
+        probes = curvature.probes(scores[lam]) if wanted.rough else None
+        hessian = _hessian(parts, curvature, rows, probes)
+    if wanted.pulls:
+        pulls = rows.pulls(loss.pull(rows.targets, scores), wanted.whole)
+    return Evaluation(pulls, losses, hessian)
+
+
+def _hessian(
+    parts: list[slice], curvature: RowCurvature, rows: LikelihoodBlock, probes: Floats | None = None
+) -> Floats:
+    """The block for outputs k and m is [Zₖ 1]ᵀ diag(w·∂²L/∂fₖ∂fₘ) [Zₘ 1]."""
+    if curvature.couples_rows:
+        return coupled_hessian(rows.designs[0], curvature, probes)
+    own = curvature.diagonal()
+    if len(parts) == 1:
+        return rows.designs[0].cross(rows.designs[0], own[0])
+    hessian = np.empty((parts[-1].stop, parts[-1].stop))
+    for k, (left, design) in enumerate(zip(parts, rows.designs, strict=True)):
+        hessian[left, left] = design.cross(design, own[k])
+        for m, right in enumerate(parts[:k]):
+            # Curvature across outputs is negative, and a symmetric product needs it positive.
+            block = -design.cross(rows.designs[m], -curvature.between(k, m))
+            hessian[left, right], hessian[right, left] = block, block.T
+    return hessian
+
+
+def information(
+    loss: Loss, parts: list[slice], coefs: Floats | None, rows: LikelihoodBlock
+) -> Floats:
+    if not loss.is_likelihood:
+        return _hessian(parts, RowCurvature(np.ones(rows.targets.shape)), rows)
+    scores = np.zeros(rows.targets.shape) if coefs is None else scores_at(parts, coefs, rows)[0]
+    return _hessian(parts, loss.curvature(loss.mean(scores.copy()), scores), rows)
+
+
+def pearson(loss: Loss, parts: list[slice], coefs: Floats, rows: LikelihoodBlock) -> float:
+    mean = loss.mean(scores_at(parts, coefs, rows)[0])
+    return float(((rows.targets - mean) ** 2 / loss.variance(mean)).sum(axis=0) @ rows.weights)
+
+
+def block_hessian(
+    loss: Loss, parts: list[slice], coefs: Floats, rows: LikelihoodBlock
+) -> BlockHessian:
+    curvature = loss.curvature(rows.targets, scores_at(parts, coefs, rows))
+    typical = curvature.at(len(coefs) // 2).diagonal() * rows.weights
+    product = None
+    if len(parts) == 1 and not curvature.couples_rows:
+        product = rows.designs[0].design.normal_operator(curvature.diagonal()[:, 0] * rows.weights)
+    if product is None:
+        product = partial(_product, parts, rows, curvature.product(rows.weights))
+    return BlockHessian(rows, product, np.ascontiguousarray(typical))
+
+
+def _product(
+    parts: list[slice], rows: LikelihoodBlock, multiply: Callable[[Floats], Floats], vectors: Floats
+) -> Floats:
+    changes = multiply(linear_scores(parts, vectors, rows))
+    if rows.has_one_design:
+        lines = changes.reshape(-1, changes.shape[2])
+        return rows.designs[0].correlate(lines).reshape(vectors.shape)
+    return np.hstack([each.correlate(changes[:, k]) for k, each in enumerate(rows.designs)])
+
+
+def reach(parts: list[slice], both: Floats, rows: LikelihoodBlock) -> Reach:
+    table = linear_scores(parts, both, rows)
+    if rows.offset is not None:
+        table[0] += rows.offset
+    if np.count_nonzero(rows.weights) < len(rows.weights):
+        table = table[..., rows.weights > 0]
+    if len(parts) > 1:  # Adding the same to every class's score changes nothing.
+        table -= table.mean(axis=1, keepdims=True)
+    ends = table[0].max(initial=-np.inf), -table[0].min(initial=np.inf)
+    sizes, changes = np.abs(table, out=table)
+    return Reach(*ends, changes.max(initial=0), (changes / (1 + sizes)).max(initial=0))

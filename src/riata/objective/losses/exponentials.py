@@ -1,0 +1,85 @@
+"""Pulls that take an exponential, each in one pass that fills the vector registers.
+
+On few columns they are most of an evaluation, and NumPy's several passes take twice as long.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from riata.support.arrays import Floats
+from riata.support.compiled import kernel, subroutine
+from riata.support.native import fma, line_of
+
+# log 2, as a part with trailing zeros and the rest.
+_LOG_2_HIGH, _LOG_2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+# Added to a whole number k, this leaves the exponent of 2ᵏ in the lowest bits.
+_INTO_BITS = 1.5 * 2.0**52 + 1023
+# Taylor's series from r², which for |r| ≤ log(2)/2 is then exact to rounding: pairs of an odd and
+# an even term, so that two sums need not wait for each other.
+_TERMS = tuple((1 / math.factorial(k + 1), 1 / math.factorial(k)) for k in range(12, 0, -2))
+# Beyond this, a product with the result could leave the range of normal numbers.
+_WIDEST = 660.0
+
+
+def pulls_by(fill: Callable[..., None], targets: Floats, scores: Floats, *more: float) -> Floats:
+    """`Loss.pull` by a kernel below, which sees the scores' leading axes and outputs as one."""
+    scores, rows = np.ascontiguousarray(scores), scores.shape[-1]
+    if rows:
+        fill(np.ascontiguousarray(targets).reshape(-1, rows), scores.reshape(-1, rows), *more)
+    return scores
+
+
+@subroutine
+def _exp(x: float) -> float:
+    """2ᵏeʳ with x = k·log 2 + r. It is 0 below −`_WIDEST`, and constant above `_WIDEST`."""
+    x = _WIDEST if x > _WIDEST else x
+    k = np.rint(x * (1 / math.log(2)))
+    r = fma(k, -_LOG_2_LOW, fma(k, -_LOG_2_HIGH, x))
+    square, (odd, even) = r * r, _TERMS[0]
+    for term in range(1, len(_TERMS)):
+        odd, even = fma(odd, square, _TERMS[term][0]), fma(even, square, _TERMS[term][1])
+    power = np.int64(np.float64(k + _INTO_BITS).view(np.int64) << 52).view(np.float64)
+    return 0.0 if x < -_WIDEST else fma(fma(fma(odd, r, even), square, r), power, power)
+
+
+@kernel
+def logistic_pulls(targets: Floats, scores: Floats) -> None:
+    """y − 1/(1 + e⁻ᶠ)."""
+    for k in range(len(scores)):
+        for i in range(scores.shape[1]):
+            scores[k, i] = targets[0, i] - 1 / (1 + _exp(-scores[k, i]))
+
+
+@kernel
+def poisson_pulls(targets: Floats, scores: Floats, largest: float) -> None:
+    """y − eᶠ, for f up to the `largest`."""
+    for k in range(len(scores)):
+        for i in range(scores.shape[1]):
+            scores[k, i] = targets[0, i] - _exp(largest if scores[k, i] > largest else scores[k, i])
+
+
+@kernel
+def softmax_pulls(targets: Floats, scores: Floats) -> None:
+    """y − eᶠ/Σ eᶠ."""
+    outputs, rows = targets.shape
+    highest, totals = np.empty(rows), np.empty(rows)
+    for first in range(0, len(scores), outputs):
+        for i in range(rows):
+            highest[i], totals[i] = -np.inf, 0.0
+        for m in range(outputs):
+            line = line_of(scores, first + m, 0)
+            for i in range(rows):
+                highest[i] = max(line[i], highest[i])
+        for m in range(outputs):
+            line = line_of(scores, first + m, 0)
+            for i in range(rows):
+                line[i] = _exp(line[i] - highest[i])
+                totals[i] += line[i]
+        for i in range(rows):
+            totals[i] = 1 / totals[i]
+        for m in range(outputs):
+            line = line_of(scores, first + m, 0)
+            for i in range(rows):
+                line[i] = targets[m, i] - line[i] * totals[i]

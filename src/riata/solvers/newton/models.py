@@ -1,0 +1,94 @@
+"""The quadratic models of a likelihood on a working set, and their minima."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from riata.design.gram import Gram, Hessian
+from riata.objective.likelihood import Likelihood
+from riata.objective.penalties.elastic_net import ElasticNet
+from riata.objective.penalties.penalty import Penalty
+from riata.solvers.newton.swept import Rows, SweepRecord, SweptSteps
+from riata.solvers.quadratic.choice import QuadraticSolver
+from riata.solvers.quadratic.problem import Quadratic
+from riata.solvers.quadratic.sweeps import Request
+from riata.support.arrays import Floats
+
+# An inner iteration stops at this share of the outer violation; the model is no better than that.
+_FORCING = 0.03
+# Beside a run of sweeps a step's set-up is dear. So once the violation is not far, they go deeper;
+# and within the last share of the tolerance, all the way.
+_FAR, _ROUGH_SHARE, _FINE_SHARE, _LAST_SHARE = 0.1, 0.05, 0.01, 1e-3
+# Raising the Hessian's diagonal by this share keeps every model bounded, even where rounding has
+# made it indefinite. Only the steps depend on it, never the answer.
+_LIFT = 1e-12
+# A step moves no standardized coefficient further than this plus the largest one. Where
+# the curvature has all but vanished, the full step would take dozens of halvings.
+_LONGEST_STEP = 5.0
+
+
+@dataclass
+class Models:
+    likelihood: Likelihood
+    penalty: Penalty
+    target_spread: float
+    solver: QuadraticSolver
+    unit: float = 1.0  # of the scores
+    sweeps: SweepRecord = field(default_factory=SweepRecord)
+
+    def violations(self, pulls: Floats, coefs: Floats, lams: Floats) -> Floats:
+        return self.penalty.violations(pulls, coefs, lams, self.target_spread)
+
+    def longest_step(self, coefs: Floats) -> float:
+        return _LONGEST_STEP * self.unit + float(np.abs(coefs).max())
+
+    def can_sweep(self, lams: int) -> bool:
+        return self.sweeps.suit(self.likelihood, self.penalty, lams)
+
+    @cached_property
+    def swept(self) -> SweptSteps:
+        return SweptSteps(self.likelihood, self.unit, self.sweeps)
+
+    def held(self, matrix: Floats) -> Gram:
+        """A Hessian that was built, made safe to factor."""
+        if len(parts := self.likelihood.parts) > 1:
+            # Moving all intercepts together changes nothing, so noise would drive them far.
+            intercepts = np.ix_(*[[part.stop - 1 for part in parts]] * 2)
+            matrix[intercepts] += matrix[intercepts].diagonal().min() / len(parts)
+        diagonal = matrix.reshape(-1)[:: len(matrix) + 1]
+        diagonal += _LIFT * (diagonal + self.target_spread / self.unit / 100)
+        return Gram(matrix)
+
+    def quadratic(self, hessian: Hessian, linear: Floats) -> Quadratic:
+        return Quadratic(hessian, linear, self.penalty, self.target_spread)
+
+    def propose(
+        self,
+        hessian: Gram | None,
+        lams: Floats,
+        coefs: Floats,
+        pulls: Floats,
+        errors: Floats,
+        tolerance: float = 0.0,
+        at: Rows | None = None,
+    ) -> Floats:
+        """The minimum of the model around `coefs`; with no `hessian`, of each lam's own."""
+        goals = np.maximum(_FORCING * errors, tolerance / 2)
+        if hessian is not None:
+            problem = self.quadratic(hessian, hessian.product(coefs) + pulls)
+            return self.solver.minimize(problem, lams, coefs, goals.min())
+        proposal = coefs.copy()
+        if self.can_sweep(len(lams)):
+            shares = np.where(errors > _FAR, _ROUGH_SHARE, _FINE_SHARE)
+            last = _LAST_SHARE * errors < tolerance / 2
+            goals = np.maximum(shares * errors * ~last, tolerance / 2)
+            assert isinstance(self.penalty, ElasticNet)
+            request = Request(self.penalty, self.target_spread, lams, goals)
+            at = at or self.swept.evaluate(coefs)[1]
+            if self.swept.step(request, pulls, errors, at, proposal):
+                return proposal
+        curvature = self.likelihood.curvature(coefs)
+        problem = self.quadratic(curvature, curvature.product(coefs) + pulls)
+        self.solver.iterate(problem, lams, goals, proposal)
+        return proposal

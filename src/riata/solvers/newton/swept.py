@@ -1,0 +1,91 @@
+"""Newton's step by sweeps, for sparse columns in memory: when they suit, and under what damping."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from riata.objective.likelihood import Likelihood
+from riata.objective.likelihood_block import scores_at
+from riata.objective.penalties.elastic_net import ElasticNet
+from riata.objective.penalties.penalty import Penalty
+from riata.solvers.quadratic.coupled_sweeps import CoupledColumns, CoupledSweeps
+from riata.solvers.quadratic.likelihood_sweeps import newton_sweeps
+from riata.solvers.quadratic.sweeps import Request
+from riata.support.arrays import Floats
+
+# A row that pulls but hardly bends would be moved without limit. It is bent by this share of its
+# pull for each unit of violation, so that steps near the answer are Newton's own. Less lets Cox
+# and Huber steps leap; five times as much doubles the steps on rare indicators.
+_CAUTION = 0.04
+# For fewer lams than this, a pack for each row pays only while all the rows fit in a cache.
+_FEWEST_LAMS, _CACHED_ROWS = 3, 2**15
+# A run ends at twice the length of recent ones, within these limits. One that has met its rounding
+# error then gives way to a new step, and only the longest counts as a failure.
+_SHORTEST_LIMIT, _LONGEST_LIMIT = 200, 4000
+
+
+@dataclass
+class SweepRecord:
+    """What one path has learnt of its sweeps."""
+
+    trusted: bool = True  # No solver was asked for by name, and no run has failed.
+    length: float = 0.0  # of a run, lately
+
+    def suit(self, likelihood: Likelihood, penalty: Penalty, lams: int) -> bool:
+        """Whether they beat conjugate gradients: on sparse columns, where signs are to be found."""
+        if not (self.trusted and isinstance(penalty, ElasticNet) and likelihood.is_one_block):
+            return False
+        rows, loss = likelihood.only_block, likelihood.loss
+        return (
+            hasattr(rows.whole.design.matrix, "by_column")
+            and (lams >= _FEWEST_LAMS or len(rows.weights) <= _CACHED_ROWS)
+            and bool(penalty.l1.any())
+            and (loss.sums_over_rows or loss.chain_order is not None)
+        )
+
+
+class Rows(NamedTuple):
+    """At some coefficients, with the axes (lams, outputs, rows)."""
+
+    scores: Floats
+    pull_sizes: Floats
+
+
+@dataclass
+class SweptSteps:
+    likelihood: Likelihood
+    unit: float  # of the scores
+    record: SweepRecord
+
+    def evaluate(self, coefs: Floats) -> tuple[Floats, Rows]:
+        """The pulls, and what a step from there needs."""
+        rows, likelihood = self.likelihood.only_block, self.likelihood
+        scores = scores_at(likelihood.parts, coefs, rows)
+        by_row = likelihood.loss.pull(rows.targets, scores.copy())
+        sizes = np.abs(by_row)
+        return rows.pulls(by_row), Rows(scores, sizes)
+
+    def step(
+        self, request: Request, pulls: Floats, errors: Floats, at: Rows, coefs: Floats
+    ) -> bool:
+        """Move `coefs` in place, using up `at`. False if they failed."""
+        likelihood, rows, least = self.likelihood, self.likelihood.only_block, at.pull_sizes
+        least *= (np.minimum(_CAUTION * errors, 1) / self.unit)[:, None, None]
+        most = min(max(int(2 * self.record.length), _SHORTEST_LIMIT), _LONGEST_LIMIT)
+        request = request._replace(most_sweeps=most)
+        if likelihood.loss.score_per_class or not likelihood.loss.sums_over_rows:
+            sweeps = CoupledSweeps.at(likelihood, self._coupled, at.scores, least)
+            used, solved = sweeps.improve(request, pulls, coefs)
+        else:
+            own = likelihood.loss.curvature(rows.targets, at.scores).diagonal()
+            weights = np.multiply(np.maximum(own, least, out=least), rows.weights, out=least)
+            used, solved = newton_sweeps(likelihood, request, pulls, coefs, weights)
+        self.record.length = max(0.8 * self.record.length, used)
+        self.record.trusted &= solved or used == most < _LONGEST_LIMIT
+        return self.record.trusted
+
+    @cached_property
+    def _coupled(self) -> CoupledColumns:
+        return CoupledColumns.of(self.likelihood)

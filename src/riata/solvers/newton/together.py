@@ -1,0 +1,192 @@
+"""Newton's steps for several lams in each pass: under one Hessian, or each under its own."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from riata.design.gram import Gram
+from riata.solvers.newton.anderson import Anderson
+from riata.solvers.newton.models import Models
+from riata.solvers.newton.swept import Rows
+from riata.support.arrays import Floats, Indices
+from riata.support.compiled import kernel
+from riata.support.threads import checkpoint
+
+# Steps that lams take together before those still unsolved are split in two. That gives a shared
+# Hessian a better place, but is only a last resort where each lam has its own.
+_SHARED_STEPS, _OWN_STEPS = 12, 30
+# A lam whose violation grows by this factor has left the region where full steps are safe.
+_DIVERGED = 10.0
+# A step has gone too far if the objective climbs at its end at this share of the rate at which it
+# fell at its start. It is then cut back, up to this often. Near the answer, those rates are noise.
+_OVERSHOT, _MOST_CUTS, _NEAR = 0.8, 4, 1e-4
+# A first step evaluates only this many lams. It is taken again, with a new Hessian, while that
+# moves a coefficient by this much and costs less than a step: with this many for each lam.
+_KNOTS, _MOST_SCOUTS, _SETTLED, _CHEAP_HESSIAN = 7, 4, 0.03, 6
+
+
+class Found(NamedTuple):
+    """The best point for each lam so far."""
+
+    coefs: Floats
+    pulls: Floats
+    errors: Floats
+
+    @classmethod
+    def nothing(cls, starts: Floats) -> "Found":
+        return cls(starts.copy(), np.empty(starts.shape), np.full(len(starts), np.inf))
+
+
+def with_shared_hessian(
+    models: Models, lams: Floats, starts: Floats, tolerance: float, scouting: bool
+) -> Found:
+    """The gradients stay exact, and Anderson mixing makes up for the Hessian."""
+    found, live, limit = (
+        Found.nothing(starts),
+        np.arange(len(lams)),
+        2 * models.longest_step(starts),
+    )
+    coefs, shared, anderson = starts, None, Anderson(lams, models.penalty, _SHARED_STEPS)
+    if scouting:
+        shared, linear, coefs = _scout(models, lams, starts, tolerance)
+        anderson.follow(linear)
+    for _ in range(_SHARED_STEPS):
+        checkpoint()
+        if not np.abs(coefs).max() <= limit:
+            tame = np.abs(coefs).max(axis=1) <= limit
+            if not tame.any():
+                break
+            live, coefs = live[tame], coefs[tame]
+        middle = None if shared else len(coefs) // 2
+        pulls, _, matrix = models.likelihood.evaluate(coefs, hessian_at=middle, rough=True)
+        errors = models.violations(pulls, coefs, lams[live])
+        going = _note_progress(live, coefs, pulls, errors, tolerance, *found)
+        if len(going) < len(live):
+            if not len(going):
+                break
+            live, coefs, pulls = live[going], coefs[going], pulls[going]
+        shared = shared or models.held(matrix)
+        linear = anderson.next_linear(live, coefs, pulls, shared.product(coefs))
+        problem = models.quadratic(shared, linear)
+        coefs = models.solver.minimize(problem, lams[live], coefs, tolerance / 10)
+    if scouting and (astray := found.errors > max(tolerance, 1)).any():
+        found.coefs[astray] = starts[astray]  # They were never measured, and may be far better.
+    return found
+
+
+def _scout(
+    models: Models, lams: Floats, coefs: Floats, tolerance: float
+) -> tuple[Gram, Floats, Floats]:
+    """The first step, from the pulls at a few lams: its Hessian, linear terms and answers.
+
+    A linear term Hβ + pull(β) hardly depends on β, so it varies smoothly even where the path bends.
+    """
+    last_move = np.inf
+    for _ in range(_MOST_SCOUTS):
+        knots, mixes = _knots(len(lams), min(_KNOTS, len(lams)) if (coefs != coefs[0]).any() else 1)
+        own, middle = coefs[knots], len(knots) // 2
+        pulls, _, matrix = models.likelihood.evaluate(own, hessian_at=middle, rough=True)
+        hessian = models.held(matrix)
+        linear = mixes @ (hessian.product(own) + pulls)
+        problem = models.quadratic(hessian, linear)
+        coefs = models.solver.minimize(problem, lams, coefs, tolerance / 10)
+        move = np.abs(coefs[knots[middle]] - own[middle]).max()
+        cheap = len(matrix) <= _CHEAP_HESSIAN * len(lams)
+        if not (cheap and _SETTLED * models.unit < move < min(last_move, models.longest_step(own))):
+            break
+        last_move = move
+    return hessian, linear, coefs
+
+
+@lru_cache(maxsize=256)
+def _knots(count: int, most: int) -> tuple[Indices, Floats]:
+    """Evenly spread places among some lams, and the mixes of them that interpolate at each lam."""
+    knots = np.linspace(0, count - 1, most).round().astype(np.intp)
+    mixes = [np.interp(np.arange(count), knots, unit) for unit in np.eye(most)]
+    return knots, np.column_stack(mixes)
+
+
+class _Point(NamedTuple):
+    coefs: Floats
+    pulls: Floats
+    errors: Floats
+    scores: Floats  # These two have no values unless sweeps will need them.
+    pull_sizes: Floats
+
+    @classmethod
+    def at(cls, models: Models, lams: Floats, coefs: Floats, sweeping: bool) -> "_Point":
+        if sweeping:
+            pulls, rows = models.swept.evaluate(coefs)
+        else:
+            pulls, rows = (
+                models.likelihood.evaluate(coefs).pulls,
+                Rows(*np.empty((2, len(lams), 0))),
+            )
+        return cls(coefs, pulls, models.violations(pulls, coefs, lams), *rows)
+
+
+def with_own_hessians(models: Models, lams: Floats, coefs: Floats, tolerance: float) -> Found:
+    """Each step is found by iterations, and cut back where it goes too far."""
+    found, live = Found.nothing(coefs), np.arange(len(lams))
+    sweeping = models.can_sweep(len(lams))
+    point = _Point.at(models, lams, coefs, sweeping)
+    for _ in range(_OWN_STEPS):
+        checkpoint()
+        going = _note_progress(live, *point[:3], tolerance, *found)
+        if len(going) < len(live):
+            if not len(going):
+                break
+            live, point = live[going], _Point(*(field[going] for field in point))
+        rows = Rows(*point[3:]) if sweeping else None
+        proposal = models.propose(None, lams[live], *point[:3], tolerance, rows)
+        point = _towards(models, lams[live], point, proposal, sweeping)
+    return found
+
+
+def _towards(models: Models, lams: Floats, old: _Point, coefs: Floats, sweeping: bool) -> _Point:
+    """As far towards `coefs` as pays. The penalty's slope is taken as that of its chord."""
+    steps, limit = coefs - old.coefs, models.longest_step(old.coefs)
+    if not np.abs(steps).max() <= limit:
+        steps = np.nan_to_num(steps, nan=0, posinf=0, neginf=0)
+        steps *= limit / np.abs(steps).max(axis=1, keepdims=True).clip(limit)
+        coefs = old.coefs + steps
+    new = _Point.at(models, lams, coefs, sweeping)
+    for _ in range(_MOST_CUTS):
+        doubted = np.flatnonzero(~(new.errors < np.maximum(old.errors / 3, _NEAR)))
+        if not len(doubted):
+            break
+        start, end, own_lams = old.coefs[doubted], new.coefs[doubted], lams[doubted]
+        chord = models.penalty.value(own_lams, end) - models.penalty.value(own_lams, start)
+        falling = np.vecdot(old.pulls[doubted], end - start) - chord
+        rising = chord - np.vecdot(new.pulls[doubted], end - start)
+        if not (far := (falling > 0) & ~(rising < _OVERSHOT * falling)).any():
+            break
+        shares = np.fmax(falling[far] / (falling[far] + rising[far]), 0.25)
+        cut = start[far] + shares[:, None] * (end - start)[far]
+        for field, own in zip(new, _Point.at(models, own_lams[far], cut, sweeping), strict=True):
+            field[doubted[far]] = own
+    return new
+
+
+@kernel
+def _note_progress(
+    live: Indices,
+    coefs: Floats,
+    pulls: Floats,
+    errors: Floats,
+    tolerance: float,
+    best: Floats,
+    best_pulls: Floats,
+    least: Floats,
+) -> Indices:
+    """Keep each lam's best point; return the places of those neither solved nor diverging."""
+    going, count = np.empty(len(live), dtype=np.intp), 0
+    for k, lam in enumerate(live):
+        going[count] = k
+        count += tolerance < errors[k] < _DIVERGED * least[lam]
+        if errors[k] < least[lam]:
+            least[lam] = errors[k]
+            for j in range(coefs.shape[1]):
+                best[lam, j], best_pulls[lam, j] = coefs[k, j], pulls[k, j]
+    return going[:count]

@@ -1,0 +1,239 @@
+"""The loops of `coupled_sweeps`. Every pack has one value for each lam.
+
+Before an output's columns are swept, its `effects` e = Vδ give way to D⁻¹Ce, for the scores'
+curvature C and its diagonal bound D. The difference waits in `apart`, and is put back afterwards.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riata.solvers.quadratic.packs import (
+    Pack,
+    Singles,
+    differ,
+    filled,
+    larger,
+    load,
+    smaller,
+    store,
+)
+from riata.solvers.quadratic.sweep_kernels import (
+    _ABOVE,
+    _BELOW,
+    _BEND,
+    _ERROR,
+    _KINK,
+    _LAST_MOVE,
+    _LENGTH,
+    _MOMENTUM,
+    _MOVE,
+    _RISE,
+    _STEP,
+    COLUMN_PACKS,
+    FAR,
+    LAM,
+    RIDGE,
+    _dot,
+    _judge,
+)
+from riata.support.arrays import Indices
+from riata.support.compiled import kernel, subroutine
+
+
+class Scores(NamedTuple):
+    """A pack for each row of each output, but for the last two, which serve one output at a time.
+
+    For a chain of rows, `gains` and `scales` are those of its backward and forward means. For
+    classes they are μ and 1/(1 − μ).
+    """
+
+    weights: Singles  # D
+    gains: Singles
+    scales: Singles
+    effects: Singles
+    last_effects: Singles
+    apart: Singles
+    means: Singles  # Σ μe over a row's classes
+
+
+@kernel
+def run(
+    starts: Indices,
+    places: NDArray[Any],
+    values: Singles,
+    ends: Indices,
+    means: Singles,
+    terms: Singles,
+    limits: Singles,
+    table: Singles,
+    scores: Scores,
+    state: Singles,
+    sweeps: int,
+) -> tuple[int, bool]:
+    """As `sweep_kernels.run`. Output k has the columns from ends[k] to ends[k + 1]."""
+    columns = starts, places, values, means, terms, limits, table
+    for count in range(sweeps):
+        for place in (_RISE, _BEND, _LENGTH, _ERROR):
+            store(state, place, filled(0))
+        if len(ends) == 2:
+            _open_chain(scores, load(state, _MOMENTUM))
+            _sweep(*columns, ends[0], ends[1], scores.weights, scores.effects, state)
+            _close_chain(scores, state)
+        else:
+            _lead_classes(scores, load(state, _MOMENTUM))
+            for output in range(len(ends) - 1):
+                _open_class(scores, output)
+                _sweep(
+                    *columns, ends[output], ends[output + 1], scores.weights, scores.effects, state
+                )
+                _close_class(scores, output)
+            _measure_classes(scores, state)
+        if _judge(state):
+            return count + 1, True
+    return sweeps, False
+
+
+@subroutine
+def _sweep(
+    starts: Indices,
+    places: NDArray[Any],
+    values: Singles,
+    means: Singles,
+    terms: Singles,
+    limits: Singles,
+    table: Singles,
+    first: int,
+    after: int,
+    weights: Singles,
+    effects: Singles,
+    state: Singles,
+) -> None:
+    momentum, level = load(state, _MOMENTUM), filled(0)
+    rise, bend = load(state, _RISE), load(state, _BEND)
+    length, error = load(state, _LENGTH), load(state, _ERROR)
+    for j in range(first, after):
+        start, stop, at = np.uintp(starts[j]), np.uintp(starts[j + 1]), j * COLUMN_PACKS
+        last, ridge = load(table, at + _MOVE), load(state, RIDGE) * filled(terms[1, j])
+        old = last + momentum * (last - load(table, at + _LAST_MOVE))
+        lost = _dot(start, stop, places, values, weights, effects)
+        lost += ridge * old - load(means, j) * level
+        above, below = load(table, at + _ABOVE), load(table, at + _BELOW)
+        step, kink = load(table, at + _STEP), load(table, at + _KINK)
+        new = larger(old + step * (above - lost), smaller(kink, old + step * (below - lost)))
+        if len(limits):
+            new = smaller(larger(new, load(limits, 2 * j)), load(limits, 2 * j + 1))
+        change = new - old
+        if differ(new, old):
+            level += load(means, j) * change
+            for entry in range(start, stop):
+                row = places[entry]
+                store(effects, row, load(effects, row) + filled(values[entry]) * change)
+        store(table, at + _MOVE, new)
+        store(table, at + _LAST_MOVE, last)
+
+        moved, inverse = new - last, filled(1) / (step + filled(1 / FAR))
+        rise += filled(0.5) * ridge * moved * (new + last)
+        rise -= above * (larger(new, kink) - larger(last, kink))
+        rise -= below * (smaller(new, kink) - smaller(last, kink))
+        bend += ridge * moved * moved
+        length += inverse * moved * moved
+        scale = larger(load(state, LAM) * filled(terms[0, j]), filled(terms[2, j]))
+        error = larger(error, larger(change, filled(0) - change) * inverse / scale)
+    for place, pack in enumerate((rise, bend, length, error)):
+        store(state, _RISE + place, pack)
+
+
+@subroutine
+def _open_chain(scores: Scores, momentum: Pack) -> None:
+    """Carry e ahead; then D⁻¹Ce = e − FBe, with the running means of `Chain`."""
+    _, backward, forward, effects, last_effects, apart, _ = scores
+    mean = filled(0)
+    for i in range(len(effects) - 1, -1, -1):
+        effect = load(effects, i)
+        ahead = effect + momentum * (effect - load(last_effects, i))
+        store(last_effects, i, effect)
+        store(effects, i, ahead)
+        mean += load(backward, i) * (ahead - mean)
+        store(apart, i, mean)
+    for i in range(len(effects)):
+        mean += load(forward, i) * (load(apart, i) - mean)
+        store(apart, i, mean)
+        store(effects, i, load(effects, i) - mean)
+
+
+@subroutine
+def _close_chain(scores: Scores, state: Singles) -> None:
+    """Put e back, and measure its move by eᵀCe = Σ Dᵢ(1 − backwardᵢ)(eᵢ − mᵢ₊₁)²."""
+    weights, backward, _, effects, last_effects, apart, _ = scores
+    of_moves = of_sums = rise = bend = filled(0)
+    for i in range(len(effects) - 1, -1, -1):
+        effect, last = load(effects, i) + load(apart, i), load(last_effects, i)
+        store(effects, i, effect)
+        move, total, gain = effect - last - of_moves, effect + last - of_sums, load(backward, i)
+        of_moves, of_sums = of_moves + gain * move, of_sums + gain * total
+        weighted = load(weights, i) * (move - gain * move)
+        rise, bend = rise + weighted * total, bend + weighted * move
+    _add_measures(state, rise, bend)
+
+
+@subroutine
+def _lead_classes(scores: Scores, momentum: Pack) -> None:
+    _, shares, _, effects, last_effects, _, means = scores
+    for i in range(len(means)):
+        mean = filled(0)
+        for at in range(i, len(effects), len(means)):
+            effect = load(effects, at)
+            ahead = effect + momentum * (effect - load(last_effects, at))
+            store(last_effects, at, effect)
+            store(effects, at, ahead)
+            mean += load(shares, at) * ahead
+        store(means, i, mean)
+
+
+@subroutine
+def _open_class(scores: Scores, output: int) -> None:
+    """D⁻¹Ce = (e − Σ μe)/(1 − μ)."""
+    _, shares, scales, effects, _, apart, means = scores
+    for i in range(len(means)):
+        at = output * len(means) + i
+        effect, mean = load(effects, at), load(means, i)
+        own = (effect - mean) * load(scales, at)
+        store(effects, at, own)
+        store(apart, i, effect - own)
+        store(means, i, mean - load(shares, at) * effect)
+
+
+@subroutine
+def _close_class(scores: Scores, output: int) -> None:
+    _, shares, _, effects, _, apart, means = scores
+    for i in range(len(means)):
+        at = output * len(means) + i
+        effect = load(effects, at) + load(apart, i)
+        store(effects, at, effect)
+        store(means, i, load(means, i) + load(shares, at) * effect)
+
+
+@subroutine
+def _measure_classes(scores: Scores, state: Singles) -> None:
+    """By eᵀCe = Σ D(e − Σ μe)²/(1 − μ)."""
+    weights, shares, scales, effects, last_effects, _, means = scores
+    rise = bend = filled(0)
+    for i in range(len(means)):
+        of_moves = filled(0)
+        for at in range(i, len(effects), len(means)):
+            of_moves += load(shares, at) * (load(effects, at) - load(last_effects, at))
+        of_sums = load(means, i) + load(means, i) - of_moves
+        for at in range(i, len(effects), len(means)):
+            effect, last = load(effects, at), load(last_effects, at)
+            move = effect - last - of_moves
+            weighted = load(weights, at) * load(scales, at) * move
+            rise, bend = rise + weighted * (effect + last - of_sums), bend + weighted * move
+    _add_measures(state, rise, bend)
+
+
+@subroutine
+def _add_measures(state: Singles, twice_rise: Pack, bend: Pack) -> None:
+    store(state, _RISE, load(state, _RISE) + filled(0.5) * twice_rise)
+    store(state, _BEND, load(state, _BEND) + bend)
