@@ -209,3 +209,18 @@ def test_a_target_whose_first_batch_looks_like_classes(tmp_path, stream):
     expected = riata.fit(path, "y", degree=1)
     stream()
     assert_same_model(riata.fit(path, "y", degree=1), expected)
+
+
+@pytest.mark.parametrize("target", ["class", "flag"])
+@pytest.mark.parametrize(
+    "options", [{"groups": "site"}, {"time": "when"}, {"holdout": 0.3}, {}], ids=str
+)
+def test_classes_get_the_same_folds(tmp_path, stream, target, options):
+    table = TABLE["a", "b", "site", "when", target]
+    if not options:  # Subjects that are found, and not named, may have gaps.
+        table = table.with_columns(patient=pl.when(pl.col("b") < 2).then("site")).drop("site")
+    path = write(table, tmp_path, "csv")
+    options = {"penalty": "ridge", "lam": 0.01, "folds": 3, "ignore": ["b"], **options}
+    expected = riata.fit(path, target, **options)
+    stream()
+    assert_same_model(riata.fit(path, target, **options), expected)

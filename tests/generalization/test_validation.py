@@ -1,10 +1,13 @@
 """Splits, the verdict's rule, intervals and class metrics, apart from any model."""
 
+import functools
+
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from riata.generalization.folds.plans import Plan, deal_folds, time_folds
+from riata.generalization.folds.dealing import Deal, TimeCounts, deal_folds, time_folds
+from riata.generalization.folds.plans import Plan
 from riata.generalization.scores.intervals import Residuals
 from riata.generalization.scores.metrics import calibration
 from riata.generalization.scores.ranking import ranking
@@ -95,3 +98,35 @@ def test_auc_counts_ties_and_weights():
     assert ranking("yes", positive, scores, weights).roc.auc == pytest.approx(truth)
     bins = calibration(positive, scores, np.ones(500))
     assert np.dot(bins.observed, bins.rows) == pytest.approx(positive.sum())
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_batches_are_dealt_as_the_whole_is(seed):
+    rng = np.random.default_rng(seed)
+    labels = rng.choice(4, rng.integers(5, 400), p=[0.7, 0.25, 0.05, 0])
+    share, totals = rng.uniform(0.05, 0.9), np.bincount(labels, minlength=4)
+    deal, before, found = Deal(totals, True, 5, seed, share), np.zeros(4, int), []
+    for batch in np.split(labels, np.sort(rng.integers(len(labels), size=6))):
+        found.extend(deal.folds(batch, before))
+        before = before + np.bincount(batch, minlength=4)
+    whole = deal_folds(np.arange(len(labels)), labels, 5, seed, share)
+    assert found == whole.tolist()
+    assert np.abs(np.bincount(labels, whole >= 5, 4) - share * totals).max() < 1.5
+
+
+def test_any_row_is_as_likely_to_be_held_out():
+    held = [deal_folds(np.arange(40), None, 5, seed, 0.25) >= 5 for seed in range(600)]
+    assert np.abs(np.mean(held, axis=0) - 0.25).max() < 0.07
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1.0, 1e17])
+def test_endless_times_are_rounded_alike_in_any_batches(monkeypatch, unit):
+    monkeypatch.setattr("riata.generalization.folds.dealing.MOST_TIMES", 200)
+    times = np.sort(np.random.default_rng(0).normal(size=3000)) * unit
+    whole = TimeCounts.of(times)
+    merged = functools.reduce(TimeCounts.merge, map(TimeCounts.of, np.split(times, [0, 90, 700])))
+    assert 100 < len(whole.times) <= 200
+    assert [each.tolist() for each in whole[:2]] == [each.tolist() for each in merged[:2]]
+    folds = time_folds(times, 5, None)
+    assert (np.diff(folds) >= 0).all()
+    assert np.abs(np.bincount(folds) - 300).max() < 70

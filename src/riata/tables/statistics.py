@@ -72,7 +72,7 @@ class Statistics:
             return None
         if verbatim or fold(counts["level"]).is_unique().all():
             return dict(counts.iter_rows())
-        spelt = counts.with_columns(_commonest(counts))
+        spelt = counts.with_columns(commonest_spellings(counts))
         return dict(spelt.group_by("level").agg(pl.col("count").sum()).iter_rows())
 
     def notes(self, columns: Iterable[Column]) -> list[str]:
@@ -81,7 +81,7 @@ class Statistics:
         for name in (column.name for column in columns if not column.verbatim):
             counts = self.levels.get((name, None))
             if counts is not None and not fold(counts["level"]).is_unique().all():
-                pairs = zip(counts["level"], _commonest(counts), strict=True)
+                pairs = zip(counts["level"], commonest_spellings(counts), strict=True)
                 if merged := [(spelling, level) for spelling, level in pairs if spelling != level]:
                     notes.append(merge_note(name, merged))
         return notes
@@ -95,7 +95,7 @@ def count_levels(labels: pl.Series) -> pl.DataFrame:
 def one_spelling(labels: pl.Series) -> pl.Series:
     """Labels from several batches, which may each have spelt a level in its own way."""
     counts = count_levels(labels).drop_nulls()
-    return labels.replace(counts["level"], _commonest(counts))
+    return labels.replace(counts["level"], commonest_spellings(counts))
 
 
 def _merge_counts(left: pl.DataFrame | None, right: pl.DataFrame | None) -> pl.DataFrame | None:
@@ -105,7 +105,8 @@ def _merge_counts(left: pl.DataFrame | None, right: pl.DataFrame | None) -> pl.D
     return counts if counts.height <= MAX_COUNTED_LEVELS else None
 
 
-def _commonest(counts: pl.DataFrame) -> pl.Series:
+def commonest_spellings(counts: pl.DataFrame) -> pl.Series:
+    """For each counted level, the commonest of those that are spellings of the same."""
     keyed = counts.with_columns(key=level_key(counts["level"]))
     ranked = pl.col("level").sort_by(["count", "level"], descending=[True, False])
     return keyed.select(ranked.first().over("key")).to_series()

@@ -1,12 +1,7 @@
-"""Which rows train and which test: fold ids for rows, and plans made of folds."""
+"""Which rows train and which test: plans made of folds."""
 
 from dataclasses import dataclass, replace
 from typing import Self
-
-import numpy as np
-
-from riata.generalization.folds.assignment import shuffled_folds, stratified_folds
-from riata.support.arrays import Floats, Indices, Mask
 
 FoldSet = frozenset[int]
 
@@ -120,57 +115,3 @@ def _each_from_its_past(folds: FoldSet) -> tuple[FoldSplit, ...]:
     order = sorted(folds)
     later = range(max(1, len(order) // 2), len(order))
     return tuple(FoldSplit(frozenset(order[:i]), (order[i],)) for i in later)
-
-
-def deal_folds(
-    groups: Indices, labels: Indices | None, count: int, seed: int, holdout: float | None
-) -> Indices:
-    """Shuffled fold ids that keep each group (numbered from 0) whole and spread the labels.
-
-    Ids are below `count`, except that a `holdout` share gets those from `count` to 2·count.
-    """
-    units = int(groups.max()) + 1
-    strata = np.zeros(units, dtype=np.intp)
-    if labels is not None:
-        strata[groups] = labels
-
-    def deal(members: Mask) -> Indices:
-        size = int(np.count_nonzero(members))
-        if labels is None:
-            return shuffled_folds(size, min(count, size), seed)
-        return stratified_folds(strata[members], min(count, size), seed)
-
-    held = np.zeros(units, dtype=bool) if holdout is None else _held_out(strata, holdout, seed)
-    ids = np.zeros(units, dtype=np.intp)
-    for members, first in ((~held, 0), (held, count)):
-        if members.any():
-            ids[members] = first + (deal(members) if np.count_nonzero(members) > 1 else 0)
-    return ids[groups]
-
-
-def _held_out(strata: Indices, share: float, seed: int) -> Mask:
-    order = np.random.default_rng(seed).permutation(len(strata))
-    place = np.empty(len(strata))
-    for stratum in np.unique(strata):  # Each stratum is spread evenly from 0 to 1.
-        members = order[strata[order] == stratum]
-        place[members] = (np.arange(len(members)) + 0.5) / len(members)
-    held = np.zeros(len(strata), dtype=bool)
-    held[np.argsort(place)[: _share_of(len(strata), share)]] = True
-    return held
-
-
-def time_folds(times: Floats, count: int, holdout: float | None) -> Indices:
-    """Ids below 2·count that rise with time and keep equal times together.
-
-    With `holdout`, the ids from `count` go to that share of the rows, the latest.
-    """
-    rows = len(times)
-    earlier = np.searchsorted(np.sort(times), times)
-    first_held = max(1, rows - _share_of(rows, 0.5 if holdout is None else holdout))
-    first_held = max(1, min(first_held, int(earlier.max())))
-    late = count + (earlier - first_held) * count // max(1, rows - first_held)
-    return np.where(earlier < first_held, earlier * count // first_held, late)
-
-
-def _share_of(units: int, share: float) -> int:
-    return min(units - 1, max(1, round(units * share)))

@@ -64,15 +64,24 @@ class FoldTotals(NamedTuple):
     @classmethod
     def of(cls, target: Target, y: Floats, weights: Floats, folds: Indices) -> "FoldTotals":
         totals = np.bincount(folds, weights).astype(np.float64)
-        sums = [np.bincount(folds, weights * each) for each in target.encode(y).T]
-        return cls(np.bincount(folds), totals, np.transpose(sums / np.where(totals > 0, totals, 1)))
+        if target.outputs > 1:  # Without a row of indicators for each of many rows.
+            cells = folds * target.outputs + y.astype(np.intp)
+            sums = np.bincount(cells, weights, len(totals) * target.outputs)
+        else:
+            sums = np.bincount(folds, weights * target.encode(y)[:, 0])
+        means = sums.reshape(-1, target.outputs) / np.where(totals > 0, totals, 1)[:, None]
+        return cls(np.bincount(folds), totals, means)
 
-    def followed_by(self, later: "FoldTotals") -> "FoldTotals":
-        """With those of other rows, whose folds have higher numbers."""
-        rows, weights, means = (
-            np.concatenate([a, b[len(a) :]]) for a, b in zip(self, later, strict=True)
-        )
-        return FoldTotals(rows.astype(np.intp), weights.astype(float), means.astype(float))
+    def merge(self, other: "FoldTotals") -> "FoldTotals":
+        """With those of other rows."""
+        few, many = sorted([self, other], key=lambda totals: len(totals.rows))
+        rows, weights, means = many.rows.copy(), many.weights.copy(), many.means.copy()
+        both = slice(len(few.rows))
+        rows[both] += few.rows
+        weights[both] += few.weights
+        shares = few.weights / np.where(few.weights > 0, weights[both], 1)
+        means[both] += shares[:, None] * (few.means - means[both])
+        return FoldTotals(rows, weights, means)
 
 
 @dataclass(frozen=True)

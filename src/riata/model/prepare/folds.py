@@ -1,37 +1,18 @@
-"""Each row's fold, and the plan by which folds are held out."""
+"""The plan by which folds are held out."""
 
 import numpy as np
 
-from riata.generalization.folds.plans import Plan, deal_folds, time_folds
+from riata.generalization.folds.plans import Plan
 from riata.model.options import FitOptions
 from riata.model.prepare.usable_columns import UsableColumns
 from riata.model.read.roles import Roles
 from riata.model.schema.target import Target
-from riata.support.arrays import Floats, Indices
+from riata.support.arrays import Indices
 from riata.support.text import counted
 
 # Nested validation fits about a hundred paths. Where each is slow, one split is nearly as precise.
 _MOST_NESTED_SCORES = 20_000
 _LARGEST_NESTED_SIDE = 1_500
-# An event is compared with the other rows of its fold, so a fold needs about this many of each.
-_ROWS_AT_RISK, _EVENTS = 8, 2
-
-
-def deal_rows(
-    y: Floats,
-    groups: Indices,
-    times: Floats | None,
-    target: Target,
-    share: float | None,
-    options: FitOptions,
-) -> Indices:
-    if times is not None:
-        return time_folds(times, options.folds, share)
-    labels = y.astype(np.intp) if target.classes or target.follow_up else None
-    count = options.folds
-    if target.follow_up and share is None:
-        count = int(np.clip(min(len(y) // _ROWS_AT_RISK, y.sum() // _EVENTS), 3, count))
-    return deal_folds(groups, labels, count, options.seed, share)
 
 
 def plan_for(fold_rows: Indices, share: float | None, roles: Roles, options: FitOptions) -> Plan:

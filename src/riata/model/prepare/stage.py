@@ -2,14 +2,11 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
-import numpy as np
 from msgspec import structs
-from numpy.typing import NDArray
 
 from riata.design.blocks.blocks import FlatBlocks
-from riata.generalization.folds.plans import deal_folds
+from riata.generalization.folds.dealing import deal_folds
 from riata.generalization.scores.criteria import checked_metric
 from riata.model.options import FitOptions, flag
 from riata.model.prepare.constraints import Constraints
@@ -21,8 +18,8 @@ from riata.model.prepare.data import (
     in_blocks,
     joined,
 )
+from riata.model.prepare.dealers import Places, dealing_for
 from riata.model.prepare.folds import (
-    deal_rows,
     plan_for,
     plan_in_words,
     too_slow_to_nest,
@@ -34,10 +31,11 @@ from riata.model.prepare.target_choice import (
     choose_target,
     with_natural_range,
 )
+from riata.model.prepare.totals import totals_of
 from riata.model.prepare.usable_columns import usable_columns
 from riata.model.read.first_pass import TableScan
 from riata.model.schema.target import Target
-from riata.support.arrays import Floats, Indices
+from riata.support.arrays import Floats
 from riata.support.errors import InputError
 from riata.tables import NameIndex, Table, read_table
 
@@ -46,17 +44,6 @@ _ONE_SPLIT = "The table is large, so one split measures the held-out error."
 # With few groups the rows still say something: never count fewer independent ones than this.
 _FEWEST_INDEPENDENT = 20
 _NEED_EVERY_ROW = ("event", "out_of_fold", "selection_intervals")
-
-
-class _Dealt(NamedTuple):
-    """Each row's fold and cluster, unless its position tells; and sums over all the rows."""
-
-    ids: NDArray[np.int8] | None
-    clusters: Indices | None
-    totals: FoldTotals
-    mean_weight: float
-    variance: float
-    independent_share: float
 
 
 def prepare(seen: TableScan, options: FitOptions) -> PreparedData:
@@ -75,22 +62,26 @@ def prepare(seen: TableScan, options: FitOptions) -> PreparedData:
         and too_slow_to_nest(found, target, rows)
     ):
         share, large = _DEFAULT_HOLDOUT, [_ONE_SPLIT]
-    dealt = _deal(seen, target, share, options)
-    dealing = dealt.ids, dealt.clusters, options.folds, options.seed, block_rows(found)
-    maker = RowMaker(found.variables, target, roles, dealt.mean_weight, *dealing)
-    held, totals, row_name = maker.rows(seen.sample, seen.positions), dealt.totals, seen.row_name
+    dealing = dealing_for(seen, target, share, options)
+    dealt = totals_of(seen, target, dealing, share, options)
+    maker = RowMaker(
+        found.variables, target, roles, dealt.mean_weight, dealing.dealer, block_rows(found)
+    )
+    held, totals, row_name = maker.placed(seen.sample, dealt.held), dealt.by_fold, seen.row_name
     check_no_recoded_time(found.variables, held, target)
     notes += suspicious_columns(found.variables, held.predictors, held.y, target) + large
     blocks = None if seen.pieces is None else FlatBlocks(seen.pieces.map(maker))
     if options.holdout_table is not None:
         extra, table = _holdout_rows(source.head, maker, options, notes)
-        totals = totals.followed_by(FoldTotals.of(target, extra.y, extra.weights, extra.folds))
+        if held.clusters is not None:
+            extra = replace(extra, clusters=dealing.cluster_count + roles.row_groups(table))
+        totals = totals.merge(FoldTotals.of(target, extra.y, extra.weights, extra.folds))
         held = joined([held, extra])
         blocks = blocks and blocks.followed_by(in_blocks(replace(extra, first=rows), found))
         row_name = partial(_row_name, seen, table)
     plan = plan_for(totals.rows, share, roles, options)
     tested = int(totals.rows[plan.tested].sum())
-    whole = dealt.ids is None and options.holdout_table is None
+    whole = share is None and options.holdout_table is None
     table = seen.sample if source.runs else source.head
     return PreparedData(
         origin=seen.opened.origin,
@@ -103,7 +94,7 @@ def prepare(seen: TableScan, options: FitOptions) -> PreparedData:
         blocks=blocks or in_blocks(held, found),
         held=held,
         mean_weight=dealt.mean_weight,
-        mean_count=float(roles.rows_stood_for(seen.keys).mean()),
+        mean_count=dealt.mean_count,
         plan=plan,
         fold_rows=totals.rows,
         fold_weights=totals.weights,
@@ -119,7 +110,7 @@ def prepare(seen: TableScan, options: FitOptions) -> PreparedData:
 
 
 def _target(seen: TableScan, options: FitOptions) -> Target:
-    target = seen.target or choose_target(seen.keys, seen.opened.roles, options)
+    target = seen.target or choose_target(seen.targets, seen.opened.roles, options)
     check_two_class_options(target, options)
     checked_metric(options.metric, target.objective)
     for name in _NEED_EVERY_ROW:
@@ -128,32 +119,8 @@ def _target(seen: TableScan, options: FitOptions) -> Target:
                 f"{flag(name)} needs all the rows in memory, but this table is streamed. Read it "
                 "into a pandas or Polars frame, and pass that to riata.fit."
             )
-    percent = seen.keys.find(target.name).units == "%"
+    percent = seen.sample.find(target.name).units == "%"
     return with_natural_range(target, *seen.target_range, percent)
-
-
-def _deal(seen: TableScan, target: Target, share: float | None, options: FitOptions) -> _Dealt:
-    roles = seen.opened.roles
-    if (moments := seen.moments) is not None and share is None:
-        means = (moments.anchor + moments.remainder)[:, -1:]
-        totals = FoldTotals(moments.rows.astype(np.intp), moments.weight, means)
-        return _Dealt(None, None, totals, seen.mean_weight, moments.pool().variance[0, -1], 1.0)
-    keys = seen.all_keys()
-    y, groups, times = target.read(keys), roles.row_groups(keys), roles.row_times(keys)
-    folds = deal_rows(y, groups, times, target, share, options)
-    mean_weight = _mean(roles.row_weights(keys))
-    weights = roles.row_weights(keys) / mean_weight
-    clusters = groups if roles.groups else None
-    if times is not None:
-        clusters = np.unique(times, return_inverse=True)[1]
-    # Kish's effective number of groups, which is their number if they weigh the same.
-    sizes = np.bincount(groups, weights) if roles.weighted else np.ones(groups.max() + 1)
-    effective = sizes.sum() ** 2 / (sizes @ sizes)
-    variance = float(np.cov(y, aweights=weights, ddof=0))
-    totals = FoldTotals.of(target, y, weights, folds)
-    return _Dealt(
-        folds.astype(np.int8), clusters, totals, mean_weight, variance, effective / len(y) + 1e-12
-    )
 
 
 def _mean(weights: Floats) -> float:
@@ -177,13 +144,9 @@ def _holdout_rows(
     table, left_out = roles.usable(table)
     remarks = [*table.notes, *roles.account(table.n_rows, left_out)]
     notes += [f"In the hold-out table: {note}" for note in remarks]
-    groups = roles.row_groups(table)
-    parts = deal_folds(groups, None, options.folds, options.seed, None)
+    parts = deal_folds(roles.row_groups(table), None, options.folds, options.seed, None)
     maker = replace(maker, mean_weight=_mean(roles.row_weights(table)))
-    rows = maker.placed(table, 2 * options.folds + parts)
-    if maker.clusters is not None:
-        rows = replace(rows, clusters=maker.clusters.max() + 1 + groups)
-    return rows, table
+    return maker.placed(table, Places(2 * options.folds + parts)), table
 
 
 def _row_name(seen: TableScan, holdout: Table, position: int) -> str:

@@ -7,6 +7,7 @@ from riata.engine.inputs import holds_shares
 from riata.model.options import FitOptions, flag
 from riata.model.prepare.event_words import event_likeness, named_label
 from riata.model.prepare.follow_up import follow_up_of
+from riata.model.read.keys import COUNTED_TARGETS
 from riata.model.read.roles import Roles
 from riata.model.schema.labels import Label, counted_labels
 from riata.model.schema.target import MAX_CLASSES, Target
@@ -80,8 +81,11 @@ def _classes(values: pl.Series, loss: Loss) -> list[Label]:
             "apart. Add rows of another class."
         )
     if len(classes) > MAX_CLASSES:
+        count = f"{min(len(classes), COUNTED_TARGETS):,}" + " or more" * (
+            len(classes) >= COUNTED_TARGETS
+        )
         raise InputError(
-            f"The target {name!r} has {len(classes):,} classes; the limit is {MAX_CLASSES}. "
+            f"The target {name!r} has {count} classes; the limit is {MAX_CLASSES}. "
             f"Merge classes{otherwise}."
         )
     if not loss.score_per_class and len(classes) > 2:

@@ -1,6 +1,5 @@
 """The first pass over a table, which for plain numbers is also the last."""
 
-import operator
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from riata.design import Blocks, Moments, moments_of_columns
 from riata.generalization.folds.assignment import shuffled_folds
 from riata.model.options import FitOptions
 from riata.model.read.column_statistics import ColumnStatistics, measured
+from riata.model.read.keys import Keys
 from riata.model.read.roles import Roles
 from riata.model.read.source import Piece, Pieces, Source
 from riata.model.schema.target import Target
@@ -52,8 +52,8 @@ class TableScan:
 
     Attributes:
         sample, positions: All of them, or an even sample and its places among them.
-        keys: Their columns that have roles; only the sample's if there are `moments`.
         pieces: All of them again, unless they are in `sample`.
+        keys: What decides the folds of those, unless there are `moments`.
         target, moments: If folds go by position, each fold's moments of the target, preceded by
             the columns in `joint`. Their weights have been divided by `mean_weight`.
     """
@@ -63,19 +63,19 @@ class TableScan:
     notes: list[str]
     sample: Table
     positions: Indices
-    keys: Table
     target_range: tuple[float, float]
     pieces: Blocks[Piece] | None = None
+    keys: Keys | None = None
     target: Target | None = None
     moments: Moments | None = None
     joint: Sequence[Column] = ()
     mean_weight: float = 1.0
 
-    def all_keys(self) -> Table:
-        if self.pieces is None or self.moments is None:
-            return self.keys
-        frames = self.pieces.reduce(partial(_keys, self.opened.roles), operator.add)
-        return _gathered(frames, self.sample, self.pieces)
+    @property
+    def targets(self) -> Table:
+        """A table with the target's values, from which to choose the loss."""
+        name = self.opened.roles.target
+        return self.sample if self.keys is None else self.keys.stand_in(self.sample, name)
 
     def row_name(self, position: int) -> str:
         """Of a usable row. For a streamed table, this takes a pass."""
@@ -99,7 +99,7 @@ def scan_source(opened: Opened, options: FitOptions) -> TableScan:
         notes = [*table.notes, *roles.account(table.n_rows, left_out)]
         statistics = ColumnStatistics.of(table, offered)
         return TableScan(
-            opened, statistics, notes, table, np.arange(table.n_rows), table, _range(table, roles)
+            opened, statistics, notes, table, np.arange(table.n_rows), _range(table, roles)
         )
 
     pieces, task = Pieces(source, roles), _FirstPass.of(source, roles, offered, options)
@@ -108,11 +108,11 @@ def scan_source(opened: Opened, options: FitOptions) -> TableScan:
     notes += roles.account(found.statistics.rows, found.left_out)
     positions = np.concatenate(found.positions)
     sample = _gathered(found.sample, source.head, pieces, positions)
-    seen = TableScan(opened, found.statistics, notes, sample, positions, sample, found.target_range)
+    seen = TableScan(opened, found.statistics, notes, sample, positions, found.target_range)
     if len(positions) == found.statistics.rows:
         return seen
     if found.moments is None:
-        return replace(seen, keys=_gathered(found.keys, source.head, pieces), pieces=pieces)
+        return replace(seen, keys=found.keys, pieces=pieces)
     mean = float(found.moments.weight.sum() / found.statistics.rows)
     return replace(
         seen,
@@ -130,7 +130,7 @@ class _Findings:
 
     Attributes:
         sample, positions: Some of the usable rows, and their places among them all.
-        keys: The columns that decide the folds, unless a row's position does.
+        keys: What decides the folds, unless a row's position does.
         moments: Otherwise, each fold's moments of the target.
         joint: With those of the numbers too, while they have no gaps.
     """
@@ -140,7 +140,7 @@ class _Findings:
     notes: tuple[str, ...]
     sample: list[pl.DataFrame]
     positions: list[Indices]
-    keys: list[pl.DataFrame]
+    keys: Keys | None
     moments: Moments | None
     joint: bool
     target_range: tuple[float, float]
@@ -156,7 +156,7 @@ class _Findings:
             tuple(dict.fromkeys(self.notes + other.notes)),
             self.sample + other.sample,
             self.positions + other.positions,
-            self.keys + other.keys,
+            self.keys and other.keys and self.keys.merge(other.keys),
             moments,
             joint,
             (
@@ -178,6 +178,7 @@ class _FirstPass:
     target: Target | None
     weight_unit: float
     joint: bool
+    named_groups: bool
 
     @classmethod
     def of(
@@ -202,6 +203,7 @@ class _FirstPass:
             target if squared and by_position and not roles.exposure else None,
             float(roles.row_weights(head).max(initial=0)) or 1.0,
             plain and len(offered) <= WIDEST_MOMENTS,
+            options.groups is not None,
         )
 
     def __call__(self, piece: Piece) -> _Findings:
@@ -210,9 +212,11 @@ class _FirstPass:
         statistics = ColumnStatistics.of(table, self.offered, values)
         positions = np.arange(piece.first, piece.first + table.n_rows)
         chosen = np.flatnonzero(positions.view(np.uint64) * _GOLDEN < 2.0**64 * self.sampled_share)
-        keys, moments, joint = [], None, False
+        keys, moments, joint = None, None, False
+        if self.named_groups:
+            roles.check_groups(table)
         if self.target is None:
-            keys = _keys(roles, piece)
+            keys = Keys.of(piece, roles, self.weight_unit)
         else:
             joint = self.joint and bool((statistics.extents.present == table.n_rows).all())
             moments = moments_of_columns(
@@ -236,17 +240,16 @@ class _FirstPass:
 
 
 def _gathered(
-    frames: list[pl.DataFrame], head: Table, pieces: Blocks[Piece], positions: Indices | None = None
+    frames: list[pl.DataFrame], head: Table, pieces: Blocks[Piece], positions: Indices
 ) -> Table:
-    """Some rows or columns of every batch as one table. Naming a row takes a pass of its own."""
+    """Some rows of every batch as one table. Naming a row takes a pass of its own."""
     frame = pl.concat(frames, rechunk=True)
     frame = frame.with_columns(
         one_spelling(c) for c in frame if c.dtype == pl.String and not head.find(c.name).verbatim
     )
 
     def row_name(row: int) -> str:
-        position = row if positions is None else int(positions[row])
-        return pieces.reduce(partial(_row_name, position), str.__add__)
+        return pieces.reduce(partial(_row_name, int(positions[row])), str.__add__)
 
     columns = tuple(head.find(name) for name in frame.columns)
     return replace(head, frame=frame, columns=columns, row_name=row_name)
@@ -257,10 +260,6 @@ def _range(table: Table, roles: Roles) -> tuple[float, float]:
     numeric = table.find(roles.target).kind == "number"
     y = table.frame.get_column(roles.target).to_numpy() if numeric else np.empty(0)
     return float(y.min(initial=np.inf)), float(y.max(initial=-np.inf))
-
-
-def _keys(roles: Roles, piece: Piece) -> list[pl.DataFrame]:
-    return [piece.table.frame[list(roles.named)]]
 
 
 def _row_name(position: int, piece: Piece) -> str:

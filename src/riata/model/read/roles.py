@@ -154,16 +154,14 @@ class Roles:
         return np.where(numbers < 0, len(labels) + np.cumsum(numbers < 0) - 1, numbers)
 
     def check_groups(self, table: Table) -> None:
+        """Groups that the caller named must be labels, and on every row."""
         if self.groups is not None:
-            values = _complete(table, self.groups, "groups", ["category"])
-            _check_splittable("groups", self.groups, values.n_unique())
+            _complete(table, self.groups, "groups", ["category"])
 
     def row_times(self, table: Table) -> Floats | None:
         if self.time is None:
             return None
-        values = _complete(table, self.time, "time", ["date", "number"])
-        _check_splittable("time", self.time, values.n_unique())
-        return values.to_physical().to_numpy()
+        return _complete(table, self.time, "time", ["date", "number"]).to_physical().to_numpy()
 
 
 def _only(table: Table, keep: Mask) -> tuple[Table, int]:
@@ -194,7 +192,7 @@ def _complete(table: Table, name: str, role: str, kinds: Sequence[str]) -> pl.Se
     return values
 
 
-def _check_splittable(role: str, name: str, distinct: int) -> None:
+def check_splittable(role: str, name: str | None, distinct: int) -> None:
     if distinct < 3:
         raise InputError(
             f"{flag(role)} {name!r} has {counted(distinct, 'distinct value')}, but training, "

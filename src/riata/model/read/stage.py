@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from riata.model.options import NONE, FitOptions, as_names
 from riata.model.read.first_pass import Opened, TableScan, scan_source
-from riata.model.read.roles import Roles
+from riata.model.read.roles import Roles, check_splittable
 from riata.model.read.source import Source, open_source
 from riata.model.read.structure import (
     are_small_strata,
@@ -32,8 +32,9 @@ def read(origin: object, target: str, options: FitOptions) -> TableScan:
     offered = [column for column in others if not column.row_number]
     row_numbers = [column.name for column in others if column.row_number]
     scan = scan_source(Opened(origin, source, roles, offered, row_numbers), named)
-    if named.groups is not None:
-        roles.check_groups(scan.keys)
+    if named.groups is not None and scan.pieces is None:
+        roles.check_groups(scan.sample)
+        check_splittable("groups", roles.groups, scan.sample.frame[str(roles.groups)].n_unique())
     return replace(scan, notes=scan.notes + notes)
 
 
