@@ -25,15 +25,20 @@ class Cells(NamedTuple):
 
     def gram(self, weights: Floats, size: int) -> Floats:
         """Nᵀ diag(w) N."""
-        return _gram(*self, np.ascontiguousarray(weights), size)
+        _add_gram(*self, np.ascontiguousarray(weights), gram := np.zeros((size, size)))
+        return gram
 
     def times(self, values: Floats) -> Floats:
         """Nv for each row v of `values`."""
-        return _times(*self, np.ascontiguousarray(values))
+        result = np.empty((len(values), len(self.places)))
+        _times(*self, np.ascontiguousarray(values), result)
+        return result
 
     def correlate(self, vectors: Floats, size: int) -> Floats:
         """Nᵀr for each row r of `vectors`."""
-        return _correlate(*self, np.ascontiguousarray(vectors), size)
+        result = np.zeros((len(vectors), size))
+        _correlate(*self, np.ascontiguousarray(vectors), result)
+        return result
 
 
 @dataclass(frozen=True)
@@ -102,9 +107,10 @@ class TabledMatrix:
         return None
 
 
+# These kernels are handed their results, since one that allocates takes twice as long to compile.
 @kernel
-def _gram(places: NDArray[np.uint16], shares: Floats, weights: Floats, size: int) -> Floats:
-    gram, width = np.zeros((size, size)), np.uintp(places.shape[1])
+def _add_gram(places: NDArray[np.uint16], shares: Floats, weights: Floats, gram: Floats) -> None:
+    size, width = len(gram), np.uintp(places.shape[1])
     for i in range(len(weights)):
         for a in range(width):
             cell, scaled = places[i, a], weights[i] * shares[i, a]
@@ -114,26 +120,21 @@ def _gram(places: NDArray[np.uint16], shares: Floats, weights: Floats, size: int
         for second in range(min(start + 8, size)):
             for first in range(max(start, second + 1), min(start + 8, size)):
                 gram[first, second] = gram[second, first]
-    return gram
 
 
 @kernel
-def _times(places: NDArray[np.uint16], shares: Floats, values: Floats) -> Floats:
-    result = np.empty((len(values), len(places)))
+def _times(places: NDArray[np.uint16], shares: Floats, values: Floats, result: Floats) -> None:
     for k in range(len(values)):
         for i in range(len(places)):
             total = 0.0
             for a in range(places.shape[1]):
                 total += shares[i, a] * values[k, places[i, a]]
             result[k, i] = total
-    return result
 
 
 @kernel
-def _correlate(places: NDArray[np.uint16], shares: Floats, vectors: Floats, size: int) -> Floats:
-    result = np.zeros((len(vectors), size))
+def _correlate(places: NDArray[np.uint16], shares: Floats, vectors: Floats, result: Floats) -> None:
     for k in range(len(vectors)):
         for i in range(len(places)):
             for a in range(places.shape[1]):
                 result[k, places[i, a]] += shares[i, a] * vectors[k, i]
-    return result

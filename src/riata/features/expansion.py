@@ -194,7 +194,7 @@ class Expansion:
                 for axis in (pair.first, pair.second)
             )
             cells, shares = pair.combine(*sides)
-            return np.asarray(np.einsum("ik,ikj->ij", shares, own.take(cells, axis=0)))
+            return np.asarray(np.einsum("ki,kij->ij", shares, own.take(cells, axis=0)))
         if group >= numbers + categories:
             assert predictors.sparse is not None
             feature = group - numbers - categories

@@ -14,10 +14,16 @@ from numpy.typing import NDArray
 from riata.features.basis import Basis, as_columns
 from riata.support.arrays import Floats, Indices
 
+# Comparing with each of so many knots is quicker than a search, whose branches are unpredictable.
+_FEW_KNOTS = 64
+
 
 def locate(knots: Floats, x: Floats) -> tuple[Indices, Floats]:
     """For each x, the knot at or below it, and how far it is toward the next, from 0 to 1."""
-    below = (np.searchsorted(knots, x, side="right") - 1).clip(0, len(knots) - 2)
+    if len(knots) <= _FEW_KNOTS:
+        below = (x >= knots[1:-1, None]).sum(axis=0, dtype=np.uint8).astype(np.intp)
+    else:
+        below = np.searchsorted(knots[1:-1], x, side="right")
     return below, ((x - knots[below]) / np.diff(knots)[below]).clip(0, 1)
 
 
@@ -60,13 +66,13 @@ class Axis(msgspec.Struct, frozen=True, omit_defaults=True):
         return len(self.knots) or max(self.cells) + 1
 
     def spread(self, values: NDArray[Any]) -> tuple[Indices, Floats]:
-        """The cells that each row draws on, and their shares: (rows, 1 or 2) each."""
+        """The cells that each row draws on, and their shares: (1 or 2, rows) each."""
         if self.cells:
-            return np.array(self.cells)[values, None], np.ones((len(values), 1))
-        below, along = locate(np.array(self.knots), np.asarray(values, dtype=np.float64))
-        if not (along % 1).any():  # Every value is a knot.
-            return (below + along.astype(np.intp))[:, None], np.ones((len(values), 1))
-        return np.column_stack([below, below + 1]), np.column_stack([1 - along, along])
+            return np.array(self.cells)[None, values], np.ones((1, len(values)))
+        below, along = locate(np.array(self.knots), np.ascontiguousarray(values, dtype=np.float64))
+        if ((along == 0) | (along == 1)).all():  # Every value is a knot.
+            return (below + along.astype(np.intp))[None], np.ones((1, len(values)))
+        return np.array([below, below + 1]), np.array([1 - along, along])
 
 
 class Pair(msgspec.Struct, frozen=True):
@@ -83,7 +89,7 @@ class Pair(msgspec.Struct, frozen=True):
         self, first: tuple[Indices, Floats], second: tuple[Indices, Floats]
     ) -> tuple[Indices, Floats]:
         """The table's cells and shares, from those along each axis."""
-        cells = first[0][:, :, None] * self.second.size + second[0][:, None]
-        shares = first[1][:, :, None] * second[1][:, None]
-        shape = len(cells), cells.shape[1] * cells.shape[2]
+        cells = first[0][:, None] * self.second.size + second[0]
+        shares = first[1][:, None] * second[1]
+        shape = cells.shape[0] * cells.shape[1], cells.shape[2]
         return cells.reshape(shape), shares.reshape(shape)

@@ -14,11 +14,16 @@ from riata.model.prepare.constraints import Constraints
 from riata.model.prepare.usable_columns import UsableColumns
 from riata.model.read.roles import Roles
 from riata.model.schema.target import Target
+from riata.objective.losses import Loss
 from riata.support.arrays import Floats, Indices, Mask
 from riata.tables import Table
 
 # A block's expanded design stays within a few tens of megabytes.
 _BLOCK_VALUES = 4_000_000
+# So do its cells in a smooth model, and its scores, of which a narrow table has the most.
+_MOST_BLOCK_ROWS = 40_000
+# Twice the rows of the largest sample.
+_TALL_ROWS = 200_000
 
 
 _BY_ROW = ("y", "weights", "folds", "offset", "subtracted", "clusters", "periods")
@@ -48,6 +53,12 @@ class TableRows:
         first = self.first + (rows.start or 0) if isinstance(rows, slice) else self.first
         parts = {name: own[rows] for name in _BY_ROW if (own := getattr(self, name)) is not None}
         return replace(self, predictors=self.predictors[rows], first=first, **parts)
+
+    def at_most(self, most: int) -> "TableRows":
+        """A fixed random choice of so many, in order."""
+        if len(self.y) <= most:
+            return self
+        return self[np.sort(np.random.default_rng(0).choice(len(self.y), most, replace=False))]
 
     def split(self, size: int) -> list["TableRows"]:
         """At least one block, of at most `size` rows."""
@@ -132,15 +143,15 @@ class PreparedData:
     def is_streamed(self) -> bool:
         return len(self.held.y) < int(self.fold_rows.sum())
 
-    def sampled(self) -> "PreparedData":
-        """The held rows as a table of their own, unless they miss a fold."""
-        held = self.held
-        if not self.is_streamed:
+    def sampled(self, most: int | None = None) -> "PreparedData":
+        """The held rows, or `most` of them, as a table of their own, unless they miss a fold."""
+        held = self.held if most is None else self.held.at_most(most)
+        if len(held.y) == self.fold_rows.sum():
             return self
         rows, weights, means = FoldTotals.of(self.target, held.y, held.weights, held.folds)
         if np.count_nonzero(rows) < np.count_nonzero(self.fold_rows):
             return self
-        totals = replace(self, fold_rows=rows, fold_weights=weights, fold_means=means)
+        totals = replace(self, held=held, fold_rows=rows, fold_weights=weights, fold_means=means)
         # Rivals expand each number several times over.
         blocks = LocalBlocks(held.split(max(1024, block_rows(self.usable) // 8)))
         return replace(totals, blocks=blocks, moments=None)
@@ -149,6 +160,11 @@ class PreparedData:
     def rows(self) -> int:
         """How many rows the final model learns from."""
         return int(self.fold_rows[sorted(self.plan.final)].sum())
+
+    def is_tall_for(self, loss: Loss) -> bool:
+        """Whether fits under this loss are to start from a sample's, to save passes."""
+        smooth = loss.is_likelihood and loss.sums_over_rows and not loss.quadratic
+        return smooth and self.rows >= _TALL_ROWS
 
     def target_means(self, folds: FoldSet) -> Floats:
         """The mean of the encoded target over these folds."""
@@ -224,7 +240,7 @@ def block_rows(found: UsableColumns) -> int:
     """How many rows to expand at a time."""
     variables = found.variables
     width = len(variables.numbers) + sum(c.slot_count for c in variables.categories)
-    return max(1024, _BLOCK_VALUES // (width + 16))
+    return min(max(1024, _BLOCK_VALUES // (width + 16)), _MOST_BLOCK_ROWS)
 
 
 def in_blocks(rows: TableRows, found: UsableColumns) -> Blocks[TableRows]:

@@ -140,18 +140,18 @@ class MomentDesign:
     def __init__(self, data: PreparedData, expansion: Expansion, metric: str = "loss") -> None:
         of_block = partial(_block_moments, expansion, len(data.fold_rows), data.weighted)
         if data.moments is not None and not any(expansion.curves):
-            self._moments = data.moments
+            self.moments = data.moments
         else:
             check_width(expansion.width, len(data.fold_rows))
-            self._moments = data.blocks.reduce(of_block, Moments.merge)
-        self._grams = [_symmetric(covariance) for covariance in self._moments.covariance]
+            self.moments = data.blocks.reduce(of_block, Moments.merge)
+        self._grams = [_symmetric(covariance) for covariance in self.moments.covariance]
 
     def training(self, folds: FoldSet) -> Training:
-        return _TrainingMoments(self._moments.pool(np.array(sorted(folds), dtype=np.intp)))
+        return _TrainingMoments(self.moments.pool(np.array(sorted(folds), dtype=np.intp)))
 
     def loss(self, fitted: ExpandedCoefs, fold: int) -> Floats:
         """W·((ȳ − b − θᵀx̄)² + var y − 2θᵀcov(x, y) + θᵀcov(x)θ)."""
-        moments, columns, coefs = self._moments, fitted.columns, fitted.coefs
+        moments, columns, coefs = self.moments, fitted.columns, fitted.coefs
         means, variances = moments.anchor[fold] + moments.remainder[fold], moments.variance[fold]
         gram = self._grams[fold]
         if len(columns) < len(gram):

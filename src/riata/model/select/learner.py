@@ -79,6 +79,16 @@ class CandidateFit:
     intercepts: Floats  # (lams, outputs)
     solution: Solution | None = None  # of a single lam, where the engine was needed
 
+    @classmethod
+    def of(
+        cls, encoding: Encoding, dataset: Dataset, fits: PathArrays, options: SolveOptions | None
+    ) -> "CandidateFit":
+        """Without `options`, the engine was not needed."""
+        single = as_path(fits, dataset, options)[0] if options and len(fits.lams) == 1 else None
+        terms = np.arange(encoding.width) if fits.support is None else fits.support
+        coefs = fits.coefs.transpose(2, 0, 1)
+        return cls(encoding, dataset, fits.lams, terms, coefs, fits.intercepts, single)
+
     def expanded(self) -> ExpandedCoefs:
         flat = self.coefs.reshape(len(self.terms), self.intercepts.size)
         coefs, columns = self.encoding.to_expanded(flat, self.terms)
@@ -245,20 +255,17 @@ class Learner:
 
         if not width:
             lams = np.ones(1) if candidate.lams is None else candidate.lams
-            fits, single = constant_fit(data.constant_scores(folds), lams), None
+            fits = constant_fit(data.constant_scores(folds), lams)
+            return CandidateFit.of(encoding, dataset, fits, None)
+        options, grid = self.options(candidate, encoding), candidate.lams
+        if candidate.relax is None or grid is None:
+            fits = fit_fold(dataset, options, grid, candidate.radius, on_separation)
         else:
-            options, grid = self.options(candidate, encoding), candidate.lams
-            if candidate.relax is None or grid is None:
-                fits = fit_fold(dataset, options, grid, candidate.radius, on_separation)
-            else:
-                if (key := grid.tobytes()) not in ends:
-                    both = options, replace(options, relax=0.0, refit_ridge=SLIGHT_RIDGE)
-                    ends[key] = [fit_fold(dataset, each, grid) for each in both]
-                fits = blended(ends[key][0], ends[key][1], candidate.relax)
-            single = as_path(fits, dataset, options)[0] if len(fits.lams) == 1 else None
-        terms = np.arange(width) if fits.support is None else fits.support
-        coefs = fits.coefs.transpose(2, 0, 1)
-        return CandidateFit(encoding, dataset, fits.lams, terms, coefs, fits.intercepts, single)
+            if (key := grid.tobytes()) not in ends:
+                both = options, replace(options, relax=0.0, refit_ridge=SLIGHT_RIDGE)
+                ends[key] = [fit_fold(dataset, each, grid) for each in both]
+            fits = blended(ends[key][0], ends[key][1], candidate.relax)
+        return CandidateFit.of(encoding, dataset, fits, options)
 
     def _separable(self, candidate: Candidate) -> InputError:
         target = self._data.target

@@ -38,7 +38,7 @@ class Search:
     """Builds candidates and keeps their scores, for the model and for its rivals."""
 
     def __init__(self, data: PreparedData, metric: str = "loss") -> None:
-        self.data, self.learner = data, Learner(data, metric)
+        self.data, self.learner = data, _learner_for(data, metric)
         self._expansions, self._bounded = Expansions(data), bool(data.constraints.positive.any())
         negligible = _EXACT_FIT * data.target_spread**2 if data.target.objective.quadratic else 0.0
         self.board = Scoreboard(
@@ -167,6 +167,14 @@ class Search:
 def is_tuned(options: FitOptions) -> bool:
     """Whether cross-validation is to choose lam."""
     return options.penalty != "none" and options.lam is None and options.radius is None
+
+
+def _learner_for(data: PreparedData, metric: str) -> Learner:
+    if metric != "loss" or not data.is_tall_for(data.target.objective):
+        return Learner(data, metric)
+    from riata.model.select.tall.learner import TallLearner
+
+    return TallLearner(data)
 
 
 def _penalties(options: FitOptions) -> list[str]:

@@ -16,6 +16,9 @@ from riata.model.select.smooth.final import CertifiedFit, as_score, certified_fi
 from riata.model.select.smooth.shapes import LINE, Shape, least_prediction
 from riata.support.arrays import Floats
 
+# After a Newton step that gains this share of the loss, the next would gain about its square.
+_NEAR = 3e-3
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -66,7 +69,8 @@ def _selected(data: PreparedData, options: FitOptions) -> Selection:
     )
     if shapes is not None and shapes.plan == data.plan:
         for k, (shape, split) in enumerate(zip(shapes.outer, data.plan.outer, strict=True)):
-            outer[k] = outer[k] if shape == LINE else _held_out(shapes, shape, split)
+            if shape != LINE:
+                outer[k] = _held_out(shapes, shape, split, _held_out_fit(shapes, shape, split))
     return Selection(data, final, outer, linear, shapes)
 
 
@@ -80,13 +84,17 @@ def _centred(score: LinearScore, data: PreparedData, folds: FoldSet) -> LinearSc
 def _smooth(shapes: ShapeChoice, options: FitOptions) -> Selection:
     fitter, plan, trained = shapes.fitter, shapes.plan, shapes.final_fit()
     shape, data = nearest(shapes.final, trained), fitter.data
-    fit = certified_fit(fitter, shape, trained.fits[shape], plan.final)
+    fits = [_held_out_fit(shapes, *pair) for pair in zip(shapes.outer, plan.outer, strict=True)]
+    start = trained.fits[shape]
+    if (refined := fits[0].refined) is not None and refined.layout is start.layout:
+        start = refined
+    fit = certified_fit(fitter, shape, start, plan.final)
     trained = replace(trained, ceiling=max(trained.ceiling, data.training_rows().y.max().item()))
     final = as_score(fitter, shape, trained, trained.fits[shape].layout, fit.values)
     # This model is level beyond its rows, so a split that chose a line is judged as if that were.
     outer = [
-        replace(_held_out(shapes, own, split), limits=shapes.trained[split.train].limits)
-        for own, split in zip(shapes.outer, plan.outer, strict=True)
+        replace(_held_out(shapes, own, split, found), limits=shapes.trained[split.train].limits)
+        for own, split, found in zip(shapes.outer, plan.outer, fits, strict=True)
     ]
     if plan != data.plan:
         tested = int(data.fold_rows[plan.tested].sum())
@@ -98,11 +106,18 @@ def _smooth(shapes: ShapeChoice, options: FitOptions) -> Selection:
     return Selection(data, final, outer, fit, shapes)
 
 
-def _held_out(shapes: ShapeChoice, shape: Shape, split: FoldSplit) -> LinearScore:
+def _held_out_fit(shapes: ShapeChoice, shape: Shape, split: FoldSplit) -> CertifiedFit:
     fitter, trained = shapes.fitter, shapes.trained[split.train]
     fit = trained.fits[shape := nearest(shape, trained)]
-    values = fit.values()
     if len(fitter.rows.y) < fitter.data.fold_rows.sum():  # Its shape was learnt from a sample.
-        values = certified_fit(fitter, shape, fit, split.train).values
-    score = as_score(fitter, shape, trained, fit.layout, values)
+        return certified_fit(fitter, shape, fit, split.train, _NEAR)
+    return CertifiedFit(fit.values(), np.nan, np.nan)
+
+
+def _held_out(
+    shapes: ShapeChoice, shape: Shape, split: FoldSplit, found: CertifiedFit
+) -> LinearScore:
+    trained = shapes.trained[split.train]
+    layout = trained.fits[shape := nearest(shape, trained)].layout
+    score = as_score(shapes.fitter, shape, trained, layout, found.values)
     return score if shape == LINE else replace(score, limits=trained.limits)

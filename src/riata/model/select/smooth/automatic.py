@@ -147,9 +147,7 @@ def _sample(data: PreparedData, most_rows: int) -> TableRows:
     variables, rows = data.usable.variables, data.held
     cells_in_a_row = 2 * len(variables.numbers) + len(variables.categories) + 32
     most = min(most_rows, max(_LARGE, int(2 * _MOST_WORK / cells_in_a_row**2)))
-    if len(rows.y) <= most:
-        return rows
-    return rows[np.sort(np.random.default_rng(0).choice(len(rows.y), most, replace=False))]
+    return rows.at_most(most)
 
 
 def _inputs(data: PreparedData, rows: TableRows, options: FitOptions) -> list[Input] | None:

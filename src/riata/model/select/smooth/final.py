@@ -2,13 +2,13 @@
 
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from riata.design import Blocks, Dataset, LocalBlocks, Moments, Sample
+from riata.design import Blocks, Dataset, LocalBlocks, Moments, Sample, scaling_of
 from riata.design.blocks.blocks import DeferredBlocks
 from riata.design.tabled import TabledMatrix
 from riata.engine.degenerate import fit_fold
@@ -32,11 +32,15 @@ _ON_THE_LINE = 1e-12
 
 
 class CertifiedFit(NamedTuple):
-    """`values` is (outputs, cells). `lam` is that of a typical part."""
+    """`values` is (outputs, cells). `lam` is that of a typical part.
+
+    `refined` is the same fit as a start for another, if a tall table's Newton steps found it.
+    """
 
     values: Floats
     lam: float
     violation: float
+    refined: SmoothFit | None = None
 
 
 @dataclass(frozen=True)
@@ -58,14 +62,18 @@ class _Samples:
             self.target.encode(rows.y),
             rows.weights,
             None if offset is None else offset[:, None],
-            times=rows.periods,
+            rows.folds,
+            rows.periods,
         )
 
 
 def certified_fit(
-    fitter: ShapeFitter, shape: Shape, fit: SmoothFit, folds: FoldSet
+    fitter: ShapeFitter, shape: Shape, fit: SmoothFit, folds: FoldSet, near: float = 0.0
 ) -> CertifiedFit:
-    """The engine's ridge fit to every row of these folds, at the penalties that were learnt."""
+    """The engine's ridge fit to every row of these folds, at the penalties that were learnt.
+
+    A tall table's may end, uncertified, with a step that gains only the `near` share of the loss.
+    """
     data, loss, layout = fitter.data, fitter.loss_of(shape), fit.layout
     weight = float(data.fold_weights[sorted(folds)].sum())
     if len(layout.parts) == 1:
@@ -77,6 +85,20 @@ def certified_fit(
             0.0,
         )
     samples = _Samples(fitter.inputs, fitter.fills, layout, data.target, sorted(folds))
+    typical = float(np.median(fit.dispersion / fit.variances[1:]))
+    # A Hessian here costs only a few passes, so Newton's steps should factor it and not iterate.
+    options = SolveOptions.checked(
+        len(layout.owners) - 1,
+        loss,
+        0.0,
+        fit.penalties[1:] / typical,
+        standardize=False,
+        solver="active_set" if loss.is_smooth and not loss.quadratic else "auto",
+    )
+    if data.is_tall_for(loss) and (
+        finished := _finished(fitter, fit, samples, options, typical / weight, near)
+    ):
+        return finished
     held = not loss.sums_over_rows or (
         isinstance(data.blocks, LocalBlocks)
         and 4 * data.rows * len(layout.tables) < _MOST_HELD_CELLS
@@ -90,16 +112,6 @@ def certified_fit(
     dataset = Dataset.of_moments(
         moments, data.target.outputs == 1, None if loss.quadratic else blocks
     )
-    # A Hessian here costs only a few passes, so Newton's steps should factor it and not iterate.
-    typical = float(np.median(fit.dispersion / fit.variances[1:]))
-    options = SolveOptions.checked(
-        dataset.columns,
-        loss,
-        0.0,
-        fit.penalties[1:] / typical,
-        standardize=False,
-        solver="active_set" if loss.is_smooth and not loss.quadratic else "auto",
-    )
     found = fit_fold(dataset, options, np.array([typical / weight]))
     values = (
         found.coefs[0]
@@ -107,6 +119,37 @@ def certified_fit(
     )
     values[:, 0] += found.intercepts[0]
     return CertifiedFit(values, typical / weight, float(found.violations[0]))
+
+
+def _finished(
+    fitter: ShapeFitter,
+    fit: SmoothFit,
+    samples: _Samples,
+    options: SolveOptions,
+    lam: float,
+    near: float,
+) -> CertifiedFit | None:
+    """By Newton's steps from the sample's `fit`, unless they fail."""
+    from riata.model.select.tall.newton import LocalLoss, Passes, TallProblem, pull_spread
+
+    data, folds, some = fitter.data, frozenset(samples.folds), samples(fitter.rows)
+    scaling = scaling_of(some.matrix, some.row_weights() / some.row_weights().sum(), True)
+    blocks, coefs = DeferredBlocks(data.blocks, samples), fit.contrasts @ fit.coefs
+    start = np.column_stack([coefs[:, 1:] * scaling.spread, coefs @ np.append(1, scaling.centre)])
+
+    def around(at: Floats, bent: bool) -> LocalLoss:
+        return Passes(blocks, options.loss, scaling).around([folds], at, bent)[0]
+
+    penalty = options.elastic_net(scaling.spread).with_intercepts(len(coefs), True)
+    spread = pull_spread(data, options.loss, folds)
+    problem = TallProblem(np.eye(start.size), penalty, len(coefs), spread, options.tol / 2)
+    if (found := problem.descend(around, around(start.ravel(), True), lam, near)) is None:
+        return None
+    table = found.coefs.reshape(start.shape)
+    slopes = table[:, :-1] * scaling.inverse
+    coefs = np.column_stack([table[:, -1] - slopes @ scaling.centre, slopes])
+    fit = replace(fit, coefs=fit.contrasts.T @ coefs)
+    return CertifiedFit(coefs @ fit.layout.functions, lam, found.violation, fit)
 
 
 def _moments(blocks: Blocks[Sample], layout: Layout, centre: Floats, rows: int) -> Moments:

@@ -43,15 +43,15 @@ class Locator:
         if (found := self._tables.get(key := key_of(table))) is not None:
             return found
         cells, shares = (
-            np.zeros((len(self.predictors), 1), np.intp),
-            np.ones((len(self.predictors), 1)),
+            np.zeros((1, len(self.predictors)), np.intp),
+            np.ones((1, len(self.predictors))),
         )
         if isinstance(table, Pair):
             cells, shares = table.combine(*(self.along(place, in_pair=True) for place in key))
         elif table is not None:
             cells, shares = self.along(table.input, in_pair=False)
         found = cells.astype(np.uint16), shares
-        if len(self._tables) * len(cells) < _MOST_KEPT:
+        if len(self._tables) * len(self.predictors) < _MOST_KEPT:
             self._tables[key] = found
         return found
 
@@ -66,7 +66,7 @@ class Locator:
             cells, shares = axis.spread(np.where(gaps, self.fills[place], values))
         else:  # At the last knot, a row's final cell has the whole share; the gaps' comes next.
             cells, shares = axis.spread(np.where(gaps, axis.knots[-1], values))
-            cells[gaps, -1] += 1
+            cells[-1, gaps] += 1
         if in_pair:
             self._sides[place] = cells, shares
         return cells, shares
@@ -121,7 +121,6 @@ class Layout:
 
     def cells(self, locator: Locator) -> Cells:
         found = [(locator.spread(table), cells.start) for table, cells in self.tables.values()]
-        widths = [own.shape[1] for (own, _), _ in found]
-        places = np.concatenate([own for (own, _), _ in found], axis=1)
-        places += np.repeat([start for _, start in found], widths).astype(np.uint16)
-        return Cells(places, np.concatenate([shares for (_, shares), _ in found], axis=1))
+        places = np.concatenate([own + start for (own, _), start in found])
+        shares = np.concatenate([shares for (_, shares), _ in found])
+        return Cells(np.ascontiguousarray(places.T), np.ascontiguousarray(shares.T))

@@ -52,5 +52,5 @@ class PairFinder:
     def _functions_of(self, place: int) -> NDArray[np.float32]:
         own, (cells, shares) = self.locator.inputs[place], self.locator.along(place, in_pair=True)
         functions = own.side_functions[: _FUNCTIONS if own.side.knots else _LEVEL_FUNCTIONS]
-        values = np.einsum("ik,ikf->if", shares, functions.T[cells])
+        values = np.einsum("ki,kif->if", shares, functions.T[cells])
         return np.asarray(values / (values.std(axis=0) + 1e-9) ** _FLATTENING, dtype=np.float32)

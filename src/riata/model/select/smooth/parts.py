@@ -166,7 +166,7 @@ def _axis(
         )
     axis = Axis(place, knots=distinct[chosen].tolist())
     cells, shares = axis.spread(distinct)
-    mass = np.bincount(cells.ravel(), (shares * counts[:, None]).ravel(), axis.size)
+    mass = np.bincount(cells.ravel(), (shares * counts).ravel(), axis.size)
     return axis, positions[chosen], mass / mass.sum()
 
 

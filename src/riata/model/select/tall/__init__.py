@@ -1,0 +1,1 @@
+"""Likelihoods on tables so tall that each pass over the rows counts."""
