@@ -15,7 +15,7 @@ from matplotlib import pyplot
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-LINK = re.compile(r"\]\((?!\w+:|#)([^)#\s]+)")
+LINK = re.compile(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)")
 
 
 def run_commands(block):
@@ -49,5 +49,15 @@ def test_page(page, tmp_path, monkeypatch):
         elif language == "sh":
             run_commands(block)
 
-    prose = re.sub(r"`[^`\n]*`", "", BLOCK.sub("", text))
-    assert [link for link in LINK.findall(prose) if not (page.parent / link).exists()] == []
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)$", BLOCK.sub("", page.read_text("utf-8")), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links_lead_to_a_file_and_a_heading(page):
+    prose = re.sub(r"`[^`\n]*`", "", BLOCK.sub("", page.read_text("utf-8")))
+    for name, anchor in LINK.findall(prose):
+        assert (target := page.parent / (name or page.name)).exists()
+        assert not anchor or anchor in anchors(target)
