@@ -16,6 +16,9 @@ from riata.tables import Column, ReadOptions, Table, open_batches
 from riata.tables.formats.frames import pandas_index
 
 OnNote = Callable[[str], None] | None
+# Small pieces of CSV reuse one another's memory, which is a fifth faster than growing a large one.
+# But each piece costs a call for every column, so it needs some rows.
+_PIECE_CELLS, _FEWEST_PIECE_ROWS = 250_000, 1000
 
 
 @dataclass(frozen=True)
@@ -70,9 +73,11 @@ def as_csv(pieces: Iterable[pl.DataFrame]) -> Iterator[bytes]:
             names = pl.DataFrame([as_cells(pl.Series(frame.columns))])
             yield names.transpose().write_csv(include_header=False).encode()
         texts = (as_cells(c).replace("", None) for c in frame.select(pl.col(pl.String)))
-        piece = io.BytesIO()
-        frame.with_columns(texts).write_csv(piece, include_header=False)
-        yield piece.getvalue()
+        rows = max(_PIECE_CELLS // frame.width, _FEWEST_PIECE_ROWS)
+        for part in frame.with_columns(texts).iter_slices(rows):
+            piece = io.BytesIO()
+            part.write_csv(piece, include_header=False)
+            yield piece.getvalue()
 
 
 def apart_from(names: Sequence[str], taken: Iterable[str], mark: str) -> list[str]:
