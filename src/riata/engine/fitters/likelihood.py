@@ -26,6 +26,7 @@ from riata.solvers.interior.near_rows import Nearness
 from riata.solvers.newton.swept import SweepRecord
 from riata.solvers.path.follower import PathFollower, PathSegment, join
 from riata.solvers.path.likelihood import LikelihoodProblem
+from riata.solvers.path.relay import Relay
 from riata.solvers.path.residual import ResidualProblem
 from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.support.arrays import Floats, Indices, Mask
@@ -174,13 +175,14 @@ class LikelihoodFitter:
     def _follow(self, lams: Floats) -> list[PathSegment]:
         options, data, (null, null_pull) = self._options, self._data, self._null
         # Lams at or above the top of the path share the null solution.
-        idle = np.count_nonzero(lams >= null.lams[0]) if options.l1_ratio else 0
+        idle = int(np.count_nonzero(lams >= null.lams[0])) if options.l1_ratio else 0
         # Without a threshold the certificate is measured against σ_y, a far coarser scale.
         margin = 0.5 if options.l1_ratio else 0.05
         if len(lams) == 1 and data.rows * data.columns < _CHEAP_PASS:
             margin = _SINGLE_FIT_MARGIN
         rank = data.rows if options.l1_ratio == 1 else data.columns
-        follower = PathFollower(self._problem, options.tol * margin, rank * data.outputs)
+        kind = Relay if self._problem.suits_relay(len(lams) - idle) else PathFollower
+        follower = kind(self._problem, options.tol * margin, rank * data.outputs)
         rest = follower.follow(lams[idle:], null, null_pull, lambda tail: self._saturated(tail)[-1])
         return [_repeated(null, lams[:idle]), *rest] if idle else rest
 

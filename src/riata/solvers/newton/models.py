@@ -80,9 +80,12 @@ class Models:
             return self.solver.minimize(problem, lams, coefs, goals.min())
         proposal = coefs.copy()
         if self.can_sweep(len(lams)):
-            shares = np.where(errors > _FAR, _ROUGH_SHARE, _FINE_SHARE)
-            last = _LAST_SHARE * errors < tolerance / 2
-            goals = np.maximum(shares * errors * ~last, tolerance / 2)
+            worst = (
+                errors.max()
+            )  # Its lam sets the number of steps, and the others share its sweeps.
+            share = _ROUGH_SHARE if worst > _FAR else _FINE_SHARE
+            goal = tolerance / 2 if _LAST_SHARE * worst < tolerance / 2 else share * worst
+            goals = np.full(len(lams), max(goal, tolerance / 2))
             assert isinstance(self.penalty, ElasticNet)
             request = Request(self.penalty, self.target_spread, lams, goals)
             at = at or self.swept.evaluate(coefs)[1]

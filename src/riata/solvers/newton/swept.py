@@ -10,6 +10,7 @@ from riata.objective.likelihood import Likelihood
 from riata.objective.likelihood_block import scores_at
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.penalty import Penalty
+from riata.solvers.newton.movers import settle_movers
 from riata.solvers.quadratic.coupled_sweeps import CoupledColumns, CoupledSweeps
 from riata.solvers.quadratic.likelihood_sweeps import newton_sweeps
 from riata.solvers.quadratic.sweeps import Request
@@ -21,9 +22,10 @@ from riata.support.arrays import Floats
 _CAUTION = 0.04
 # For fewer lams than this, a pack for each row pays only while all the rows fit in a cache.
 _FEWEST_LAMS, _CACHED_ROWS = 3, 2**15
-# A run ends at twice the length of recent ones, within these limits. One that has met its rounding
-# error then gives way to a new step, and only the longest counts as a failure.
-_SHORTEST_LIMIT, _LONGEST_LIMIT = 200, 4000
+# A run ends at twice the length of recent ones, within these limits. One that is creeping then
+# gives
+# way to a new step, and only the longest counts as a failure.
+_SHORTEST_LIMIT, _LONGEST_LIMIT = 60, 4000
 
 
 @dataclass
@@ -58,6 +60,7 @@ class SweptSteps:
     likelihood: Likelihood
     unit: float  # of the scores
     record: SweepRecord
+    _unfinished: int = 0  # runs in a row, of which every second doubles the limit
 
     def evaluate(self, coefs: Floats) -> tuple[Floats, Rows]:
         """The pulls, and what a step from there needs."""
@@ -73,7 +76,8 @@ class SweptSteps:
         """Move `coefs` in place, using up `at`. False if they failed."""
         likelihood, rows, least = self.likelihood, self.likelihood.only_block, at.pull_sizes
         least *= (np.minimum(_CAUTION * errors, 1) / self.unit)[:, None, None]
-        most = min(max(int(2 * self.record.length), _SHORTEST_LIMIT), _LONGEST_LIMIT)
+        usual = max(int(2 * self.record.length), _SHORTEST_LIMIT)
+        most = min(usual << self._unfinished // 2, _LONGEST_LIMIT)
         request = request._replace(most_sweeps=most)
         if likelihood.loss.score_per_class or not likelihood.loss.sums_over_rows:
             sweeps = CoupledSweeps.at(likelihood, self._coupled, at.scores, least)
@@ -81,8 +85,13 @@ class SweptSteps:
         else:
             own = likelihood.loss.curvature(rows.targets, at.scores).diagonal()
             weights = np.multiply(np.maximum(own, least, out=least), rows.weights, out=least)
+            start = coefs.copy()
             used, solved = newton_sweeps(likelihood, request, pulls, coefs, weights)
-        self.record.length = max(0.8 * self.record.length, used)
+            if not solved and used == most:
+                settle_movers(rows.designs[0], weights[:, 0], request, pulls, start, coefs)
+        self._unfinished = 0 if solved else self._unfinished + 1
+        if solved:
+            self.record.length = max(0.8 * self.record.length, used)
         self.record.trusted &= solved or used == most < _LONGEST_LIMIT
         return self.record.trusted
 

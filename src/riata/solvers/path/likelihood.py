@@ -1,6 +1,8 @@
 """A likelihood as a problem for the path engine."""
 
-from dataclasses import dataclass, field
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -11,8 +13,10 @@ from riata.solvers.newton.newton import ProximalNewton
 from riata.solvers.newton.swept import SweepRecord
 from riata.solvers.path.follower import Restriction
 from riata.solvers.quadratic.choice import QuadraticSolver
+from riata.solvers.quadratic.packs import PACK
 from riata.support.arrays import Floats, Indices
 from riata.support.native import LANES
+from riata.support.threads import thread_count
 
 # With no more coefficients than this, screening costs more than it saves.
 _FEW_VARIABLES = 64
@@ -21,6 +25,8 @@ _CROWDED_ROWS = 4
 # The largest share of the columns in a working set. For a large X, that and the scores must stay
 # under half of its size, and those of coupled rows take as much room as this many columns.
 _MOST_COPIED, _MOST_OF_LARGE, _SCORES = 0.6, 0.4, 36
+# With this many coefficients a sparse path is mostly sweeps, of this much work a stored value.
+_FEWEST_RELAYED, _OPERATIONS_PER_VALUE = 1000, 200
 
 
 @dataclass
@@ -33,6 +39,19 @@ class LikelihoodProblem:
     null_loss: float = np.inf
     unit: float = 1.0  # of the scores
     sweeps: SweepRecord = field(default_factory=SweepRecord)
+
+    def apart(self) -> Self:
+        """The same problem, for a thread that goes on learning by itself."""
+        return replace(self, solver=deepcopy(self.solver), sweeps=replace(self.sweeps))
+
+    def suits_relay(self, lams: int) -> bool:
+        """Whether several batches are to be swept, and are worth threads that are free."""
+        likelihood = self.likelihood
+        if lams < 3 * PACK or not self.sweeps.suit(likelihood, self.penalty, PACK):
+            return False
+        stored = likelihood.only_block.whole.design.matrix.stored * len(likelihood.parts)
+        wide = self.penalty.size >= _FEWEST_RELAYED
+        return wide and thread_count(_OPERATIONS_PER_VALUE * stored) > 1
 
     def batch_size(self) -> int:
         # With few columns Python's share dominates, and a Hessian changes little along the path.
