@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from datetime import UTC, date, datetime, timedelta, timezone
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -120,6 +121,43 @@ def test_python_in_special_cases(special):
     for time in (noon, noon.astimezone(timezone(timedelta(hours=-7)))):
         expected = zoned.predict({"at": time.isoformat()})[0, "prediction"]
         assert as_module(zoned)["predict"]({"at": time}) == pytest.approx(expected, rel=1e-9)
+
+
+@cache
+def clock_model(clock):
+    """Of the hour and a steep trend, on a clock given by its suffix or its name."""
+    hours = np.arange(480)
+    times = pl.Series([datetime(2024, 3, 21) + timedelta(hours=int(hour)) for hour in hours])
+    at = times.dt.to_string("%FT%T") + clock
+    if "/" in clock:
+        at = times.dt.replace_time_zone("UTC").dt.convert_time_zone(clock)
+    rows = pl.DataFrame({"at": at, "y": 9.0 * (hours % 24 > 12) + hours})
+    return riata.fit(rows, "y", "ridge", 0.01, degree=1, folds=3, time="none")
+
+
+@pytest.mark.parametrize("clock", ["", "Z", "+02:00", "-03:30", "Europe/Rome"])
+@pytest.mark.parametrize("zone", ["", "Z", "+01:00", "-07:00", "+05:45"])
+def test_a_time_in_another_zone_is_put_on_the_models_clock(database, clock, zone):
+    model = clock_model(clock)
+    rows = pl.DataFrame({"at": [f"2024-03-25T{time}{zone}" for time in ("00:10", "12:30:00.5")]})
+    expected = model.predict(rows)
+    assert_same(by_python(model, rows), expected)
+    if database.dialect == "sqlite" and "/" in clock and zone not in ("", "+01:00"):
+        assert database.predict(model, rows) == {"prediction": [None, None]}  # It knows no zones.
+    else:
+        assert_same(database.predict(model, rows), expected)
+
+
+@pytest.mark.parametrize("clock", ["Z", "+02:00", "Europe/Rome"])
+def test_the_zone_of_a_databases_session_changes_nothing(database, clock):
+    if database.dialect == "sqlite":
+        pytest.skip("SQLite has no sessions")
+    model, time = clock_model(clock), "2024-04-02 14:30:00Z"
+    database.connection.execute("SET TIMEZONE = 'America/New_York'")
+    database.connection.execute(f"""CREATE VIEW one AS SELECT TIMESTAMPTZ '{time}' AS "at" """)
+    found = database.query(model.export(database.dialect, "one"))
+    database.connection.execute("DROP VIEW one")
+    assert_same(found, model.predict({"at": time}))
 
 
 def test_a_version_1_spline_goes_on_as_a_line(database):

@@ -54,7 +54,7 @@ def test_changes_are_found(model):
     assert (weaker.refit, faster.refit) == ("yes", "yes")
     assert model.evaluate(patients(800, 1), fitted(ignore="x")).comparison[0].verdict == "worse"
     assert model.evaluate(patients(15, 1)).refit == "unclear"
-    with pytest.raises(riata.InputError, match="No row has an event"):
+    with pytest.raises(riata.InputError, match="No row has the event, which is True in 'died'"):
         model.evaluate(patients(50, 1).with_columns(died=False))
 
 

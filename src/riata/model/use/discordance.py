@@ -33,7 +33,7 @@ def expected_events(survival: Survival, periods: Floats, scores: Floats) -> Floa
 def discordances(periods: Floats, events: Floats, risks: Floats, weights: Floats) -> Floats:
     """`periods` has each row's start, stop and stratum."""
     y = np.column_stack([periods[:, int(np.isinf(periods[0, 0])) : 2], events])
-    error = 1 - concordance(y, risks, weights, periods[:, 2]) if events.any() else np.nan
+    error = 1 - concordance(y, risks, weights, periods[:, 2])
     if np.isnan(error):
         raise InputError(
             "No row has an event while another is at risk, so the ranking cannot be tested. "

@@ -81,6 +81,11 @@ class Outcomes:
         if predictor.record.survival is not None:
             from riata.model.use.discordance import discordances
 
+            if (follow_up := predictor.record.target.follow_up) and not own.y.any():
+                raise InputError(
+                    f"No row has the event, which is {follow_up.label!r} in {follow_up.event!r}. "
+                    "Write it as the training rows did, or wait for a longer follow-up."
+                )
             losses = discordances(own.periods, own.y, own.means[:, 0], own.weights)
             found.sample = own._replace(losses=losses)
             found.means["error"] = Mean().plus(losses, own.weights, own.counts)

@@ -154,15 +154,25 @@ def _time(value: date | str, cell: Part) -> datetime:
     time = datetime.fromisoformat(text)
     if (offset := time.utcoffset()) is None:
         return time
-    minutes, home = offset // timedelta(minutes=1), [0] if cell["rules"] == 1 else cell["offsets"]
-    # An hour from the model's clock is summer time, unless either clock is UTC.
-    summer = minutes and home != [0] and any(abs(minutes - own) <= 60 for own in home)
+    home = home_offsets(cell["rules"], cell["offsets"])
     if cell["zone"]:
         time = time.astimezone(ZoneInfo(cell["zone"]))
-    elif (
-        home and minutes not in home and not summer and (not minutes or max(home) - min(home) <= 60)
-    ):
+    elif is_other_clock(offset // timedelta(minutes=1), home):
         if len(home) > 1:
             raise ValueError(text)
         time = time.astimezone(timezone(timedelta(minutes=home[0])))
     return time.replace(tzinfo=None)
+
+
+def home_offsets(rules: int, offsets: list[int]) -> list[int]:
+    """The model's clock, in minutes from UTC. Under the first rules it was always UTC."""
+    return [0] if rules == 1 else offsets
+
+
+def is_other_clock(minutes: int, home: list[int]) -> bool:
+    """Whether a time at this offset from UTC must be converted, rather than taken as written."""
+    if not home or minutes in home:
+        return False
+    # An hour from the model's clock is summer time, unless either clock is UTC.
+    summer = minutes and home != [0] and any(abs(minutes - own) <= 60 for own in home)
+    return not summer and (not minutes or max(home) - min(home) <= 60)

@@ -2,6 +2,7 @@
 
 from riata.model.schema.variables import MONTH_ROUNDING
 from riata.model.use.export.cells import TRUTHS, Cell, Slots
+from riata.model.use.export.runtime import home_offsets, is_other_clock
 from riata.model.use.export.sql_text import case, indexed, literal, lookup, real, table_column
 
 # The usual gaps among numbers held as text. DuckDB would turn each longer list into a join.
@@ -11,6 +12,13 @@ _SECONDS = {
     "sqlite": "(STRFTIME('%s', {0}) + (STRFTIME('%f', {0}) - STRFTIME('%S', {0})))",
     "other": "CAST(EXTRACT(EPOCH FROM {0}) AS DOUBLE PRECISION)",
 }
+# A time, some minutes later.
+_MOVED = {
+    "sqlite": "STRFTIME('%Y-%m-%d %H:%M:%f', {0}, {1} || ' minutes')",
+    "other": "({0} + {1} * INTERVAL '1 minute')",
+}
+# Those of the world's clocks, in minutes from UTC.
+_OFFSETS = range(-12 * 60, 14 * 60 + 1, 15)
 # Each cycle's step, from 0.
 _STEPS = {
     "sqlite": {
@@ -76,11 +84,31 @@ class CellReader:
         return self.unless_gap(cell, str(slots.missing), indexed(step, map(str, slots.steps)))
 
     def _time(self, cell: Cell) -> str:
-        """A time with a zone counts as it is written, which is on the local clock."""
-        time = table_column(cell.column)
-        if cell.offsets:
-            time = f"SUBSTRING(CAST({time} AS TEXT), 1, 19)"
-        return time if self._engine == "sqlite" else f"CAST({time} AS TIMESTAMP)"
+        """On the model's clock, whatever the zone of the cell or of the database's session."""
+        column = table_column(cell.column)
+        text = f"CAST({column} AS TEXT)"
+        zone = f"LTRIM(SUBSTRING({text}, 12), '0123456789:. ')"  # What follows the time of day.
+        written = self._timestamp(f"SUBSTRING({text}, 1, LENGTH({text}) - LENGTH({zone}))")
+        has_zone = f"SUBSTRING({zone}, 1, 1) IN ('Z', 'U', '+', '-')"
+        return case([(has_zone, self._on_home_clock(cell, written))], self._timestamp(column))
+
+    def _on_home_clock(self, cell: Cell, written: str) -> str:
+        """Of a time with a zone. It is NULL where that clock cannot be worked out."""
+        column, home = table_column(cell.column), home_offsets(cell.rules, cell.offsets)
+        instant = column if self._engine == "sqlite" else f"CAST({column} AS TIMESTAMPTZ)"
+        if cell.zone and self._engine != "sqlite":
+            return f"({instant} AT TIME ZONE {literal(cell.zone)})"
+        if not home:
+            return written
+        local, universal = map(_SECONDS[self._engine].format, (written, instant))
+        offset = f"CAST(ROUND(({local} - {universal}) / 60) AS INTEGER)"
+        same = home if cell.zone else [m for m in _OFFSETS if not is_other_clock(m, home)] + home
+        moved = _MOVED[self._engine].format(written, f"({home[0]} - {offset})")
+        cases = [(f"{offset} IN ({', '.join(map(str, sorted({*same})))})", written)]
+        return case(cases, None if cell.zone or len(home) > 1 else moved)
+
+    def _timestamp(self, value: str) -> str:
+        return value if self._engine == "sqlite" else f"CAST({value} AS TIMESTAMP)"
 
 
 def _folded(cell: Cell) -> str:
