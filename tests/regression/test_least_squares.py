@@ -7,8 +7,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from reference import reference_file
+from scipy import linalg
 
 import riata
+from riata.solvers.direct import choice as direct
+from riata.solvers.direct import pivoted_qr
 
 
 def exact_least_squares(X, y):
@@ -187,3 +190,53 @@ def test_wide_data_with_a_repeated_row():
     fit = riata.solve(X, y, 0, intercept=False, standardize=False)
     assert_allclose(fit.coef, np.linalg.lstsq(X, y, rcond=1e-10)[0], atol=1e-13)
     assert not riata.lars(X, y)[-1].unique
+
+
+def graded_with_indicators(rng, rows=1200, numbers=110, sets=3, levels=10):
+    """Also the directions in which the centred columns vanish."""
+    parts = [rng.normal(size=(rows, numbers)) * np.geomspace(1, 1e-5, numbers)]
+    X = np.hstack(parts + [np.eye(levels)[rng.integers(levels, size=rows)] for _ in range(sets)])
+    null = np.hstack([np.zeros((sets, numbers)), np.kron(np.eye(sets), np.ones(levels))])
+    order = rng.permutation(X.shape[1])
+    return X[:, order], null[:, order]
+
+
+@pytest.mark.parametrize("count", [1, 30])
+@pytest.mark.parametrize("seed", range(3))
+def test_ridge_on_unlike_scales_and_full_sets_of_indicators(seed, count, monkeypatch):
+    monkeypatch.setattr(pivoted_qr, "jacobi_svd", None)  # The slow route is not needed.
+    rng = np.random.default_rng(seed)
+    X, null = graded_with_indicators(rng)
+    y, spread = rng.normal(size=len(X)), X.std(axis=0)
+    Z, lams = (X - X.mean(axis=0)) / spread, np.geomspace(1e-14, 1e3, count)
+    path = riata.path(X, y, lams, l1_ratio=0, standardize=False)
+    # The answer is orthogonal to `null`, so adding that makes the system well-conditioned.
+    system = Z.T @ Z / len(X) + (null / spread).T @ (null / spread) / 100
+    for lam, coef in zip(lams, path.coefs, strict=True):
+        expected = linalg.cho_solve(
+            linalg.cho_factor(system + np.diag(lam / spread**2)), Z.T @ y / len(X)
+        )
+        assert_allclose(coef * spread, expected, atol=1e-9 * abs(expected).max())
+        assert_allclose(coef, expected / spread, atol=1e-9 * abs(expected / spread).max())
+
+
+@pytest.mark.parametrize("shape", [(500, 1500), (1500, 500)])
+@pytest.mark.parametrize("seed", range(4))
+def test_sparse_ridge_by_iterating_on_either_side(shape, seed, monkeypatch):
+    from scipy import sparse
+
+    monkeypatch.setattr(direct, "SmallSide", None)  # Nothing is factored.
+    monkeypatch.setattr(direct, "_CUBE_PER_VALUE", 1)
+    rng = np.random.default_rng(seed)
+    X = sparse.random_array(shape, density=0.02, rng=rng).toarray()
+    X[:, 0], X[:, 1], X[3] = 2.0, 1e4 * (seed == 0) + rng.normal(size=len(X)), X[4]
+    y, intercept = rng.normal(size=(len(X), 2)), seed < 3
+    weights = rng.exponential(size=len(X)) * (rng.random(len(X)) < 0.9)
+    options = {"l1_ratio": 0, "weights": weights, "intercept": intercept, "standardize": False}
+    stored = (sparse.csr_array, sparse.csc_array)[seed % 2](X)
+    path = riata.path(stored, y, [0.1, 0.01], **options)
+    share = weights / weights.sum()
+    centred = X - intercept * (share @ X)
+    for lam, coef in zip(path.lams, path.coefs, strict=True):
+        system = centred.T * share @ centred + lam * np.eye(shape[1])
+        assert_allclose(coef, np.linalg.solve(system, centred.T * share @ y), atol=2e-6)

@@ -1,6 +1,7 @@
 """Least squares and ridge. These sum their loss, so lam = alpha / the rows' total weight."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, replace
 from typing import Any, ClassVar, Self
 
@@ -52,9 +53,10 @@ class LinearRegression(Regressor):
         options = problem.options(0.0, self.fit_intercept, self.positive, self.tol)
         with own_threads(data := problem.data):
             fitter = fitter_for(data, options, lams := np.zeros(1))
-            model = Models.of(fitter.fit(lams), problem.columns)
+            assert isinstance(fitter, SquaredFitter)
+            fits = fitter.fit(lams) if self.positive else fitter.fit_coefs()
+            model = Models.of(fits, problem.columns)
             if not (self.positive or sparse.issparse(problem.X)):
-                assert isinstance(fitter, SquaredFitter)
                 self._keep_singular_values(problem, fitter)
         self._keep_regression(problem, model, self.fit_intercept)
         self.coef_ = self.coef_.reshape(*problem.y.shape[1:], -1)
@@ -183,24 +185,35 @@ class RidgeCV(Tuned, Regressor):
         if rows == 1:
             raise InputError("Leave-one-out cannot be done with 1 sample. Add rows.")
         lams, separately = alphas / problem.weight, self.alpha_per_target and targets > 1
-        spectrum = _ridge_of(fitter).spectrum(lams.min())
-        if not (separately or self.store_cv_results or self.scoring is not None):
-            errors: Floats = leave_one_out(fitter, spectrum, lams, False)[0]
+        plain = not (separately or self.store_cv_results or self.scoring is not None)
+        ridge, scores, kept = _ridge_of(fitter), [], []
+        residuals = ridge.left_out(lams)
+        if residuals is None and plain:
+            errors: Floats = leave_one_out(fitter, ridge.spectrum(lams.min()), lams, False)[0]
             return np.asarray(errors * (-problem.weight / rows))
 
-        step, scores, kept = max(_MOST_PREDICTIONS // (rows * targets), 1), [], []
-        for start in range(0, len(lams), step):
-            predictions = leave_one_out(fitter, spectrum, lams[start : start + step], True)[2]
-            assert predictions is not None
-            for result in predictions.swapaxes(0, 1):
-                if self.scoring is None:
-                    result = (result - problem.sample.targets) ** 2
-                    result *= problem.sample.row_weights()[:, None]
-                    scores.append(-result.mean(axis=0 if separately else None))
-                else:
-                    scores.append(self._score_predictions(problem, result, separately, params))
-                if self.store_cv_results:
-                    kept.append(result.reshape(problem.y.shape))
+        def predictions() -> Iterator[Floats]:
+            if residuals is not None:
+                yield from problem.sample.targets - residuals.swapaxes(1, 2)
+                return
+            spectrum, step = (
+                ridge.spectrum(lams.min()),
+                max(_MOST_PREDICTIONS // (rows * targets), 1),
+            )
+            for start in range(0, len(lams), step):
+                some = leave_one_out(fitter, spectrum, lams[start : start + step], True)[2]
+                assert some is not None
+                yield from some.swapaxes(0, 1)
+
+        for result in predictions():
+            if self.scoring is None:
+                result = (result - problem.sample.targets) ** 2
+                result *= problem.sample.row_weights()[:, None]
+                scores.append(-result.mean(axis=0 if separately else None))
+            else:
+                scores.append(self._score_predictions(problem, result, separately, params))
+            if self.store_cv_results:
+                kept.append(result.reshape(problem.y.shape))
         if self.store_cv_results:
             self.cv_results_ = np.stack(kept, axis=-1, dtype=problem.dtype)
         return np.array(scores)

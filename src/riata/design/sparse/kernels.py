@@ -3,7 +3,7 @@
 import numpy as np
 
 from riata.support.arrays import Floats, Indices
-from riata.support.compiled import kernel
+from riata.support.compiled import kernel, strict_kernel
 from riata.support.native import (
     LANES,
     add_multiple,
@@ -133,6 +133,25 @@ def gather(
             line = line_of(out, k, left)
             for j in range(width):
                 line[j] = buffer[j, k]
+
+
+@strict_kernel  # Sums in vector registers would need gathers, which are slower.
+def add_power_sums(
+    starts: Indices, places: Indices, values: Floats, weights: Floats, by_row: bool, out: Floats
+) -> None:
+    """Add Σ w·x and Σ w·x² of each column to the two rows of `out`, from either storage."""
+    for line in range(len(starts) - 1):
+        total = square = 0.0
+        for entry in range(starts[line], starts[line + 1]):
+            place, value = places[entry], values[entry]
+            if by_row:
+                out[0, place] += weights[line] * value
+                out[1, place] += weights[line] * value * value
+            else:
+                total += weights[place] * value
+                square += weights[place] * value * value
+        if not by_row:
+            out[0, line], out[1, line] = out[0, line] + total, out[1, line] + square
 
 
 @kernel

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from riata.design.sparse.kernels import (
     add_cross,
+    add_power_sums,
     empty_lanes,
     first_entries,
     gather,
@@ -69,20 +70,20 @@ class SparseMatrix:
     def _for_one_vector(self) -> tuple[Any, Any]:
         """X and Xᵀ. Each line's end costs as much as ten values, so longer lines are quicker."""
         self._single_products += 1
-        if self._single_products == _PRODUCTS_BEFORE_TURNING and self.shape[0] < self.shape[1]:
-            self._single = self.by_row, self.by_row.T
-        return self._single
+        turned = self._single_products > _PRODUCTS_BEFORE_TURNING or "by_row" in self.__dict__
+        return self._rows_twice if turned and self.shape[0] < self.shape[1] else self._held_twice
 
     @cached_property
-    def _single(self) -> tuple[Any, Any]:
+    def _held_twice(self) -> tuple[Any, Any]:
         return self._held, self._held.T
 
     @cached_property
+    def _rows_twice(self) -> tuple[Any, Any]:
+        return self.by_row, self.by_row.T
+
+    @cached_property
     def _arrays(self) -> tuple[NDArray[Any], NDArray[Any], Floats]:
-        # Unsigned indices spare the kernels a test for negative ones.
-        starts, rows = self.by_column.indptr, self.by_column.indices
-        unsigned = f"u{rows.itemsize}"
-        return starts.view(unsigned), rows.view(unsigned), self.by_column.data
+        return _unsigned(self.by_column)
 
     def dense_rows(self, rows: slice) -> Floats:
         part = self.by_row[rows].tocoo()
@@ -102,12 +103,9 @@ class SparseMatrix:
         return SparseMatrix.of(self.by_column - ones @ sparse.csc_array(shift[None]))
 
     def power_sums(self, weights: Floats) -> Floats:
-        transposed = self._held.T
-        with np.errstate(over="ignore"):
-            squares = transposed.data**2, transposed.indices, transposed.indptr
-        return np.array(
-            [transposed @ weights, type(transposed)(squares, transposed.shape) @ weights]
-        )
+        held, sums = self._held, np.zeros((2, self.shape[1]))
+        add_power_sums(*_unsigned(held), np.ascontiguousarray(weights), held.format == "csr", sums)
+        return sums
 
     def times(
         self, coefs: Floats, base: Floats | None = None, weights: Floats | None = None
@@ -202,6 +200,12 @@ class SparseMatrix:
         entries = self.by_row.tocoo()
         first = np.argmin(np.isfinite(entries.data))
         return int(entries.row[first]), int(entries.col[first]), float(entries.data[first])
+
+
+def _unsigned(matrix: Any) -> tuple[NDArray[Any], NDArray[Any], Floats]:
+    """Its three arrays. Unsigned indices spare the kernels a test for negative ones."""
+    unsigned = f"u{matrix.indices.itemsize}"
+    return matrix.indptr.view(unsigned), matrix.indices.view(unsigned), matrix.data
 
 
 def _width(vectors: int) -> int:

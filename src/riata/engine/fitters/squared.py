@@ -16,7 +16,13 @@ from riata.objective.certificate import with_rounding
 from riata.objective.normal_equations import NormalEquations
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.group_net import GroupNet
-from riata.solvers.direct.choice import LeastSquares, RidgeSolver, is_affordable, least_squares
+from riata.solvers.direct.choice import (
+    LeastSquares,
+    RidgeSolver,
+    by_iterating,
+    is_affordable,
+    least_squares,
+)
 from riata.solvers.direct.refinement import refine
 from riata.solvers.path.follower import (
     FOR_GROUPS,
@@ -40,6 +46,9 @@ _TRIVIAL_GRAM = 2e7
 _GRAM_COLUMNS_FOR_FEW_LAMS = 400
 # Operations for each stored value that threads can share on a sparse path; Python does the rest.
 _PATH_WORK = 200
+# The share of the tolerance to aim at where the certificate is measured against σ_y, which is a
+# far coarser scale than a threshold.
+_WITHOUT_THRESHOLD = 1e-2
 # Least squares is refined where it is ill-conditioned or has so few values that it costs little.
 _REFINED_CONDITION = 1e5
 _REFINED_VALUES = 2e4
@@ -166,6 +175,12 @@ class SquaredFitter:
             fits.inference = self._inference(plain.whitening, losses[-1])
         return fits
 
+    def fit_coefs(self) -> PathArrays:
+        """Least squares without bounds, for a caller who needs no standard errors."""
+        lams = np.zeros(1)
+        solved = self._by_iterating(lams)
+        return self.fit(lams) if solved is None else self._in_callers_units(lams, solved)[0]
+
     def certify(self, lams: Floats, coefs: Floats, centred_intercepts: Floats) -> PathArrays:
         """Certify standardized (lams, targets, columns). The best intercepts are used."""
         solved = self._certified(lams, coefs.copy(), self.equations.pulls(coefs), self.penalty)
@@ -190,9 +205,21 @@ class SquaredFitter:
     def _solve(self, lams: Floats) -> _Solved:
         options = self.options
         smooth = options.l1_ratio == 0 and not options.bounded and lams[-1] > 0
-        if smooth and options.solver == "auto" and (ridge := self.ridge(len(lams))) is not None:
-            return self._certified(lams, *ridge.solve(lams), self.penalty)
+        if smooth and options.solver == "auto":
+            if (solved := self._by_iterating(lams)) is not None:
+                return solved
+            if (ridge := self.ridge(len(lams))) is not None:
+                return self._certified(lams, *ridge.solve(lams), self.penalty)
         return self._by_quadratics(lams, self.penalty)
+
+    def _by_iterating(self, lams: Floats) -> _Solved | None:
+        """Ridge without bounds, where X is sparse."""
+        equations, tolerance = self.equations, self.options.tol
+        coefs = by_iterating(equations, self.penalty.l2, lams, tolerance * _WITHOUT_THRESHOLD)
+        if coefs is None:
+            return None
+        solved = self._certified(lams, coefs, equations.pulls(coefs), self.penalty)
+        return solved if solved.violations.max() < tolerance / 2 else None
 
     def _certified(
         self, lams: Floats, coefs: Floats, pulls: Floats, penalty: ElasticNet
@@ -222,8 +249,9 @@ class SquaredFitter:
     def _by_quadratics(self, lams: Floats, penalty: ElasticNet) -> _Solved:
         equations, data = self.equations, self.equations.data
         gram, (shared, size, linear, spreads) = equations.gram, self._bundles(penalty)
-        # Without a threshold the certificate is measured against σ_y, a far coarser scale.
-        tolerance = self.options.tol * (0.5 if lams[-1] * self.options.l1_ratio > 0 else 1e-2)
+        tolerance = self.options.tol * (
+            0.5 if lams[-1] * self.options.l1_ratio > 0 else _WITHOUT_THRESHOLD
+        )
         work = 1e3 * data.outputs * len(lams) * data.columns
 
         if not isinstance(gram, ImplicitGram):

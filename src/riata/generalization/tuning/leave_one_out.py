@@ -71,6 +71,7 @@ class _Rows:
         rows, spectrum = len(sample.targets), self.spectrum
         rank, weights = len(spectrum.eigenvalues), sample.row_weights() / self.total_weight
         step = max(_CHUNK_VALUES // max(rank, len(self.lams) * sample.targets.shape[1]), 64)
+        step = max(step, rank // 3)  # Enough rows to repay reading the basis.
         at_hand = spectrum.vectors if weights.all() else None
         design = self.fitter.equations.scaling.apply(sample.matrix)
         basis = spectrum.combine(np.eye(rank)) if at_hand is None else np.empty(0)

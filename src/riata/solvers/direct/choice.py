@@ -5,27 +5,37 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from riata.design.gram import Hessian, ImplicitGram
+from riata.design.gram import ImplicitGram
+from riata.design.matrix import is_sparse
 from riata.objective.normal_equations import NormalEquations
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.direct.pivoted_qr import RankFactor, accurate_spectrum
 from riata.solvers.direct.ridge import WORST_CONDITION, SmallSide, Spectrum, cholesky
 from riata.solvers.direct.row_factor import Root
-from riata.solvers.quadratic.batches import MOST_FACTORED
-from riata.solvers.quadratic.conjugate_gradients import conjugate_gradients
-from riata.solvers.quadratic.problem import Quadratic
+from riata.solvers.direct.sparse_sides import iterate_sparse
+from riata.solvers.quadratic.batches import MOST_FACTORED, MOST_ITERATIONS
 from riata.support.arrays import Floats
-from riata.support.threads import checkpoint
+from riata.support.threads import checkpoint, parallel_map
 
 # An eigendecomposition costs about as much as this many Cholesky factors.
 _MOST_CHOLESKY = 6
+# Penalties further apart than this, as from unlike scales, leave plain eigenvalues too few digits.
+_GRADED = 1e7
 # A direct answer with a larger violation has lost digits that a QR factor would keep.
 _ROUNDING_LEVEL = 1e-10
 # Sparse products are so cheap that iterating wins once the smaller side exceeds this...
 _SPARSE_SIDE = 700
 # ...or this, if the decomposition serves a whole path.
 _SPARSE_PATH_SIDE = 2000
-_FEW_ITERATIONS = 100
+# Lams that are quicker to iterate on one by one than in lanes.
+_FEW_LAMS = 3
+# Iterations that reach this violation, within this many, are as good as a factor.
+_EXACT, _FEW_ITERATIONS = 1e-12, 100
+# With time for fewer iterations than this, none is tried.
+_FEWEST_ITERATIONS = 40
+# A factor's n³/3 operations run in vector registers; its matrix is passed over about eight times;
+# and an iteration's calls take as long as this many stored values.
+_CUBE_PER_VALUE, _SQUARE_IN_VALUES, _CALLS_IN_VALUES = 150, 8, 15_000
 
 
 class LeastSquares(NamedTuple):
@@ -45,16 +55,35 @@ def is_affordable(equations: NormalEquations, lams: int, penalized: bool = True)
     return side <= MOST_FACTORED
 
 
+def by_iterating(
+    equations: NormalEquations, l2: Floats, lams: Floats, tolerance: float
+) -> Floats | None:
+    """(lams, targets, columns) for sparse X, if iterations get there sooner than a factor would."""
+    gram, data = equations.gram, equations.data
+    if not (isinstance(gram, ImplicitGram) and is_sparse(gram.design.matrix)):
+        return None
+    side, stored = min(data.rows, data.columns), gram.design.matrix.stored
+    # Each in the time that an iteration takes over one stored value.
+    factoring = side**3 / _CUBE_PER_VALUE + _SQUARE_IN_VALUES * side**2
+    factoring += stored**2 / max(data.rows, data.columns)
+    budget = min(int(factoring / (stored + _CALLS_IN_VALUES) / data.outputs), MOST_ITERATIONS)
+    budget = budget if side <= MOST_FACTORED else MOST_ITERATIONS
+    if len(lams) > _FEW_LAMS or budget < _FEWEST_ITERATIONS or not l2.all():
+        return None
+    if tolerance <= _EXACT:  # So few iterations also show the problem well-conditioned.
+        budget = min(budget, _FEW_ITERATIONS)
+    return iterate_sparse(equations, l2, lams, tolerance, budget)
+
+
 def least_squares(equations: NormalEquations, norm: Floats) -> LeastSquares:
     """The minimiser of least Σ norm·β²."""
     varying = np.flatnonzero(equations.scaling.spread)
     if len(varying) > equations.row_rank:
         if isinstance(equations.gram, ImplicitGram):
-            if (
-                not is_affordable(equations, 1)
-                and (found := _by_iterating(equations, norm)) is not None
-            ):
-                return LeastSquares(found, None, np.inf)
+            if (found := by_iterating(equations, norm, np.zeros(1), _EXACT)) is not None:
+                violation = np.abs(equations.pulls(found)[0]).max(axis=1)
+                if (violation <= _ROUNDING_LEVEL * equations.target_scaling.spread).all():
+                    return LeastSquares(found[0], None, np.inf)
             side = SmallSide(equations, norm)
             coefs = side.solve(0.0)
             if coefs is None:
@@ -65,8 +94,8 @@ def least_squares(equations: NormalEquations, norm: Floats) -> LeastSquares:
         return result
 
     root = Root.of(equations)
-    factor = RankFactor(root.matrix, root.noise, root.most_rank)
-    coefs = factor.solve(root.right.T @ factor.span, norm)
+    factor = RankFactor(root)
+    coefs = factor.solve(factor.project(root.right).T, norm)
     if factor.rank < len(varying):
         return LeastSquares(coefs, None, np.inf)
     whitening = factor.whitening()
@@ -82,31 +111,6 @@ def _without_dependent_rows(equations: NormalEquations, spectrum: Spectrum) -> F
         if unclear or (left > _ROUNDING_LEVEL / 1000 * equations.target_scaling.spread).any():
             return None
     return np.asarray(coefs[0])
-
-
-def _by_iterating(equations: NormalEquations, norm: Floats) -> Floats | None:
-    """From zero, and preconditioned by `norm`, conjugate gradients keep to the least norm.
-
-    None unless they soon reach rounding error, which also shows the rows well-conditioned.
-    """
-    gram = _Preconditioned(equations.gram, norm / norm.mean())
-    zeros, free = np.zeros(len(norm)), np.full(len(norm), np.inf)
-    coefs = np.zeros(equations.linear.shape)
-    for target, spread in enumerate(equations.target_scaling.spread):
-        own = slice(target, target + 1)
-        problem = Quadratic(
-            gram, equations.linear[own], ElasticNet(zeros, zeros, -free, free), spread
-        )
-        goal = np.array([_ROUNDING_LEVEL / 100])
-        if not conjugate_gradients(problem, np.zeros(1), goal, _FEW_ITERATIONS, coefs[own])[1]:
-            return None
-    return coefs
-
-
-class _Preconditioned:
-    def __init__(self, gram: Hessian, diagonal: Floats) -> None:
-        self.product_cost, self.product, self.matrix = gram.product_cost, gram.product, gram.matrix
-        self.diagonal = lambda: diagonal
 
 
 def _by_cholesky(equations: NormalEquations, varying: np.ndarray) -> LeastSquares | None:
@@ -128,16 +132,39 @@ class RidgeSolver:
 
     def __init__(self, equations: NormalEquations, penalty: ElasticNet) -> None:
         self._equations, self._penalty = equations, penalty
-        self._side = SmallSide(equations, penalty.l2)
         self._spectrum: Spectrum | None = None
+        self._final = False  # Whether that is the most accurate spectrum there is.
+        self._small_side: SmallSide | None = None
+
+    @property
+    def _side(self) -> SmallSide:
+        self._small_side = self._small_side or SmallSide(self._equations, self._penalty.l2)
+        return self._small_side
 
     def spectrum(self, least_lam: float = np.inf) -> Spectrum:
         """A spectrum that is accurate down to `least_lam`."""
         if self._spectrum is None:
-            self._spectrum = self._side.spectrum()
-        if least_lam < self._spectrum.trusted_from and _can_factor_rows(self._equations):
-            self._spectrum = accurate_spectrum(Root.of(self._equations), self._penalty.l2)
-        return self._spectrum
+            l2 = self._penalty.l2[self._equations.scaling.spread > 0]
+            if 0 < _GRADED * l2.min(initial=np.inf) < l2.max(initial=0):
+                self._refine(Root.from_gram(self._equations))
+        spectrum = self._spectrum = self._spectrum or self._side.spectrum()
+        return self._most_accurate() if least_lam < spectrum.trusted_from else spectrum
+
+    def _most_accurate(self) -> Spectrum:
+        if not self._final and _can_factor_rows(self._equations):
+            self._refine(Root.of(self._equations))
+        return self.spectrum()
+
+    def _refine(self, root: Root | None) -> None:
+        if root is not None:
+            self._spectrum, self._final = accurate_spectrum(root, self._penalty.l2), True
+
+    def left_out(self, lams: Floats) -> Floats | None:
+        """Each row's residual in a fit without it, as (lams, targets, rows), if factors will do."""
+        if self._spectrum is not None or len(lams) > _MOST_CHOLESKY:
+            return None
+        found = parallel_map(self._side.left_out, lams, len(lams) * self._equations.data.rows**3)
+        return None if any(each is None for each in found) else np.array(found)
 
     def solve(self, lams: Floats) -> tuple[Floats, Floats]:
         """The coefficients and their pulls, with the axes (lams, targets, columns)."""
@@ -146,20 +173,24 @@ class RidgeSolver:
             coefs = np.zeros((len(lams), *equations.linear.shape))
             doubtful = np.ones(len(lams), dtype=np.bool_)
         else:
+            if np.count_nonzero(lams < self.spectrum().trusted_from) > _MOST_CHOLESKY:
+                self._refine(Root.from_gram(equations))
             spectrum = self.spectrum()
             coefs, doubtful = spectrum.coefs(lams), lams < spectrum.trusted_from
+        null = None
         # A Cholesky factor does not mind how the columns are scaled, as eigenvalues do.
         for k in np.flatnonzero(doubtful):
             checkpoint()
-            if (solved := self._side.solve(lams[k])) is None:
+            solved = self._side.solve(lams[k], null)
+            if solved is None and null is None and (root := Root.from_gram(equations)) is not None:
+                solved = self._side.solve(lams[k], null := RankFactor(root).null_space())
+            if solved is None:
                 break
             coefs[k], doubtful[k] = solved, False
         pulls = equations.pulls(coefs)
         doubtful |= equations.certify(lams, coefs, pulls, self._penalty)[0] > _ROUNDING_LEVEL
-        if doubtful.any():
-            if _can_factor_rows(equations):
-                self._spectrum = accurate_spectrum(Root.of(equations), self._penalty.l2)
-            coefs[doubtful] = self.spectrum().coefs(lams[doubtful])
+        if doubtful.any() and not self._final:
+            coefs[doubtful] = self._most_accurate().coefs(lams[doubtful])
             pulls[doubtful] = equations.pulls(coefs[doubtful])
         return coefs, pulls
 

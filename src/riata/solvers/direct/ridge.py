@@ -12,12 +12,17 @@ from scipy.linalg import blas, lapack
 
 from riata.design.gram import ImplicitGram
 from riata.objective.normal_equations import NormalEquations
+from riata.solvers.quadratic.cholesky import solve_backward, solve_forward
 from riata.support.arrays import EPSILON, Floats
+from riata.support.compiled import kernel
+from riata.support.native import LOWER, PLAIN, dpotrf, dtrtri
 from riata.support.threads import interruptibly
 
 # A Gram matrix squares the condition number. Past this, half the digits would be lost, and the
 # rows are factored instead.
 WORST_CONDITION = 1e8
+# A difference below this share of its terms has lost too many digits.
+_LEAST_LEFT = 1e-4
 
 
 @dataclass
@@ -55,14 +60,45 @@ def significant_eigenpairs(matrix: Floats, cancelled: float = 0.0) -> tuple[Floa
     `cancelled` is the size of any terms that were subtracted in forming the matrix.
     """
     values, vectors = interruptibly(lambda: np.linalg.eigh(matrix), 5.0 * len(matrix) ** 3)
-    kept = values > (10 + len(values)) * EPSILON * values.max(initial=cancelled)
-    return values[kept], vectors.T[kept]
+    first = np.count_nonzero(values <= (10 + len(values)) * EPSILON * values.max(initial=cancelled))
+    return values[first:], vectors.T[first:]
+
+
+def _stacked(top: Floats, bottom: Floats) -> Floats:
+    return np.vstack([top, bottom]) if len(top) else bottom
 
 
 def _subtract_product(matrix: Floats, left: Floats, right: Floats) -> None:
     """matrix −= leftᵀ·right, with no temporary of its size."""
     if len(left):
         blas.dgemm(-1.0, right.T, left.T, 1.0, matrix.T, trans_b=True, overwrite_c=True)
+
+
+@kernel
+def _invert(matrix: Floats, null: Floats, lam: float, right: Floats) -> tuple[Floats, Floats]:
+    """For K = (matrix + null·nullᵀ + lam·I)⁻¹: K times each row of `right`, and K's diagonal."""
+    size, failed = len(matrix), np.zeros(1, dtype=np.int32)
+    root, solutions = np.empty((size, size)), np.zeros(right.shape)
+    for i in range(size):
+        for j in range(np.uintp(i), np.uintp(size)):
+            root[i, j] = matrix[i, j] + null[i] * null[j]
+        root[i, i] += lam
+    dpotrf((LOWER, size, root, size, failed))
+    diagonal = np.full(size, np.inf)
+    if failed[0]:
+        return solutions, diagonal
+    for k in range(len(right)):
+        for i in range(size):
+            solutions[k, i] = right[k, i]
+        solve_forward(root, size, solutions[k])
+        solve_backward(root, size, solutions[k])
+    dtrtri((LOWER, PLAIN, size, root, size, failed))
+    for i in range(size):
+        total = 0.0
+        for j in range(np.uintp(i), np.uintp(size)):
+            total += root[i, j] * root[i, j]
+        diagonal[i] = total
+    return solutions, diagonal
 
 
 class SmallSide:
@@ -80,9 +116,18 @@ class SmallSide:
             self._by_columns() if self._rows is None else self._by_rows(self._rows)
         )
 
-    def solve(self, lam: float) -> Floats | None:
-        """Coefficients for each target by a Cholesky factor, or None if that is inaccurate."""
+    def solve(self, lam: float, dependences: Floats | None = None) -> Floats | None:
+        """Coefficients for each target by a Cholesky factor, or None if that is inaccurate.
+
+        `dependences` are rows of coefficients whose combinations vanish. The answer has no part
+        along them, so A can be raised there, and a slight lam then costs no digits.
+        """
         matrix = self._matrix.copy()
+        if dependences is not None and self._rows is None and not len(self._free_basis):
+            null = dependences[:, self._penalized] / self._scale
+            null = null[null.any(axis=1)]
+            null /= np.linalg.norm(null / self._scale, axis=1, keepdims=True)
+            _subtract_product(matrix, -null, null)
         if self._rows is not None:
             null = self._known_null * np.sqrt(max(matrix.trace(), 0) / len(matrix))
             _subtract_product(matrix, -null, null)
@@ -100,13 +145,30 @@ class SmallSide:
         solution, _ = lapack.dpotrs(factor, (self._right * scale).T, lower=True)
         return self._coefs(solution.T * scale, self._free_projections)
 
+    def left_out(self, lam: float) -> Floats | None:
+        """Each row's residuals in a fit without it: (Ky)ᵢ / Kᵢᵢ, for K = (A + lam·I)⁻¹.
+
+        None unless this is the side of the rows, all have weight, and the factor is accurate.
+        """
+        if self._rows is None or len(self._free_basis) or not self._rows.weights.all():
+            return None
+        null, lift = self._known_null.sum(axis=0), self._matrix.trace() / len(self._matrix)
+        solutions, diagonal = _invert(self._matrix, null * np.sqrt(max(lift, 0)), lam, self._right)
+        inflation = diagonal * (self._matrix.diagonal() + lam)
+        if not (lift > 0 and len(diagonal) * inflation.max() < WORST_CONDITION):
+            return None
+        own = diagonal - null**2 / (lift + lam)  # The intercept is not penalized.
+        if (own < _LEAST_LEFT * diagonal).any():
+            return None
+        return np.asarray(solutions / (own * self._roots))
+
     def spectrum(self) -> Spectrum:
         cancelled = self._uncancelled.max(initial=0) * min(self._free_condition, WORST_CONDITION)
         values, vectors = significant_eigenpairs(self._matrix, cancelled)
         free, largest = len(self._free_basis), values.max(initial=cancelled)
         # For the columns' side an eigenvector v gives u = √W Z D^-½ v / √e.
         lengths = np.sqrt(values) if self._rows is None else np.ones(len(values))
-        to_solution = vectors * (lengths / values)[:, None]
+        shares = lengths / values
 
         nullity = len(self._matrix) - len(values)
         if self._rows is not None:
@@ -117,9 +179,9 @@ class SmallSide:
         return Spectrum(
             np.concatenate([np.full(free, np.inf), values]),
             np.hstack([self._free_projections, self._right @ vectors.T / lengths]),
-            lambda weights: self._coefs(weights[:, free:] @ to_solution, weights[:, :free]),
+            lambda weights: self._coefs(weights[:, free:] * shares @ vectors, weights[:, :free]),
             trusted_from if self._free_condition <= WORST_CONDITION else np.inf,
-            None if self._rows is None else np.vstack([self._known_null[:free], vectors]),
+            None if self._rows is None else _stacked(self._known_null[:free], vectors),
         )
 
     def _project_out(self, free: np.ndarray) -> None:

@@ -1,0 +1,39 @@
+"""The least-squares classes on sparse input that is too large to factor at once."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+from riata.sklearn import LinearRegression, RidgeCV
+
+
+@pytest.mark.parametrize("kind", ["wide", "repeated rows", "indicators"])
+def test_least_squares_has_the_least_norm(kind):
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((600, 2500), density=0.01, rng=rng).toarray()
+    if kind == "repeated rows":
+        X[1], X[2] = X[0], 0
+    elif kind == "indicators":
+        X = np.hstack([np.eye(levels)[rng.integers(levels, size=3000)] for levels in (200, 400)])
+    y = rng.normal(size=len(X))
+    expected = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean(), rcond=1e-10)[0]
+    assert_allclose(LinearRegression().fit(sparse.csr_array(X), y).coef_, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("alphas", [(1e-6, 1.0, 1e6), np.geomspace(1e-2, 1e2, 8)])
+def test_leave_one_out_equals_refitting(alphas, intercept):
+    rng = np.random.default_rng(1)
+    X = sparse.random_array((25, 900), density=0.1, rng=rng, format="csr")
+    y, weights = rng.normal(size=(25, 2)), rng.uniform(0.5, 2, 25)
+    model = RidgeCV(alphas, fit_intercept=intercept, store_cv_results=True).fit(X, y, weights)
+    for row in (0, 7):
+        kept = weights * (np.arange(25) != row)
+        Z, t = (each - intercept * (kept @ each) / kept.sum() for each in (X.toarray(), y))
+        for k, alpha in enumerate(alphas):
+            dual = np.linalg.solve(
+                kept[:, None] * (Z @ Z.T) + alpha * np.eye(25), kept[:, None] * t
+            )
+            error = weights[row] * (t[row] - Z[row] @ Z.T @ dual) ** 2
+            assert_allclose(model.cv_results_[row, :, k], error, rtol=1e-6)
