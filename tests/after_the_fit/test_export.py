@@ -149,7 +149,7 @@ def test_a_time_in_another_zone_is_put_on_the_models_clock(database, clock, zone
 
 
 @pytest.mark.parametrize("clock", ["Z", "+02:00", "Europe/Rome"])
-def test_the_zone_of_a_databases_session_changes_nothing(database, clock):
+def test_the_zone_of_a_databases_session_changes_nothing(database, clock, caplog):
     if database.dialect == "sqlite":
         pytest.skip("SQLite has no sessions")
     model, time = clock_model(clock), "2024-04-02 14:30:00Z"
@@ -158,6 +158,7 @@ def test_the_zone_of_a_databases_session_changes_nothing(database, clock):
     found = database.query(model.export(database.dialect, "one"))
     database.connection.execute("DROP VIEW one")
     assert_same(found, model.predict({"at": time}))
+    assert not caplog.records
 
 
 def test_a_version_1_spline_goes_on_as_a_line(database):

@@ -63,7 +63,10 @@ def select_statement(recipe: Recipe, dialect: str, table: str, keep: Sequence[st
     if "\0" in statement:
         raise InputError("This model cannot be exported as SQL: a name or level holds a NUL.")
     tree = sqlglot.parse_one(statement, read="postgres")
-    return tree.sql(dialect, copy=False, pretty=True, max_text_width=100) + "\n"
+    # SQLGlot would warn of EXTRACT from a time with a zone, but an epoch is the same in any zone.
+    quiet = sqlglot.ErrorLevel.IGNORE
+    text = tree.sql(dialect, copy=False, pretty=True, max_text_width=100, unsupported_level=quiet)
+    return text + "\n"
 
 
 def _select(step: Step, source: str) -> str:
