@@ -8,6 +8,7 @@ from scipy import sparse
 from riata.design import Sample, as_matrix, moments_of, scaling_of
 from riata.design.dense import matrix as dense
 from riata.support import threads
+from riata.support.threads import thread_limit
 
 STORAGES = [np.ascontiguousarray, np.asfortranarray, np.float32, np.int16, sparse.csr_array]
 
@@ -96,3 +97,21 @@ def test_large_sparse_products_are_shared_among_threads(monkeypatch):
     assert tasks == [3, 3]
     product = matrix.normal_operator(np.zeros(2000), np.ones(2000), weights)
     assert_allclose(product(vectors), fitted * weights @ X, atol=1e-8)
+
+
+def test_a_large_gram_matrix_is_filled_in_bands():
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(1100, 600)), rng.random(600)
+    expected = X * weights @ X.T
+    assert_allclose(as_matrix(X).row_gram(weights), expected, atol=1e-10)
+    assert_allclose((turned := as_matrix(X.T)).cross(turned, weights), expected, atol=1e-10)
+
+
+def test_threads_may_take_whole_folds():
+    rng = np.random.default_rng(1)
+    X, y, folds = rng.normal(size=(900, 300)), rng.normal(size=(900, 1)), np.arange(900) % 3
+    with thread_limit(2):
+        moments = moments_of(Sample(as_matrix(X), y, folds=folds), 3)
+    for fold, covariance in enumerate(moments.covariance):
+        expected = np.cov(X[folds == fold].T, bias=True)
+        assert_allclose(np.tril(covariance[:300]), np.tril(expected), atol=1e-12)

@@ -27,7 +27,9 @@ class NormalEquations:
         moments = data.fold_moments().pool()
         both = scaling_from(moments, intercept)
         uncentred = both.mean if intercept else moments.anchor[0] + moments.remainder[0]
-        table = _standardize(moments.covariance[0], both.inverse, uncentred, intercept)
+        covariance = moments.covariance[0]
+        table = covariance if data.moments is None and data.sample else np.empty(covariance.shape)
+        _standardize(covariance, both.inverse, uncentred, intercept, table)
         p = data.columns
         columns, targets = both.take(slice(p)), both.take(slice(p, None))
         return cls(data, intercept, columns, targets, Gram(table[:p]), table[p:])
@@ -97,10 +99,11 @@ def _certify(
 
 
 @kernel
-def _standardize(covariance: Floats, inverse: Floats, mean: Floats, centred: bool) -> Floats:
-    """G above c. The targets keep their units."""
+def _standardize(
+    covariance: Floats, inverse: Floats, mean: Floats, centred: bool, table: Floats
+) -> None:
+    """Fill `table`, which may be `covariance`, with G above c. The targets keep their units."""
     variables, p = covariance.shape
-    table = np.empty((variables, p))
     for i in range(variables):
         scale, own_mean = inverse[i] if i < p else 1.0, 0.0 if centred else mean[i]
         for j in range(min(i + 1, p)):
@@ -110,4 +113,3 @@ def _standardize(covariance: Floats, inverse: Floats, mean: Floats, centred: boo
         for j in range(start + 1, p):
             for i in range(start, min(start + 8, j)):
                 table[i, j] = table[j, i]
-    return table

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,8 @@ _SWEEP = 2**24
 _SMALL_PRODUCT, _MOST_SKINNY, _SHORTEST_LINE = 10**6, 128, 48
 # A Gram matrix is summed over panels at least this deep, so that adding them up costs little.
 _PANEL_DEPTH = 512
+# Rows of a large Gram matrix that one thread fills at a time.
+_BAND = 256
 # A selection or shift is copied out if it has fewer values than this (32 MB)...
 _COPY_LIMIT = 2**22
 # ...or takes under this share of the array's bytes. Otherwise it is applied tile by tile.
@@ -106,19 +109,22 @@ class DenseMatrix:
         return None
 
     def cross(self, other: "DenseMatrix", weights: Floats) -> Floats:
+        if other is self:
+            return _sum_squares(
+                lambda rows: (self._tile(rows, _ALL) * np.sqrt(weights[rows, None])).T,
+                *self.shape,
+            )
+
         def product(rows: slice) -> Floats:
-            if other is self:
-                return _own_products((self._tile(rows, _ALL) * np.sqrt(weights[rows, None])).T)
             panel = self._tile(rows, _ALL) * weights[rows, None]
             return np.asarray(panel.T @ other._tile(rows, _ALL))
 
         return _sum_panels(product, self.shape[0], self.shape[1], other.shape[1])
 
     def row_gram(self, weights: Floats) -> Floats:
-        def product(columns: slice) -> Floats:
-            return _own_products(self._tile(_ALL, columns) * np.sqrt(weights[columns]))
-
-        return _sum_panels(product, self.shape[1], self.shape[0], self.shape[0])
+        return _sum_squares(
+            lambda columns: self._tile(_ALL, columns) * np.sqrt(weights[columns]), *self.shape[::-1]
+        )
 
     def find_not_finite(self) -> tuple[int, int, float] | None:
         found = [
@@ -244,6 +250,24 @@ class DenseMatrix:
         # Reading a value from memory takes about as long as sixteen operations on it.
         threads = thread_count(self.stored * (16 + 2 * vectors))
         parallel_map(task, split_evenly(length, threads))
+
+
+def _sum_squares(panel: Callable[[slice], Floats], depth: int, size: int) -> Floats:
+    """Σ PPᵀ over the panels P. Threads share a large result in bands, rather than each fill one."""
+    if size < 4 * _BAND:
+        return _sum_panels(lambda part: _own_products(panel(part)), depth, size, size)
+    total, bands = np.zeros((size, size)), split_evenly(size, size // _BAND)[::-1]
+
+    def add(lines: Floats, band: slice) -> None:
+        total[band, : band.start] += lines[band] @ lines[: band.start].T
+        total[band, band] += _own_products(lines[band])
+
+    for start in range(0, depth, _PANEL_DEPTH):
+        checkpoint()
+        parallel_map(partial(add, panel(slice(start, start + _PANEL_DEPTH))), bands)
+    for band in bands:
+        total[: band.start, band] = total[band, : band.start].T
+    return total
 
 
 def _own_products(lines: Floats) -> Floats:

@@ -5,6 +5,7 @@ A mean is kept as an anchor (the values of an actual row) plus a small remainder
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ _TILE = 2**16
 _FEWEST_TILE_ROWS = 256
 # Operations in one kernel call: about 20 ms, so that Ctrl-C is prompt.
 _WORK_PER_CALL = 1e9
+# Folds' covariance matrices above this share of X are too large for each thread to have its own.
+_LARGE_SHARE = 1 / 16
 
 # Rows that are not all in memory are fitted through a columns × columns matrix for each fold.
 # These limits are 512 MB for one such matrix, and 2 GB for those of all folds.
@@ -99,6 +102,9 @@ def moments_of(sample: Sample, folds: int = 1) -> Moments:
 
     # Each thread fills a covariance matrix of its own, which takes rows enough to repay.
     work = rows * _work_per_row(columns, outputs)
+    large = folds > 1 and sample.folds is not None and folds * columns > rows * _LARGE_SHARE
+    if large and thread_count(work / 2) > 1:
+        return _fold_by_fold(sample, folds, work)
     threads = min(thread_count(work / 2), rows // (_FEWEST_TILE_ROWS * folds))
     if threads <= 1:
         return accumulate(slice(0, rows))
@@ -106,6 +112,20 @@ def moments_of(sample: Sample, folds: int = 1) -> Moments:
     for part in rest:
         absorb_folds(np.arange(folds), np.arange(folds), *total, *part)
     return total
+
+
+def _fold_by_fold(sample: Sample, folds: int, work: float) -> Moments:
+    """Threads take whole folds, and so share one set of covariance matrices."""
+    rows, columns = sample.matrix.shape
+    moments, weights = Moments.zeros(folds, columns, sample.targets.shape[1]), sample.row_weights()
+
+    def accumulate(some: slice) -> None:
+        assert sample.folds is not None
+        own = weights * ((some.start <= sample.folds) & (sample.folds < some.stop))
+        add_rows(moments, replace(sample, weights=own), slice(0, rows))
+
+    parallel_map(accumulate, split_evenly(folds, thread_count(work / 2)))
+    return moments
 
 
 def add_rows(moments: Moments, sample: Sample, part: slice) -> None:

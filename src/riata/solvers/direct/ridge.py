@@ -112,9 +112,12 @@ class SmallSide:
         gram = equations.gram
         by_rows = isinstance(gram, ImplicitGram) and equations.data.rows < len(self._penalized)
         self._rows = gram if by_rows and isinstance(gram, ImplicitGram) else None
-        self._matrix, self._right = (
-            self._by_columns() if self._rows is None else self._by_rows(self._rows)
-        )
+        if self._rows is None:
+            self._uncancelled, right = self._scale**2, equations.linear
+            right = right - self._free_projections @ self._overlap if len(self._overlap) else right
+            self._right = right[:, self._penalized] * self._scale
+        else:
+            self._matrix, self._right = self._by_rows(self._rows)
 
     def solve(self, lam: float, dependences: Floats | None = None) -> Floats | None:
         """Coefficients for each target by a Cholesky factor, or None if that is inaccurate.
@@ -122,7 +125,7 @@ class SmallSide:
         `dependences` are rows of coefficients whose combinations vanish. The answer has no part
         along them, so A can be raised there, and a slight lam then costs no digits.
         """
-        matrix = self._matrix.copy()
+        matrix = self._by_columns() if self._rows is None else self._matrix.copy()
         if dependences is not None and self._rows is None and not len(self._free_basis):
             null = dependences[:, self._penalized] / self._scale
             null = null[null.any(axis=1)]
@@ -164,13 +167,14 @@ class SmallSide:
 
     def spectrum(self) -> Spectrum:
         cancelled = self._uncancelled.max(initial=0) * min(self._free_condition, WORST_CONDITION)
-        values, vectors = significant_eigenpairs(self._matrix, cancelled)
+        matrix = self._by_columns() if self._rows is None else self._matrix
+        values, vectors = significant_eigenpairs(matrix, cancelled)
         free, largest = len(self._free_basis), values.max(initial=cancelled)
         # For the columns' side an eigenvector v gives u = √W Z D^-½ v / √e.
         lengths = np.sqrt(values) if self._rows is None else np.ones(len(values))
         shares = lengths / values
 
-        nullity = len(self._matrix) - len(values)
+        nullity = len(matrix) - len(values)
         if self._rows is not None:
             nullity -= len(self._known_null)
         trusted_from = max(largest / WORST_CONDITION - values.min(initial=np.inf), 0.0)
@@ -201,18 +205,19 @@ class SmallSide:
             self._overlap = gram.product(self._free_basis)
         self._free_projections = self._equations.linear @ self._free_basis.T
 
-    def _by_columns(self) -> tuple[Floats, Floats]:
-        matrix, right = self._equations.gram.matrix(), self._equations.linear
-        self._uncancelled = self._scale**2
-        if len(self._overlap):
-            matrix = matrix - self._overlap.T @ self._overlap
-            right = right - self._free_projections @ self._overlap
+    def _by_columns(self) -> Floats:
+        """A, made anew for each use, since that takes no longer than copying it."""
+        matrix = self._equations.gram.matrix()
         if len(self._penalized) < len(matrix):
             matrix = matrix[np.ix_(self._penalized, self._penalized)]
-            right = right[:, self._penalized]
-        matrix = matrix * self._scale
+        else:
+            matrix = matrix.copy()
+        overlap = self._overlap[:, self._penalized]
+        if len(matrix):
+            _subtract_product(matrix, overlap, overlap)
+        matrix *= self._scale
         matrix *= self._scale[:, None]
-        return matrix, right * self._scale
+        return matrix
 
     def _by_rows(self, gram: ImplicitGram) -> tuple[Floats, Floats]:
         equations, sample = self._equations, self._equations.data.sample
