@@ -193,7 +193,7 @@ def test_batches_without_a_usable_row(tmp_path, stream, columns, options, most_p
 
 @pytest.mark.parametrize("memory_share", [0, 1])
 def test_levels_enough_for_a_sparse_design(tmp_path, stream, monkeypatch, memory_share):
-    monkeypatch.setattr(expansion, "_DENSE_SLOTS", 10)
+    monkeypatch.setattr(expansion, "DENSE_SLOTS", 10)
     monkeypatch.setattr(learner, "WIDEST_MOMENTS", 10)
     path = write(TABLE["a", "gappy", "site", "y"], tmp_path, "parquet")
     options = {"penalty": "lasso", "lam": 0.01, "folds": 3}

@@ -169,3 +169,17 @@ def test_a_wild_model_is_not_called_rigid_because_curves_beat_it():
     frame = pl.DataFrame({"a": a, "b": b, "y": np.sin(3 * a) + a * b + rng.normal(0, 0.1, 400)})
     frame[17, "a"] = 300.0
     assert riata.fit(frame, "y", "none", degree=3).verdict == "overfit"
+
+
+@pytest.mark.parametrize("bend", [0, 2])
+def test_a_dear_cubic_is_tried_only_if_it_promises_a_gain(monkeypatch, bend):
+    monkeypatch.setattr("riata.model.judge.rivals._MOST_UNSCREENED", 0)
+    monkeypatch.setattr("riata.model.select.smooth.automatic._MOST_CELLS", 0)
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 900))
+    kinds = np.array(["u", "v", "w"])[np.digitize(a + bend * b**2 + rng.logistic(size=900), [0, 2])]
+    model = riata.fit(pl.DataFrame({"a": a, "b": b, "y": kinds}), "y", folds=3)
+    tried = [rival.name for rival in model.record.diagnosis.rivals]
+    assert ("a cubic in each number" in tried, model.verdict) == (
+        (True, "underfit") if bend else (False, "good")
+    )

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 # Past this many indicator columns, a design is mostly zeros and is held as a sparse matrix.
-_DENSE_SLOTS = 1500
+DENSE_SLOTS = 1500
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,7 @@ class Expansion:
         slot_counts: For each category, its number of slots. The last is for unseen levels.
         sparse_width: The number of sparse features.
         pairs: Tables over two inputs. They are only ever looked up, so `matrix` has none.
+        held_sparse: Whether `matrix` is to be sparse even if it has few slots.
     """
 
     fills: Floats
@@ -89,6 +90,7 @@ class Expansion:
     slot_counts: Indices
     sparse_width: int = 0
     pairs: Sequence[Pair] = ()
+    held_sparse: bool = False
 
     @cached_property
     def number_starts(self) -> Indices:
@@ -144,7 +146,9 @@ class Expansion:
 
     @property
     def is_sparse(self) -> bool:
-        return self.sparse_width > 0 or int(self.slot_counts.sum()) > _DENSE_SLOTS
+        return (
+            self.held_sparse or self.sparse_width > 0 or int(self.slot_counts.sum()) > DENSE_SLOTS
+        )
 
     def matrix(self, predictors: Predictors) -> Floats | csr_array:
         """The expanded design of these rows."""

@@ -85,11 +85,11 @@ class Plan:
             self, inner=tuple(tuple(s for s in own if is_near(o, s)) for o, own in pairs)
         )
 
-    def hurried(self) -> Self:
-        """For a rough rival on a large table, where one split of many rows tunes well enough."""
+    def hurried(self, splits: int = 1) -> Self:
+        """For a large table, where so few `splits` of many rows each tune well enough."""
         if len(self.outer) != 1 or not self.tuning or len(self.tuning[0].test) == 1:
             return self
-        return replace(self, inner=(self.tuning[:1],), tuning=self.tuning[:1])
+        return replace(self, inner=(self.tuning[:splits],), tuning=self.tuning[:splits])
 
     def shortened(self) -> Self:
         """A plan at a fifth of the cost, for rival models.

@@ -76,8 +76,11 @@ class Scoreboard(Generic[Candidate]):
         """Tune inside each outer split, and score the winner on the folds that it never saw."""
         if len(candidates) == 1 and candidates[0].lam_count == 1:
             plan = Plan(plan.outer, ((),) * len(plan.outer), (), plan.final)
-        self.score(candidates, itertools.chain(plan.outer, plan.tuning, *plan.inner), label)
+        self.score(candidates, itertools.chain(plan.tuning, *plan.inner), label)
         choices = [self.choose(candidates, inner, rule) for inner in plan.inner]
+        for winner in dict.fromkeys(choice.candidate for choice in choices):
+            pairs = zip(plan.outer, choices, strict=True)
+            self.score([winner], [split for split, c in pairs if c.candidate is winner], label)
         errors = [
             self._losses[choice.candidate, split.train, fold][-1, choice.lam_index]
             / self._weights[fold]

@@ -133,7 +133,7 @@ class Diagnoser:
             rival = rivals.pop(found.winner - 1)
             try:
                 options = replace(self.options, **rival.changes)
-                selection = select(results.data, options)
+                selection = select(results.data, options, rival.shapes)
             except InputError:
                 continue
             exact = HeldOutResults.of(selection, selection.data.sampled(), options).for_all_rows(

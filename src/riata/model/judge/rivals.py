@@ -3,14 +3,18 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from riata.generalization.scores.verdict import WORTH_HAVING
 from riata.generalization.tuning.nested import Validation
 from riata.model.options import FitOptions
+from riata.model.prepare.data import PreparedData
 from riata.model.read.first_pass import WIDEST_MOMENTS
 from riata.model.select.learner import Candidate
 from riata.model.select.linear import LinearChoice
+from riata.model.select.linear_score import LinearScore
 from riata.model.select.search import HIGHEST_AUTO_DEGREE, Search, is_tuned
-from riata.model.select.smooth.automatic import choose_shape
+from riata.model.select.smooth.automatic import ShapeChoice, choose_shape
 from riata.model.select.smooth.shapes import LINE
 from riata.support.arrays import Floats
 from riata.support.errors import InputError
@@ -28,6 +32,8 @@ _AUTOMATIC |= {"metric": "loss", "selection_intervals": False}
 _AUTOMATIC_ROWS = 10_000
 # A rival that has to be held as rows is not worth more than about a gigabyte.
 _MOST_RIVAL_VALUES = 100_000_000
+# A cubic of more coefficients is fitted only if it promises a fifth of the gain that it must show.
+_MOST_UNSCREENED, _LEAST_PROMISE = 500, 0.02
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,7 @@ class RivalModel:
     candidates: list[Candidate]
     fold_errors: Floats
     eligible: bool = True
+    shapes: ShapeChoice | None = None  # of the automatic model, if it was tried on all its rows
 
 
 def fit_rivals(search: Search, linear: LinearChoice, options: FitOptions) -> list[RivalModel]:
@@ -84,17 +91,13 @@ def fit_rivals(search: Search, linear: LinearChoice, options: FitOptions) -> lis
     def error(fold_errors: Floats) -> float:
         return float(search.data.fold_weights[plan.tested] @ fold_errors)
 
-    # A richer rival must owe its gain to its shape, and not to its penalty or a lucky tuning.
-    best = min(
-        (search.board.validate([c], plan, "min", "").fold_errors for c in candidates), key=error
-    )
     automatic = replace(options, **_AUTOMATIC)
     shapes = None
     if automatic.is_automatic and not options.is_automatic:
         shapes = choose_shape(search.data, automatic, _AUTOMATIC_ROWS)
     richer = []
     for name, changes in (
-        _richer(search, options, chosen, kind) if search.one_predictor or not shapes else ()
+        _richer(search, options, linear, kind) if search.one_predictor or not shapes else ()
     ):
         if (rival := enter(name, True, **changes)) and validations[
             name
@@ -102,16 +105,49 @@ def fit_rivals(search: Search, linear: LinearChoice, options: FitOptions) -> lis
             richer.append(rival)
     if shapes and shapes.final != LINE:
         errors = shapes.nested_errors()
-        if shapes.plan != search.data.plan or len(shapes.fitter.rows.y) < search.data.rows:
+        whole = shapes.plan == search.data.plan and len(shapes.fitter.rows.y) >= search.data.rows
+        every_row = len(shapes.fitter.rows.y) == len(search.data.held.y)
+        if not whole:
             # It was tested on fewer rows, so it is known only by its gain over a line there.
             line = search.board.validate(
                 search.candidates(replace(automatic, degree=1), True), plan.hurried(), "min", ""
             )
             errors = line.fold_errors * errors.mean() / (shapes.errors[LINE].mean() or 1)
-        richer.append(RivalModel("the automatic model", _AUTOMATIC, True, [], errors))
+        richer.append(
+            RivalModel(
+                "the automatic model",
+                _AUTOMATIC,
+                True,
+                [],
+                errors,
+                shapes=shapes if every_row else None,
+            )
+        )
+    if not richer:
+        return found
+    # A richer rival must owe its gain to its shape, and not to its penalty or a lucky tuning.
+    best = min(
+        (search.board.validate([c], plan, "min", "").fold_errors for c in candidates), key=error
+    )
     return found + [
         replace(r, eligible=WORTH_HAVING * error(r.fold_errors) < error(best)) for r in richer
     ]
+
+
+def _cubic_gain(data: PreparedData, linear: LinearChoice) -> float:
+    """About what share of the classes' deviance each number's square and cube would remove.
+
+    For a function u, it is the score statistic (Σ pull·u)² / Σ (pull·u)², less the 1 of chance.
+    """
+    rows, target = data.training_rows(), data.target
+    scores = LinearScore.of(linear.final).scores(rows).T
+    deviance = float(target.deviance(rows.y, scores) @ rows.weights)
+    pulls, gain = target.objective.pull(target.encode(rows.y).T, scores.copy()) * rows.weights, 0.0
+    for x, number in zip(rows.predictors.numbers.T, data.usable.variables.numbers, strict=True):
+        unit = np.nan_to_num((x - number.mean) / (number.high - number.low or 1))
+        functions = np.linalg.qr(np.vander(unit, _CUBIC + 1, increasing=True))[0][:, 2:]
+        gain += np.sum((pulls @ functions) ** 2 / (pulls**2 @ functions**2 + 1e-300) - 1)
+    return gain / (deviance or 1)
 
 
 def _lower_degrees(degree: int, options: FitOptions) -> list[int]:
@@ -124,9 +160,9 @@ def _lower_degrees(degree: int, options: FitOptions) -> list[int]:
 
 
 def _richer(
-    search: Search, options: FitOptions, chosen: Candidate, kind: str
+    search: Search, options: FitOptions, linear: LinearChoice, kind: str
 ) -> list[tuple[str, dict[str, Any]]]:
-    degree, distinct = chosen.degree, int(search.data.usable.distinct.max(initial=0))
+    degree, distinct = linear.chosen.degree, int(search.data.usable.distinct.max(initial=0))
     automatic = len(search.degrees(options)) > 1
     if callable(options.named_basis) or degree + 1 >= distinct:
         return []
@@ -137,6 +173,9 @@ def _richer(
         changes = {"degree": _CUBIC, "penalty": penalty, **UNFIXED}
         terms = _CUBIC * len(search.data.usable.variables.numbers)
         if terms > WIDEST_MOMENTS and terms * search.data.rows > _MOST_RIVAL_VALUES:
+            return []
+        dear = terms * search.data.target.outputs > _MOST_UNSCREENED and search.data.target.classes
+        if dear and _cubic_gain(search.data, linear) < _LEAST_PROMISE:
             return []
         return [] if automatic or degree >= _CUBIC else [("a cubic in each number", changes)]
     if automatic:  # Lower degrees have had their chance.

@@ -8,7 +8,7 @@ import numpy as np
 
 from riata.design import Blocks, Dataset, LocalBlocks, Moments, Sample, as_matrix
 from riata.engine.settling import null_scores
-from riata.features.expansion import Predictors
+from riata.features.expansion import DENSE_SLOTS, Predictors
 from riata.generalization.folds.plans import FoldSet, Plan
 from riata.model.prepare.constraints import Constraints
 from riata.model.prepare.usable_columns import UsableColumns
@@ -238,8 +238,8 @@ def joined(parts: Sequence[TableRows]) -> TableRows:
 
 def block_rows(found: UsableColumns) -> int:
     """How many rows to expand at a time."""
-    variables = found.variables
-    width = len(variables.numbers) + sum(c.slot_count for c in variables.categories)
+    slots = [category.slot_count for category in found.variables.categories]
+    width = len(found.variables.numbers) + (len(slots) if sum(slots) > DENSE_SLOTS else sum(slots))
     return min(max(1024, _BLOCK_VALUES // (width + 16)), _MOST_BLOCK_ROWS)
 
 

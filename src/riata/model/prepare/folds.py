@@ -13,6 +13,8 @@ from riata.support.text import counted
 # Nested validation fits about a hundred paths. Where each is slow, one split is nearly as precise.
 _MOST_NESTED_SCORES = 20_000
 _LARGEST_NESTED_SIDE = 1_500
+# Rows times classes squared, past which two splits tune the model in place of five.
+_MOST_CURVATURES = 4_000_000
 
 
 def plan_for(fold_rows: Indices, share: float | None, roles: Roles, options: FitOptions) -> Plan:
@@ -35,6 +37,12 @@ def too_slow_to_nest(found: UsableColumns, target: Target, rows: int) -> bool:
     by_rows = not target.objective.quadratic or len(variables.sparse) > 0
     most_rows = max(_LARGEST_NESTED_SIDE, _MOST_NESTED_SCORES // target.outputs)
     return min(rows, terms) > _LARGEST_NESTED_SIDE or (by_rows and rows > most_rows)
+
+
+def affordable(plan: Plan, target: Target, rows: int) -> Plan:
+    """With many classes every fit is slow, and each row says much about the penalty."""
+    slow = target.outputs > 1 and rows * target.outputs**2 > _MOST_CURVATURES
+    return plan.hurried(2) if slow else plan
 
 
 def plan_in_words(

@@ -20,6 +20,7 @@ from riata.model.prepare.data import (
 )
 from riata.model.prepare.dealers import Places, dealing_for
 from riata.model.prepare.folds import (
+    affordable,
     plan_for,
     plan_in_words,
     too_slow_to_nest,
@@ -79,7 +80,7 @@ def prepare(seen: TableScan, options: FitOptions) -> PreparedData:
         held = joined([held, extra])
         blocks = blocks and blocks.followed_by(in_blocks(replace(extra, first=rows), found))
         row_name = partial(_row_name, seen, table)
-    plan = plan_for(totals.rows, share, roles, options)
+    plan = affordable(plan_for(totals.rows, share, roles, options), target, rows)
     tested = int(totals.rows[plan.tested].sum())
     whole = share is None and options.holdout_table is None
     table = seen.sample if source.runs else source.head

@@ -16,6 +16,8 @@ from riata.support.arrays import Floats
 
 # Knots and orthogonal polynomials are placed by this many rows at most.
 _PLACING_ROWS = 50_000
+# Sparse products pay from this many indicators, and so many for each value that a row has.
+_MANY_SLOTS, _SLOTS_PER_VALUE = 120, 8
 
 
 @dataclass
@@ -44,8 +46,17 @@ class Expansions:
                 gappy=np.flatnonzero(usable.gaps),
                 slot_counts=np.array(slot_counts, dtype=np.intp),
                 sparse_width=len(usable.variables.sparse),
+                held_sparse=self._is_mostly_zeros(
+                    slot_counts, len(numbers) + int(curved.sum()) * size
+                ),
             )
         return self._made[kind, size]
+
+    def _is_mostly_zeros(self, slot_counts: list[int], terms: int) -> bool:
+        """Squared loss forms its moments once, whereas a likelihood goes over the rows anew."""
+        loss, filled = self.data.target.objective, terms + len(slot_counts)
+        many = sum(slot_counts) > max(_MANY_SLOTS, _SLOTS_PER_VALUE * filled)
+        return many and loss.is_likelihood and loss.sums_over_rows and not loss.quadratic
 
     def _curve(self, place: int, kind: str | BasisFunction, size: int) -> Curve:
         number = self.data.usable.variables.numbers[place]

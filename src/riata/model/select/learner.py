@@ -27,6 +27,7 @@ from riata.model.select.fold_data import (
     StreamedDesign,
     Training,
 )
+from riata.model.select.level_design import LevelDesign, suits_level_design
 from riata.support.arrays import Floats, Indices
 from riata.support.errors import InputError
 from riata.support.memory import physical_memory
@@ -37,7 +38,7 @@ _MEMORY_SHARE = 1 / 8
 # rival's grid stops at this share of a lasso's top, or of a typical curvature for ridge.
 _ROUGH_DEPTH = 2e-3
 # A path on a table this tall seldom saturates, and fitting one only to find out is dear.
-_TALL_ROWS, _TALL_ROWS_PER_TERM = 10_000, 100
+_TALL_SCORES, _TALL_ROWS_PER_TERM, _TALL_ROWS_PER_LEVEL = 10_000, 100, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +120,7 @@ class Learner:
 
     def __init__(self, data: PreparedData, metric: str) -> None:
         self._data, self._constraints, self._metric = data, data.constraints, metric
-        self._designs: dict[tuple[Expansion, bool], Design] = {}
+        self._designs: dict[tuple[Expansion, type], Design] = {}
         self._lock = threading.Lock()
 
     def prepare(self, candidates: Sequence[Candidate]) -> None:
@@ -130,7 +131,11 @@ class Learner:
     def grid(self, candidate: Candidate, rough: bool) -> Floats:
         """The default lams, placed by all the training rows. A `rough` grid may end sooner."""
         final, loss = self._data.plan.final, self._data.target.objective
-        tall = self._data.rows > max(_TALL_ROWS, _TALL_ROWS_PER_TERM * candidate.expansion.width)
+        rows, width = self._data.rows, candidate.expansion.width
+        tall = (
+            rows * self._data.target.outputs > _TALL_SCORES and rows > _TALL_ROWS_PER_TERM * width
+        )
+        tall |= candidate.expansion.held_sparse and rows > _TALL_ROWS_PER_LEVEL * width
         if not loss.quadratic and not rough and not tall:  # Only fitting shows where it saturates.
             return self.fit(replace(candidate, relax=None), final).lams
         training = self._design(candidate).training(final)
@@ -182,6 +187,12 @@ class Learner:
         width = candidate.expansion.width
         return width * (width * width if self._by_moments(candidate) else 30.0 * self._data.rows)
 
+    def is_by_level(self, candidate: Candidate) -> bool:
+        """Whether it has a `LevelDesign`. The other penalties count the rows, or refine on them."""
+        plain = candidate.penalty in ("lasso", "ridge", "elastic-net", "group-lasso")
+        quadratic = self._data.target.objective.quadratic and self._metric == "loss"
+        return plain and quadratic and suits_level_design(self._data, candidate.expansion)
+
     def _by_moments(self, candidate: Candidate) -> bool:
         # Least squares is fitted few times, and from rows it keeps every digit.
         expansion = candidate.expansion
@@ -191,16 +202,16 @@ class Learner:
         return quadratic and refinable and narrow
 
     def _design(self, candidate: Candidate) -> Design:
-        key = candidate.expansion, self._by_moments(candidate)
+        key = expansion, kind = candidate.expansion, self._kind_of_design(candidate)
         with self._lock:
             if key not in self._designs:
-                self._designs[key] = self._kind_of_design(*key)(self._data, key[0], self._metric)
+                self._designs[key] = kind(self._data, expansion, self._metric)
             return self._designs[key]
 
-    def _kind_of_design(
-        self, expansion: Expansion, by_moments: bool
-    ) -> type[MomentDesign | RowDesign]:
-        data = self._data
+    def _kind_of_design(self, candidate: Candidate) -> type[MomentDesign | RowDesign | LevelDesign]:
+        data, expansion, by_moments = self._data, candidate.expansion, self._by_moments(candidate)
+        if self.is_by_level(candidate):
+            return LevelDesign
         if not data.is_streamed:
             return MomentDesign if by_moments else RowDesign
         stored = expansion.width
@@ -258,6 +269,9 @@ class Learner:
             fits = constant_fit(data.constant_scores(folds), lams)
             return CandidateFit.of(encoding, dataset, fits, None)
         options, grid = self.options(candidate, encoding), candidate.lams
+        if not candidate.l1_ratio and self.is_by_level(candidate):
+            # Bounds, though infinite, have ridge iterate rather than decompose a large matrix.
+            options = replace(options, bounded=True)
         if candidate.relax is None or grid is None:
             fits = fit_fold(dataset, options, grid, candidate.radius, on_separation)
         else:

@@ -32,6 +32,8 @@ _EXACT_FIT = 1e-12
 _ROUGH_STEP, _MOST_VALUES_FOR_FINE_GRID = 3, 50_000
 # With this many rows, four inner folds tune a held-out split about as well as nine.
 _ROWS_TO_TUNE_ON_FEWER_FOLDS = 2000
+# With this many for each coefficient, lam hardly matters, and two do.
+_AMPLE_ROWS = 50
 
 
 class Search:
@@ -106,7 +108,9 @@ class Search:
         candidates = self.candidates(options, rough)
         self.learner.prepare(candidates)
         if self._is_dear(candidates[0]) and self.data.rows >= _ROWS_TO_TUNE_ON_FEWER_FOLDS:
-            plan = plan.thinned(2)
+            coefficients = candidates[-1].expansion.width * self.data.target.outputs
+            ample = self.data.rows >= _AMPLE_ROWS * coefficients and len(self.degrees(options)) == 1
+            plan = plan.thinned(1 if ample else 2)
         for share in GROWTH if is_tuned(options) and plan.tuning else ():
             self.board.score(candidates, plan.tuning, label)
             degree = self.board.choose(candidates, plan.tuning, "min").candidate.degree
@@ -150,6 +154,7 @@ class Search:
         """Whether each lam of each fit takes a time that the user would notice."""
         target, expansion = self.data.target, candidate.expansion
         iterative = not target.objective.quadratic or expansion.is_sparse
+        iterative |= self.learner.is_by_level(candidate)
         large = self.data.rows * expansion.width * target.outputs > _MOST_VALUES_FOR_FINE_GRID
         return (iterative and large) or not target.objective.is_smooth
 

@@ -45,10 +45,11 @@ class Selection:
         return scores
 
 
-def select(data: PreparedData, options: FitOptions) -> Selection:
+def select(data: PreparedData, options: FitOptions, shapes: ShapeChoice | None = None) -> Selection:
+    """`shapes` may spare the automatic model its search, if they were chosen for this data."""
     if not data.target.objective.is_settled:  # One value serves every fold, so they compare.
         data = replace(data, target=data.target.under(Search(data.sampled()).settled_loss(options)))
-    found = _selected(data, options)
+    found = _selected(data, options, shapes if shapes and shapes.fitter.data is data else None)
     if not data.target.follow_up:
         return found
     data, plan = found.data, found.data.plan
@@ -58,8 +59,8 @@ def select(data: PreparedData, options: FitOptions) -> Selection:
     return replace(found, final=_centred(found.final, data, plan.final), outer=outer)
 
 
-def _selected(data: PreparedData, options: FitOptions) -> Selection:
-    shapes = choose_shape(data, options) if options.is_automatic else None
+def _selected(data: PreparedData, options: FitOptions, shapes: ShapeChoice | None) -> Selection:
+    shapes = (shapes or choose_shape(data, options)) if options.is_automatic else None
     if shapes is not None and shapes.final != LINE:
         return _smooth(shapes, options)
     linear = choose_linear(data, options)

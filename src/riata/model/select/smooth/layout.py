@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,8 @@ Spread = tuple[Indices, Floats]
 
 # Below this many operations, one product with all the zeros is quicker than one for each part.
 _SMALL_PRODUCT = 4e6
+# So many levels of one category are worth eliminating from a Cholesky factor.
+_MANY_LEVELS = 60
 # Rows times tables whose cells are kept for reuse: about 80 MB.
 _MOST_KEPT = 2e6
 
@@ -88,6 +91,19 @@ class Layout:
         return tables
 
     @cached_property
+    def size(self) -> int:
+        """The number of cells."""
+        return int(max(cells.stop for _, cells in self.tables.values()))
+
+    @cached_property
+    def levels(self) -> slice:
+        """The functions of the category with the most levels, if it has many. No row has two."""
+        sizes = [len(part.functions) for part in self.parts]
+        k = max(range(len(sizes)), key=lambda k: sizes[k] * (self.parts[k].kind == PartKind.LEVELS))
+        many = sizes[k] >= max(_MANY_LEVELS, sum(sizes) / 4)
+        return slice(sum(sizes[:k]), sum(sizes[: k + many]))
+
+    @cached_property
     def owners(self) -> Indices:
         """The part of each function."""
         return np.arange(len(self.parts)).repeat([len(part.functions) for part in self.parts])
@@ -95,29 +111,51 @@ class Layout:
     @cached_property
     def functions(self) -> Floats:
         """Each function's value in every cell."""
-        size = max(cells.stop for _, cells in self.tables.values())
-        functions, done = np.zeros((len(self.owners), size)), 0
-        for part in self.parts:
-            functions[
-                done : (done := done + len(part.functions)), self.tables[key_of(part.table)][1]
-            ] = part.functions
+        functions = np.zeros((len(self.owners), self.size))
+        for part, own, cells in self._places:
+            functions[own, cells] = part.functions
         return functions
+
+    def in_cells(self, coefs: Floats) -> Floats:
+        """coefs · functions."""
+        if self._is_small:
+            return np.asarray(coefs @ self.functions)
+        values = np.zeros((len(coefs), self.size))
+        for part, own, cells in self._places:
+            if part.cells is None:
+                values[:, cells] += coefs[:, own] @ part.functions
+            else:
+                values[:, cells.start + part.cells] += coefs[:, own]
+        return values
+
+    def in_functions(self, sums: Floats) -> Floats:
+        """functions · sums, which has a row for each cell."""
+        if self._is_small:
+            return np.asarray(self.functions @ sums)
+        product = np.empty((len(self.owners), sums.shape[1]))
+        for part, own, cells in self._places:
+            if part.cells is None:
+                np.matmul(part.functions, sums[cells], out=product[own])
+            else:
+                product[own] = sums[cells][part.cells]
+        return product
 
     def among_functions(self, gram: Floats) -> Floats:
         """functions · gram · functionsᵀ, for a symmetric `gram` among the cells."""
-        if len(self.owners) * gram.size < _SMALL_PRODUCT:
-            return np.asarray(self.functions @ gram @ self.functions.T)
-        for _ in range(2):
-            product, done = np.empty((len(self.owners), gram.shape[1])), 0
-            for part in self.parts:
-                own = product[done : (done := done + len(part.functions))]
-                rows = gram[self.tables[key_of(part.table)][1]]
-                if part.kind == PartKind.LEVELS and len(own) > 1:  # Each function is one cell.
-                    own[:] = rows[part.functions.argmax(axis=1)]
-                else:
-                    np.matmul(part.functions, rows, out=own)
-            gram = product.T
-        return product
+        return self.in_functions(self.in_functions(gram).T)
+
+    @cached_property
+    def _is_small(self) -> bool:
+        return len(self.owners) * self.size**2 < _SMALL_PRODUCT
+
+    @cached_property
+    def _places(self) -> list[tuple[Part, slice, slice]]:
+        """Each part, with its functions and its table's cells."""
+        ends = np.cumsum([0, *(len(part.functions) for part in self.parts)]).tolist()
+        return [
+            (part, slice(*own), self.tables[key_of(part.table)][1])
+            for part, own in zip(self.parts, pairwise(ends), strict=True)
+        ]
 
     def cells(self, locator: Locator) -> Cells:
         found = [(locator.spread(table), cells.start) for table, cells in self.tables.values()]

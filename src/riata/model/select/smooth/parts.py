@@ -6,7 +6,7 @@ ones are smaller, whose coefficients share one variance. Only predictors decide 
 
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -45,6 +45,12 @@ class Part:
     table: Axis | Pair | None
     kind: PartKind
     functions: Floats
+
+    @cached_property
+    def cells(self) -> Indices | None:
+        """If each function is 1 in one cell and 0 in the others, those cells."""
+        is_plain = self.kind == PartKind.LEVELS and len(self.functions) > 1
+        return self.functions.argmax(axis=1) if is_plain else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,15 +11,14 @@ from riata.generalization.folds.plans import FoldSet, FoldSplit, each_in_turn
 from riata.model.prepare.data import PreparedData, TableRows, deviances, within_folds
 from riata.model.schema.formula import bounded
 from riata.model.select.smooth.layout import Locator, key_of
+from riata.model.select.smooth.local_model import LocalModel, summed
 from riata.model.select.smooth.pairs import PairFinder
 from riata.model.select.smooth.parts import CONSTANT, Input, Part, PartKind, pair_part
 from riata.model.select.smooth.variances import (
     Learnt,
-    LocalModel,
     SmoothFit,
     SmoothRows,
     VarianceLearner,
-    summed,
 )
 from riata.model.select.wild_targets import wild_errors
 from riata.objective.losses import Loss

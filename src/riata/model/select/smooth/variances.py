@@ -15,11 +15,10 @@ import numpy as np
 from riata.design.tabled import Cells
 from riata.model.select.smooth.bending import Bending, bending
 from riata.model.select.smooth.layout import Layout, Locator, key_of
+from riata.model.select.smooth.local_model import LocalModel, summed
 from riata.model.select.smooth.parts import Part, PartKind
 from riata.objective.losses import Loss
 from riata.support.arrays import Floats, Indices
-from riata.support.compiled import kernel
-from riata.support.native import LOWER, PLAIN, TRANSPOSED, dpotrf, dtrsv, dtrtri
 from riata.support.threads import checkpoint
 
 # Each variance leans toward the geometric mean of its kind, as if by so many degrees of freedom.
@@ -64,11 +63,11 @@ class SmoothFit:
 
     def values(self) -> Floats:
         """(outputs, cells)."""
-        return self.contrasts @ self.coefs @ self.layout.functions
+        return self.layout.in_cells(self.contrasts @ self.coefs)
 
-    def refitted(self, local: "LocalModel") -> "SmoothFit":
+    def refitted(self, local: LocalModel) -> "SmoothFit":
         """To other rows, at the same penalties."""
-        coefs = _solve(*local, np.tile(self.penalties, len(self.coefs)), False)[0]
+        coefs = local.solve(np.tile(self.penalties, len(self.coefs)), self.layout.levels, False)[0]
         return replace(self, coefs=coefs.reshape(self.coefs.shape))
 
     def keeping(self, kept: list[int]) -> "SmoothFit":
@@ -82,17 +81,6 @@ class SmoothFit:
         return replace(
             self, layout=layout, variances=np.append(self.variances, variances), coefs=coefs
         )
-
-
-class LocalModel(NamedTuple):
-    """The summed loss of some rows, to second order around a fit: ½θᵀHθ − cᵀθ."""
-
-    hessian: Floats
-    linear: Floats
-
-
-def summed(parts: Sequence[LocalModel]) -> LocalModel:
-    return LocalModel(*(sum(fields[1:], fields[0]) for fields in zip(*parts, strict=True)))
 
 
 class Learnt(NamedTuple):
@@ -129,7 +117,7 @@ class Learnt(NamedTuple):
             kept.append(k)
             columns.append(own)
         functions, models = np.concatenate(columns), self.by_group
-        if models is not None:
+        if models is not None and len(functions) < len(owners):
             models = [
                 LocalModel(m.hessian[np.ix_(functions, functions)], m.linear[functions])
                 for m in models
@@ -217,8 +205,8 @@ class VarianceLearner:
     def _expand(
         self, fit: SmoothFit, cells: Cells, scores: Floats, bend: Bending, spans: list[slice]
     ) -> list[LocalModel]:
-        functions, contrasts = fit.layout.functions, fit.contrasts
-        (count, size), sides = functions.shape, contrasts.shape[1]
+        layout, contrasts = fit.layout, fit.contrasts
+        count, size, sides = len(layout.owners), layout.size, contrasts.shape[1]
         pulls = contrasts.T @ self.pulls(scores)
         times = bend.curvature.product(self.weights)
         curvatures = [
@@ -230,10 +218,10 @@ class VarianceLearner:
             own, hessian = cells.take(span), np.empty((sides, count, sides, count))
             for a in range(sides):
                 for b in range(a + 1):
-                    block = fit.layout.among_functions(own.gram(curvatures[a][b, span], size))
+                    block = layout.among_functions(own.gram(curvatures[a][b, span], size))
                     hessian[a, :, b] = hessian[b, :, a] = block
             flat = hessian.reshape(sides * count, -1)
-            pull = own.correlate(pulls[:, span], size) @ functions.T
+            pull = layout.in_functions(own.correlate(pulls[:, span], size).T).T
             found.append(LocalModel(flat, flat @ fit.coefs.ravel() + pull.ravel()))
         return found
 
@@ -247,7 +235,7 @@ class VarianceLearner:
         )
         for _ in range(updates):
             penalties = np.tile(fit.penalties, sides)
-            coefs, used = _solve(*whole, penalties, True)
+            coefs, used = whole.solve(penalties, fit.layout.levels, True)
             freedom, sizes = (
                 np.bincount(np.tile(owners, sides), each) for each in (used.clip(1e-9), coefs**2)
             )
@@ -291,34 +279,3 @@ class VarianceLearner:
             if (after := objective(coefs, scores + share * change)) <= before:
                 break
         return replace(new, coefs=coefs), scores + share * change, (before - after) / (before or 1)
-
-
-@kernel
-def _solve(
-    hessian: Floats, linear: Floats, penalties: Floats, freedom: bool
-) -> tuple[Floats, Floats]:
-    """θ = A⁻¹c for A = H + diag(penalties); and if asked, each 1 − penalty·A⁻¹ⱼⱼ.
-
-    SciPy's own wrappers would hold the interpreter, and so keep the folds from sharing the cores.
-    """
-    size = len(linear)
-    factor, coefs, used = np.empty((size, size)), np.empty(size), np.empty(size)
-    failed = np.ones(1, dtype=np.int32)
-    # The diagonal is lifted by a share that rounding cannot undo, and by more if that fails.
-    lift = 1e-11
-    while failed[0] and lift < 1:
-        for j in range(size):
-            for k in range(j, size):
-                factor[j, k] = hessian[j, k]
-            factor[j, j] += penalties[j] + lift * (hessian[j, j] + hessian[0, 0]) * (j > 0) + 1e-300
-            coefs[j], used[j] = linear[j], 1.0
-        dpotrf((LOWER, size, factor, size, failed))
-        lift *= 1000
-    dtrsv((LOWER, PLAIN, PLAIN, size, factor, size, coefs, 1))
-    dtrsv((LOWER, TRANSPOSED, PLAIN, size, factor, size, coefs, 1))
-    if freedom:
-        dtrtri((LOWER, PLAIN, size, factor, size, failed))
-        for j in range(size):
-            for k in range(j, size):
-                used[j] -= penalties[j] * factor[j, k] ** 2
-    return coefs, used

@@ -59,7 +59,7 @@ def suits_quadratic_models(data: PreparedData, expansion: Expansion) -> bool:
     shares = loss.outcome_shares(data.target_means(plan.outer[0].train))
     return (
         0 < expansion.width * data.target.outputs <= _MOST_COEFFICIENTS
-        and not expansion.is_sparse
+        and not expansion.sparse_width
         and (not loss.separates or shares.min() * data.rows > _OUTCOMES_PER_TERM * expansion.width)
     )
 
