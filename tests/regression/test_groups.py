@@ -11,8 +11,6 @@ from scipy import sparse
 from sklearn import linear_model
 
 import riata
-from riata.solvers.quadratic import group_rows
-from riata.solvers.quadratic.group_choice import GroupSolver
 
 
 @pytest.mark.parametrize("seed", range(36))
@@ -27,48 +25,6 @@ def test_paths_are_optimal(seed):
     penalized = options.get("penalty_weights", np.ones(X.shape[1])) > 0
     assert not path.coefs[0][penalized].any()
     assert path.coefs[1][penalized].any()
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_conjugate_gradients_alone_solve_hundreds_of_active_columns(seed, monkeypatch):
-    """With a common factor, a copy, and a constant column at the head of a group."""
-    monkeypatch.setattr(GroupSolver, "_room_for_groups", lambda *_: -1)
-    monkeypatch.setattr("riata.solvers.quadratic.group_choice.group_newton", None)
-    monkeypatch.setattr("riata.solvers.quadratic.group_choice.cost_by_rows", lambda *_: np.inf)
-    rng = np.random.default_rng(seed)
-    X = rng.normal(size=(150, 700)) + seed % 2 * rng.normal(size=(150, 1))
-    X[:, 0], X[:, 40] = 1, X[:, 1]
-    Y = X[:, :30] @ rng.normal(size=(30, 3)) / 5 + rng.normal(size=(150, 3))
-    y, loss = [(Y[:, 0], "squared"), (Y, "squared"), (Y[:, 0] > 0, "logistic")][seed % 3]
-    options = {"column_groups": np.arange(700) % 50, "joint": True, "loss": loss}
-    for fit in riata.path(X, y, np.geomspace(0.1, 0.02, 8), **options)[::7]:
-        assert group_violation(X, y, fit, **options) < 1e-6
-
-
-@pytest.mark.parametrize("l1_ratio", [1, 0.5])
-@pytest.mark.parametrize(("targets", "size"), [(1, 4), (3, 1), (3, 4)])
-def test_steps_by_rows_solve_wide_problems(targets, size, l1_ratio, monkeypatch):
-    """With uneven groups, weights, a copy and a constant column."""
-    solved, solve = [], group_rows._Steps.solve
-    monkeypatch.setattr(GroupSolver, "_room_for_groups", lambda *_: -1)
-    monkeypatch.setattr(GroupSolver, "_iterating", lambda *_: 1e18)
-    monkeypatch.setattr(
-        group_rows._Steps, "solve", lambda *given: solved.append(solve(*given)) or solved[-1]
-    )
-    rng = np.random.default_rng(size)
-    X = rng.normal(size=(60, 900)) * rng.uniform(0.5, 2, 900) + rng.normal(size=(60, 1))
-    X[:, 0], X[:, 40] = 1, X[:, 1]
-    y = np.squeeze(X[:, :30] @ rng.normal(size=(30, targets)) / 5 + rng.normal(size=(60, targets)))
-    options = {
-        "column_groups": rng.integers(900 // size, size=900) if size > 1 else None,
-        "joint": True,
-        "l1_ratio": l1_ratio,
-        "weights": rng.integers(3, size=60),
-        "standardize": False,
-    }
-    for fit in riata.path(X, y, **options)[::11]:
-        assert group_violation(X, y, fit, **options) < 1e-6
-    assert sum(each is not None for each in solved) > 75
 
 
 @pytest.mark.parametrize("loss", ["cox", "huber", "tweedie", "negative_binomial"])

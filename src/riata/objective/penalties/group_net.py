@@ -1,13 +1,14 @@
 """The group lasso and its elastic net, in standardized units βⱼ = σⱼθⱼ."""
 
+import math
 from typing import Self
 
 import numpy as np
 
-from riata.objective.certificate import violation_scale
+from riata.objective.certificate import THRESHOLD_FLOOR
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.support.arrays import Floats, Indices, Mask
-from riata.support.compiled import kernel
+from riata.support.compiled import kernel, strict_kernel, subroutine
 
 # Newton's steps to a group's norm converge from below, and take about four.
 _MOST_STEPS = 100
@@ -61,8 +62,11 @@ class GroupNet:
         return (labels + apart * np.arange(outputs)[:, None]).ravel()
 
     def value(self, lams: Floats, coefs: Floats) -> Floats:
-        terms = self._sums((coefs * self.net.l1) ** 2, axis_of_groups=True)
-        each = np.sqrt(terms).sum(axis=-1) + (coefs * self.net.l2 * coefs).sum(axis=-1) / 2
+        flat = np.ascontiguousarray(coefs).reshape(math.prod(coefs.shape[:-1]), self.size)
+        each = np.sqrt(_squares(flat, np.ones(len(flat)), self.net.l1, *self.arrays[2:])).sum(
+            axis=1
+        )
+        each += np.vecdot(flat * self.net.l2, flat) / 2
         return np.asarray(lams * each.reshape(len(lams), -1).sum(axis=1))
 
     def proximal(self, aims: Floats, curvatures: Floats, lams: Floats) -> Floats:
@@ -83,7 +87,10 @@ class GroupNet:
         return _violations(pulls, coefs, lams, *self.arrays, spread, breaches)
 
     def free_to_move(self, coefs: Floats) -> Mask:
-        return self._sums(np.abs(coefs)) > 0
+        free = np.zeros(coefs.shape, dtype=np.bool_)
+        used = np.logical_or.reduceat(coefs[..., self.members] != 0, self.starts[:-1], axis=-1)
+        free[..., self.members] = used.repeat(np.diff(self.starts), axis=-1)
+        return free
 
     def entry_ratios(self, pulls: Floats, lams: Floats) -> Floats:
         return _entry_ratios(np.ascontiguousarray(pulls), lams, self.net.l1, *self.arrays[2:])
@@ -99,17 +106,23 @@ class GroupNet:
 
     def confine(self, guesses: Floats, last: Floats) -> Floats:
         """A group that would turn back through zero stops there."""
-        onward = (self._sums(guesses * last) > 0) | (self.net.l1 == 0)
-        return np.where(onward, guesses, 0)
+        return _onward(
+            np.ascontiguousarray(guesses), np.ascontiguousarray(last), self.net.l1, *self.arrays[2:]
+        )
 
-    def _sums(self, values: Floats, axis_of_groups: bool = False) -> Floats:
-        """Over each group, along the last axis; by default given to each of its members."""
-        sums = np.add.reduceat(values[..., self.members], self.starts[:-1], axis=-1)
-        if axis_of_groups:
-            return sums
-        spread_out = np.zeros(values.shape)
-        spread_out[..., self.members] = sums.repeat(np.diff(self.starts), axis=-1)
-        return spread_out
+
+@kernel
+def _onward(guesses: Floats, last: Floats, l1: Floats, members: Indices, starts: Indices) -> Floats:
+    confined = np.zeros(guesses.shape)
+    for k in range(len(guesses)):
+        for g in range(len(starts) - 1):
+            group, overlap = range(np.uintp(starts[g]), np.uintp(starts[g + 1])), 0.0
+            for i in group:
+                overlap += guesses[k, np.uintp(members[i])] * last[np.uintp(members[i])]
+            if overlap > 0 or l1[members[starts[g]]] == 0:
+                for i in group:
+                    confined[k, np.uintp(members[i])] = guesses[k, np.uintp(members[i])]
+    return confined
 
 
 @kernel
@@ -179,29 +192,39 @@ def _violations(
 
     `coefs`, and the `breaches` that are filled in, have a row for each lam or one for all.
     """
-    worst, inverse = np.zeros(len(lams)), np.empty(len(members))
-    for i in range(len(members)):
-        inverse[i] = 1 / l1[members[i]] if l1[members[i]] > 0 else 1.0
+    worst, inverse, per_lam = np.zeros(len(lams)), _inverses(l1), np.empty(len(lams))
     for k, lam in enumerate(lams):
-        own, kept = k % len(coefs), k % len(breaches)
-        per_lam = 1 / lam if lam > 0 else 1.0  # In units of lam, whose own square may overflow.
-        for g in range(len(starts) - 1):
-            norm = reach = 0.0
-            for i in range(starts[g], starts[g + 1]):
-                norm += (l1[members[i]] * coefs[own, members[i]]) ** 2
-                reach += (pulls[k, members[i]] * per_lam * inverse[i]) ** 2
-            kinked = norm == 0 and lam > 0 and l1[members[starts[g]]] > 0
-            if kinked and reach <= 1:
+        per_lam[k] = 1 / lam if lam > 0 else 1.0  # In units of lam, whose own square may overflow.
+    norms = _squares(coefs, np.ones(len(coefs)), l1, members, starts)
+    reaches = _squares(pulls, per_lam, inverse, members, starts)
+    per_spread = 1 / target_spread
+    for k, lam in enumerate(lams):
+        pull, coef, norm = pulls[k], coefs[k % len(coefs)], norms[k % len(coefs)]
+        breach, reach, most, finite = breaches[k % len(breaches)], reaches[k], 0.0, True
+        for g in range(np.uintp(len(starts) - 1)):
+            if (
+                norm[g] == 0
+                and reach[g] <= 1
+                and lam > 0
+                and l1[np.uintp(members[np.uintp(starts[g])])] > 0
+            ):
                 continue
-            met = 1 / np.sqrt(reach) if kinked else 0.0
-            bend, square = lam / np.sqrt(norm) if norm > 0 else 0.0, 0.0
-            for i in range(starts[g], starts[g + 1]):
-                j = members[i]
-                left = pulls[k, j] * (1 - met) - (lam * l2[j] + bend * l1[j] ** 2) * coefs[own, j]
-                breaches[kept, j] = left
-                if left != 0:
-                    square += (left / violation_scale(lam * l1[j], target_spread)) ** 2
-            worst[k] = max(worst[k], np.sqrt(square)) if square < np.inf else np.inf
+            penalized = lam > 0 and l1[members[starts[g]]] > 0
+            size = 1 / np.sqrt(norm[g] or reach[g])
+            left = 1 - size if penalized and norm[g] == 0 else 1.0
+            bend, square = lam * size if norm[g] > 0 else 0.0, 0.0
+            for i in range(np.uintp(starts[g]), np.uintp(starts[g + np.uintp(1)])):
+                j = np.uintp(members[i])
+                breach[j] = unmet = pull[j] * left - (lam * l2[j] + bend * l1[j] ** 2) * coef[j]
+                # 1 / violation_scale, without a division.
+                per_scale = (
+                    min(per_lam[k] * inverse[j], per_spread / THRESHOLD_FLOOR)
+                    if penalized
+                    else per_spread
+                )
+                square += (unmet * per_scale) ** 2 if unmet != 0 else 0.0
+            most, finite = max(most, square), finite & (square < np.inf)
+        worst[k] = np.sqrt(most) if finite else np.inf
     return worst
 
 
@@ -209,16 +232,46 @@ def _violations(
 def _entry_ratios(
     pulls: Floats, lams: Floats, l1: Floats, members: Indices, starts: Indices
 ) -> Floats:
-    ratios = np.zeros(len(l1))
-    for g in range(len(starts) - 1):
+    ratios, reaches = np.zeros(len(l1)), _squares(pulls, 1 / lams, _inverses(l1), members, starts)
+    most = reaches[0]
+    for reach in reaches:
+        for g in range(len(most)):
+            most[g] = max(most[g], reach[g])
+    for g in range(len(most)):
         if l1[members[starts[g]]] > 0:
-            most = 0.0
-            for k in range(len(lams)):
-                square = 0.0
-                for i in range(starts[g], starts[g + 1]):
-                    square += (pulls[k, members[i]] / l1[members[i]]) ** 2
-                most = max(most, np.sqrt(square) / lams[k])
             # The margin covers the norm's rounding, so the top of a path has exact zeros.
+            ratio = np.sqrt(most[g]) * (1 + 1e-14)
             for i in range(starts[g], starts[g + 1]):
-                ratios[members[i]] = most * (1 + 1e-14)
+                ratios[members[i]] = ratio
     return ratios
+
+
+@subroutine
+def _inverses(l1: Floats) -> Floats:
+    inverses = np.empty(len(l1))
+    for j in range(len(l1)):
+        inverses[j] = 1 / (l1[j] if l1[j] > 0 else 1.0)
+    return inverses
+
+
+@strict_kernel
+def _squares(
+    values: Floats, by_row: Floats, by_column: Floats, members: Indices, starts: Indices
+) -> Floats:
+    """For each row and group, Σ (value · by_row · by_column)². Four rows share the look-ups."""
+    squares, last = np.empty((len(values), len(starts) - 1)), len(values) - 1
+    for p in range(0, len(values), 4):
+        q, r, s = min(p + 1, last), min(p + 2, last), min(p + 3, last)
+        a, b, c, d = values[p], values[q], values[r], values[s]
+        by_a, by_b, by_c, by_d = by_row[p], by_row[q], by_row[r], by_row[s]
+        out_a, out_b, out_c, out_d = squares[p], squares[q], squares[r], squares[s]
+        i = np.uintp(0)
+        for g in range(np.uintp(len(starts) - 1)):
+            w = x = y = z = 0.0
+            while i < np.uintp(starts[g + np.uintp(1)]):
+                j, i = np.uintp(members[i]), i + np.uintp(1)
+                scale = by_column[j]
+                w, x = w + (a[j] * scale * by_a) ** 2, x + (b[j] * scale * by_b) ** 2
+                y, z = y + (c[j] * scale * by_c) ** 2, z + (d[j] * scale * by_d) ** 2
+            out_a[g], out_b[g], out_c[g], out_d[g] = w, x, y, z
+    return squares

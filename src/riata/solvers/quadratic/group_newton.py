@@ -1,5 +1,7 @@
 """The exact solver for groups: chord steps from a near start, or else steps on the norms."""
 
+import threading
+
 import numpy as np
 
 from riata.objective.penalties.group_net import GroupNet
@@ -19,6 +21,16 @@ _MARGIN, _FINEST = 1e-2, 1e-12
 _FORCING = 0.02
 
 
+class KeptFactor(threading.local):
+    """The chord steps' last factor. It only steers, so it may serve the next problem too."""
+
+    triangle, columns = np.empty((0, 0)), np.empty(0, dtype=np.intp)
+
+    def make_room(self, size: int, active: int) -> None:
+        if len(self.columns) != size + 1 or len(self.triangle) != active + 1:
+            self.triangle, self.columns = np.empty((active + 1,) * 2), np.zeros(size + 1, np.intp)
+
+
 def group_newton(
     problem: Quadratic,
     lams: Floats,
@@ -26,6 +38,7 @@ def group_newton(
     tolerance: float,
     most_active: int,
     out: Floats,
+    kept: KeptFactor,
 ) -> int:
     """Fill the rows of `out` in order, at positive lams; return how many are solved.
 
@@ -39,8 +52,17 @@ def group_newton(
     shape, goal = (-1, outputs, penalty.size), max(margin * tolerance, _FINEST)
     linear = np.ascontiguousarray(problem.linear).reshape(shape)
     out[: len(starts)] = starts
-    arrays = hessian.matrix(), linear, lams, *penalty.arrays, out.reshape(shape)
     done, going = 0, True
+    kept.make_room(penalty.size, min(penalty.size, most_active) if outputs == 1 else 0)
+    arrays = (
+        hessian.matrix(),
+        linear,
+        lams,
+        *penalty.arrays,
+        out.reshape(shape),
+        kept.triangle,
+        kept.columns,
+    )
     while going and done < len(lams):
         checkpoint()
         done, going = _follow(*arrays, len(starts), done, problem.target_spread, goal, most_active)
@@ -57,6 +79,8 @@ def _follow(
     members: Indices,
     starts: Indices,
     out: Floats,
+    factor: Floats,
+    factored: Indices,
     started: int,
     done: int,
     target_spread: float,
@@ -64,10 +88,8 @@ def _follow(
     most_active: int,
 ) -> tuple[int, bool]:
     """The number of lams solved, and whether to be called again."""
-    (outputs, size), work = out.shape[1:], 0.0
+    outputs, work = out.shape[1], 0.0
     norms, forcing = np.empty(len(starts) - 1), _FORCING if len(linear) > 1 else 0.0
-    room = min(size, most_active) if outputs == 1 else 0
-    factor, factored = np.empty((room + 1, room + 1)), np.zeros(size + 1, dtype=np.intp)
     while done < len(lams) and work < _WORK_PER_CALL:
         lam, own, coef = lams[done], linear[done % len(linear)], out[done]
         if done >= started:

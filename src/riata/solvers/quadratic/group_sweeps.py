@@ -1,0 +1,217 @@
+"""Sweeps over the groups with momentum between them, for sixteen lams side by side.
+
+As in `sweeps`, they find only a move, in single precision. Each group takes a proximal step under
+the diagonal of its own block of H, shortened for the correlations within it.
+"""
+
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from riata.design import Standardized
+from riata.design.affine import Affine
+from riata.design.dense.matrix import DenseMatrix
+from riata.design.gram import ImplicitGram
+from riata.design.matrix import is_sparse
+from riata.objective.certificate import THRESHOLD_FLOOR
+from riata.objective.penalties.group_net import GroupNet
+from riata.solvers.lines import Lines
+from riata.solvers.quadratic import group_sweep_kernels as kernels
+from riata.solvers.quadratic import sweep_kernels as common
+from riata.solvers.quadratic.coordinate import MARGIN, RUNS_ALONE
+from riata.solvers.quadratic.packs import PACK, Singles, zero_packs
+from riata.solvers.quadratic.problem import Quadratic, block_of
+from riata.solvers.quadratic.sweeps import _VALUES_AT_ONCE, Columns, Request, Sweeps
+from riata.support.arrays import Floats, Indices
+from riata.support.threads import checkpoint
+
+# The share of its step that a column takes: longest / (1 + crowding·√density), and no less than
+# the shortest. A norm damps the spirals that make the lasso's shares so much shorter.
+_LONGEST, _CROWDING, _SHORTEST = 1.2, 3.0, 0.75
+# Steps are divided by the root of their group's largest eigenvalue L. Past 2/L they would diverge,
+# and L is only estimated, so they stay below this many times 1/L.
+_MOST_OVERSHOOT = 1.5
+# Dense columns have a common factor if their largest eigenvalue is this many times what their
+# shape and groups explain. Sweeps then spiral, and take five times as long.
+_COMMON_FACTOR = 2.5
+# Nanoseconds in a sweep of one output: for each dense or sparse value, coefficient and row.
+_DENSE_COST, _SPARSE_COST, _COEFFICIENT_COST, _ROW_COST = 0.5, 1.6, 6.0, 2.0
+# A tolerance looser than this only serves to tell the working set, so reaching it is not checked.
+_ROUGH = 1e-3
+
+# Newton's steps sweep the same columns many times, under changing weights.
+_ARRANGED: "WeakKeyDictionary[Affine, GroupSweeps]" = WeakKeyDictionary()
+
+
+def sweep_cost(problem: Quadratic, lams: int) -> float:
+    """Nanoseconds in a sweep, for each lam; infinite if there are no columns to sweep."""
+    block, outputs = block_of(problem.hessian)
+    if not isinstance(block, ImplicitGram):
+        return np.inf
+    matrix = block.design.matrix
+    if not (is_sparse(matrix) or isinstance(matrix, DenseMatrix)):
+        return np.inf
+    (rows, columns), each = matrix.shape, _SPARSE_COST if is_sparse(matrix) else _DENSE_COST
+    return (
+        outputs
+        * (each * matrix.stored + _COEFFICIENT_COST * columns + _ROW_COST * rows)
+        / min(lams, PACK)
+    )
+
+
+def group_sweeps(
+    problem: Quadratic, lams: Floats, tolerance: float, coefs: Floats
+) -> tuple[int, bool]:
+    """Improve `coefs` in place. Returns the sweeps used, and whether all met the tolerance."""
+    (block, outputs), penalty, spread = (
+        block_of(problem.hessian),
+        problem.penalty,
+        problem.target_spread,
+    )
+    assert isinstance(block, ImplicitGram)
+    assert isinstance(penalty, GroupNet)
+    sweeps = GroupSweeps.of(
+        block.design, block.weights, penalty.take(np.arange(penalty.size // outputs))
+    )
+    goals, shape, used = np.full(len(lams), tolerance), (len(lams), outputs, -1), 0
+    for run in range(0 if sweeps.spirals else RUNS_ALONE + 1):
+        pulls = problem.linear - problem.hessian.product(coefs)
+        if run and penalty.violations(pulls, coefs, lams, spread).max() <= tolerance:
+            return used, True
+        goals *= MARGIN
+        request = Request(penalty.net, spread, lams, goals)
+        count, done = sweeps.run(sweeps.shared, request, pulls.reshape(shape), coefs.reshape(shape))
+        used += count
+        if not done or tolerance > _ROUGH:
+            return used, done
+    return used, False
+
+
+def newton_group_sweeps(
+    design: Affine,
+    penalty: GroupNet,
+    request: Request,
+    weights: Floats,
+    pulls: Floats,
+    coefs: Floats,
+) -> tuple[int, bool]:
+    """One run for an output that ends with an intercept, under a row of `weights` for each lam."""
+    if (own := _ARRANGED.get(design)) is None:
+        columns = penalty.take(np.arange(penalty.size - 1))
+        own = _ARRANGED[design] = GroupSweeps.of(
+            design.design, design.weights, columns, reweighted=True
+        )
+    if own.spirals:
+        return 0, False
+    sweeps, count = Sweeps.weighted(own.shared.columns, weights, penalty.upper[-1] > 0), len(coefs)
+    if not penalty.upper[-1]:
+        return own.run(sweeps, request, pulls[:, None], coefs[:, None])
+    # The intercept's best move is pull/size + offsetsᵀδ, so it needs no sweeping.
+    members, offsets, start = own.layout.members, np.zeros(coefs.shape), coefs.copy()
+    offsets[:, members] = (design.design.mean * design.design.inverse)[members] - sweeps.means[
+        :, :count
+    ].T
+    outcome = own.run(sweeps, request, (pulls + offsets * pulls[:, -1:])[:, None], coefs[:, None])
+    coefs[:, -1] += pulls[:, -1] / sweeps.sizes[:count] + np.vecdot(offsets, coefs - start)
+    return outcome
+
+
+@dataclass
+class GroupSweeps:
+    """The columns of a working set, arranged once for all its runs."""
+
+    layout: kernels.Layout
+    shared: Sweeps  # under the rows' own weights
+    stiffness: Singles  # by which each diagonal is multiplied
+    spirals: bool
+
+    @classmethod
+    def of(
+        cls, design: Standardized, weights: Floats, penalty: GroupNet, reweighted: bool = False
+    ) -> "GroupSweeps":
+        """For one output's `penalty`. If `reweighted`, each run brings weights of its own."""
+        l1, l2, members, groups = penalty.arrays
+        sizes, own = np.diff(groups), l1[members]
+        thresholds = np.maximum.reduceat(own, groups[:-1])
+        scales = np.divide(thresholds.repeat(sizes), own, out=np.ones(len(own)), where=own > 0)
+        layout = kernels.Layout(members, groups, thresholds, scales, l2[members] * scales**2)
+        lines, centres = Lines.of([design.matrix], by_row=False), design.mean * design.inverse
+        roots = np.ones(len(weights)) if reweighted else np.sqrt(weights)
+        columns = _in_order(lines, roots, design.inverse, members)
+        if reweighted:
+            shared = Sweeps.weighted(columns, np.tile(weights, (PACK, 1)), bool(centres.any()))
+        else:
+            shared = Sweeps.shared(columns, centres, (design.inverse > 0).astype(np.float64))
+        within, density = (
+            _largest_eigenvalues(shared, groups),
+            np.diff(columns.starts) / columns.rows,
+        )
+        spirals = False
+        if columns.places is None:
+            explained = within.mean() * (1 + np.sqrt(len(members) / columns.rows)) ** 2
+            spirals = _largest_eigenvalues(shared, groups[[0, -1]])[0] > _COMMON_FACTOR * explained
+        within, shares = (
+            within.repeat(sizes),
+            np.maximum(_LONGEST / (1 + _CROWDING * np.sqrt(density)), _SHORTEST),
+        )
+        stiffness = np.maximum(np.sqrt(within) / shares, within / _MOST_OVERSHOOT) * scales**2
+        return cls(layout, shared, stiffness.astype(np.float32), spirals)
+
+    def run(
+        self, sweeps: Sweeps, request: Request, pulls: Floats, coefs: Floats
+    ) -> tuple[int, bool]:
+        """Move (lams, outputs, columns) in place, as `Sweeps.improve` does."""
+        (_, starts, places, values, constant), layout = sweeps.columns, self.layout
+        (count, outputs, _), lams, rows = coefs.shape, request.lams, sweeps.columns.rows
+        slope, sizes = THRESHOLD_FLOOR * request.target_spread, sweeps.sizes[:count]
+        units = np.array([slope / sizes, np.full(count, 1 / slope)])
+        table = zero_packs(len(layout.members) * outputs, kernels.COEFFICIENT_PACKS)
+        of_groups, state = (
+            zero_packs(len(layout.thresholds), kernels.GROUP_PACKS),
+            zero_packs(common.STATE_PACKS),
+        )
+        kernels.tabulate(pulls, coefs, layout, lams, units, table, of_groups)
+        state[[common.LAM, common.MOST_MOMENTUM]] = 1
+        state[[common.LAM, common.RIDGE, common.GOAL], :count] = np.minimum(
+            [lams / slope, lams / sizes, request.tolerances], common.FAR
+        )
+        curvatures = np.maximum(sweeps.diagonal, 1e-12, out=zero_packs(len(layout.members)))
+        curvatures *= self.stiffness[:, None]
+        fixed = starts, places, values, sweeps.weights, sweeps.means, constant, layout, curvatures
+        effects, last_effects = zero_packs(2, outputs, rows + 1)
+        scratch = zero_packs(2 * outputs, np.diff(layout.groups).max())
+        changing = table, of_groups, effects, last_effects, scratch, state
+
+        used, done = kernels.run(*fixed, *changing, 1)
+        first_errors = state[common._ERROR, :count].copy()
+        while used < request.most_sweeps and not done:
+            checkpoint()
+            some = min(
+                _VALUES_AT_ONCE // (outputs * (len(values) + rows)) + 1, request.most_sweeps - used
+            )
+            some, done = kernels.run(*fixed, *changing, some)
+            used += some
+        # A lam that diverged stays where it was. One that had met its goal may have drifted a
+        # little.
+        sound = state[common._ERROR, :count] <= np.maximum(2 * first_errors, request.tolerances)
+        sound &= np.isfinite(state[common.GAIN, :count])
+        kernels.add_moves(table, of_groups, layout, units[0] * sound, coefs)
+        return used, done and bool(sound.all())
+
+
+def _in_order(lines: Lines, row_scales: Floats, scales: Floats, order: Indices) -> Columns:
+    starts = np.append(0, np.cumsum(np.diff(lines.starts)[order]))
+    places = None if lines.places is None else np.empty(starts[-1], np.uint32)
+    values = np.empty(starts[-1], np.float32)
+    common.arrange(*lines, order, row_scales, scales, places, values)
+    return Columns(order, starts, places, values, row_scales.astype(np.float32))
+
+
+def _largest_eigenvalues(sweeps: Sweeps, groups: Indices) -> Floats:
+    columns = sweeps.columns
+    trials = np.random.default_rng(0).random(
+        (1, np.diff(groups).max(), PACK), np.float32
+    ) - np.float32(0.5)
+    fixed = *columns[1:4], sweeps.weights, sweeps.means, sweeps.diagonal
+    return kernels.largest_eigenvalues(*fixed, groups, trials, zero_packs(1, columns.rows))
