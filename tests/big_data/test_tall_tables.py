@@ -107,3 +107,18 @@ def test_the_engine_takes_over_if_the_steps_fail(tall, monkeypatch):
     monkeypatch.setattr(newton, "_MOST_PASSES", 0)
     assert_same_model(riata.fit(table, "flag", **options), expected, streamed=False)
     assert set(ends) == {False}
+
+
+def test_a_far_row_does_not_throw_a_log_link(tall, monkeypatch):
+    rng = np.random.default_rng(1)
+    a, b = rng.normal(size=(2, 6000))
+    y = np.exp(np.sin(2 * a) + b + a * b / 3) * rng.gamma(30, size=6000)
+    b[::1500] = -9  # Mistyped, so that no fit comes near these targets.
+    table = pl.DataFrame({"a": a, "b": b, "y": y})
+    monkeypatch.setattr(automatic, "_sample", lambda data, most: data.held.at_most(2500))
+    monkeypatch.setattr(automatic, "_LARGE", 0)
+    expected, ends = riata.fit(table, "y"), tall()
+    found = riata.fit(table, "y")
+    assert set(ends) == {True}
+    assert_allclose(found.train_error, expected.train_error, rtol=1e-3)
+    assert_allclose(found.heldout_error, expected.heldout_error, rtol=0.05)

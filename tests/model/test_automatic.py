@@ -284,3 +284,16 @@ def test_a_recoding_of_the_target_is_named(recoded):
     z, other = np.random.default_rng(0).normal(size=(2, 120))
     model = riata.fit(pl.DataFrame({"z": z, "other": other, "y": recoded(z)}), "y", degree=1)
     assert any(note.startswith("z all but gives away") for note in model.notes)
+
+
+@pytest.mark.parametrize("skewed", [False, True])
+def test_reused_hessians_change_no_answer(monkeypatch, skewed):
+    rng = np.random.default_rng(3)
+    a, b, c = rng.normal(size=(3, 500))
+    kind, y = rng.choice(["p", "q", "r"], 500), np.sin(a) + a * b / 2 + b * c / 3
+    y += (kind == "p") * c / 2 + rng.normal(size=500) / 5
+    table = pl.DataFrame({"a": a, "kind": kind, "b": b, "c": c, "y": np.exp(y) if skewed else y})
+    found = riata.fit(table, "y", folds=3).record.diagnostics.shape_errors
+    monkeypatch.setattr("riata.model.select.smooth.variances.is_steady", lambda loss: False)
+    assert found == pytest.approx(riata.fit(table, "y", folds=3).record.diagnostics.shape_errors)
+    assert "curves and pairs" + " with a log link" * skewed in found

@@ -23,9 +23,10 @@ class Cells(NamedTuple):
     def take(self, rows: slice | Indices) -> "Cells":
         return Cells(self.places[rows], self.shares[rows])
 
-    def gram(self, weights: Floats, size: int) -> Floats:
-        """Nᵀ diag(w) N."""
-        _add_gram(*self, np.ascontiguousarray(weights), gram := np.zeros((size, size)))
+    def gram(self, weights: Floats, size: int, first: int = 0) -> Floats:
+        """Nᵀ diag(w) N; or its columns from the `first` cell of some table on."""
+        gram, skipped = np.zeros((size, size - first)), np.count_nonzero(self.places[:1] < first)
+        _add_gram(*self, np.ascontiguousarray(weights), int(skipped), gram)
         return gram
 
     def times(self, values: Floats) -> Floats:
@@ -109,17 +110,22 @@ class TabledMatrix:
 
 # These kernels are handed their results, since one that allocates takes twice as long to compile.
 @kernel
-def _add_gram(places: NDArray[np.uint16], shares: Floats, weights: Floats, gram: Floats) -> None:
-    size, width = len(gram), np.uintp(places.shape[1])
+def _add_gram(
+    places: NDArray[np.uint16], shares: Floats, weights: Floats, skipped: int, gram: Floats
+) -> None:
+    size, width = gram.shape[1], np.uintp(places.shape[1])
+    first, least = np.uintp(len(gram) - size), np.uintp(skipped)
     for i in range(len(weights)):
         for a in range(width):
             cell, scaled = places[i, a], weights[i] * shares[i, a]
-            for b in range(a, width):
-                gram[cell, places[i, b]] += scaled * shares[i, b]
+            for b in range(a if a > least else least, width):
+                gram[cell, places[i, b] - first] += scaled * shares[i, b]
+    top = len(gram) - size
     for start in range(0, size, 8):  # Mirrored in strips, which read whole cache lines.
-        for second in range(min(start + 8, size)):
-            for first in range(max(start, second + 1), min(start + 8, size)):
-                gram[first, second] = gram[second, first]
+        stop = start + 8 if start + 8 < size else size
+        for column in range(stop):
+            for row in range(start if start > column else column + 1, stop):
+                gram[top + row, column] = gram[top + column, row]
 
 
 @kernel

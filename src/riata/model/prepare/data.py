@@ -163,8 +163,7 @@ class PreparedData:
 
     def is_tall_for(self, loss: Loss) -> bool:
         """Whether fits under this loss are to start from a sample's, to save passes."""
-        smooth = loss.is_likelihood and loss.sums_over_rows and not loss.quadratic
-        return smooth and self.rows >= _TALL_ROWS
+        return is_curved_likelihood(loss) and self.rows >= _TALL_ROWS
 
     def target_means(self, folds: FoldSet) -> Floats:
         """The mean of the encoded target over these folds."""
@@ -185,6 +184,11 @@ class PreparedData:
     def training_rows(self) -> TableRows:
         """The held rows that the final model learns from. Those of a hold-out table come last."""
         return self.held[: np.count_nonzero(self.held.folds <= max(self.plan.final))]
+
+
+def is_curved_likelihood(loss: Loss) -> bool:
+    """Whether it is fitted by Newton's steps, each a sum over the rows."""
+    return loss.is_likelihood and loss.sums_over_rows and not loss.quadratic
 
 
 def sample_of(matrix: Floats, rows: TableRows, target: Target, weighted: bool) -> Sample:

@@ -10,7 +10,7 @@ from riata.features.basis import check_size
 from riata.features.choice import BasisFunction
 from riata.features.expansion import Curve, Expansion
 from riata.features.local import BoundedSpline
-from riata.model.prepare.data import PreparedData
+from riata.model.prepare.data import PreparedData, is_curved_likelihood
 from riata.model.schema.variables import Number
 from riata.support.arrays import Floats
 
@@ -56,7 +56,7 @@ class Expansions:
         """Squared loss forms its moments once, whereas a likelihood goes over the rows anew."""
         loss, filled = self.data.target.objective, terms + len(slot_counts)
         many = sum(slot_counts) > max(_MANY_SLOTS, _SLOTS_PER_VALUE * filled)
-        return many and loss.is_likelihood and loss.sums_over_rows and not loss.quadratic
+        return many and is_curved_likelihood(loss)
 
     def _curve(self, place: int, kind: str | BasisFunction, size: int) -> Curve:
         number = self.data.usable.variables.numbers[place]

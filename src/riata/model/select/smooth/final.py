@@ -29,12 +29,14 @@ from riata.support.arrays import Floats
 _MOST_HELD_CELLS = 20_000_000
 # A knot is dropped if the table passes this near it anyway, as a share of the table's range.
 _ON_THE_LINE = 1e-12
+# Under a log link, a Newton step is taken on trust only if it moves no table's value this far.
+_SHORT_STEP = 2.0
 
 
 class CertifiedFit(NamedTuple):
     """`values` is (outputs, cells). `lam` is that of a typical part.
 
-    `refined` is the same fit as a start for another, if a tall table's Newton steps found it.
+    `refined` is the same fit as a start for another, if Newton's steps found it.
     """
 
     values: Floats
@@ -95,10 +97,6 @@ def certified_fit(
         standardize=False,
         solver="active_set" if loss.is_smooth and not loss.quadratic else "auto",
     )
-    if data.is_tall_for(loss) and (
-        finished := _finished(fitter, fit, samples, options, typical / weight, near)
-    ):
-        return finished
     held = not loss.sums_over_rows or (
         isinstance(data.blocks, LocalBlocks)
         and 4 * data.rows * len(layout.tables) < _MOST_HELD_CELLS
@@ -106,6 +104,10 @@ def certified_fit(
     blocks: Blocks[Sample] = (
         data.blocks.map(samples) if held else DeferredBlocks(data.blocks, samples)
     )
+    if data.is_tall_for(loss) and (
+        finished := _finished(fitter, fit, samples, blocks, options, typical / weight, near)
+    ):
+        return finished
     moments = _moments(
         blocks, layout, data.target_means(folds), int(data.fold_rows[sorted(folds)].sum())
     )
@@ -125,31 +127,42 @@ def _finished(
     fitter: ShapeFitter,
     fit: SmoothFit,
     samples: _Samples,
+    blocks: Blocks[Sample],
     options: SolveOptions,
     lam: float,
     near: float,
 ) -> CertifiedFit | None:
-    """By Newton's steps from the sample's `fit`, unless they fail."""
+    """By Newton's steps from the `fit` that was learnt, unless they fail."""
     from riata.model.select.tall.newton import LocalLoss, Passes, TallProblem, pull_spread
 
     data, folds, some = fitter.data, frozenset(samples.folds), samples(fitter.rows)
     scaling = scaling_of(some.matrix, some.row_weights() / some.row_weights().sum(), True)
-    blocks, coefs = DeferredBlocks(data.blocks, samples), fit.contrasts @ fit.coefs
+    coefs = fit.contrasts @ fit.coefs
     start = np.column_stack([coefs[:, 1:] * scaling.spread, coefs @ np.append(1, scaling.centre)])
 
-    def around(at: Floats, bent: bool) -> LocalLoss:
-        return Passes(blocks, options.loss, scaling).around([folds], at, bent)[0]
+    def around(at: Floats, bent: bool, expected: bool = False) -> LocalLoss:
+        return Passes(blocks, options.loss, scaling, expected).around([folds], at, bent)[0]
 
     penalty = options.elastic_net(scaling.spread).with_intercepts(len(coefs), True)
     spread = pull_spread(data, options.loss, folds)
     problem = TallProblem(np.eye(start.size), penalty, len(coefs), spread, options.tol / 2)
-    if (found := problem.descend(around, around(start.ravel(), True), lam, near)) is None:
-        return None
-    table = found.coefs.reshape(start.shape)
-    slopes = table[:, :-1] * scaling.inverse
-    coefs = np.column_stack([table[:, -1] - slopes @ scaling.centre, slopes])
-    fit = replace(fit, coefs=fit.contrasts.T @ coefs)
-    return CertifiedFit(coefs @ fit.layout.functions, lam, found.violation, fit)
+    local = around(start.ravel(), True, expected=True)
+
+    def descended(near: float) -> CertifiedFit | None:
+        if (found := problem.descend(around, local, lam, near)) is None:
+            return None
+        table = found.coefs.reshape(start.shape)
+        slopes = table[:, :-1] * scaling.inverse
+        coefs = np.column_stack([table[:, -1] - slopes @ scaling.centre, slopes])
+        values = fit.layout.in_cells(coefs)
+        is_safe = options.loss.classifies or np.abs(values - fit.values()).max() < _SHORT_STEP
+        if np.isnan(found.violation) and not is_safe:
+            return descended(0.0)
+        return CertifiedFit(
+            values, lam, found.violation, replace(fit, coefs=fit.contrasts.T @ coefs)
+        )
+
+    return descended(near)
 
 
 def _moments(blocks: Blocks[Sample], layout: Layout, centre: Floats, rows: int) -> Moments:

@@ -116,13 +116,14 @@ class ShapeFitter:
         groups, members = [self.members(each) for each in sets], self.members(order)
         limits, ceiling = self.limits(members), float(self.rows.y[members].max())
         judged = _InnerJudge(self, sets, splits, ceiling)
-        fits, errors = {}, {}
+        fits, errors, steady = {}, {}, None
         for linked in (False, True)[: 1 + bool(self.link)] if only is None else (only.linked,):
             loss = self.loss_of(Shape(Form.LINE, linked))
             known = None if self.data.target.is_amount else 1 / self.data.mean_count
             if not loss.sums_over_rows:  # Within folds it does sum over the sets, as it must.
                 loss = loss.on(within_folds(self.rows[np.concatenate(groups)]))
-            learner = VarianceLearner(self._rows, loss, groups, known)
+            learner = VarianceLearner(self._rows, loss, groups, known, steady)
+            steady = learner.steady
             last = Form.PAIRS if only is None else only.form
             for form, learnt in self._grow(learner, linked, last):
                 shape = Shape(form, linked)
@@ -172,10 +173,11 @@ class ShapeFitter:
         """Each form starts from the one before."""
         null, whole = learner.null_fit(CONSTANT)
 
-        def learn(fit: SmoothFit, parts: list[Part]) -> Learnt:
+        def learn(fit: SmoothFit, parts: list[Part], known: list[Floats] | None = None) -> Learnt:
             rough = (PartKind.CURVE, PartKind.PAIR)
             shares = [_FIRST_SHARE if part.kind in rough else 1.0 for part in parts]
-            found = learner.learn(fit.adding(parts, [s * whole / len(self.inputs) for s in shares]))
+            variances = [share * whole / len(self.inputs) for share in shares]
+            found = learner.learn(fit.adding(parts, variances), known)
             return found if fit is null else found.pruned(self.named_pairs or ())
 
         def of_kinds(*kinds: PartKind) -> list[Part]:
@@ -194,7 +196,7 @@ class ShapeFitter:
             if not (parts := self._new_pairs(learner, learnt, known)):
                 break
             known |= {key_of(part.table) for part in parts}
-            learnt = learn(learnt.fit, parts)
+            learnt = learn(learnt.fit, parts, learnt.hessians)
         paired = any(part.kind == PartKind.PAIR for part in learnt.fit.layout.parts)
         return found + [(Form.PAIRS, learnt)] * paired
 

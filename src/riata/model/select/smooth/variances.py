@@ -17,6 +17,7 @@ from riata.model.select.smooth.bending import Bending, bending
 from riata.model.select.smooth.layout import Layout, Locator, key_of
 from riata.model.select.smooth.local_model import LocalModel, summed
 from riata.model.select.smooth.parts import Part, PartKind
+from riata.model.select.smooth.steady import SteadyHessians, is_steady
 from riata.objective.losses import Loss
 from riata.support.arrays import Floats, Indices
 from riata.support.threads import checkpoint
@@ -86,11 +87,11 @@ class SmoothFit:
 class Learnt(NamedTuple):
     """With the training rows' scores, and the degrees of freedom that each function uses.
 
-    `by_group` has each group's loss, if it is quadratic and so holds at any fit.
+    `hessians` has each group's, if the loss is steady.
     """
 
     fit: SmoothFit
-    by_group: list[LocalModel] | None
+    hessians: list[Floats] | None
     scores: Floats
     used: Floats
 
@@ -116,16 +117,13 @@ class Learnt(NamedTuple):
             parts.append(part)
             kept.append(k)
             columns.append(own)
-        functions, models = np.concatenate(columns), self.by_group
-        if models is not None and len(functions) < len(owners):
-            models = [
-                LocalModel(m.hessian[np.ix_(functions, functions)], m.linear[functions])
-                for m in models
-            ]
+        functions, hessians = np.concatenate(columns), self.hessians
+        if hessians is not None and len(functions) < len(owners):
+            hessians = [each.take(functions, 0).take(functions, 1) for each in hessians]
         fit = replace(
             fit, layout=Layout(parts), variances=fit.variances[kept], coefs=fit.coefs[:, functions]
         )
-        return Learnt(fit, models, self.scores, self.used[functions])
+        return Learnt(fit, hessians, self.scores, self.used[functions])
 
 
 @dataclass
@@ -136,6 +134,7 @@ class VarianceLearner:
     loss: Loss
     groups: list[Indices]
     dispersion: float | None  # None: to be estimated
+    steady: SteadyHessians | None = None  # of an earlier learner with the same groups
 
     def __post_init__(self) -> None:
         self.training = np.concatenate(self.groups)
@@ -147,6 +146,8 @@ class VarianceLearner:
         )
         ends = np.cumsum([0, *map(len, self.groups)]).tolist()
         self.spans = list(map(slice, ends, ends[1:]))
+        self.steady = self.steady or SteadyHessians(self.weights, self.spans)
+        self._is_steady = is_steady(self.loss)
         self._is_unitless = self.loss.least_mean > -np.inf  # Scores are logarithms.
 
     def null_fit(self, constant: Part) -> tuple[SmoothFit, float]:
@@ -172,28 +173,36 @@ class VarianceLearner:
         )
         return fit, min(dispersion / float(curvature.mean()), 4.0 if self._is_unitless else np.inf)
 
-    def learn(self, fit: SmoothFit) -> Learnt:
-        cells = fit.layout.cells(self.rows.locator).take(self.training)
+    def learn(self, fit: SmoothFit, known: list[Floats] | None = None) -> Learnt:
+        """Any `known` Hessians are of the same fit without its last tables."""
+        layout, hessians, hessian = fit.layout, None, None
+        cells = layout.cells(self.rows.locator).take(self.training)
         scores, quadratic = cells.times(fit.values()) + self.offset, self.loss.quadratic
+        if self._is_steady and (steady := self.steady):
+            hessians = steady.extended(known, layout, cells) if known else steady.of(layout, cells)
+            hessian = [sum(hessians[1:], hessians[0])]
         for done in range(_PASSES):
             checkpoint()
-            bend, spans = self._bending(scores), self.spans if quadratic else [slice(None)]
-            models = self._expand(fit, cells, scores, bend, spans)
-            new, used = self._update(
-                fit, summed(models), bend.scatter, _UPDATES if quadratic else 2 if done < 2 else 1
-            )
+            bend, whole = self._bending(scores), [slice(None)]
+            own = hessian or self._hessians(fit, cells, bend, whole)
+            model = self._models(fit, cells, scores, own, whole)[0]
+            updates = _UPDATES if quadratic else 2 if done < 2 else 1
+            new, used = self._update(fit, model, bend.scatter, updates)
             fit, scores, gain = self._step(fit, new, cells, scores)
             if quadratic or gain < _SETTLED:
                 break
-        return Learnt(fit, models if quadratic else None, scores, used)
+        return Learnt(fit, hessians, scores, used)
 
     def by_group(self, learnt: Learnt) -> tuple[list[LocalModel], Callable[[SmoothFit], SmoothFit]]:
         """Each group's loss; and what refits to them all, given the fit with other variances."""
-        if (models := learnt.by_group) is not None:
-            return models, partial(SmoothFit.refitted, local=summed(models))
         cells = learnt.fit.layout.cells(self.rows.locator).take(self.training)
         scores = cells.times(learnt.fit.values()) + self.offset
-        around = self._expand(learnt.fit, cells, scores, self._bending(scores), self.spans)
+        hessians = learnt.hessians or self._hessians(
+            learnt.fit, cells, self._bending(scores), self.spans
+        )
+        around = self._models(learnt.fit, cells, scores, hessians, self.spans)
+        if self.loss.quadratic:
+            return around, partial(SmoothFit.refitted, local=summed(around))
         return around, lambda fit: self._step(fit, fit.refitted(summed(around)), cells, scores)[0]
 
     def pulls(self, scores: Floats) -> Floats:
@@ -202,27 +211,37 @@ class VarianceLearner:
     def _bending(self, scores: Floats) -> Bending:
         return bending(self.loss, self.targets, scores, self.weights)
 
-    def _expand(
-        self, fit: SmoothFit, cells: Cells, scores: Floats, bend: Bending, spans: list[slice]
-    ) -> list[LocalModel]:
-        layout, contrasts = fit.layout, fit.contrasts
-        count, size, sides = len(layout.owners), layout.size, contrasts.shape[1]
-        pulls = contrasts.T @ self.pulls(scores)
+    def _hessians(
+        self, fit: SmoothFit, cells: Cells, bend: Bending, spans: list[slice]
+    ) -> list[Floats]:
+        layout, contrasts, found = fit.layout, fit.contrasts, []
+        count, sides = len(layout.owners), contrasts.shape[1]
         times = bend.curvature.product(self.weights)
         curvatures = [
-            contrasts.T @ times(np.repeat(side[:, None], scores.shape[1], 1))
+            contrasts.T @ times(np.repeat(side[:, None], len(self.weights), 1))
             for side in contrasts.T
         ]
-        found = []
         for span in spans:
             own, hessian = cells.take(span), np.empty((sides, count, sides, count))
             for a in range(sides):
                 for b in range(a + 1):
-                    block = layout.among_functions(own.gram(curvatures[a][b, span], size))
+                    block = layout.among_functions(own.gram(curvatures[a][b, span], layout.size))
                     hessian[a, :, b] = hessian[b, :, a] = block
-            flat = hessian.reshape(sides * count, -1)
-            pull = layout.in_functions(own.correlate(pulls[:, span], size).T).T
-            found.append(LocalModel(flat, flat @ fit.coefs.ravel() + pull.ravel()))
+            found.append(hessian.reshape(sides * count, -1))
+        return found
+
+    def _models(
+        self,
+        fit: SmoothFit,
+        cells: Cells,
+        scores: Floats,
+        hessians: list[Floats],
+        spans: list[slice],
+    ) -> list[LocalModel]:
+        layout, pulls, found = fit.layout, fit.contrasts.T @ self.pulls(scores), []
+        for span, hessian in zip(spans, hessians, strict=True):
+            pull = layout.in_functions(cells.take(span).correlate(pulls[:, span], layout.size).T).T
+            found.append(LocalModel(hessian, hessian @ fit.coefs.ravel() + pull.ravel()))
         return found
 
     def _update(

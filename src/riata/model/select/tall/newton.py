@@ -3,7 +3,6 @@
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +28,8 @@ _LIFT = 1e-12
 _LONGEST_LEAP = 3.0
 # A rise of the objective by this share is rounding.
 _NOISE = 1e-12
+# The start may have other gaps' fills or rare levels, so a first step may lose this much to it.
+_SLACK = 0.01
 
 
 class LocalLoss(NamedTuple):
@@ -55,36 +56,48 @@ class LocalLoss(NamedTuple):
 
 @dataclass(frozen=True)
 class Passes:
-    """Coefficients are each output's standardized ones, followed by its intercept."""
+    """Coefficients are each output's standardized ones, followed by its intercept.
+
+    An `expected` Hessian is that for targets at their means, which no odd target can flatten.
+    """
 
     blocks: Blocks[Sample]
     loss: Loss
     scaling: Scaling
+    expected: bool = False
 
     def around(self, sets: Sequence[FoldSet], at: Floats, bent: bool) -> list[LocalLoss]:
         """One pass, for each set of folds. Unless `bent`, the Hessians are left empty."""
-        task = partial(_of_block, self.loss, self.scaling, sets, at, bent)
+        task = _Expander(self.loss, self.scaling, sets, at, bent, self.expected)
         return self.blocks.reduce(task, _merge_each)
 
 
-def _of_block(
-    loss: Loss, scaling: Scaling, sets: Sequence[FoldSet], at: Floats, bent: bool, sample: Sample
-) -> list[LocalLoss]:
-    assert sample.folds is not None
-    found = []
-    for folds in sets:
-        rows = np.flatnonzero(np.isin(sample.folds, list(folds)))
-        if not len(rows):
-            hessian = np.zeros((len(at), len(at)) if bent else 0)
-            found.append(LocalLoss(at, 0.0, 0.0, np.zeros(len(at)), hessian))
-            continue
-        own = sample if len(rows) == len(sample.folds) else sample.take(rows)
-        likelihood = Likelihood.of(LocalBlocks([own]), loss, scaling, own.targets.shape[1], 1.0)
-        pulls, losses, hessian = likelihood.evaluate(
-            at[None], losses=True, hessian_at=0 if bent else None
-        )
-        found.append(LocalLoss(at, own.row_weights().sum(), losses[0], pulls[0], hessian))
-    return found
+@dataclass(frozen=True)
+class _Expander:
+    loss: Loss
+    scaling: Scaling
+    sets: Sequence[FoldSet]
+    at: Floats
+    bent: bool
+    expected: bool
+
+    def __call__(self, sample: Sample) -> list[LocalLoss]:
+        assert sample.folds is not None
+        members = (np.flatnonzero(np.isin(sample.folds, list(folds))) for folds in self.sets)
+        whole = len(sample.folds)
+        return [self._of(sample if len(rows) == whole else sample.take(rows)) for rows in members]
+
+    def _of(self, sample: Sample) -> LocalLoss:
+        at, (rows, outputs) = self.at, sample.targets.shape
+        if not rows:
+            hessian = np.zeros((len(at), len(at)) if self.bent else 0)
+            return LocalLoss(at, 0.0, 0.0, np.zeros(len(at)), hessian)
+        likelihood = Likelihood.of(LocalBlocks([sample]), self.loss, self.scaling, outputs, 1.0)
+        observed = 0 if self.bent and not self.expected else None
+        pulls, losses, hessian = likelihood.evaluate(at[None], losses=True, hessian_at=observed)
+        if self.bent and self.expected:
+            hessian = likelihood.information(at[None])
+        return LocalLoss(at, sample.row_weights().sum(), losses[0], pulls[0], hessian)
 
 
 def _merge_each(left: list[LocalLoss], right: list[LocalLoss]) -> list[LocalLoss]:
@@ -141,7 +154,11 @@ class TallProblem:
 
         Each call of `around` is a pass. None if the steps do not converge.
         """
-        lams, last, least, error, bent = np.array([lam]), None, np.inf, np.inf, False
+        lams, error, bent = np.array([lam]), np.inf, False
+        last = local.at
+        if not np.array_equal(self.basis, np.eye(len(last))):
+            last = np.asarray(np.linalg.lstsq(self.basis, last)[0], dtype=np.float64)
+        least = (1 + _SLACK) * local.loss / local.weight + self.penalty.value(lams, last[None])[0]
         coefs = self.solved(local, lams)[0]
         for _ in range(_MOST_PASSES):
             step = self.basis @ coefs - local.at
@@ -150,8 +167,6 @@ class TallProblem:
             trial = around(self.basis @ coefs, bent)
             value = float(trial.loss / trial.weight + self.penalty.value(lams, coefs[None])[0])
             if not value <= least * (1 + _NOISE):
-                if last is None:
-                    return None
                 coefs, bent = (coefs + last) / 2, True
                 continue
             pulls = (trial.pull @ self.basis / trial.weight)[None]
