@@ -38,6 +38,7 @@ def _parser():
     option("--patience", type=float, default=1.0, help="multiplies the caps on the peers")
     option = parsers[publish].add_argument
     option("--page", type=Path, help=f"replace what follows {_START.strip()} in this page")
+    option("--table", type=Path, help="write every workload's figures to this CSV file")
     option("--chart", type=Path, help="draw the chart to this file")
     return parser
 
@@ -94,6 +95,8 @@ def publish(arguments):
         arguments.page.write_text(f"{before}{_START}\n{tables}\n{_END}{rest.partition(_END)[2]}")
     else:
         print(tables)
+    if arguments.table:
+        report.spreadsheet(rows, arguments.table)
     if arguments.chart:
         report.chart(rows, arguments.chart)
 

@@ -139,7 +139,7 @@ class Real:
     """
 
     file: str
-    outcome: str = ""
+    outcome: str | tuple = ""  # or several
     ignore: tuple = ()
     degree: int = 1
     event: str = ""  # If given, the outcome is a time to this.
@@ -171,9 +171,10 @@ class Real:
         if ".svmlight" in self.file:
             return datasets.load_svmlight_file(file)
         table = pl.read_csv(file, infer_schema_length=None).drop(self.ignore)
-        outcomes = [self.outcome, self.event] if self.event else self.outcome
+        outcomes = (self.outcome, self.event) if self.event else self.outcome
+        outcomes = outcomes if isinstance(outcomes, str) else list(outcomes)
         y, table = table[outcomes], table.drop(outcomes)
-        if not self.event and y.dtype == pl.String:
+        if isinstance(outcomes, str) and y.dtype == pl.String:
             y = y.rank("dense")
         if text := [name for name, kind in table.schema.items() if kind == pl.String]:
             table = table.to_dummies(text)

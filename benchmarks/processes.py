@@ -53,6 +53,7 @@ class Timing:
     seconds: float = nan
     memory: float = nan
     violation: float = nan
+    one_core: float = nan  # Riata's seconds when it is held to one
     excess: float = nan
     tolerance: float | None = None
     note: str = ""

@@ -1,11 +1,17 @@
-"""Ratios and verdicts from the stored rows, as lines, Markdown tables and a chart."""
+"""Ratios and verdicts from the stored rows, as lines, a page, a spreadsheet and a chart."""
 
+import csv
 import math
 from dataclasses import dataclass
 from statistics import geometric_mean
 
 from benchmarks.runner import ACCURACY
 from benchmarks.workloads import MEANS, SUITES, WORKLOADS
+
+# These are the cost of touching the data, and not rivals.
+_YARDSTICKS = ("numpy", "read+gram", "predict")
+# Work that is over in fewer seconds than this has no use for a second core.
+_LONG = 0.02
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,10 @@ class Result:
         self.equal = _fastest(row.get("equal", {}), self.ours["seconds"], ACCURACY)
         self.tightened = _fastest(row.get("equal", {}), self.ours["seconds"]) is not None
 
+    @property
+    def has_rival(self):
+        return bool(self.ratio) and self.ratio.peer not in _YARDSTICKS
+
     def checks(self):
         """Each target in words, and whether it is met; None where it was not measured."""
         workload, ours = self.workload, self.ours
@@ -95,6 +105,7 @@ class Result:
             cells |= {
                 "Shape": " × ".join(f"{size:,}" for size in self.row.get("shape", ())),
                 "Riata": _duration(ours["seconds"]),
+                "One core": "" if math.isnan(alone := ours["one_core"]) else _duration(alone),
                 "Excess": _small(ours["excess"]),
                 "Certificate": _small(ours["violation"]),
                 "Extra MB": "" if math.isnan(ours["memory"]) else f"{ours['memory'] / 1e6:,.0f}",
@@ -107,7 +118,14 @@ class Result:
 
     def lines(self):
         cells = self.cells()
-        shown = ("Excess", "Certificate", "Extra MB", "At defaults", "At equal accuracy")
+        shown = (
+            "One core",
+            "Excess",
+            "Certificate",
+            "Extra MB",
+            "At defaults",
+            "At equal accuracy",
+        )
         figures = "  ".join(
             f"{name[0].lower()}{name[1:]} {cells[name]}" for name in shown if cells.get(name)
         )
@@ -171,23 +189,54 @@ def table(records):
 
 
 def markdown(rows):
-    parts = [table(overall)] if (overall := list(summary(rows))) else []
+    """For a reader: each kind of work, every loss to a peer, and the commands."""
+    found, kinds = results(rows), []
     for suite, title in SUITES.items():
-        found = [result for result in results(rows) if result.workload.suite == suite]
-        found.sort(key=lambda result: result.ratio.value if result.ratio else math.inf)
-        if found:
-            parts += [f"### {title}", table([result.cells() for result in found])]
-        if len(ratios := [result.ratio for result in found if result.ratio]) > 1:
-            parts.append(f"Geometric mean at defaults: {_mean(ratios)}.")
+        if own := [r for r in found if r.workload.suite == suite and r.has_rival]:
+            ratios = sorted((result.ratio for result in own), key=lambda ratio: ratio.value)
+            equal = [result.equal for result in own if result.equal]
+            gains = [
+                r.ours["one_core"] / r.ours["seconds"] for r in own if r.ours["one_core"] > _LONG
+            ]
+            kinds.append(
+                {
+                    "Work": title,
+                    "Workloads": str(len(own)),
+                    "Speed-up": str(_mean(ratios)),
+                    "Least": str(ratios[0]),
+                    "At equal accuracy": str(_mean(equal)) if equal else "",
+                    "Second core": f"{geometric_mean(gains):.1f}×" if gains else "",
+                }
+            )
+    slower = [r for r in found if r.has_rival and r.ratio.value < 1 and not r.ratio.bound]
+    slower.sort(key=lambda result: result.ratio.value)
+    commands = [result for result in found if result.workload.commands]
+    shown = ["Workload", "Riata", "One core", "Fastest peer", "At defaults"]
+    parts = [table(kinds)] if kinds else []
+    for title, own, names in (
+        ("Where a peer is faster", slower, [*shown[:1], "Shape", *shown[1:], "At equal accuracy"]),
+        ("Whole commands", commands, [*shown, "Extra MB"]),
+    ):
+        if records := [{name: r.cells().get(name, "") for name in names} for r in own]:
+            parts += [f"### {title}", table(records)]
     return "\n\n".join(parts) + "\n"
+
+
+def spreadsheet(rows, file):
+    """Every workload's figures."""
+    records = [result.cells() for result in results(rows)]
+    names = [name for name in max(records, key=len) if name not in ("Target", "Verdict")]
+    with file.open("w", newline="", encoding="utf-8") as output:
+        writer = csv.DictWriter(output, names, extrasaction="ignore", lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(records)
 
 
 def chart(rows, file):
     """One dot for each comparison with a peer, wins and losses alike."""
     from matplotlib.figure import Figure
 
-    floors = ("numpy", "read+gram")  # These are the cost of touching the data, not rivals.
-    compared = [r for r in results(rows) if r.ratio and r.ratio.peer not in floors]
+    compared = [result for result in results(rows) if result.has_rival]
     groups = {
         title: ratios
         for suite, title in SUITES.items()

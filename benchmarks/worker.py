@@ -62,16 +62,35 @@ def _run_warm(peer, call):
     return _run_watched(call)
 
 
+def _repeated(call, times):
+    """The best time, after as many further runs as are cheap."""
+    while sum(times) < _REPEAT_SECONDS or (len(times) < 3 and sum(times) < 1):
+        times.append(_run_once(call)[0])
+    return min(times)
+
+
+def _on_one_core(call):
+    """Riata, and any command that it starts, take their cores from this thread's (Linux only)."""
+    if not hasattr(os, "sched_setaffinity"):
+        return nan
+    from threadpoolctl import threadpool_limits  # The peers' environments may lack it.
+
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        with threadpool_limits(1):
+            return _repeated(call, [])
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
 def measure(peer, problem, tolerance, repeat, warm_up):
     task = getattr(peer, problem.task)
     call, read = task(problem, tolerance) if tolerance else task(problem)
     say("started", os.getpid())
     seconds, result, memory = _run_warm(peer, call) if warm_up else _run_watched(call)
     say("finished")
-    times, spent = [seconds], seconds
-    while repeat and (spent < _REPEAT_SECONDS or (len(times) < 3 and spent < 1)):
-        times.append(_run_once(call)[0])
-        spent += times[-1]
+    seconds = _repeated(call, [seconds]) if repeat else seconds
     if problem.task == "command":
         unit = 1 if sys.platform == "darwin" else 1024
         memory = unit * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
@@ -79,7 +98,9 @@ def measure(peer, problem, tolerance, repeat, warm_up):
     if isinstance(answer, Answer):
         answer.write(problem.folder)
         answer = answer.violation
-    say("timed", min(times), memory, answer)
+    del result
+    alone = _on_one_core(call) if repeat and problem.contender == "riata" else nan
+    say("timed", seconds, memory, answer, alone)
 
 
 def attempt(function, *arguments):

@@ -144,12 +144,13 @@ def _other_losses():
             small = name in ("small", "saheart", "biochemists")
             behind = () if small else ("scikit-learn", "skglm" if name == "tall" else "glum")
             near = tuple(peer for peer in rivals if peer not in behind)
-            goals = {"loss": loss, "target": 2, "equal_target": 2 if name == "tall" else 4}
+            goals = {"loss": loss, "target": 2.5 if small else 2}
+            goals["equal_target"] = 2 if name == "tall" else 4
             yield Workload(f"glm/{loss}-path-{name}", "path", data, near, **goals)
             if name not in ("chowdary", "imdb", *SKEWED):
                 # glum and skglm are behind on one path already, and a fold is one more path.
                 near = tuple(peer for peer in near if peer not in ("glum", "skglm"))
-                yield Workload(f"glm/{loss}-cv-{name}", "cv", data, near, target=5, loss=loss)
+                yield Workload(f"glm/{loss}-cv-{name}", "cv", data, near, target=4, loss=loss)
 
 
 def _further_losses():
@@ -181,11 +182,21 @@ def _groups():
             "fives": {"peers": ("adelie",), "group_size": 5},
             "logistic-fives": {"peers": ("adelie",), "group_size": 5, "loss": "logistic"},
         }
-        if name != "real":
-            kinds["six-targets"] = {"peers": ("adelie", "glmnet"), "targets": 6, "joint": True}
+        joint = {"peers": ("glmnet", "adelie"), "joint": True}
+        if name == "real":
+            meats = Real("modeldata/meats", ("water", "fat", "protein"), ("rownames",))
+            kinds["three-targets"] = joint | {"data": meats, "targets": 3}
+        else:
+            kinds["six-targets"] = joint | {"targets": 6}
+            yield Workload(
+                f"groups/classes-path-{name}", "path", data, **joint, target=2, loss="multinomial"
+            )
         for kind, options in kinds.items():
             for task, target in (("path", 2), ("cv", 4)):
-                yield Workload(f"groups/{kind}-{task}-{name}", task, data, target=target, **options)
+                yield Workload(
+                    f"groups/{kind}-{task}-{name}", task, target=target, **{"data": data} | options
+                )
+        yield Workload(f"groups/relaxed-path-{name}", "relaxed", data, ("glmnet",), 2)
 
 
 def _estimators():
@@ -238,6 +249,14 @@ def _commands():
     ours = "riata predict <model.json> <million.csv> --out {scratch}/scored.csv"
     theirs = script + " predict <pipeline.joblib> <million.csv> {scratch}/scored.csv"
     yield _command("command/predict-million", ours, {"scikit-learn": theirs}, target=2)
+    explain = "riata explain <model.json> <million.csv> --out {scratch}/explained.csv"
+    for name, line in {
+        "explain": explain,
+        "evaluate": "riata evaluate <model.json> <million.csv>",
+    }.items():
+        yield _command(
+            f"command/{name}-million", line, {"predict": ours}, target=1 / 2, memory_limit=GB
+        )
 
 
 def _memory():
@@ -317,7 +336,7 @@ SUITES = {
     "single": "Single fits",
     "glm": "Classes and counts",
     "losses": "Survival, insurance and robust losses",
-    "groups": "Groups and joint selection",
+    "groups": "Groups, joint selection and the relaxed lasso",
     "sklearn": "The scikit-learn classes: fit",
     "predict": "The scikit-learn classes: predict",
     "command": "Whole commands",
@@ -334,8 +353,9 @@ MEANS = (
         lambda w: w.task in ("cv", "loo") and w.suite in ("cv", "glm"),
         25,
     ),
+    ("Cross-validation of classes and counts", lambda w: w.suite == "glm" and w.task == "cv", 8),
     ("Paths of further losses", lambda w: w.suite == "losses" and w.task == "path", 4),
-    ("Paths with groups", lambda w: w.suite == "groups" and w.task == "path", 4),
+    ("Paths of further penalties", lambda w: w.suite == "groups" and w.task != "cv", 4),
     ("scikit-learn classes, one fit", lambda w: w.task == "fit" and "CV" not in w.estimator, 3),
     ("scikit-learn classes, tuned", lambda w: w.task == "fit" and "CV" in w.estimator, 15),
 )

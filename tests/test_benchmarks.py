@@ -2,6 +2,7 @@
 
 import math
 import subprocess
+import sys
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -64,6 +65,7 @@ def test_a_run_scores_both_sides_and_survives_a_failure(monkeypatch, tmp_path):
     assert [absent["riata"]["status"], failed["riata"]["status"]] == ["absent", "failed"]
     assert row["riata"]["excess"] < 1e-9
     assert row["riata"]["violation"] < 1e-6
+    assert row["riata"]["one_core"] > 0 or sys.platform != "linux"
     assert row["equal"]["scikit-learn"]["excess"] <= 1e-6 < row["peers"]["scikit-learn"]["excess"]
 
 
@@ -90,20 +92,28 @@ def test_a_peer_that_is_behind_at_defaults_can_lead_at_equal_accuracy():
     assert result.verdict() == "missed 3×"
 
 
-def test_tables_put_the_worst_first_and_an_uncertified_fit_misses(tmp_path):
+def test_verdicts_are_for_the_run_and_figures_for_the_reader(tmp_path):
     def row(peer_seconds, violation):
         peers = {"glmnet": asdict(Timing("timed", peer_seconds))}
-        return {"riata": asdict(Timing("timed", 1.0, violation=violation)), "peers": peers}
+        ours = Timing("timed", 1.0, violation=violation, one_core=1.5)
+        return {"riata": asdict(ours), "peers": peers}
 
     rows = {"lasso/diabetes": row(32.0, 1e-3), "lasso/ames": row(0.5, 0), "lasso/wide": row(4.0, 0)}
+    assert {result.workload.name: result.verdict() for result in report.results(rows)} == {
+        "lasso/ames": "missed 2×",
+        "lasso/wide": "met without adelie, scikit-learn, celer, skglm",
+        "lasso/diabetes": "missed exact",
+    }
+    assert list(next(report.summary(rows)).values())[1:] == ["geometric mean 4×", "8×", "missed"]
     page = report.markdown(rows)
-    lines = [line.strip("| ").split(" | ") for line in page.splitlines() if "lasso/" in line]
-    assert [(cells[0], cells[-1]) for cells in lines] == [
-        ("lasso/ames", "missed 2×"),
-        ("lasso/wide", "met without adelie, scikit-learn, celer, skglm"),
-        ("lasso/diabetes", "missed exact"),
+    assert "| Lasso paths | 3 | 4× | 0.5× | 1.5× |" in page
+    assert [line for line in page.splitlines() if "lasso/" in line] == [
+        "| lasso/ames | 1 s | 1.5 s | glmnet 500 ms | 0.5× |"
     ]
-    assert "geometric mean 4× | 8× | missed" in page
+    report.spreadsheet(rows, tmp_path / "figures.csv")
+    figures = (tmp_path / "figures.csv").read_text(encoding="utf-8")
+    assert len(figures.splitlines()) == 4
+    assert "missed" not in page + figures
     report.chart(rows, tmp_path / "chart.png")
     assert (tmp_path / "chart.png").read_bytes().startswith(b"\x89PNG")
 

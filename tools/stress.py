@@ -15,6 +15,8 @@ import riata
 from riata.engine.fitters.unpenalized import SeparationError
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from group_optimality import group_violation
+from group_problems import random_problem
 from optimality import violation
 from problems import awkward_problem
 
@@ -28,6 +30,7 @@ ROTA = [
     *[(loss, "auto") for loss in LOSSES[1:]] * 10,
     *[(loss, "radius") for loss in SMOOTH],
     *[(loss, solver) for loss in SMOOTH[1:] for solver in ("active_set", "coordinate", "gradient")],
+    *[("any", "groups")] * 14,
     *[(loss, "sgd") for loss in (*LOSSES[:4], "shares")],
 ]
 SHARES_OF_TOP = (0, 1e-6, 1e-4, 1e-2, 0.1, 0.5, 1, 2)
@@ -69,16 +72,26 @@ def fit(seed, loss, solver):
     return X, y, options, riata.solve(X, y, lam, solver=solver, **limits, **options)
 
 
+def fit_groups(seed):
+    """A few lams, coarse or fine, so that every method for groups has its turn."""
+    X, y, options = random_problem(seed, ((60, 8), (150, 25), (30, 60), (40, 700), (90, 1200)))
+    rng = np.random.default_rng([seed, 1])
+    top = riata.path(X, y, max_terms=30, **options).lams[0]
+    lams = top * np.geomspace(0.9, rng.choice([0.1, 1e-2, 1e-3]), rng.choice([2, 6, 30]))
+    return X, y, options, riata.path(X, y, lams, **options)[rng.choice([-2, -1])]
+
+
 def outcome(seed, loss, solver):
+    grouped = solver == "groups"
     try:
-        X, y, options, solution = fit(seed, loss, solver)
+        X, y, options, solution = fit_groups(seed) if grouped else fit(seed, loss, solver)
     except SeparationError:
         return "separable"
     except Exception as error:
         return f"CRASH {error!r}"
     if not solution.converged:
         return "warned"
-    found = violation(X, y, solution, **options)
+    found = (group_violation if grouped else violation)(X, y, solution, **options)
     return "certified" if found <= TOLERANCE else f"WRONG {found:.2g}"
 
 
@@ -93,7 +106,7 @@ def main(first=0, stop=100_000):
         if seed - first >= 20 * len(ROTA):  # By then everything has been compiled.
             slowest = max(slowest, (time.process_time() - start, seed))
         tally[solver, result.split()[0]] += 1
-        if result[0].isupper() or (result == "warned" and solver == "auto"):
+        if result[0].isupper() or (result == "warned" and solver in ("auto", "groups")):
             print(seed, loss, solver, result, flush=True)
     for (solver, result), count in sorted(tally.items()):
         print(f"{solver:12}{result:12}{count:8,}")

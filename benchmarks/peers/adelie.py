@@ -19,8 +19,11 @@ def _inputs(problem):
     if problem.loss == "cox":
         loss = adelie.glm.cox(np.zeros(len(y)), *y.T.copy(), weights=weights, tie_method="breslow")
         options["intercept"] = False
-    elif problem.joint:  # It averages the loss over the targets.
-        loss = adelie.glm.multigaussian(y, weights=weights)
+    elif problem.joint:  # It averages the loss over the targets or classes.
+        family = adelie.glm.multigaussian
+        if problem.loss == "multinomial":
+            family, y = adelie.glm.multinomial, np.eye(int(y.max()) + 1)[y.astype(int)]
+        loss = family(y, weights=weights)
         options["penalty"] = np.full(problem.columns, 1 / y.shape[1])
     else:
         loss = getattr(adelie.glm, _FAMILIES[problem.loss])(y, weights=weights)

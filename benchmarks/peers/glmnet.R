@@ -56,21 +56,24 @@ timed_call <- function(problem, tolerance) {
     gamma = Gamma("log"), cox = "cox"
   )
   if (problem$loss == "cox") y <- survival::Surv(y[c(TRUE, FALSE)], y[c(FALSE, TRUE)])
-  if (as.logical(problem$joint)) {
+  if (as.logical(problem$joint) && problem$loss == "squared") {
     families$squared <- "mgaussian"
     y <- matrix(y, nrow = problem$rows, byrow = TRUE)
   }
   control <- if (tolerance > 0) list(thresh = tolerance, maxit = 1e9) else list()
   fit <- function(solver, ...) {
-    solver(problem$x, y,
+    # By name and with plain values, since a relaxed fit evaluates its own call again.
+    do.call(solver, list(quote(problem$x), quote(y),
       family = families[[problem$loss]], weights = problem$weights, intercept = intercept,
       lambda = problem$lams * stretch, alpha = problem$l1_ratio / stretch, standardize = FALSE,
-      lower.limits = problem$lower, upper.limits = problem$upper, control = control, ...
-    )
+      lower.limits = problem$lower, upper.limits = problem$upper, control = control,
+      type.multinomial = if (as.logical(problem$joint)) "grouped" else "ungrouped", ...
+    ))
   }
-  if (problem$task == "path") return(function() fit(glmnet))
+  if (problem$task == "path") return(function() fit("glmnet"))
+  if (problem$task == "relaxed") return(function() fit("glmnet", relax = TRUE))
   parallel <- has_cores && prod(dim(problem$x)) >= 1e5
-  function() fit(cv.glmnet, foldid = problem$folds + 1, parallel = parallel)$glmnet.fit
+  function() fit("cv.glmnet", foldid = problem$folds + 1, parallel = parallel)$glmnet.fit
 }
 
 write_answer <- function(folder, fit, count) {

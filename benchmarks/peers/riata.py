@@ -48,6 +48,12 @@ def path(problem):
     return _call(riata.path, problem, lams=problem.lams), _read_path
 
 
+def relaxed(problem):
+    """A refit minimizes no one objective, so it is certified but not scored."""
+    call = _call(riata.path, problem, lams=problem.lams, relax=0.0)
+    return call, lambda fits: np.max(fits.violations)
+
+
 def cv(problem):
     call = _call(riata.cross_validate, problem, lams=problem.lams, folds=problem.folds)
     return call, lambda validation: _read_path(validation.path)
