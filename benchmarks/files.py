@@ -58,6 +58,53 @@ def _parquet(file, rows):
             writer.write_table(pa.table([*X, y], schema=schema))
 
 
+def _write(table, file):
+    table.write_csv(file) if file.suffix == ".csv" else table.write_parquet(file)
+
+
+def _numbers(rows, columns, seed):
+    """Rounded, as measurements are; and the generator that drew them."""
+    import polars as pl
+
+    random = np.random.default_rng([seed, rows, columns])
+    X = random.standard_normal((rows, columns)).round(3)
+    return X, pl.DataFrame(X, [f"x{j}" for j in range(columns)]), random
+
+
+def _labels(prefix, numbers):
+    import polars as pl
+
+    return prefix + pl.Series(numbers).cast(str)
+
+
+def _classes(file, rows, classes):
+    X, table, random = _numbers(rows, 10, classes)
+    scores = 0.7 * X @ random.standard_normal((10, classes)) + random.gumbel(size=(rows, classes))
+    _write(table.with_columns(y=_labels("class ", scores.argmax(axis=1))), file)
+
+
+def _levels(file, rows, levels):
+    X, table, random = _numbers(rows, 5, levels)
+    zone = random.integers(levels, size=rows)
+    y = X[:, 0] + random.standard_normal(levels)[zone] + random.standard_normal(rows)
+    _write(table.with_columns(zone=_labels("zone ", zone), y=y), file)
+
+
+def _two_classes(file, rows):
+    """Five million rows take about 100 MB."""
+    X, table, random = _numbers(rows, 8, 2)
+    scores = X @ np.linspace(-1, 1, 8) + random.logistic(size=rows)
+    _write(table.with_columns(y=_labels("class ", (scores > 0).astype(np.int8))), file)
+
+
+def _visits(file, rows):
+    """The same 5,000 sites however many rows there are, and a new time in each row."""
+    X, table, random = _numbers(rows, 8, 0)
+    y = X @ np.linspace(-1, 1, 8) + random.standard_normal(rows)
+    site = _labels("site ", random.integers(5000, size=rows))
+    _write(table.with_columns(site=site, t=random.random(rows).cumsum(), y=y.round(3)), file)
+
+
 def _genotypes(file, scale):
     """Counts of 0, 1 or 2, stored column by column as genotypes are."""
     shape = round(2000 * scale**0.5), round(1_000_000 * scale)
@@ -77,6 +124,13 @@ _MAKERS = {
     "big.parquet": lambda file, scale: _parquet(file, round(20_000_000 * scale)),
     "tenth.parquet": lambda file, scale: _parquet(file, round(2_000_000 * scale)),
     "genotypes.npy": _genotypes,
+    "4-classes.csv": lambda file, scale: _classes(file, 3000, 4),
+    "50-classes.csv": lambda file, scale: _classes(file, max(round(5000 * scale), 1500), 50),
+    "300-levels.csv": lambda file, scale: _levels(file, max(round(20_000 * scale), 2000), 300),
+    "1000-levels.csv": lambda file, scale: _levels(file, max(round(20_000 * scale), 2000), 1000),
+    "two-classes.parquet": lambda file, scale: _two_classes(file, round(5_000_000 * scale)),
+    "visits.parquet": lambda file, scale: _visits(file, round(4_000_000 * scale)),
+    "more-visits.parquet": lambda file, scale: _visits(file, round(12_000_000 * scale)),
 }
 
 

@@ -4,7 +4,6 @@ import os
 import warnings
 from typing import Any
 
-from riata.model.judge.out_of_fold import out_of_fold
 from riata.model.judge.stage import judge
 from riata.model.model import Model
 from riata.model.options import FitOptions
@@ -14,7 +13,6 @@ from riata.model.read.stage import read
 from riata.model.schema.file import read_record
 from riata.model.select.stage import select
 from riata.model.use.batches import as_csv, as_frame
-from riata.model.use.refit import changes, options_like
 from riata.support.errors import ConvergenceWarning, InputError
 from riata.support.files import PathName, atomic_write, check_output
 from riata.support.forks import check_polars_runs
@@ -88,6 +86,8 @@ def fit(
         like.record if isinstance(like, Model) else None if like is None else read_record(like)
     )
     if earlier is not None:
+        from riata.model.use.refit import options_like
+
         given = options_like(earlier, given)
         target = earlier.target.name if target is None else target
     if target is None:
@@ -106,7 +106,11 @@ def fit(
         selection = select(prepared, chosen)
         record, remedy = judge(selection, chosen)
     model = Model(record, chosen.basis if callable(chosen.basis) else None, inputs, remedy)
-    model.changes = [] if earlier is None else changes(earlier, record)
+    model.changes = []
+    if earlier is not None:
+        from riata.model.use.refit import changes
+
+        model.changes = changes(earlier, record)
     if not record.estimate.converged:
         message = (
             f"The fit did not converge: its violation is {model.violation:.2g}. The terms are too "
@@ -114,6 +118,8 @@ def fit(
         )
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     if chosen.out_of_fold:
+        from riata.model.judge.out_of_fold import out_of_fold
+
         model.out_of_fold = as_frame([held_out := out_of_fold(selection)], data)
         if not isinstance(chosen.out_of_fold, bool):
             with atomic_write(chosen.out_of_fold) as file:

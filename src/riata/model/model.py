@@ -20,7 +20,6 @@ from riata.model.schema.file import (
 from riata.model.schema.record import Record, as_builtins
 from riata.model.use import bands
 from riata.model.use.batches import NewRows, OnNote, as_csv, as_frame
-from riata.model.use.explanation import Explainer
 from riata.model.use.survival import Times, survival_tables
 from riata.support.arrays import Floats
 from riata.support.errors import InputError
@@ -118,6 +117,8 @@ class Model(Figures):
         of each row's prediction.
         """
         rows = NewRows.of(data, reading, keep, on_note, "label")
+        from riata.model.use.explanation import Explainer
+
         return as_frame(Explainer(self._scorer, label).tables(rows), data)
 
     def explain_csv(
@@ -132,6 +133,8 @@ class Model(Figures):
     ) -> Iterator[bytes]:
         """`explain`'s table as pieces of CSV: all of it, or the `row` at this position from 0."""
         rows = NewRows.of(data, reading, keep, on_note, "row", "label")
+        from riata.model.use.explanation import Explainer
+
         return as_csv(Explainer(self._scorer, label).tables(rows, row))
 
     def waterfall(
@@ -148,6 +151,8 @@ class Model(Figures):
         from riata.plots import waterfall
 
         rows = NewRows.of(data, reading, (), on_note, "row", "label", "ax")
+        from riata.model.use.explanation import Explainer
+
         return waterfall(**Explainer(self._scorer, label).story(rows, row)._asdict(), ax=ax)
 
     def evaluate(

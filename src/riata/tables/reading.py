@@ -16,11 +16,8 @@ from riata.tables.cells.context import Later
 from riata.tables.cells.conversion import convert
 from riata.tables.formats.delimited import delimited_blocks
 from riata.tables.formats.files import File, find_files, read_chunks
-from riata.tables.formats.frames import frame_blocks
 from riata.tables.formats.labelled import labelled_block, labelled_format
-from riata.tables.formats.parquet import parquet_blocks
 from riata.tables.formats.svmlight import SparseRows, is_svmlight
-from riata.tables.formats.workbook import workbook_block
 from riata.tables.options import ReadOptions
 from riata.tables.request import Request
 from riata.tables.table import Column, NameIndex, Table, name_key
@@ -222,6 +219,8 @@ class _Source:
         """The blocks that have rows, each with its share of the whole source."""
         found = False
         if not self.files:
+            from riata.tables.formats.frames import frame_blocks
+
             for block in frame_blocks(self.source, self.first_row):
                 if block.height:
                     found = True
@@ -257,8 +256,12 @@ class _Source:
         with file.path.open("rb") as stream:
             magic = stream.read(4)
         if magic == b"PAR1" and not file.name.lower().endswith((".csv", ".tsv", ".txt")):
+            from riata.tables.formats.parquet import parquet_blocks
+
             yield from parquet_blocks(file, request, whole=whole)
         elif magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+            from riata.tables.formats.workbook import workbook_block
+
             yield workbook_block(file, request)
         elif form := labelled_format(file, magic):
             yield labelled_block(file, form, request)

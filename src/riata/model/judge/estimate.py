@@ -1,12 +1,12 @@
 """The fitted terms, as the record holds them."""
 
+from typing import TYPE_CHECKING
+
 import msgspec
 import numpy as np
 
 from riata.features.knots import Knots
 from riata.model.judge import chart_data
-from riata.model.judge.standard_errors import StandardErrors
-from riata.model.judge.term_intervals import term_intervals
 from riata.model.options import FitOptions
 from riata.model.prepare.data import PreparedData
 from riata.model.schema.record import Coefficient, Estimate
@@ -17,11 +17,14 @@ from riata.model.select.search import is_tuned
 from riata.model.select.smooth.final import CertifiedFit
 from riata.support.arrays import Floats
 
+if TYPE_CHECKING:
+    from riata.model.judge.standard_errors import StandardErrors
+
 _TOLERANCE = 1e-6  # The certificate's default everywhere.
 
 
 def linear_estimate(
-    linear: LinearChoice, errors: StandardErrors | None, options: FitOptions
+    linear: LinearChoice, errors: "StandardErrors | None", options: FitOptions
 ) -> Estimate:
     data, chosen, final = linear.data, linear.chosen, linear.final
     target, names = data.target, term_names(data.usable.variables, final.encoding)
@@ -38,7 +41,11 @@ def linear_estimate(
     known = {} if errors is None else dict(zip([*names, None], errors.values.tolist(), strict=True))
     known = {name: error for name, error in known.items() if np.isfinite(error)}
     intercept_error = known.pop(None, None)
-    shares = linear.stability
+    shares, intervals = linear.stability, None
+    if options.selection_intervals:
+        from riata.model.judge.term_intervals import term_intervals
+
+        intervals = term_intervals(linear, options)
     function = options.named_basis if callable(options.named_basis) else None
     sizes = (curve.size for curve in chosen.expansion.curves if curve is not None)
     return msgspec.convert(
@@ -63,9 +70,7 @@ def linear_estimate(
             else None,
             "relax": chosen.relax,
             "metric": options.metric,
-            "selection_intervals": term_intervals(linear, options)
-            if options.selection_intervals
-            else None,
+            "selection_intervals": intervals,
             "stability": shares and {name: shares[name] for name in names if name in shares},
         },
         Estimate,

@@ -14,8 +14,6 @@ from riata.model.judge.heldout import HeldOutResults
 from riata.model.judge.lift import lift_of
 from riata.model.judge.notes import linear_notes, table_notes
 from riata.model.judge.rivals import TUNED_PENALTY, RivalModel, fit_rivals
-from riata.model.judge.standard_errors import standard_errors
-from riata.model.judge.survival import survival_figures
 from riata.model.judge.training import training_summary
 from riata.model.judge.uncertainty import uncertainty_of
 from riata.model.options import FitOptions
@@ -48,6 +46,8 @@ def judge(selection: Selection, options: FitOptions) -> Judged:
         performance, classes = class_figures(results, performance, options.threshold is None)
     survival = lift = None
     if target.follow_up:
+        from riata.model.judge.survival import survival_figures
+
         survival, concordance = survival_figures(selection)
         performance = replace(performance, concordance=concordance)
     elif isinstance(target.objective, LogLink) and results.tested_rows:
@@ -67,7 +67,11 @@ def judge(selection: Selection, options: FitOptions) -> Judged:
         trial = linear.search if on_sample.data is data else Search(on_sample.data, options.metric)
         rivals = [] if selection.shapes else fit_rivals(trial, linear, options)
         sound = linear.chosen.penalty == "none" and not linear.tuned_degree
-        errors = standard_errors(data, linear.final) if sound else None
+        errors = None
+        if sound:
+            from riata.model.judge.standard_errors import standard_errors
+
+            errors = standard_errors(data, linear.final)
         estimate = linear_estimate(linear, errors, options)
         uncertainty = uncertainty_of(data, linear.final, formula, errors)
         pictures, notes = (

@@ -1,18 +1,22 @@
 """The covariance of an unpenalized fit, in the form that bands and leverages need."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from riata.model.judge.standard_errors import StandardErrors
 from riata.model.prepare.data import PreparedData
 from riata.model.schema.formula import Formula
 from riata.model.schema.training import Uncertainty
 from riata.model.select.learner import CandidateFit
 
+if TYPE_CHECKING:
+    from riata.model.judge.standard_errors import StandardErrors
+
 _MOST_STANDARDS = 200
 
 
 def uncertainty_of(
-    data: PreparedData, fit: CandidateFit, formula: Formula, errors: StandardErrors | None
+    data: PreparedData, fit: CandidateFit, formula: Formula, errors: "StandardErrors | None"
 ) -> Uncertainty | None:
     if errors is None or (found := errors.whitened) is None:
         return None

@@ -1,13 +1,12 @@
 """What a fit works on: predictors, a target, weights and folds, in blocks of rows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from riata.design import Blocks, Dataset, LocalBlocks, Moments, Sample, as_matrix
-from riata.engine.settling import null_scores
 from riata.features.expansion import DENSE_SLOTS, Predictors
 from riata.generalization.folds.plans import FoldSet, Plan
 from riata.model.prepare.constraints import Constraints
@@ -134,6 +133,7 @@ class PreparedData:
     notes: list[str]
     moments: Moments | None = None
     on_cluster: bool = False
+    _constants: dict[FoldSet, Floats] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def weighted(self) -> bool:
@@ -177,9 +177,16 @@ class PreparedData:
         loss, held = self.target.objective, self.held
         if not loss.has_intercept or (held.offset is None and loss.null_from_mean):
             return loss.null_scores(self.target_means(folds))
-        rows = held[np.isin(held.folds, list(folds))]
+        if folds not in self._constants:
+            self._constants[folds] = self._fitted_constant(folds)
+        return self._constants[folds]
+
+    def _fitted_constant(self, folds: FoldSet) -> Floats:
+        from riata.engine.settling import null_scores
+
+        rows = self.held[np.isin(self.held.folds, list(folds))]
         sample = sample_of(np.zeros((len(rows.y), 1)), rows, self.target, self.weighted)
-        return null_scores(Dataset.of(sample), loss)
+        return null_scores(Dataset.of(sample), self.target.objective)
 
     def training_rows(self) -> TableRows:
         """The held rows that the final model learns from. Those of a hold-out table come last."""

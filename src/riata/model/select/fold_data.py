@@ -25,6 +25,8 @@ from riata.support.arrays import EPSILON, Floats, Indices
 
 # Values in one array of scores: (lams, outputs, rows).
 _MOST_SCORES = 2_000_000
+# So few are put in rows, as the targets are, which leaves a first fit one kernel less to compile.
+_FEW_VALUES = 2**17
 
 
 @dataclass(frozen=True)
@@ -227,7 +229,9 @@ def _block_loss(
 
 
 def _block_moments(expansion: Expansion, folds: int, weighted: bool, rows: TableRows) -> Moments:
-    matrix = as_matrix(expansion.matrix(rows.predictors))
+    X = expansion.matrix(rows.predictors)
+    is_small = not expansion.is_sparse and X.size < _FEW_VALUES
+    matrix = as_matrix(np.ascontiguousarray(X) if is_small else X)
     weights = rows.weights if weighted else None
     return moments_of(Sample(matrix, np.array(rows.y[:, None]), weights, folds=rows.folds), folds)
 

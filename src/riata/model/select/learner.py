@@ -11,7 +11,6 @@ from riata.engine.degenerate import SLIGHT_RIDGE, constant_fit, fit_fold
 from riata.engine.fits import PathArrays
 from riata.engine.fitting import as_path
 from riata.engine.options import SolveOptions
-from riata.engine.relaxed import blended
 from riata.engine.results import Solution
 from riata.engine.stages import staged_fitter
 from riata.features.encoding import Encoding
@@ -278,6 +277,8 @@ class Learner:
             if (key := grid.tobytes()) not in ends:
                 both = options, replace(options, relax=0.0, refit_ridge=SLIGHT_RIDGE)
                 ends[key] = [fit_fold(dataset, each, grid) for each in both]
+            from riata.engine.relaxed import blended
+
             fits = blended(ends[key][0], ends[key][1], candidate.relax)
         return CandidateFit.of(encoding, dataset, fits, options)
 

@@ -7,7 +7,6 @@ from riata.model.options import FitOptions
 from riata.model.prepare.data import PreparedData
 from riata.model.select.learner import Candidate, CandidateFit
 from riata.model.select.search import Search, is_tuned
-from riata.model.select.stability import selection_shares
 from riata.support.threads import parallel_map
 
 
@@ -52,5 +51,9 @@ def choose_linear(data: PreparedData, options: FitOptions) -> LinearChoice:
         zip(validation.choices, plan.outer, strict=True),
         learner.work(chosen) * len(plan.outer),
     )
-    shares = selection_shares(search, candidates, chosen, options) if options.stability else None
+    shares = None
+    if options.stability:
+        from riata.model.select.stability import selection_shares
+
+        shares = selection_shares(search, candidates, chosen, options)
     return LinearChoice(search, candidates, validation, chosen, final, outer, shares)

@@ -8,9 +8,7 @@ import numpy as np
 from riata.design import Dataset
 from riata.engine.grid import GRID_SIZE
 from riata.engine.options import SolveOptions
-from riata.engine.settling import settled
 from riata.generalization.folds.plans import Plan
-from riata.generalization.tuning.cross_validation import RELAX_GRID
 from riata.generalization.tuning.error_curve import GROWTH, further_lams
 from riata.generalization.tuning.nested import Scoreboard, Validation
 from riata.model.options import LASSOS, FitOptions
@@ -86,11 +84,15 @@ class Search:
             work = sum(map(self.learner.work, found))
             found = parallel_map(partial(self._with_grid, rough), found, work)
         if found[0].penalty == "relaxed":  # Of equally good ones, the nearest the lasso wins.
+            from riata.generalization.tuning.cross_validation import RELAX_GRID
+
             return [replace(c, relax=relax) for c in found for relax in RELAX_GRID[::-1].tolist()]
         return found
 
     def settled_loss(self, options: FitOptions) -> Loss:
         """With its open parameter estimated beside the simplest candidate's terms."""
+        from riata.engine.settling import settled
+
         degree, penalty = self.degrees(options)[0], _penalties(options)[0]
         candidate = self._candidate(options, degree, degree, penalty)
         encoding, dataset = self.learner.training_data(candidate)

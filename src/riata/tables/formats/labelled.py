@@ -10,7 +10,6 @@ import polars as pl
 from riata.support.errors import InputError
 from riata.tables.block import Block, as_labels, some
 from riata.tables.formats.files import File
-from riata.tables.formats.frames import frame_blocks
 from riata.tables.request import Request
 from riata.tables.table import name_key
 
@@ -52,6 +51,8 @@ def labelled_block(file: File, form: str, request: Request) -> Block:
     for name, key in about.variable_to_label.items():
         if name in frame.columns and (labels := sets.get(key)):
             frame = frame.with_columns(_labelled(frame[name], labels, request, notes).alias(name))
+    from riata.tables.formats.frames import frame_blocks
+
     block = next(frame_blocks(frame, 0, file.name))
     return replace(block, notes=(*block.notes, *notes))
 
