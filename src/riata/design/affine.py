@@ -6,12 +6,11 @@ from riata.design.dense.matrix import DenseMatrix
 from riata.design.matrix import Matrix
 from riata.design.standardized import Standardized, row_sums
 from riata.support.arrays import Floats
-from riata.support.native import LANES
 
 # With no more values than this, a view's several calls take longer than its arithmetic.
 _MOST_HELD = 2**17
-# On rows with fewer values than this, BLAS gives eight vectors their scores twice as fast.
-_SHORT_ROW = 256
+# On rows with fewer values than this, BLAS gives this many vectors their scores sooner.
+_SHORT_ROW, _FEWEST_FOR_BLAS = 256, 5
 
 
 class Affine:
@@ -62,7 +61,7 @@ class _ShortRows(Affine):
     """A view of a plain array, where many dot products would each end before they gain speed."""
 
     def times(self, coefs: Floats) -> Floats:
-        if len(coefs) < LANES:
+        if len(coefs) < _FEWEST_FOR_BLAS:
             return super().times(coefs)
         scaled = coefs[:, :-1] * self.design.inverse
         scores: Floats = scaled @ self.design.matrix.dense_rows(slice(None)).T
@@ -85,6 +84,9 @@ class Held(Affine):
 
     def times(self, coefs: Floats) -> Floats:
         return np.asarray(coefs @ self._array)
+
+    def correlate(self, vectors: Floats) -> Floats:
+        return np.asarray(vectors @ self._array.T)
 
     def pull(self, residuals: Floats) -> Floats:
         return np.asarray(residuals @ self._weighted)

@@ -13,7 +13,7 @@ import numpy as np
 from riata.design import Dataset, Sample, Scaling
 from riata.engine.fits import PathArrays
 from riata.engine.fitters.unpenalized import SeparationError
-from riata.engine.fitting import fit_path
+from riata.engine.fitting import fit_path, fit_to_predict
 from riata.engine.options import SolveOptions
 from riata.engine.radius import fit_within
 from riata.objective.losses.loss import UNLIKELY, AbsentOutcomeError
@@ -32,11 +32,14 @@ def fit_fold(
     radius: float | None = None,
     on_separation: Callable[[], None] = lambda: None,
 ) -> PathArrays:
-    """A finite fit at each of `lams`, or within `radius`. `on_separation` may warn, or refuse."""
+    """A finite fit at each of `lams`, or within `radius`. `on_separation` may warn, or refuse.
+
+    Its objectives may be NaN.
+    """
     try:
         if radius is not None:
             return fit_within(data, options, radius).fits
-        return fit_path(data, options, lams).fits
+        return fit_to_predict(data, options, lams)
     except SeparationError:
         on_separation()
         return _held_by_a_slight_penalty(data, options, lams)

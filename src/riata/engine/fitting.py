@@ -7,7 +7,7 @@ import numpy as np
 
 from riata.design import Dataset
 from riata.engine.fits import PathArrays
-from riata.engine.fitters.choice import Fitter
+from riata.engine.fitters.choice import Fitter, fitter_for
 from riata.engine.options import SolveOptions
 from riata.engine.results import Path
 from riata.engine.stages import staged_fitter
@@ -42,6 +42,14 @@ def fit_path(
     with own_threads(data):
         fits = fit_in_order(staged_fitter(data, options, lams, max_terms), lams)
     return as_path(fits, data, options)
+
+
+def fit_to_predict(data: Dataset, options: SolveOptions, lams: Floats | None) -> PathArrays:
+    """The fits of `fit_path`, but perhaps without their objectives."""
+    if options.is_staged:
+        return fit_path(data, options, lams).fits
+    with own_threads(data):
+        return fit_in_order(fitter_for(data, options, lams, objectives=False), lams)
 
 
 def as_path(fits: PathArrays, data: Dataset, options: SolveOptions) -> Path:

@@ -20,10 +20,11 @@ _ROWS_PER_COEFFICIENT = 40
 _RESOLVED = 1e-8
 
 
-def coupled_hessian(design: Affine, curvature: RowCurvature, probes: Floats | None) -> Floats:
-    """Exact, unless there are `probes` and they are worth using."""
+def coupled_hessian(design: Affine, curvature: RowCurvature, rough_at: Floats | None) -> Floats:
+    """Exact, unless it may be rough at the given scores, and probes are worth using."""
     rows, columns = design.design.matrix.shape
-    if probes is not None and _FEW <= columns < rows / _ROWS_PER_COEFFICIENT:
+    worthwhile = _FEW <= columns < rows / _ROWS_PER_COEFFICIENT
+    if worthwhile and rough_at is not None and (probes := curvature.probes(rough_at)) is not None:
         hessian = _probed(design, curvature, probes)
     else:
         hessian = _exact(design, curvature, columns + 1)

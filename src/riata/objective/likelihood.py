@@ -60,13 +60,14 @@ class Likelihood:
         return self.has_fewer_rows(than=self.columns)
 
     @property
-    def couples_sparse_rows(self) -> bool:
-        return not self.loss.sums_over_rows and self.blocks.reduce(_is_sparse, max)
+    def is_sparse(self) -> bool:
+        """Whether X is in memory, and mostly zeros."""
+        return isinstance(self.blocks, LocalBlocks) and self.blocks.reduce(_is_sparse, max)
 
     @property
     def is_large(self) -> bool:
         """Whether X is dense and in memory, and a copy of it would matter."""
-        if not isinstance(self.blocks, LocalBlocks) or self.blocks.reduce(_is_sparse, max):
+        if not isinstance(self.blocks, LocalBlocks) or self.is_sparse:
             return False
         return bool(self.blocks.reduce(_row_count, operator.add) * self.columns > _LARGE_VALUES)
 

@@ -134,22 +134,24 @@ def evaluate(
     scores = scores_at(parts, coefs, rows)
     pulls = losses = hessian = _NOTHING
     if wanted.losses:
-        losses = loss.deviance(rows.targets, scores) @ rows.weights / 2
+        losses = loss.total_deviance(rows.targets, scores, rows.weights) / 2
     if lam is not None:
         curvature = loss.curvature(rows.targets, scores[lam].copy())
-        probes = curvature.probes(scores[lam]) if wanted.rough else None
-        hessian = _hessian(parts, curvature, rows, probes)
+        hessian = _hessian(parts, curvature, rows, scores[lam] if wanted.rough else None)
     if wanted.pulls:
         pulls = rows.pulls(loss.pull(rows.targets, scores), wanted.whole)
     return Evaluation(pulls, losses, hessian)
 
 
 def _hessian(
-    parts: list[slice], curvature: RowCurvature, rows: LikelihoodBlock, probes: Floats | None = None
+    parts: list[slice],
+    curvature: RowCurvature,
+    rows: LikelihoodBlock,
+    rough_at: Floats | None = None,
 ) -> Floats:
     """The block for outputs k and m is [Zₖ 1]ᵀ diag(w·∂²L/∂fₖ∂fₘ) [Zₘ 1]."""
     if curvature.couples_rows:
-        return coupled_hessian(rows.designs[0], curvature, probes)
+        return coupled_hessian(rows.designs[0], curvature, rough_at)
     own = curvature.diagonal()
     if len(parts) == 1:
         return rows.designs[0].cross(rows.designs[0], own[0])

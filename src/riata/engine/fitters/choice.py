@@ -20,13 +20,18 @@ class Fitter(Protocol):
         """At descending lams."""
 
 
-def fitter_for(data: Dataset, options: SolveOptions, lams: Floats | None) -> Fitter:
-    """`lams` says what will be asked of it; None stands for the default grid."""
+def fitter_for(
+    data: Dataset, options: SolveOptions, lams: Floats | None, objectives: bool = True
+) -> Fitter:
+    """`lams` says what will be asked of it; None stands for the default grid.
+
+    If the `objectives` are not wanted, they may be NaN.
+    """
     if options.solver == "sgd":
         return StochasticFitter(data, options)
     if not options.loss.quadratic:
         restated = WideRidgeFitter.if_quicker(data, options, lams)
-        return restated or LikelihoodFitter(data, options, until_saturated=lams is None)
+        return restated or LikelihoodFitter(data, options, lams is None, objectives=objectives)
     if lams is not None and lams.max() == 0 and options.solver == "auto" and not options.bounded:
         options = replace(options, l1_ratio=0.0)  # The same problem, on the direct solvers' terms.
     return SquaredFitter.of(data, options, 100 if lams is None else len(lams))

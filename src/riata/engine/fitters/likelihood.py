@@ -40,6 +40,8 @@ _SINGLE_FIT_MARGIN, _CHEAP_PASS = 1e-4, 1e6
 _SLACK_CURVATURE = 1e-5
 # Scores this far apart give counts 1e5 times others that the same fit must resolve.
 _UNEVEN_SCORES = 11.5
+# Below this share of the first lam, the certificate needs the losses to bound its rounding error.
+_DEEP = 1e-5
 # Recentred steps decompose the whole Hessian, which past this size takes seconds.
 _MOST_RECENTRED = 2000
 
@@ -53,11 +55,14 @@ class LikelihoodFitter:
         options: SolveOptions,
         until_saturated: bool = False,
         scaling: Scaling | None = None,
+        objectives: bool = True,
     ) -> None:
+        """Without `objectives`, those of a path may be NaN, which spares a pass at each lam."""
         loss = options.loss
         if data.blocks is None:
             raise InputError(f"{loss.name} loss needs the rows, but only moments were kept.")
         self._options = options = with_centring(options)
+        self._objectives = objectives or until_saturated
         self._may_saturate = until_saturated and (loss.classifies or not loss.sums_over_rows)
         self.scaling, targets = _scalings(data, options.intercept, scaling)
         self.penalty = options.penalty(self.scaling.spread)
@@ -127,11 +132,16 @@ class LikelihoodFitter:
         parts: list[PathSegment] = []
         finished: list[Recentred] = []
         if penalized:
+            shallow = lams[-1] > _DEEP * self._null[0].lams[0] > 0
+            self._problem.with_losses = self._objectives or not shallow
             points, finished = self._finish(
                 self._until_saturated(join(self._follow(lams[:penalized])))
             )
             if penalized == len(lams):
-                return self._in_callers_units(points, finished)
+                fits = self._in_callers_units(points, finished)
+                if not self._problem.with_losses:
+                    fits.objectives[:], self._problem.with_losses = np.nan, True
+                return fits
             parts = [points]
         everything = np.arange(self._problem.penalty.size)
         free = fit_freely(self._setting, everything, self._intercepts)

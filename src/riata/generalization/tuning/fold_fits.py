@@ -32,6 +32,8 @@ from riata.support.threads import checkpoint, parallel_map
 _MOST_MOMENT_VALUES = 2**26
 _MOST_MOMENT_FOLDS = 500
 _LARGE = 2**25  # values of X
+# Up to this many, a likelihood's training rows are copied, so that its many passes skip the rest.
+_COPIED = 2**20
 # Folds that share each pass over row blocks. Each has a thread, and a Hessian in every result.
 _MOST_SHARING = 20
 _SCORES_AT_ONCE = 2**18  # which stay in cache
@@ -85,6 +87,9 @@ class FoldFitter:
         self.data, self._splits = data, folds.splits
         self._options, self._keep_predictions = options, keep_predictions
         self._sizes = self._measure_splits()
+        self._on_all_rows = None
+        if folds.is_partition and not options.loss.sums_over_rows and data.sample is not None:
+            self._on_all_rows = options.loss.on(data.sample)
         self.fitter = fitter_for(data, options, lams)
 
     def score(self, lams: Floats) -> FoldErrors:
@@ -163,6 +168,9 @@ class FoldFitter:
         rows = int(self._sizes[fold, 0])
         if data.moments is None:
             assert data.blocks is not None
+            sample = data.sample
+            if sample and not self._options.loss.quadratic and sample.matrix.stored <= _COPIED:
+                view = partial(_weighted_rows, view)
             return replace(data, rows=rows, blocks=data.blocks.map(view))
         others = np.flatnonzero(np.arange(len(self._splits)) != fold)
         blocks = None if data.blocks is None else DeferredBlocks(data.blocks, view)
@@ -180,7 +188,8 @@ class FoldFitter:
         assert data.blocks is not None
         if not self._options.loss.sums_over_rows:
             assert data.sample is not None
-            return added_deviance(fits, self._options.loss, data.sample, self._splits[fold])
+            loss, split = self._options.loss, self._splits[fold]
+            return added_deviance(fits, loss, data.sample, split, self._on_all_rows)
         held_out = DeferredBlocks(data.blocks, self._splits[fold].test)
         deviance: Floats = fits.mean_deviance(held_out, self._options.loss).mean(axis=1)
         return deviance
@@ -220,17 +229,25 @@ def squared_errors(fits: PathArrays, moments: Moments, fold: int = 0) -> tuple[F
     return errors, variance[columns:] + diagonal
 
 
-def added_deviance(fits: PathArrays, loss: Loss, sample: Sample, split: RowSplit) -> Floats:
+def added_deviance(
+    fits: PathArrays, loss: Loss, sample: Sample, split: RowSplit, on_both: Loss | None = None
+) -> Floats:
     """What the held-out rows add to the training rows' deviance, for each unit of their weight.
 
     On their own they would have risk sets too small to tell much (Verweij and van Houwelingen).
+    `on_both` is the loss bound to both kinds of row, if the caller has it.
     """
     training, held_out = split.train(sample), split.test(sample).row_weights()
     both = replace(training, weights=training.row_weights() + held_out)
-    bound = [(loss.on(rows), rows.row_weights()) for rows in (both, training)]
+    bound = (
+        (on_both or loss.on(both), both.row_weights()),
+        (loss.on(training), training.row_weights()),
+    )
     added = []
     for scores in whole_scores(fits, sample):
-        more, fewer = (own.deviance(sample.targets.T, scores) @ weights for own, weights in bound)
+        more, fewer = (
+            own.total_deviance(sample.targets.T, scores, weights) for own, weights in bound
+        )
         added.append(more - fewer)
     deviance: Floats = np.concatenate(added) / held_out.sum()
     return deviance
@@ -246,6 +263,11 @@ def whole_scores(fits: PathArrays, sample: Sample) -> Iterator[Floats]:
         coefs = fits.coefs[lams, 0] * fits.scaling.spread
         scores = design.times(coefs, fits.centred_intercepts[lams, 0])[:, None]
         yield scores if sample.offset is None else scores + sample.offset.T
+
+
+def _weighted_rows(view: Callable[[Sample], Sample], sample: Sample) -> Sample:
+    rows = view(sample)
+    return rows.take(np.flatnonzero(rows.row_weights()))
 
 
 def _split_sizes(splits: list[RowSplit], sample: Sample) -> Floats:

@@ -139,13 +139,21 @@ class PartialLikelihood(Cox):
         self._per_weight = sets.share / own
 
     def deviance(self, targets: Floats, scores: Floats) -> Floats:
-        flat, events = scores.reshape(-1, scores.shape[-1]), self.sets.events
-        logs, deviance = self.log_denominators(flat), np.zeros(flat.shape)
+        deviance = np.zeros((*scores.shape[:-2], scores.shape[-1]))
+        deviance[..., self.sets.events] = 2 * self._of_events(scores)
+        return deviance
+
+    def total_deviance(self, targets: Floats, scores: Floats, weights: Floats) -> Floats:
+        return 2 * (self._of_events(scores) @ weights[self.sets.events])
+
+    def _of_events(self, scores: Floats) -> Floats:
+        """Half their deviance."""
+        flat = scores.reshape(-1, scores.shape[-1])
+        logs = self.log_denominators(flat)
         logs -= self._perfect_logs
         logs *= self._per_weight
-        logs -= flat.take(events, axis=1)
-        deviance[:, events] = np.add(logs, logs, out=logs)
-        return deviance.reshape(*scores.shape[:-2], -1)
+        logs -= flat.take(self.sets.events, axis=1)
+        return logs.reshape(*scores.shape[:-2], logs.shape[1])
 
     def pull(self, targets: Floats, scores: Floats) -> Floats:
         pulls = self._sums(scores, reuse=True).expected
@@ -163,7 +171,7 @@ class PartialLikelihood(Cox):
 
     def log_denominators(self, scores: Floats) -> Floats:
         """For each row of `scores` and each event, under weights that sum to 1."""
-        return self._sums(scores.copy(), reuse=True).logs()
+        return self._sums(scores, expect=False).logs()
 
     @property
     def chain_order(self) -> Indices | None:
@@ -189,12 +197,14 @@ class PartialLikelihood(Cox):
         gain = (-sets.least_over_periods(-lowest)[present] - own).max()
         return bool(harm <= _TIE * size and gain > _CLEAR * size)
 
-    def _sums(self, scores: Floats, reuse: bool = False) -> RunningTotals | RiskTrees:
+    def _sums(
+        self, scores: Floats, reuse: bool = False, expect: bool = True
+    ) -> RunningTotals | RiskTrees:
         from riata.objective.losses.risk_tree import RiskTree, RiskTrees
         from riata.objective.losses.running_totals import RunningTotals
 
         flat = scores.reshape(-1, scores.shape[-1])
-        return RunningTotals.if_exact(self.sets, flat, reuse) or RiskTrees(
+        return RunningTotals.if_exact(self.sets, flat, reuse, expect) or RiskTrees(
             [RiskTree(self.sets, line) for line in flat]
         )
 

@@ -194,6 +194,9 @@ class Loss(ABC):
     def deviance(self, targets: Floats, scores: Floats) -> Floats:
         """Each row's loss above that of a perfect fit, doubled; summed over the outputs."""
 
+    def total_deviance(self, targets: Floats, scores: Floats, weights: Floats) -> Floats:
+        return self.deviance(targets, scores) @ weights
+
     @abstractmethod
     def pull(self, targets: Floats, scores: Floats) -> Floats:
         """−∂L/∂f. May overwrite `scores`."""

@@ -42,8 +42,13 @@ class RunningTotals(NamedTuple):
     expected: Floats  # risk · Σ share/denominator, over the events at which each row is at risk
 
     @classmethod
-    def if_exact(cls, sets: RiskSets, scores: Floats, reuse: bool) -> "RunningTotals | None":
-        """To `reuse` is to overwrite the scores, and then the risks, leaving only `expected`."""
+    def if_exact(
+        cls, sets: RiskSets, scores: Floats, reuse: bool, expect: bool = True
+    ) -> "RunningTotals | None":
+        """To `reuse` is to overwrite the scores, and then the risks, leaving only `expected`.
+
+        Unless it is to `expect`, that is left empty.
+        """
         highest = scores.max(axis=1, keepdims=True)
         if (highest[:, 0] - scores.min(axis=1) > _WIDEST_RANGE).any():
             return None
@@ -51,7 +56,7 @@ class RunningTotals(NamedTuple):
         risks = np.subtract(scores, highest, out=scores if spare else None, order="C")
         np.exp(risks, out=risks)
         denominators = np.empty((len(risks), len(sets.events)))
-        expected = risks if reuse else np.empty(risks.shape)
+        expected = risks if reuse else np.empty(risks.shape if expect else (0, 0))
         exact = _sweep(sets, risks, denominators, expected, np.empty((0, 0)))
         return cls(sets, highest, risks, denominators, expected) if exact else None
 
@@ -99,7 +104,7 @@ def _sweep(
             _scatter(given, left, length, sets.slots, sets.slots_before, totals)
         exact &= _total_backwards(sets, totals, lanes)
         _total_events(sets, totals, denominators, top, lanes, bending)
-        for left in range(0, len(weights), _TILE):
+        for left in range(0, len(weights) if len(expected) else 0, _TILE):
             length, weight = min(_TILE, len(weights) - left), weights[left:]
             _gather(totals, left, length, sets.slots, sets.slots_before, found)
             for k in range(lanes):

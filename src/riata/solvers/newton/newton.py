@@ -48,6 +48,7 @@ class ProximalNewton(Models):
 
     loss_noise: float  # the rounding error in a loss
     null_loss: float  # with no penalized coefficient in use
+    with_losses: bool = True  # If not, `measure` gives the null loss for each.
     rescue: Callable[[Floats, Floats, float], Floats] | None = None  # another `minimize`
     _found: Found | None = field(default=None, init=False)  # by the last `minimize`
 
@@ -62,18 +63,19 @@ class ProximalNewton(Models):
         return stored < _THIN * self.penalty.size
 
     def _iterations_are_cheaper(self, active: int, lams: int) -> bool:
-        repeats = _COUPLED_FACTORINGS if self.likelihood.couples_sparse_rows else _FACTORINGS
+        coupled = not self.likelihood.loss.sums_over_rows and self.likelihood.is_sparse
+        repeats = _COUPLED_FACTORINGS if coupled else _FACTORINGS
         if self.can_sweep(PACK):
             repeats = _FACTORINGS_BESIDE_SWEEPS / max(self.sweeps.length / _EASY_RUN, 1)
         cost = self.likelihood.product_cost
         return not self.solver.will_factor(cost, self.penalty, active, lams, repeats)
 
     def measure(self, coefs: Floats) -> tuple[Floats, Floats]:
-        found = self._found
+        found, bounds = self._found, np.full(len(coefs), self.null_loss)
         if found and found.coefs is coefs and self.likelihood.is_whole:
-            return found.pulls, self.likelihood.losses(coefs)
-        pulls, losses, _ = self.likelihood.evaluate(coefs, losses=True, whole=True)
-        return pulls, losses
+            return found.pulls, self.likelihood.losses(coefs) if self.with_losses else bounds
+        pulls, losses, _ = self.likelihood.evaluate(coefs, losses=self.with_losses, whole=True)
+        return pulls, losses if self.with_losses else bounds
 
     def minimize(self, lams: Floats, starts: Floats, tolerance: float) -> Floats:
         factored = not self.is_iterative(int(np.count_nonzero(starts[0])), len(lams))

@@ -23,7 +23,7 @@ _DIVERGED = 10.0
 _OVERSHOT, _MOST_CUTS, _NEAR = 0.8, 4, 1e-4
 # A first step evaluates only this many lams. It is taken again, with a new Hessian, while that
 # moves a coefficient by this much and costs less than a step: with this many for each lam.
-_KNOTS, _MOST_SCOUTS, _SETTLED, _CHEAP_HESSIAN = 7, 4, 0.03, 6
+_KNOTS, _MOST_SCOUTS, _SETTLED, _CHEAP_HESSIAN = 7, 4, 0.04, 6
 
 
 class Found(NamedTuple):
@@ -102,7 +102,8 @@ def _scout(
 @lru_cache(maxsize=256)
 def _knots(count: int, most: int) -> tuple[Indices, Floats]:
     """Evenly spread places among some lams, and the mixes of them that interpolate at each lam."""
-    knots = np.linspace(0, count - 1, most).round().astype(np.intp)
+    spread = np.linspace(0, count - 1, most) if most > 1 else np.array([count / 2])
+    knots = spread.round().astype(np.intp)
     mixes = [np.interp(np.arange(count), knots, unit) for unit in np.eye(most)]
     return knots, np.column_stack(mixes)
 

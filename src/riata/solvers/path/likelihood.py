@@ -20,6 +20,10 @@ from riata.support.threads import thread_count
 
 # With no more coefficients than this, screening costs more than it saves.
 _FEW_VARIABLES = 64
+# On fewer rows than this, a batch's calls cost more than the further steps of a longer one.
+_FEW_ROWS = 1500
+# Wide data with fewer rows than this is mostly calls, which longer batches save.
+_ROWS_FOR_EIGHTS = 128
 # With fewer rows than this for each coefficient, the end of a path is near a perfect fit.
 _CROWDED_ROWS = 4
 # The largest share of the columns in a working set. For a large X, that and the scores must stay
@@ -39,6 +43,7 @@ class LikelihoodProblem:
     null_loss: float = np.inf
     unit: float = 1.0  # of the scores
     sweeps: SweepRecord = field(default_factory=SweepRecord)
+    with_losses: bool = True  # If not, the null loss stands for each, as a bound.
 
     def apart(self) -> Self:
         """The same problem, for a thread that goes on learning by itself."""
@@ -56,11 +61,20 @@ class LikelihoodProblem:
     def batch_size(self) -> int:
         # With few columns Python's share dominates, and a Hessian changes little along the path.
         if self.penalty.size <= _FEW_VARIABLES:
-            return 34
+            if not self.likelihood.is_one_block:
+                return 34
+            return 50 if self.likelihood.has_fewer_rows(than=_FEW_ROWS) else 25
         # Near a perfect fit it changes fast, and every further step factors groups anew.
         crowded = self.likelihood.has_fewer_rows(than=_CROWDED_ROWS * self.penalty.size)
         short = crowded and isinstance(self.penalty, GroupNet) and not self.likelihood.is_wide
+        # Wide batches are split in eights among threads. Alone, eight share a Hessian better.
+        short |= self.likelihood.is_wide and self._is_dense_and_alone()
         return LANES if short else 2 * LANES
+
+    def _is_dense_and_alone(self) -> bool:
+        likelihood = self.likelihood
+        small = likelihood.has_fewer_rows(than=_ROWS_FOR_EIGHTS)
+        return not (small or likelihood.is_sparse or thread_count() > 1)
 
     def working_set(self, wanted: Indices) -> Indices:
         """A working set is a copy of its columns, which is not worth making for most of them."""
@@ -90,4 +104,5 @@ class LikelihoodProblem:
             self.sweeps,
             loss_noise=self.loss_noise,
             null_loss=self.null_loss,
+            with_losses=self.with_losses,
         )
