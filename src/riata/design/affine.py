@@ -9,6 +9,8 @@ from riata.support.arrays import Floats
 
 # With no more values than this, a view's several calls take longer than its arithmetic.
 _MOST_HELD = 2**17
+# A product over fewer rows than this takes longer to add up than to find.
+_LEAST_DEPTH = 512
 # On rows with fewer values than this, BLAS gives this many vectors their scores sooner.
 _SHORT_ROW, _FEWEST_FOR_BLAS = 256, 5
 
@@ -48,6 +50,10 @@ class Affine:
         block[:-1, :-1] = self.design.cross(other.design, weights)
         block[-1], block[:, -1] = last_row, last_column
         return block
+
+    def crosses(self, factors: Floats) -> Floats | None:
+        """Every block `cross(self, factors[k]·factors[m])`, if one product does them sooner."""
+        return None
 
 
 def _has_short_rows(matrix: Matrix) -> bool:
@@ -98,3 +104,12 @@ class Held(Affine):
             return np.asarray(self._array * curvature @ other._weighted)
         root = self._array * np.sqrt(self.weights * curvature)
         return np.asarray(root @ root.T)
+
+    def crosses(self, factors: Floats) -> Floats:
+        size, roots = len(factors) * len(self._array), factors * np.sqrt(self.weights)
+        total, step = np.zeros((size, size)), max(_MOST_HELD // size, _LEAST_DEPTH)
+        for start in range(0, len(self.weights), step):
+            rows = slice(start, start + step)
+            root = (roots[:, None, rows] * self._array[:, rows]).reshape(size, -1)
+            total += root @ root.T
+        return total

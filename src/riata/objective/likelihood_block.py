@@ -155,10 +155,12 @@ def _hessian(
     own = curvature.diagonal()
     if len(parts) == 1:
         return rows.designs[0].cross(rows.designs[0], own[0])
-    hessian = np.empty((parts[-1].stop, parts[-1].stop))
+    factors = curvature.factors() if rows.has_one_design else None
+    across = None if factors is None else rows.designs[0].crosses(factors)
+    hessian = np.empty((parts[-1].stop,) * 2) if across is None else np.negative(across, out=across)
     for k, (left, design) in enumerate(zip(parts, rows.designs, strict=True)):
         hessian[left, left] = design.cross(design, own[k])
-        for m, right in enumerate(parts[:k]):
+        for m, right in enumerate(parts[:k] if across is None else []):
             # Curvature across outputs is negative, and a symmetric product needs it positive.
             block = -design.cross(rows.designs[m], -curvature.between(k, m))
             hessian[left, right], hessian[right, left] = block, block.T

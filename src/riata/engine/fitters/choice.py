@@ -7,6 +7,7 @@ from riata.design import Dataset
 from riata.engine.fits import PathArrays
 from riata.engine.fitters.likelihood import LikelihoodFitter
 from riata.engine.fitters.sgd import StochasticFitter
+from riata.engine.fitters.sparse_ridge import SparseRidgeFitter
 from riata.engine.fitters.squared import SquaredFitter
 from riata.engine.fitters.wide_ridge import WideRidgeFitter
 from riata.engine.options import SolveOptions
@@ -31,7 +32,8 @@ def fitter_for(
         return StochasticFitter(data, options)
     if not options.loss.quadratic:
         restated = WideRidgeFitter.if_quicker(data, options, lams)
-        return restated or LikelihoodFitter(data, options, lams is None, objectives=objectives)
+        kind = SparseRidgeFitter if SparseRidgeFitter.suits(data, options) else LikelihoodFitter
+        return restated or kind(data, options, lams is None, objectives=objectives)
     if lams is not None and lams.max() == 0 and options.solver == "auto" and not options.bounded:
         options = replace(options, l1_ratio=0.0)  # The same problem, on the direct solvers' terms.
     return SquaredFitter.of(data, options, 100 if lams is None else len(lams))

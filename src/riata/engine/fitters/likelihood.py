@@ -157,13 +157,15 @@ class LikelihoodFitter:
 
     def certify(self, lams: Floats, coefs: Floats, centred_intercepts: Floats) -> PathArrays:
         """Certify standardized (lams, outputs, columns), given the scores at the rows' centre."""
+        return self._in_callers_units(self._measured(lams, coefs, centred_intercepts))
+
+    def _measured(self, lams: Floats, coefs: Floats, centred_intercepts: Floats) -> PathSegment:
         problem = self._problem
         constants = (centred_intercepts - self._location.centre) * self._setting.intercept
         table = np.concatenate([coefs, constants[..., None]], axis=2).reshape(len(lams), -1)
         pulls, losses = problem.measure(lams, table)
         errors = problem.penalty.violations(pulls, table, lams, problem.target_spread)
-        points = PathSegment(lams, np.arange(table.shape[1]), table, errors, losses)
-        return self._in_callers_units(points)
+        return PathSegment(lams, np.arange(table.shape[1]), table, errors, losses)
 
     @property
     def _null(self) -> tuple[PathSegment, Floats]:
@@ -241,7 +243,7 @@ class LikelihoodFitter:
         return bool((slack & (shares * self._null_curvature + ridge < least)).any())
 
     def _saturated(self, losses: Floats) -> Mask:
-        return losses < (SATURATED * self._problem.null_loss if self._may_saturate else -np.inf)
+        return losses < (SATURATED * self._null[0].losses[0] if self._may_saturate else -np.inf)
 
     def _until_saturated(self, points: PathSegment) -> PathSegment:
         saturated = self._saturated(points.losses)

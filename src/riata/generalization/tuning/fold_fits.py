@@ -34,6 +34,8 @@ _MOST_MOMENT_FOLDS = 500
 _LARGE = 2**25  # values of X
 # Up to this many, a likelihood's training rows are copied, so that its many passes skip the rest.
 _COPIED = 2**20
+# A row's pull takes about as long as its products with this many columns.
+_ROW_WORK = 30
 # Folds that share each pass over row blocks. Each has a thread, and a Hessian in every result.
 _MOST_SHARING = 20
 _SCORES_AT_ONCE = 2**18  # which stay in cache
@@ -124,7 +126,8 @@ class FoldFitter:
         data = self.data
         if data.blocks is None or data.sample is not None:
             size = 10 * data.columns if data.moments is not None else data.rows
-            work = len(folds) * max(lams, 20) * data.columns * size * data.outputs
+            width = data.columns + (not self._options.loss.quadratic) * _ROW_WORK
+            work = len(folds) * max(lams, 20) * width * size * data.outputs
             if data.moments is None and data.sample and data.sample.matrix.stored > _LARGE:
                 work = 0  # Each fit's passes then use every core, and one fit's memory is enough.
             return parallel_map(partial(run, self), folds, work)

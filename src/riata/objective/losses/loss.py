@@ -57,6 +57,10 @@ class RowCurvature:
         """∂²L/∂f_first∂f_second for two different outputs, at one lam."""
         return np.zeros(self.values.shape[-1])
 
+    def factors(self) -> Floats | None:
+        """The v, if there is one, with `between`(k, m) = −vₖvₘ."""
+        return None
+
     def product(self, weights: Floats) -> Callable[[Floats], Floats]:
         """Multiplies a change in the scores, which it overwrites, by weights·∂²L/∂f²."""
         weighted = self.values * weights
@@ -67,11 +71,14 @@ class Chain(NamedTuple):
     """The curvature of coupled rows as D·(I − FB), for each lam, with the rows in a set order.
 
     B is a running mean from the last row, mᵢ = mᵢ₊₁ + backwardᵢ·(eᵢ − mᵢ₊₁), and F from the first.
+    Each pair of `links` adds κ·(m_first − m_second)² to the quadratic form.
     """
 
     diagonal: Floats  # D, with the rows' weights in it
     backward: Floats
     forward: Floats
+    links: Indices  # (pairs, 2)
+    strengths: Floats  # (lams, pairs, 3): κ; and what a unit of that gap adds to F at either row
 
 
 class Loss(ABC):

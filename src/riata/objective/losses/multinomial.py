@@ -26,6 +26,9 @@ class _SoftmaxCurvature(RowCurvature):
         curvature: Floats = -self.values[first] * self.values[second]
         return curvature
 
+    def factors(self) -> Floats:
+        return self.values
+
     def product(self, weights: Floats) -> Callable[[Floats], Floats]:
         mean, weighted = self.values, self.values * weights
 
@@ -79,5 +82,5 @@ class Multinomial(CanonicalLoss):
     def deviance(self, targets: Floats, scores: Floats) -> Floats:
         lowered = scores - scores.max(axis=-2, keepdims=True)
         own = np.einsum("...kn,kn->...n", lowered, targets)
-        deviance: Floats = 2 * (np.log(np.exp(lowered).sum(axis=-2)) - own)
+        deviance: Floats = 2 * (np.log(np.exp(lowered, out=lowered).sum(axis=-2)) - own)
         return deviance

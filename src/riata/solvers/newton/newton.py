@@ -10,7 +10,8 @@ from riata.solvers.newton.models import Models
 from riata.solvers.newton.together import Found, with_own_hessians, with_shared_hessian
 from riata.solvers.quadratic.coordinate import lams_at_once
 from riata.solvers.quadratic.packs import PACK
-from riata.support.arrays import Floats
+from riata.solvers.quadratic.problem import predict_coefs
+from riata.support.arrays import Floats, Indices
 from riata.support.native import LANES
 from riata.support.threads import checkpoint, parallel_map, split_evenly, thread_count
 
@@ -37,6 +38,8 @@ _OPERATIONS_PER_COST = 2e3
 _THIN = 64
 # That, and the count of factorings above, hold while a run takes no more sweeps than this.
 _EASY_RUN = 60
+# Points with a violation above this are no better a start than the answers before them.
+_ASTRAY = 1.0
 # A start far worse than no fit at all is halved, up to this often: from high on an exponential,
 # Newton's steps would come down only one unit at a time.
 _MOST_RETREATS = 8
@@ -113,25 +116,41 @@ class ProximalNewton(Models):
         return step
 
     def _solve(
-        self, lams: Floats, coefs: Floats, tolerance: float, factored: bool, first: bool = True
+        self, lams: Floats, coefs: Floats, tolerance: float, factored: bool, afresh: bool = True
     ) -> Found:
         """Full steps while they work; then smaller groups, and at last damped steps for one."""
         if len(lams) == 1:
-            return self._damped(lams, coefs, tolerance, factored)
+            found = self._damped(lams, coefs, tolerance, factored)
+            if factored or found.errors[0] <= tolerance or not self.can_sweep(1):
+                return found
+            self.sweeps.trusted = False
+            return self._damped(lams, found.coefs, tolerance, not self.is_iterative(coefs.size, 1))
         if factored:
-            scouting = first and self.likelihood.loss.is_likelihood and len(lams) >= LANES
+            scouting = afresh and self.likelihood.loss.is_likelihood and len(lams) >= LANES
             found = with_shared_hessian(self, lams, coefs, tolerance, scouting)
         else:
             found = with_own_hessians(self, lams, coefs, tolerance)
         unsolved = np.flatnonzero(found.errors > tolerance)
         for half in (unsolved[: len(unsolved) // 2], unsolved[len(unsolved) // 2 :]):
             if len(half):
-                active = int(np.count_nonzero(found.coefs[half[0]]))
+                starts, afresh = self._restart(lams, coefs, found, half)
+                active = int(np.count_nonzero(starts[0]))
                 factored = factored or not self._iterations_are_cheaper(active, len(half))
-                better = self._solve(lams[half], found.coefs[half], tolerance, factored, False)
+                better = self._solve(lams[half], starts, tolerance, factored, afresh)
                 for whole, own in zip(found, better, strict=True):
                     whole[half] = own
         return found
+
+    def _restart(
+        self, lams: Floats, starts: Floats, found: Found, some: Indices
+    ) -> tuple[Floats, bool]:
+        """Where unsolved lams go on from; and whether that is afresh, as they had gone astray."""
+        if np.median(found.errors[some]) < _ASTRAY or not self.likelihood.loss.is_likelihood:
+            return found.coefs[some], False
+        if some[0] == 0:
+            return starts[some], True
+        before = slice(max(some[0] - 2, 0), some[0])
+        return predict_coefs(lams[before], found.coefs[before], lams[some], self.penalty), True
 
     def _damped(self, lams: Floats, coefs: Floats, tolerance: float, factored: bool) -> Found:
         """Newton steps for one lam, halved until the objective falls."""

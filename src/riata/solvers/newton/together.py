@@ -11,6 +11,7 @@ from riata.solvers.newton.models import Models
 from riata.solvers.newton.swept import Rows
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
+from riata.support.native import LANES
 from riata.support.threads import checkpoint
 
 # Steps that lams take together before those still unsolved are split in two. That gives a shared
@@ -24,6 +25,9 @@ _OVERSHOT, _MOST_CUTS, _NEAR = 0.8, 4, 1e-4
 # A first step evaluates only this many lams. It is taken again, with a new Hessian, while that
 # moves a coefficient by this much and costs less than a step: with this many for each lam.
 _KNOTS, _MOST_SCOUTS, _SETTLED, _CHEAP_HESSIAN = 7, 4, 0.04, 6
+# Where Hessians are that cheap, the lams are split at once if the last of those steps is still this
+# long; or later, if three steps leave this share of the violation.
+_LOST, _SLOW = 0.2, 0.1
 
 
 class Found(NamedTuple):
@@ -42,14 +46,13 @@ def with_shared_hessian(
     models: Models, lams: Floats, starts: Floats, tolerance: float, scouting: bool
 ) -> Found:
     """The gradients stay exact, and Anderson mixing makes up for the Hessian."""
-    found, live, limit = (
-        Found.nothing(starts),
-        np.arange(len(lams)),
-        2 * models.longest_step(starts),
-    )
+    found, live, worst = Found.nothing(starts), np.arange(len(lams)), list[float]()
+    limit, cheap = 2 * models.longest_step(starts), starts.shape[1] <= _CHEAP_HESSIAN * len(lams)
     coefs, shared, anderson = starts, None, Anderson(lams, models.penalty, _SHARED_STEPS)
     if scouting:
-        shared, linear, coefs = _scout(models, lams, starts, tolerance)
+        shared, linear, coefs, move = _scout(models, lams, starts, tolerance, cheap)
+        if cheap and not move < _LOST * models.unit:
+            return found
         anderson.follow(linear)
     for _ in range(_SHARED_STEPS):
         checkpoint()
@@ -66,19 +69,20 @@ def with_shared_hessian(
             if not len(going):
                 break
             live, coefs, pulls = live[going], coefs[going], pulls[going]
+        worst.append(errors.max())
+        if cheap and len(live) >= LANES and len(worst) > 3 and worst[-1] > _SLOW * worst[-4]:
+            break
         shared = shared or models.held(matrix)
         linear = anderson.next_linear(live, coefs, pulls, shared.product(coefs))
         problem = models.quadratic(shared, linear)
         coefs = models.solver.minimize(problem, lams[live], coefs, tolerance / 10)
-    if scouting and (astray := found.errors > max(tolerance, 1)).any():
-        found.coefs[astray] = starts[astray]  # They were never measured, and may be far better.
     return found
 
 
 def _scout(
-    models: Models, lams: Floats, coefs: Floats, tolerance: float
-) -> tuple[Gram, Floats, Floats]:
-    """The first step, from the pulls at a few lams: its Hessian, linear terms and answers.
+    models: Models, lams: Floats, coefs: Floats, tolerance: float, cheap: bool
+) -> tuple[Gram, Floats, Floats, float]:
+    """The first step, from the pulls at a few lams: its Hessian, linear terms, answers and length.
 
     A linear term Hβ + pull(β) hardly depends on β, so it varies smoothly even where the path bends.
     """
@@ -92,11 +96,10 @@ def _scout(
         problem = models.quadratic(hessian, linear)
         coefs = models.solver.minimize(problem, lams, coefs, tolerance / 10)
         move = np.abs(coefs[knots[middle]] - own[middle]).max()
-        cheap = len(matrix) <= _CHEAP_HESSIAN * len(lams)
         if not (cheap and _SETTLED * models.unit < move < min(last_move, models.longest_step(own))):
             break
         last_move = move
-    return hessian, linear, coefs
+    return hessian, linear, coefs, move
 
 
 @lru_cache(maxsize=256)

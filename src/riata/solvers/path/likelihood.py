@@ -61,9 +61,12 @@ class LikelihoodProblem:
     def batch_size(self) -> int:
         # With few columns Python's share dominates, and a Hessian changes little along the path.
         if self.penalty.size <= _FEW_VARIABLES:
-            if not self.likelihood.is_one_block:
+            if not self.likelihood.is_one_block or isinstance(self.penalty, GroupNet):
                 return 34
             return 50 if self.likelihood.has_fewer_rows(than=_FEW_ROWS) else 25
+        few_rows = self.likelihood.has_fewer_rows(than=_FEW_ROWS)
+        if few_rows and self.penalty.size <= 2 * _FEW_VARIABLES and not self.likelihood.is_wide:
+            return 20
         # Near a perfect fit it changes fast, and every further step factors groups anew.
         crowded = self.likelihood.has_fewer_rows(than=_CROWDED_ROWS * self.penalty.size)
         short = crowded and isinstance(self.penalty, GroupNet) and not self.likelihood.is_wide

@@ -43,7 +43,7 @@ from riata.support.compiled import kernel, subroutine
 
 
 class Scores(NamedTuple):
-    """A pack for each row of each output, but for the last two, which serve one output at a time.
+    """A pack for each row of each output, but `apart` and `means` serve one output at a time.
 
     For a chain of rows, `gains` and `scales` are those of its backward and forward means. For
     classes they are μ and 1/(1 − μ).
@@ -55,7 +55,9 @@ class Scores(NamedTuple):
     effects: Singles
     last_effects: Singles
     apart: Singles
-    means: Singles  # Σ μe over a row's classes
+    means: Singles  # Σ μe over a row's classes; or room for what a chain's links need
+    links: Indices
+    strengths: Singles  # three packs for each link
 
 
 @kernel
@@ -148,7 +150,7 @@ def _sweep(
 @subroutine
 def _open_chain(scores: Scores, momentum: Pack) -> None:
     """Carry e ahead; then D⁻¹Ce = e − FBe, with the running means of `Chain`."""
-    _, backward, forward, effects, last_effects, apart, _ = scores
+    _, backward, forward, effects, last_effects, apart, spare, links, strengths = scores
     mean = filled(0)
     for i in range(len(effects) - 1, -1, -1):
         effect = load(effects, i)
@@ -157,8 +159,17 @@ def _open_chain(scores: Scores, momentum: Pack) -> None:
         store(effects, i, ahead)
         mean += load(backward, i) * (ahead - mean)
         store(apart, i, mean)
+        if len(links):
+            store(spare, i, filled(0))
+    for pair in range(len(links)):
+        gap = load(apart, links[pair, 0]) - load(apart, links[pair, 1])
+        for end in range(2):
+            row = links[pair, end]
+            store(spare, row, load(spare, row) + load(strengths, 3 * pair + 1 + end) * gap)
     for i in range(len(effects)):
         mean += load(forward, i) * (load(apart, i) - mean)
+        if len(links):
+            mean += load(spare, i)
         store(apart, i, mean)
         store(effects, i, load(effects, i) - mean)
 
@@ -166,7 +177,7 @@ def _open_chain(scores: Scores, momentum: Pack) -> None:
 @subroutine
 def _close_chain(scores: Scores, state: Singles) -> None:
     """Put e back, and measure its move by eᵀCe = Σ Dᵢ(1 − backwardᵢ)(eᵢ − mᵢ₊₁)²."""
-    weights, backward, _, effects, last_effects, apart, _ = scores
+    weights, backward, _, effects, last_effects, apart, spare, links, strengths = scores
     of_moves = of_sums = rise = bend = filled(0)
     for i in range(len(effects) - 1, -1, -1):
         effect, last = load(effects, i) + load(apart, i), load(last_effects, i)
@@ -175,12 +186,23 @@ def _close_chain(scores: Scores, state: Singles) -> None:
         of_moves, of_sums = of_moves + gain * move, of_sums + gain * total
         weighted = load(weights, i) * (move - gain * move)
         rise, bend = rise + weighted * total, bend + weighted * move
+        if len(links):
+            store(apart, i, of_moves)
+            store(spare, i, of_sums)
+    for pair in range(len(links)):
+        first, second = links[pair, 0], links[pair, 1]
+        move, total = (
+            load(apart, first) - load(apart, second),
+            load(spare, first) - load(spare, second),
+        )
+        weighted = load(strengths, 3 * pair) * move
+        rise, bend = rise + weighted * total, bend + weighted * move
     _add_measures(state, rise, bend)
 
 
 @subroutine
 def _lead_classes(scores: Scores, momentum: Pack) -> None:
-    _, shares, _, effects, last_effects, _, means = scores
+    _, shares, _, effects, last_effects, _, means, _, _ = scores
     for i in range(len(means)):
         mean = filled(0)
         for at in range(i, len(effects), len(means)):
@@ -195,7 +217,7 @@ def _lead_classes(scores: Scores, momentum: Pack) -> None:
 @subroutine
 def _open_class(scores: Scores, output: int) -> None:
     """D⁻¹Ce = (e − Σ μe)/(1 − μ)."""
-    _, shares, scales, effects, _, apart, means = scores
+    _, shares, scales, effects, _, apart, means, _, _ = scores
     for i in range(len(means)):
         at = output * len(means) + i
         effect, mean = load(effects, at), load(means, i)
@@ -207,7 +229,7 @@ def _open_class(scores: Scores, output: int) -> None:
 
 @subroutine
 def _close_class(scores: Scores, output: int) -> None:
-    _, shares, _, effects, _, apart, means = scores
+    _, shares, _, effects, _, apart, means, _, _ = scores
     for i in range(len(means)):
         at = output * len(means) + i
         effect = load(effects, at) + load(apart, i)
@@ -218,7 +240,7 @@ def _close_class(scores: Scores, output: int) -> None:
 @subroutine
 def _measure_classes(scores: Scores, state: Singles) -> None:
     """By eᵀCe = Σ D(e − Σ μe)²/(1 − μ)."""
-    weights, shares, scales, effects, last_effects, _, means = scores
+    weights, shares, scales, effects, last_effects, _, means, _, _ = scores
     rise = bend = filled(0)
     for i in range(len(means)):
         of_moves = filled(0)

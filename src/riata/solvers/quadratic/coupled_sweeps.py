@@ -68,12 +68,20 @@ def _with_ones(lines: Lines, rows: int) -> Lines:
     )
 
 
+def _packed(values: Floats) -> Singles:
+    packs = zero_packs(values.shape[1])
+    packs[:, : len(values)] = values.astype(np.float32).T
+    return packs
+
+
 class CoupledSweeps(NamedTuple):
     likelihood: Likelihood
     arranged: CoupledColumns
     sweeps: Sweeps  # under the diagonal bound
     gains: Singles
     scales: Singles
+    links: Indices
+    strengths: Singles
 
     @classmethod
     def at(
@@ -87,13 +95,13 @@ class CoupledSweeps(NamedTuple):
             rest = np.maximum(1 - shares, _LEAST_REST)
             own = shares * rest * likelihood.only_block.weights, shares, 1 / rest
             diagonal, gains, scales = (each.reshape(len(scores), -1) for each in own)
+            links, strengths = np.empty((0, 2), np.intp), np.empty((len(scores), 0, 3))
         else:
-            diagonal, gains, scales = loss.chain(scores[:, 0], least[:, 0])
-        packs = zero_packs(2, gains.shape[1])
-        for own_packs, values in zip(packs, (gains, scales), strict=True):
-            own_packs[:, : len(values)] = values.astype(np.float32).T
+            diagonal, gains, scales, links, strengths = loss.chain(scores[:, 0], least[:, 0])
         sweeps = Sweeps.weighted(arranged.columns, diagonal, centred=not loss.has_intercept)
-        return cls(likelihood, arranged, sweeps, packs[0], packs[1])
+        strengths[..., 0] /= sweeps.sizes[:, None]  # as the weights have been
+        by_link = _packed(strengths.reshape(len(scores), -1))
+        return cls(likelihood, arranged, sweeps, _packed(gains), _packed(scales), links, by_link)
 
     def improve(self, request: Request, pulls: Floats, coefs: Floats) -> tuple[int, bool]:
         """As `Sweeps.improve`. The columns are swept uncentred, which the intercepts make up."""
@@ -129,8 +137,10 @@ class CoupledSweeps(NamedTuple):
         )
         terms = np.minimum([*penalty[:2], np.where(penalty[0], THRESHOLD_FLOOR, 1)], kernels.FAR)
         columns = starts, places, values, ends, means, terms.astype(np.float32), limits, table
+        effects, last_effects = zero_packs(2, len(weights))
+        room = effects, last_effects, zero_packs(rows), zero_packs(rows)
         scores = coupled_kernels.Scores(
-            weights, self.gains, self.scales, *zero_packs(2, len(weights)), *zero_packs(2, rows)
+            weights, self.gains, self.scales, *room, self.links, self.strengths
         )
         used, done = 0, False
         while used < request.most_sweeps and not done:

@@ -1,0 +1,184 @@
+"""Each way of taking Newton's steps, with the ways that could cover for it left out."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from optimality import partial_likelihood, violation
+from scipy import sparse, special
+
+import riata
+from riata.engine.datasets import as_dataset
+from riata.engine.fitters.likelihood import LikelihoodFitter
+from riata.objective.losses import LOSSES
+from riata.solvers.newton import models, swept
+from riata.solvers.path import likelihood as problem
+from riata.solvers.path.relay import Relay
+from riata.solvers.quadratic.choice import QuadraticSolver
+
+
+def drawn(seed, loss, rows=120, columns=400, mean=0.05):
+    rng = np.random.default_rng(seed)
+    X = sparse.csr_array(rng.poisson(mean, (rows, columns)) * rng.uniform(0.1, 10, columns))
+    signal = X @ (rng.normal(size=(columns, 3)) * (np.arange(columns) % 5 == 0)[:, None])
+    signal = (signal - signal.mean(axis=0)) / signal.std(axis=0)
+    times = np.ceil(20 * rng.exponential(np.exp(-signal[:, 0])))
+    y = {
+        "cox": np.column_stack([times, rng.random(rows) < 0.7]),
+        "multinomial": (2 * signal + rng.gumbel(size=signal.shape)).argmax(axis=1),
+        "logistic": rng.binomial(1, special.expit(2 * signal[:, 0])),
+        "poisson": rng.poisson(20 * np.exp(signal[:, 0].clip(-3, 3))),
+    }.get(loss, rng.gamma(3, np.exp(signal[:, 0].clip(-3, 3))))
+    return X, y, rng
+
+
+def refuse(*_):
+    raise AssertionError("Another method was called on.")
+
+
+def only_sweeps(monkeypatch):
+    """But for the intercepts of the null fit."""
+    monkeypatch.setattr(
+        QuadraticSolver, "will_factor", lambda _, cost, penalty, *more: penalty.size < 4
+    )
+    monkeypatch.setattr(QuadraticSolver, "iterate", refuse)
+
+
+@pytest.mark.parametrize("name", ["logistic", "poisson", "multinomial"])
+def test_compiled_pulls_are_exact_to_rounding(name):
+    rng = np.random.default_rng(0)
+    outputs = 3 if name == "multinomial" else 1
+    scores = rng.uniform(-1, 1, (4, outputs, 501)) * np.array([1e-3, 1, 30, 280])[:, None, None]
+    exact = np.exp(scores.astype(np.longdouble))
+    exact /= {"logistic": 1 + exact, "poisson": 1}.get(name, exact.sum(axis=1, keepdims=True))
+    pulls = LOSSES[name].pull(np.zeros((outputs, 501)), np.asfortranarray(scores))
+    assert_allclose(-pulls, exact.astype(float), rtol=1e-13 if outputs > 1 else 1e-15)
+    wild = np.array([[[np.nan, -np.inf, -1e300]] * outputs])
+    assert np.isnan(LOSSES[name].pull(np.zeros((outputs, 3)), wild)[..., 0]).all()
+
+
+@pytest.mark.parametrize("ties", ["breslow", "efron"])
+def test_a_chain_is_the_curvature_of_the_partial_likelihood(ties):
+    X, y, rng = drawn(1, "cox")
+    weights, strata = rng.integers(3, size=len(y)) * 1.0, rng.integers(3, size=len(y))
+    loss, (scores, change) = riata.losses.Cox(ties, strata), rng.normal(size=(2, len(y)))
+    bound = loss.on(as_dataset(X, y, loss, weights, None).sample)
+    chain = bound.chain(scores[None], np.zeros((1, len(y))))
+    (diagonal,), (backward,), (forward,), links, (strengths,) = chain
+    means, mean, kicks = change[bound.chain_order], 0.0, np.zeros(len(y))
+    for i in reversed(range(len(y))):
+        means[i] = mean = mean + backward[i] * (means[i] - mean)
+    np.add.at(kicks, links, strengths[:, 1:] * (means[links[:, :1]] - means[links[:, 1:]]))
+    for i in range(len(y)):
+        means[i] = mean = mean + forward[i] * (means[i] - mean) + kicks[i]
+
+    moved = (scores + np.longdouble(step) * change for step in (1e-6, -1e-6))
+    ahead, behind = (partial_likelihood(y, f, weights, ties, strata)[1] for f in moved)
+    truth = ((ahead - behind) / 2e-6 * weights / weights.sum())[bound.chain_order].astype(float)
+    found = diagonal * (change[bound.chain_order] - means)
+    assert np.linalg.norm(found - truth) < 1e-8 * np.linalg.norm(truth)
+
+
+@pytest.mark.parametrize("name", ["cox", "multinomial"])
+@pytest.mark.parametrize("seed", range(4))
+def test_sweeps_alone_certify_coupled_losses(name, seed, monkeypatch):
+    only_sweeps(monkeypatch)
+    X, y, rng = drawn(seed, name)
+    loss, shape = name, (len(y), 3)
+    if name == "cox":
+        strata = rng.integers(3, size=len(y)) if seed % 2 else None
+        loss, shape = riata.losses.Cox("efron" if seed < 2 else "breslow", strata), len(y)
+    options = {"loss": loss} | [
+        {"weights": rng.exponential(size=len(y)) * (rng.random(len(y)) < 0.9)},
+        {"l1_ratio": 0.5, "intercept": name == "cox", "bounds": (-0.1, 0.2)},
+        {"offset": rng.normal(size=shape) / 3, "penalty_weights": rng.uniform(0.5, 2, 400)},
+        {"standardize": False},
+    ][seed]
+    path = riata.path(X, y, np.geomspace(0.2, 0.005, 32), **options)
+    assert np.count_nonzero(path.coefs[-1]) > 60
+    assert max(violation(X, y, path[k], **options) for k in (16, -1)) < 1e-6
+
+
+def test_late_entries_leave_sweeps_to_other_methods(monkeypatch):
+    monkeypatch.setattr(QuadraticSolver, "will_factor", lambda *_: False)
+    X, y, rng = drawn(2, "cox")
+    y = np.column_stack([y[:, 0] * rng.random(len(y)), y])
+    loss = riata.losses.Cox()
+    fit = riata.path(X, y, np.geomspace(0.2, 0.005, 24), loss=loss)[-1]
+    assert violation(X, y, fit, loss=loss) < 1e-6
+
+
+def test_columns_that_differ_only_in_light_rows_take_few_sweeps(monkeypatch):
+    X, y, rng = drawn(3, "logistic", 200, 300)
+    weights, shared = np.ones(200), rng.choice(150, 10, replace=False)
+    weights[150:] = 1e-5
+    pairs = np.zeros((200, 20))
+    pairs[shared.repeat(2), np.arange(20)] = pairs[150 + np.arange(20), np.arange(20)] = 30
+    X, counts = sparse.csr_array(sparse.hstack([X, pairs])), []
+    original = swept.newton_sweeps
+
+    def counted(*arguments):
+        counts.append(original(*arguments))
+        return counts[-1]
+
+    monkeypatch.setattr(swept, "newton_sweeps", counted)
+    only_sweeps(monkeypatch)
+    options = {"loss": "logistic", "weights": weights, "standardize": False}
+    path = riata.path(X, y, np.geomspace(0.1, 0.01, 16), **options)
+    assert violation(X, y, path[-1], **options) < 1e-6
+    assert sum(used for used, _ in counts) < 2000
+
+
+@pytest.mark.parametrize("name", ["logistic", "multinomial"])
+def test_a_relay_gives_the_path_and_ends_where_it_saturates(name, monkeypatch):
+    X, y, _ = drawn(4, name, 130, 120)
+    monkeypatch.setattr(problem.LikelihoodProblem, "suits_relay", lambda *_: False)
+    expected = riata.path(X, y, loss=name)
+    monkeypatch.setattr(problem.LikelihoodProblem, "suits_relay", lambda *_: True)
+    path = riata.path(X, y, loss=name)
+    assert len(path) == len(expected) < 100
+    assert_allclose(path.objectives, expected.objectives, rtol=1e-9)
+    assert violation(X, y, path[-1], loss=name) < 1e-6
+
+
+def test_a_failure_in_one_leg_ends_the_relay(monkeypatch):
+    X, y, _ = drawn(4, "logistic")
+    monkeypatch.setattr(problem.LikelihoodProblem, "suits_relay", lambda *_: True)
+    monkeypatch.setattr(Relay, "_rough", refuse)
+    with pytest.raises(AssertionError, match="Another"):
+        riata.path(X, y, loss="logistic")
+
+
+@pytest.mark.parametrize("name", ["logistic", "poisson", "gamma"])
+@pytest.mark.parametrize("seed", range(3))
+def test_wide_sparse_ridge_is_certified_in_the_span_of_the_rows(name, seed, monkeypatch):
+    monkeypatch.setattr("riata.engine.fitters.choice.WideRidgeFitter.if_quicker", lambda *_: None)
+    monkeypatch.setattr(LikelihoodFitter, "fit", refuse)
+    X, y, rng = drawn(seed, name, 80, 2100)
+    X = sparse.csr_array(sparse.hstack([X, 1e6 + rng.normal(size=(80, 1)) * (seed != 1)]))
+    options = {"loss": name, "l1_ratio": 0} | [
+        {"weights": rng.exponential(size=80) * (rng.random(80) < 0.9)},
+        {"intercept": False, "penalty_weights": rng.uniform(0.5, 2, 2101)},
+        {"offset": rng.normal(size=80), "standardize": False},
+    ][seed]
+    path = riata.path(X, y, np.geomspace(100, 1e-5, 10), **options)
+    assert max(violation(X, y, path[k], **options) for k in (0, 5, -1)) < 1e-6
+
+
+def test_rows_that_overlap_too_much_are_fitted_in_the_columns(monkeypatch):
+    monkeypatch.setattr("riata.engine.fitters.choice.WideRidgeFitter.if_quicker", lambda *_: None)
+    monkeypatch.setattr("riata.solvers.newton.row_space._MOST_ITERATIONS", 1)
+    X, y, _ = drawn(0, "logistic", 80, 2100)
+    fit = riata.solve(X, y, 0.1, loss="logistic", l1_ratio=0)
+    assert violation(X, y, fit, loss="logistic", l1_ratio=0) < 1e-6
+
+
+@pytest.mark.parametrize("name", ["logistic", "poisson", "cox"])
+def test_a_small_path_takes_few_evaluations(name, monkeypatch):
+    X, y, _ = drawn(5, name, 600, 15, 3.0)
+    counts, original = [], models.Models.violations
+    monkeypatch.setattr(
+        models.Models, "violations", lambda *given: counts.append(len(given[1])) or original(*given)
+    )
+    path = riata.path(X.toarray(), y, loss=name)
+    assert path.violations.max() < 1e-6
+    assert sum(counts) < 5 * len(path)
