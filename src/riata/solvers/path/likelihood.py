@@ -1,6 +1,5 @@
 """A likelihood as a problem for the path engine."""
 
-from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -47,7 +46,7 @@ class LikelihoodProblem:
 
     def apart(self) -> Self:
         """The same problem, for a thread that goes on learning by itself."""
-        return replace(self, solver=deepcopy(self.solver), sweeps=replace(self.sweeps))
+        return replace(self, solver=QuadraticSolver(), sweeps=replace(self.sweeps))
 
     def suits_relay(self, lams: int) -> bool:
         """Whether several batches are to be swept, and are worth threads that are free."""
