@@ -126,15 +126,16 @@ class ImplicitGram:
                 fresh = np.empty((0, len(places)))
                 if len(new):
                     fresh = self.design.take_columns(new).gram_with(self.design, self.weights)
-                return _assemble(known, fresh, places)
+                # Unlike a kernel, NumPy asks for large pages, which are far quicker to fill.
+                _assemble(known, fresh, places, gram := np.empty((len(places), len(places))))
+                return gram
         design = self.design.centred()
         return design.gram_with(design, self.weights)
 
 
 @kernel
-def _assemble(known: Floats, fresh: Floats, places: Indices) -> Floats:
+def _assemble(known: Floats, fresh: Floats, places: Indices, gram: Floats) -> None:
     """Row j comes from row places[j] of `known` or, if negative, row ~places[j] of `fresh`."""
-    gram = np.empty((len(places), len(places)))
     new, sources = np.flatnonzero(places < 0), np.maximum(places, 0)
     for i in range(len(places)):
         line = gram[i]
@@ -147,4 +148,3 @@ def _assemble(known: Floats, fresh: Floats, places: Indices) -> Floats:
                 line[j] = source[np.uintp(sources[j])]
             for k in range(len(new)):
                 line[new[k]] = fresh[k, i]
-    return gram

@@ -30,7 +30,8 @@ def add_dots(
     """
     count, length = lines.shape
     last_line, last_vector = count - 1, len(vectors) - 1
-    for left in range(0, length, _RUN):
+    run = _RUN if len(vectors) > _STREAMS else 4 * _RUN  # Each new stretch restarts prefetching.
+    for left in range(0, length, run):
         for i in range(0, count, 4):
             a, b = line_of(lines, i, left), line_of(lines, min(i + 1, last_line), left)
             c = line_of(lines, min(i + 2, last_line), left)
@@ -41,7 +42,7 @@ def add_dots(
                 u = line_of(vectors, min(k + 2, last_vector), start + left)
                 v = line_of(vectors, min(k + 3, last_vector), start + left)
                 sa = sb = sc = sd = ta = tb = tc = td = ua = ub = uc = ud = va = vb = vc = vd = 0.0
-                for j in range(min(_RUN, length - left)):
+                for j in range(min(run, length - left)):
                     aj, bj, cj, dj, sj, tj, uj, vj = a[j], b[j], c[j], d[j], s[j], t[j], u[j], v[j]
                     sa, sb, sc, sd = sa + sj * aj, sb + sj * bj, sc + sj * cj, sd + sj * dj
                     ta, tb, tc, td = ta + tj * aj, tb + tj * bj, tc + tj * cj, td + tj * dj

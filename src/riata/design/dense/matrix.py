@@ -20,9 +20,11 @@ _TILE = 2**16
 _RUN = 2**11
 # Values in a piece that is read in place: a few milliseconds' worth, so that Ctrl-C is prompt.
 _SWEEP = 2**24
+# Multiply-adds in one call of BLAS, for the same reason.
+_BLAS_CALL = 2**28
 # BLAS multiplies without packing up to this many operations. It also wins with more vectors, or
 # shorter lines, than these.
-_SMALL_PRODUCT, _MOST_SKINNY, _SHORTEST_LINE = 10**6, 128, 48
+_SMALL_PRODUCT, _MOST_SKINNY, _SHORTEST_LINE = 10**6, 32, 48
 # A Gram matrix is summed over panels at least this deep, so that adding them up costs little.
 _PANEL_DEPTH = 512
 # Rows of a large Gram matrix that one thread fills at a time.
@@ -161,10 +163,13 @@ class DenseMatrix:
         def add(part: slice) -> None:
             region = (part, _ALL) if along_rows else (_ALL, part)
             if by_blas:
-                for top, left, tile in self._tiles(*region, _SWEEP // count if native else _TILE):
+                for top, left, tile in self._tiles(*region, _BLAS_CALL // count if native else _TILE):
                     start, first, tile = (left, top, tile.T) if along_rows else (top, left, tile)
                     own = vectors[:, start : start + len(tile)]
-                    result[:, first : first + tile.shape[1]] += own @ tile
+                    if start == 0:
+                        np.matmul(own, tile, out=result[:, first : first + tile.shape[1]])
+                    else:
+                        result[:, first : first + tile.shape[1]] += own @ tile
                 return
             for top, left, lines, _ in self._lines(*region):
                 start, first = (left, top) if along_rows else (top, left)

@@ -24,6 +24,10 @@ from riata.support.arrays import Floats, Indices
 
 # A tolerance looser than this only serves to tell the working set, so reaching it is not checked.
 _ROUGH = 1e-3
+# A rough round adds a pass over X and its checks: this much work for each unit of `product_cost`.
+_PASS_WORK = 150
+# A working set below this share of X is checked on its own, rather than risk a second pass.
+_CHEAP_CHECK = 0.12
 
 
 def squared_loss(
@@ -74,7 +78,7 @@ class SquaredProblem:
         if self._last is not None and (known := self._last.gram.known()) is not None:
             used = self._last.active_places()
             if len(used) and estimate.count(active, ridge) < active:
-                estimate.hardness = max(crowding(known[1], used), 1)
+                estimate.hardness = max(crowding(known[1], used) * active / len(used), 1)
         if size > MOST_FACTORED or not estimate.choose(active, ridge, active * size):
             self._rounded, estimate.chosen = None, False
             return wanted
@@ -153,7 +157,7 @@ class _Restriction:
 
 
 class _SweptRestriction(_Restriction):
-    """Each run of sweeps is checked by the pass over all columns that the path needs anyway."""
+    """A large working set is checked by the pass over all columns that the path needs anyway."""
 
     _measured: tuple[Floats, Floats] | None = None
 
@@ -166,7 +170,7 @@ class _SweptRestriction(_Restriction):
         return self
 
     def is_iterative(self, active: int, lams: int) -> bool:
-        return True
+        return self._estimate.work > _PASS_WORK * self.whole_gram.product_cost
 
     def measured_on(self, variables: Indices) -> tuple[Floats, Floats] | None:
         return self._measured and (self.lams, self._measured[0].take(variables, axis=1))
@@ -186,7 +190,7 @@ class _SweptRestriction(_Restriction):
         penalty, goals = problem.elastic_net, tolerances
         ridge = typical_ridge(penalty, lams[-1])
         for run in range(RUNS_ALONE):
-            goals, budget = MARGIN * goals, estimate.budget(len(coefs[0]), ridge)
+            goals, budget = MARGIN * goals, estimate.budget()
             request = Request(penalty, problem.target_spread, lams, goals, budget)
             used, done = sweeps.improve(request, pulls, coefs)
             if not done:
@@ -195,8 +199,11 @@ class _SweptRestriction(_Restriction):
                 return coefs
             if run == 0 and len(lams) > PACK // 2:
                 estimate.learn(used, len(self.active_places()), ridge)
-            self._measured = super().measure(coefs)
-            pulls = self._measured[0].take(self.variables, axis=1)
+            if self.gram.product_cost < _CHEAP_CHECK * self.whole_gram.product_cost:
+                pulls = problem.linear - self.gram.product(coefs)
+            else:
+                self._measured = super().measure(coefs)
+                pulls = self._measured[0].take(self.variables, axis=1)
             if not unsolved(problem, lams, tolerances, coefs, pulls).any():
                 return coefs
         estimate.failed, self._measured = True, None

@@ -35,6 +35,8 @@ class SweepEstimate:
     hardness: float = 1.0  # by which these columns are worse than independent ones
     chosen: bool = False
     failed: bool = False
+    work: float = 0.0  # of the sweeps on the last working set
+    _expected: float = 0.0
 
     def count(self, active: float, ridge: float) -> float:
         curvature = max(1 - active / self.rows, 1 / _FEWEST_SWEEPS) ** 2 + ridge
@@ -44,12 +46,13 @@ class SweepEstimate:
         """Decide for a working set, in which one sweep takes that much work."""
         factoring = (_NEW_FACTORS if ridge else _UPDATES) * active**3
         factoring *= _RELUCTANCE if self.chosen else 1
-        cheaper = self.count(active, ridge) * sweep_work < factoring
-        self.chosen = cheaper and active > ALWAYS_FACTORED and not self.failed
+        self._expected = self.count(active, ridge)
+        self.work = self._expected * sweep_work
+        self.chosen = self.work < factoring and active > ALWAYS_FACTORED and not self.failed
         return self.chosen
 
-    def budget(self, active: float, ridge: float) -> int:
-        return min(int(_PATIENCE * self.count(active, ridge)) + 100, LONG_RUN)
+    def budget(self) -> int:
+        return min(int(_PATIENCE * self._expected) + 100, LONG_RUN)
 
     def learn(self, used: int, active: float, ridge: float) -> None:
         """From the sweeps that certified a batch."""
