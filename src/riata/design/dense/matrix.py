@@ -163,7 +163,9 @@ class DenseMatrix:
         def add(part: slice) -> None:
             region = (part, _ALL) if along_rows else (_ALL, part)
             if by_blas:
-                for top, left, tile in self._tiles(*region, _BLAS_CALL // count if native else _TILE):
+                for top, left, tile in self._tiles(
+                    *region, _BLAS_CALL // count if native else _TILE
+                ):
                     start, first, tile = (left, top, tile.T) if along_rows else (top, left, tile)
                     own = vectors[:, start : start + len(tile)]
                     if start == 0:

@@ -285,6 +285,9 @@ class SquaredFitter:
         tracks = parallel_map(follow, range(len(linear)), work)
         if size > 1:
             return self._by_target(tracks[0])
+        if len(tracks) == 1:
+            _, support, coefs, violations, losses = tracks[0]
+            return _Solved(support, coefs[:, None], violations, losses[:, None])
         support = union([track.variables for track in tracks])
         return _Solved(
             support,

@@ -9,6 +9,7 @@ import numpy as np
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.quadratic.problem import extrapolate, first_batch, predict_coefs
 from riata.support.arrays import Floats, Indices
+from riata.support.compiled import kernel
 from riata.support.progress import report
 from riata.support.threads import checkpoint
 
@@ -79,15 +80,10 @@ class PathSegment(NamedTuple):
     violations: Floats
     losses: Floats
 
-    def on(self, variables: Indices) -> Floats:
+    def on(self, variables: Indices, out: Floats | None = None) -> Floats:
         """The coefficients on another ascending set."""
-        if len(variables) == len(self.variables) and (variables == self.variables).all():
-            return self.coefs.copy()
-        coefs = np.zeros((len(self.lams), len(variables)))
-        if len(variables):
-            places = np.searchsorted(variables, self.variables).clip(max=len(variables) - 1)
-            shared = variables[places] == self.variables
-            coefs[:, places[shared]] = self.coefs[:, shared]
+        coefs = np.empty((len(self.lams), len(variables))) if out is None else out
+        _move_columns(self.coefs, self.variables, variables, coefs)
         return coefs
 
     def support(self) -> Indices:
@@ -101,6 +97,19 @@ class PathSegment(NamedTuple):
             self.violations[lams],
             self.losses[lams],
         )
+
+
+@kernel
+def _move_columns(source: Floats, old: Indices, new: Indices, out: Floats) -> None:
+    """From one ascending set of columns to another, with zeros for those that are new."""
+    places, at = np.empty(len(new), np.intp), 0
+    for j in range(len(new)):
+        while at < len(old) and old[at] < new[j]:
+            at += 1
+        places[j] = at if at < len(old) and old[at] == new[j] else -1
+    for k in range(len(out)):
+        for j in range(len(new)):
+            out[k, j] = source[k, places[j]] if places[j] >= 0 else 0.0
 
 
 def union(sets: list[Indices]) -> Indices:
@@ -120,12 +129,14 @@ def _firsts(values: Floats) -> Indices:
 def join(parts: list[PathSegment]) -> PathSegment:
     """Consecutive points as one, on the union of their supports."""
     variables = union([part.support() for part in parts])
-    if len(parts) == 1:
-        return parts[0]._replace(variables=variables, coefs=parts[0].on(variables))
+    lams = np.concatenate([part.lams for part in parts])
+    coefs, done = np.empty((len(lams), len(variables))), 0
+    for part in parts:
+        done += len(part.on(variables, coefs[done : done + len(part.lams)]))
     return PathSegment(
-        np.concatenate([part.lams for part in parts]),
+        lams,
         variables,
-        np.concatenate([part.on(variables) for part in parts]),
+        coefs,
         np.concatenate([part.violations for part in parts]),
         np.concatenate([part.losses for part in parts]),
     )
@@ -251,9 +262,11 @@ class PathFollower:
         if len(variables) == size:
             return penalty.violations(pulls, coefs, lams, spread), np.zeros(len(lams))
         own = pulls.take(variables, axis=1)
-        pulls[:, variables] = 0
+        for pull in pulls:  # NumPy would go down the columns, across the grain.
+            pull[variables] = 0
         outside = self.problem.penalty.violations(pulls, np.zeros((1, size)), lams, spread)
-        pulls[:, variables] = own
+        for pull, values in zip(pulls, own, strict=True):
+            pull[variables] = values
         return penalty.violations(own, coefs, lams, spread), outside
 
     def _grow(

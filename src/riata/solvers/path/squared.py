@@ -48,6 +48,7 @@ class SquaredProblem:
     outputs: int = 1  # Their coefficients follow one another, and have the same columns in use.
     _last: "_Restriction | None" = field(default=None, init=False)
     _rounded: RoundedGram | None = field(default=None, init=False)
+    _held_sweeps: Sweeps | None = field(default=None, init=False)  # for the next restriction
     _estimate: SweepEstimate = field(init=False)
 
     def __post_init__(self) -> None:
@@ -83,7 +84,8 @@ class SquaredProblem:
             self._rounded, estimate.chosen = None, False
             return wanted
         self._rounded = self._rounded or RoundedGram(self.gram)
-        return self._rounded.include(wanted)
+        wanted, self._held_sweeps = self._rounded.sweeps(wanted)
+        return wanted
 
     def _expected(self, wanted: Indices) -> tuple[float, float]:
         """How many will be active, if half of the newcomers are; and the ridge term."""
@@ -99,7 +101,7 @@ class SquaredProblem:
             measured = last.measured_on(variables) if last else None
             del last
             gram = self.gram.restrict(variables)
-            sweeps = self._rounded.sweeps() if self._rounded else None
+            sweeps, self._held_sweeps = self._held_sweeps, None
             quadratic = Quadratic(gram, self.linear[None, variables], penalty, self.target_spread)
             self._last = _SweptRestriction(
                 self.gram, self.linear, self.solver, variables, gram, quadratic
@@ -152,7 +154,7 @@ class _Restriction:
         by_output = coefs.reshape(-1, self.gram.design.matrix.shape[1])
         pulls = self.whole_gram.product_with(self.gram, by_output).reshape(len(coefs), -1)
         np.subtract(self.whole_linear, pulls, out=pulls)
-        own, spread = pulls[:, self.variables], self.quadratic.target_spread
+        own, spread = pulls.take(self.variables, axis=1), self.quadratic.target_spread
         return pulls, squared_loss(self.quadratic.linear, own, coefs, spread)
 
 

@@ -3,6 +3,7 @@
 A pack fills a cache line, so a scattered read fetches sixteen values for the price of one.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -31,7 +32,7 @@ register_model(_PackType)(lambda manager, kind: models.PrimitiveModel(manager, k
 
 def zero_packs(*shape: int) -> Singles:
     """An array with one more axis, along which lies exactly one cache line."""
-    size = PACK * int(np.prod(shape))
+    size = PACK * math.prod(shape)
     buffer = np.zeros(size + PACK, dtype=np.float32)
     skip = -buffer.ctypes.data % 64 // 4
     return buffer[skip : skip + size].reshape(*shape, PACK)

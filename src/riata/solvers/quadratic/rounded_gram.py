@@ -5,15 +5,17 @@ New columns are appended, so each product of two columns is found once and never
 
 import numpy as np
 
-from riata.design import Standardized
 from riata.design.gram import ImplicitGram
+from riata.solvers.quadratic.packs import Singles
 from riata.solvers.quadratic.sweeps import Sweeps
 from riata.support.arrays import Indices
+from riata.support.compiled import kernel
 from riata.support.threads import checkpoint, parallel_map, split_evenly, thread_count
 
-# Room is made for this many times the columns wanted. Those that fall out of use stay until it
-# is full, and lengthen every sweep meanwhile.
+# Room is made for this many times the columns wanted. Those out of use stay until it is full.
 _ROOM = 1.5
+# A copy of a part takes about three sweeps, and shortens dozens if the part is below this share.
+_WORTH_COPYING = 0.88
 # Columns that are multiplied at once: enough for BLAS, while few products are found twice.
 _PANEL = 192
 
@@ -25,8 +27,17 @@ class RoundedGram:
         self._values = np.empty((0, len(self._roots)), np.float32)  # √W Z, a row for each column
         self._matrix = np.empty((0, 0), np.float32)
 
-    def include(self, wanted: Indices) -> Indices:
-        """Take in these columns. Returns all that are held, ascending."""
+    def sweeps(self, wanted: Indices) -> tuple[Indices, Sweeps]:
+        """On these ascending columns, or on all that are held if those are hardly more."""
+        self._include(wanted)
+        columns, matrix = self._columns, self._matrix
+        if len(wanted) < _WORTH_COPYING * len(columns):
+            kept = np.flatnonzero(np.isin(columns, wanted))
+            columns, matrix = columns[kept], self._part(kept, len(kept))
+        order = np.argsort(columns)
+        return columns[order], Sweeps.on_matrix(matrix, np.argsort(order))
+
+    def _include(self, wanted: Indices) -> None:
         new = np.setdiff1d(wanted, self._columns, assume_unique=True)
         if len(self._columns) + len(new) > len(self._matrix):
             self._make_room(wanted)
@@ -38,24 +49,21 @@ class RoundedGram:
             panels = [slice(first + p.start, first + p.stop) for p in split_evenly(len(new), count)]
             parallel_map(self._read, panels, work)
             parallel_map(self._multiply, panels[::-1], work)
-        return np.sort(self._columns)
-
-    def sweeps(self) -> Sweeps:
-        """On the columns that `include` last returned."""
-        return Sweeps.on_matrix(self._matrix, np.argsort(np.argsort(self._columns)))
 
     def _make_room(self, wanted: Indices) -> None:
         kept = np.flatnonzero(np.isin(self._columns, wanted))
         room = min(int(_ROOM * len(wanted)), len(self._design.mean))
-        values, matrix = np.empty((room, len(self._roots)), np.float32), self._matrix
+        values = np.empty((room, len(self._roots)), np.float32)
         self._values.take(kept, axis=0, out=values[: len(kept)], mode="clip")
         self._values, self._columns = values, self._columns[kept]
-        self._matrix = np.empty((room, room), np.float32)
-        for place, row in enumerate(kept):
-            matrix[row].take(kept, out=self._matrix[place, : len(kept)], mode="clip")
+        self._matrix = self._part(kept, room)
+
+    def _part(self, kept: Indices, room: int) -> Singles:
+        _copy_part(self._matrix, kept, part := np.empty((room, room), np.float32))
+        return part
 
     def _read(self, panel: slice) -> None:
-        part: Standardized = self._design.take_columns(self._columns[panel])
+        part = self._design.take_columns(self._columns[panel])
         values = part.matrix.dense_rows(slice(None)) - part.mean
         values *= part.inverse
         np.multiply(values.T, self._roots, out=self._values[panel])
@@ -65,3 +73,11 @@ class RoundedGram:
         rows = self._matrix[panel, : panel.stop]
         np.matmul(self._values[panel], self._values[: panel.stop].T, out=rows)
         self._matrix[: panel.start, panel] = rows[:, : panel.start].T
+
+
+@kernel
+def _copy_part(matrix: Singles, kept: Indices, out: Singles) -> None:
+    for i in range(len(kept)):
+        source, line = matrix[kept[i]], out[i]
+        for j in range(len(kept)):
+            line[j] = source[np.uintp(kept[j])]
