@@ -12,7 +12,8 @@ from riata.design.gram import Gram, ImplicitGram
 from riata.engine.fitters import squared
 from riata.engine.inputs import as_matrix
 from riata.objective.penalties.elastic_net import ElasticNet
-from riata.solvers.path import sweeping
+from riata.solvers.path import held, sweeping
+from riata.solvers.path import squared as squared_path
 from riata.solvers.quadratic import choice, coordinate
 from riata.solvers.quadratic.problem import Quadratic
 from riata.solvers.quadratic.sweeps import Sweeps
@@ -107,18 +108,19 @@ def no_fallback(monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_dense_paths_with_many_active_columns_are_swept(seed, no_fallback):
+def test_dense_paths_with_many_active_columns_are_swept(seed, no_fallback, monkeypatch):
+    monkeypatch.setattr(squared_path, "DENSE", 0.1)  # So that a small problem will do.
     rng = np.random.default_rng(seed)
-    X = rng.normal(size=(800, 900)) + 1e4 * (seed == 1) * rng.random(900)
+    X = rng.normal(size=(450, 900)) + 1e4 * (seed == 1) * rng.random(900)
     X[:, 5], X = 3.0, np.asarray(X, order="CF"[seed % 2])
-    y = (X - X.mean(axis=0)) @ rng.normal(size=900) + 10 * rng.normal(size=800)
+    y = (X - X.mean(axis=0)) @ rng.normal(size=900) + 10 * rng.normal(size=450)
     options = [
         {},
-        {"weights": rng.exponential(size=800) * (rng.random(800) < 0.95)},
+        {"weights": rng.exponential(size=450) * (rng.random(450) < 0.95)},
         {"l1_ratio": 0.5, "intercept": False, "bounds": (-0.5, 0.7)},
         {"penalty_weights": rng.uniform(0.5, 2, 900) * (np.arange(900) > 2)},
     ][seed]
-    lams = np.geomspace(4, 0.3, 60)
+    lams = np.geomspace(4, 0.5, 60)
     path = riata.path(X, y, lams, **options)
     assert no_fallback
     assert max(violation(X, y, path[k], **options) for k in range(5, 60, 9)) < 1e-6
@@ -126,10 +128,11 @@ def test_dense_paths_with_many_active_columns_are_swept(seed, no_fallback):
 
 def test_sweeps_that_stall_leave_the_path_to_a_factor(monkeypatch):
     monkeypatch.setattr(sweeping.SweepEstimate, "budget", lambda *_: 2)
+    monkeypatch.setattr(squared_path, "DENSE", 0.1)
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(800, 900))
+    X = rng.normal(size=(450, 900))
     y = X @ rng.normal(size=900)
-    assert riata.path(X, y, np.geomspace(4, 0.3, 40)).violations.max() < 1e-6
+    assert riata.path(X, y, np.geomspace(4, 0.5, 40)).violations.max() < 1e-6
 
 
 @pytest.mark.parametrize("threads", [2, 3, 8])
@@ -144,3 +147,18 @@ def test_stretches_join_into_the_whole_path(threads, depth, monkeypatch):
     path = riata.path(X, y, lams)
     assert_allclose(path.objectives, whole.objectives, rtol=1e-9)
     assert max(violation(X, y, path[k]) for k in (40, 52, 68, 83, 84, 99)) < 1e-6
+
+
+@pytest.mark.parametrize("threads", [1, 2, 8])
+@pytest.mark.parametrize("budget", [2, 300])
+def test_a_held_matrix_is_swept_in_stretches(threads, budget, monkeypatch):
+    monkeypatch.setattr(held, "thread_count", lambda _: threads)
+    monkeypatch.setattr(sweeping.SweepEstimate, "budget", lambda *_: budget)
+    rng = np.random.default_rng(threads)
+    X = rng.normal(size=(3000, 650))
+    y = X[:, :40].sum(axis=1) + 5 * rng.normal(size=3000)
+    options = {"l1_ratio": 0.5, "bounds": (-0.1, 1)} if threads == 2 else {}
+    path, exact = (riata.path(X, y, solver=solver, **options) for solver in ("auto", "active_set"))
+    assert_allclose(path.coefs, exact.coefs, atol=1e-6)
+    assert path.violations.max() < 1e-6
+    assert (path.violations.max() > 1e-9) == (budget > 2)  # Sweeps that stall leave it to a factor.

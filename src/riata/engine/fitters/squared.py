@@ -31,6 +31,7 @@ from riata.solvers.path.follower import (
     PathSegment,
     union,
 )
+from riata.solvers.path.held import follow_held
 from riata.solvers.path.squared import SquaredProblem, squared_loss
 from riata.solvers.path.stretches import follow_from_zero
 from riata.solvers.quadratic.batches import MOST_FACTORED
@@ -44,6 +45,8 @@ from riata.support.threads import parallel_map, thread_count
 _TRIVIAL_GRAM = 2e7
 # A few lams take about six passes over X, which is the price of a Gram matrix this wide.
 _GRAM_COLUMNS_FOR_FEW_LAMS = 400
+# A path's passes and working sets cost as much as one this wide, if most columns can be active.
+_GRAM_COLUMNS_IF_SQUARE, _SQUARE = 1400, 1.5
 # Operations for each stored value that threads can share on a sparse path; Python does the rest.
 _PATH_WORK = 200
 # The share of the tolerance to aim at where the certificate is measured against σ_y, which is a
@@ -87,7 +90,8 @@ def prefers_moments(data: Dataset, options: SolveOptions, lams: int) -> bool:
     if sample.matrix.stored < rows * columns / 4 or columns > MOST_FACTORED:
         return False
     if lams * data.outputs > 10 or smooth:
-        return columns < rows or (not smooth and 40 * data.outputs > columns)
+        square = columns <= min(_SQUARE * rows, _GRAM_COLUMNS_IF_SQUARE)
+        return columns < rows or (not smooth and (square or 40 * data.outputs > columns))
     return columns < min(rows, _GRAM_COLUMNS_FOR_FEW_LAMS)
 
 
@@ -258,10 +262,7 @@ class SquaredFitter:
 
             def minimize(k: int) -> Floats:
                 problem = Quadratic(repeated(gram, size), linear[k, None], shared, spreads[k])
-                start = np.zeros((1, shared.size))
-                return QuadraticSolver(self.options.solver).minimize(
-                    problem, lams, start, tolerance
-                )
+                return follow_held(problem, lams, tolerance, data.rows, self.options.solver)
 
             paths = parallel_map(minimize, range(len(linear)), work)
             coefs = paths[0].reshape(len(lams), size, -1) if len(paths) == 1 else np.stack(paths, 1)

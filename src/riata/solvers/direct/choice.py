@@ -31,8 +31,9 @@ _SPARSE_PATH_SIDE = 2000
 _FEW_LAMS = 3
 # Iterations that reach this violation, within this many, are as good as a factor.
 _EXACT, _FEW_ITERATIONS = 1e-12, 100
-# With time for fewer iterations than this, none is tried.
-_FEWEST_ITERATIONS = 40
+# With time for fewer iterations than this, none is tried. Nor on a side so short that the exact
+# answer takes about a millisecond.
+_FEWEST_ITERATIONS, _EXACT_SIDE = 40, 300
 # A factor's n³/3 operations run in vector registers; its matrix is passed over about eight times;
 # and an iteration's calls take as long as this many stored values.
 _CUBE_PER_VALUE, _SQUARE_IN_VALUES, _CALLS_IN_VALUES = 150, 8, 15_000
@@ -68,7 +69,7 @@ def by_iterating(
     factoring += stored**2 / max(data.rows, data.columns)
     budget = min(int(factoring / (stored + _CALLS_IN_VALUES) / data.outputs), MOST_ITERATIONS)
     budget = budget if side <= MOST_FACTORED else MOST_ITERATIONS
-    if len(lams) > _FEW_LAMS or budget < _FEWEST_ITERATIONS or not l2.all():
+    if side < _EXACT_SIDE or len(lams) > _FEW_LAMS or budget < _FEWEST_ITERATIONS or not l2.all():
         return None
     if tolerance <= _EXACT:  # So few iterations also show the problem well-conditioned.
         budget = min(budget, _FEW_ITERATIONS)

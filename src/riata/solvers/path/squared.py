@@ -10,20 +10,25 @@ from riata.design.matrix import is_sparse
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.lines import Lines
-from riata.solvers.path.sweeping import SCATTERED, SweepEstimate, typical_ridge
+from riata.solvers.path.sweeping import (
+    DENSE,
+    ROUGH,
+    SCATTERED,
+    SweepEstimate,
+    expected_hardness,
+    sweep_until_solved,
+    typical_ridge,
+)
 from riata.solvers.quadratic.active_set import Factor
 from riata.solvers.quadratic.batches import ALWAYS_FACTORED, MOST_FACTORED
 from riata.solvers.quadratic.choice import QuadraticSolver
-from riata.solvers.quadratic.coordinate import MARGIN, RUNS_ALONE, lams_at_once, sweeps_on
+from riata.solvers.quadratic.coordinate import lams_at_once, sweeps_on
 from riata.solvers.quadratic.packs import PACK
 from riata.solvers.quadratic.problem import Quadratic, repeated
-from riata.solvers.quadratic.proximal import unsolved
 from riata.solvers.quadratic.rounded_gram import RoundedGram
-from riata.solvers.quadratic.sweeps import Request, Sweeps, crowding
+from riata.solvers.quadratic.sweeps import Sweeps
 from riata.support.arrays import Floats, Indices
 
-# A tolerance looser than this only serves to tell the working set, so reaching it is not checked.
-_ROUGH = 1e-3
 # A rough round adds a pass over X and its checks: this much work for each unit of `product_cost`.
 _PASS_WORK = 150
 # A working set below this share of X is checked on its own, rather than risk a second pass.
@@ -79,8 +84,8 @@ class SquaredProblem:
         if self._last is not None and (known := self._last.gram.known()) is not None:
             used = self._last.active_places()
             if len(used) and estimate.count(active, ridge) < active:
-                estimate.hardness = max(crowding(known[1], used) * active / len(used), 1)
-        if size > MOST_FACTORED or not estimate.choose(active, ridge, active * size):
+                estimate.hardness = expected_hardness(known[1], used, active, estimate.rows)
+        if size > MOST_FACTORED or not estimate.choose(active, ridge, DENSE * active * size):
             self._rounded, estimate.chosen = None, False
             return wanted
         self._rounded = self._rounded or RoundedGram(self.gram)
@@ -162,6 +167,7 @@ class _SweptRestriction(_Restriction):
     """A large working set is checked by the pass over all columns that the path needs anyway."""
 
     _measured: tuple[Floats, Floats] | None = None
+    _begun = False
 
     def using(
         self, estimate: SweepEstimate, sweeps: Sweeps | None, before: tuple[Floats, Floats] | None
@@ -184,32 +190,25 @@ class _SweptRestriction(_Restriction):
         ):
             return super().minimize(lams, starts, tolerance)
         sweeps, coefs = self._sweeps or sweeps_on(self.gram), starts.copy()
-        self.lams, self.coefs, tolerances = lams, coefs, np.full(len(lams), tolerance)
-        if self._before is not None and np.array_equal(self._before[0][-len(lams) :], lams):
-            pulls = self._before[1][-len(lams) :]
-        else:
-            pulls = problem.linear - self.gram.product(coefs)
-        penalty, goals = problem.elastic_net, tolerances
-        ridge = typical_ridge(penalty, lams[-1])
-        for run in range(RUNS_ALONE):
-            goals, budget = MARGIN * goals, estimate.budget()
-            request = Request(penalty, problem.target_spread, lams, goals, budget)
-            used, done = sweeps.improve(request, pulls, coefs)
-            if not done:
-                break
-            if tolerance > _ROUGH:
-                return coefs
-            if run == 0 and len(lams) > PACK // 2:
+        self.lams, self.coefs = lams, coefs
+        if used := sweep_until_solved(
+            sweeps, problem, lams, tolerance, coefs, estimate, self._pulls
+        ):
+            if tolerance <= ROUGH and len(lams) > PACK // 2:
+                ridge = typical_ridge(problem.elastic_net, lams[-1])
                 estimate.learn(used, len(self.active_places()), ridge)
-            if self.gram.product_cost < _CHEAP_CHECK * self.whole_gram.product_cost:
-                pulls = problem.linear - self.gram.product(coefs)
-            else:
-                self._measured = super().measure(coefs)
-                pulls = self._measured[0].take(self.variables, axis=1)
-            if not unsolved(problem, lams, tolerances, coefs, pulls).any():
-                return coefs
+            return coefs
         estimate.failed, self._measured = True, None
         return super().minimize(lams, coefs, tolerance)
+
+    def _pulls(self, coefs: Floats) -> Floats:
+        before, first, self._begun = self._before, not self._begun, True
+        if first and before is not None and np.array_equal(before[0][-len(coefs) :], self.lams):
+            return before[1][-len(coefs) :]
+        if first or self.gram.product_cost < _CHEAP_CHECK * self.whole_gram.product_cost:
+            return self.quadratic.linear - self.gram.product(coefs)
+        self._measured = super().measure(coefs)
+        return self._measured[0].take(self.variables, axis=1)
 
     def measure(self, coefs: Floats) -> tuple[Floats, Floats]:
         self._measured = self._measured or super().measure(coefs)

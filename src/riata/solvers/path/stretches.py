@@ -19,15 +19,20 @@ _SATURATED = 5e-3
 _CHEAP_SHARE = 1 / 3
 
 
-def follow_from_zero(
-    new_follower: Callable[[], PathFollower], lams: Floats, null_pull: Floats, threads: int
-) -> PathSegment:
-    """Solve descending positive lams, in at most that many stretches."""
-    batches = int(len(lams) * (1 - _CHEAP_SHARE)) // PACK
+def cut_stretches(lams: Floats, done: int, threads: int) -> list[int]:
+    """Where to cut lams[done:] into stretches of about equal work, one for each thread at most."""
+    batches = (len(lams) - max(done + 1, int(len(lams) * _CHEAP_SHARE))) // PACK
     saturated = int(np.count_nonzero(lams < _SATURATED * lams[0])) // PACK
     length = PACK * max(round((saturated + 1) / threads), 1)
     further = min(threads - 1, batches * PACK // length)
-    cuts = [0, *range(len(lams) - further * length, len(lams) + 1, length)]
+    return [done, *range(len(lams) - further * length, len(lams) + 1, length)]
+
+
+def follow_from_zero(
+    new_follower: Callable[[], PathFollower], lams: Floats, null_pull: Floats, threads: int
+) -> PathSegment:
+    """Solve descending lams, in at most that many stretches."""
+    cuts = cut_stretches(lams, 0, threads)
 
     def solve(stretch: tuple[int, int]) -> list[PathSegment]:
         first, own = stretch[0] == 0, lams[slice(*stretch)]

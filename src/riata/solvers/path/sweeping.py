@@ -1,27 +1,35 @@
-"""Whether sweeps beat a factor on a least-squares path, by the work that each would do.
+"""Sweeps on a least-squares path, and whether they beat a factor, by the work that each would do.
 
 Work is counted in multiply-adds of a whole vector register, for one batch of lams.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.quadratic.batches import ALWAYS_FACTORED
-from riata.solvers.quadratic.sweeps import LONG_RUN
+from riata.solvers.quadratic.coordinate import MARGIN, RUNS_ALONE
+from riata.solvers.quadratic.problem import Quadratic
+from riata.solvers.quadratic.proximal import unsolved
+from riata.solvers.quadratic.sweeps import LONG_RUN, Request, Sweeps, crowding
+from riata.support.arrays import Floats, Indices
 
 # Sweeps that certify independent columns, while far fewer are active than there are rows.
 _FEWEST_SWEEPS = 20
 # For each cube of the active columns: updating a factor along sixteen lams, or making one for
 # each lam because a ridge term has changed the diagonal.
 _UPDATES, _NEW_FACTORS = 0.16, 0.8
-# A stored value is read and written at scattered places, and so is worth this many dense ones.
-SCATTERED = 7
+# What one value of a sweep counts for. A sparse one is read and written at scattered places. A
+# dense one brings copies and products with X, and its sweeps multiply as the path goes on.
+SCATTERED, DENSE = 7, 2.2
 # Going back to a factor means building it afresh, so sweeps must be this much dearer first.
 _RELUCTANCE = 2.0
 # Sweeps are given up after this many times the expected number.
 _PATIENCE = 6
+# A tolerance looser than this only serves to tell the working set, so reaching it is not checked.
+ROUGH = 1e-3
 
 
 @dataclass
@@ -57,6 +65,40 @@ class SweepEstimate:
     def learn(self, used: int, active: float, ridge: float) -> None:
         """From the sweeps that certified a batch."""
         self.hardness *= (used / self.count(active, ridge)) ** 0.5
+
+
+def sweep_until_solved(
+    sweeps: Sweeps,
+    problem: Quadratic,
+    lams: Floats,
+    tolerance: float,
+    coefs: Floats,
+    estimate: SweepEstimate,
+    pulls_at: Callable[[Floats], Floats] | None = None,
+) -> int:
+    """Improve `coefs` in place. Returns the sweeps that it took, or 0 if they were given up."""
+    pulls_at = pulls_at or (lambda at: problem.linear - problem.hessian.product(at))
+    goals = tolerances = np.full(len(lams), tolerance)
+    pulls, total = pulls_at(coefs), 0
+    for _ in range(RUNS_ALONE):
+        goals = MARGIN * goals
+        request = Request(
+            problem.elastic_net, problem.target_spread, lams, goals, estimate.budget()
+        )
+        used, done = sweeps.improve(request, pulls, coefs)
+        total += used
+        if not done:
+            break
+        if tolerance > ROUGH:
+            return total
+        if not unsolved(problem, lams, tolerances, coefs, pulls := pulls_at(coefs)).any():
+            return total
+    return 0
+
+
+def expected_hardness(matrix: Floats, used: Indices, active: float, rows: int) -> float:
+    """From the `crowding` beyond that of independent columns, once so many are active."""
+    return max((crowding(matrix, used) / len(used) - 1 / rows) * active, 1)
 
 
 def typical_ridge(penalty: ElasticNet, lam: float) -> float:

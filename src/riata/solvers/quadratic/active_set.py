@@ -111,9 +111,13 @@ def _follow(
 ) -> bool:
     """Run rounds until every lam is solved; return True to be called again. Signs are 0 off A."""
     size = len(gram)
-    scratch, columns = np.empty((5, size)), np.empty((8, size))
+    scratch, columns = np.empty((6, size)), np.empty((8, size))
     pull, diagonal, thresholds = scratch[0], scratch[1], scratch[2]
     breaches, carried, column = scratch[3], scratch[4], columns[0]
+    squares, ridged = scratch[5], False
+    for j in range(size):
+        squares[j] = gram[j, j]
+        ridged |= l2[j] > 0
     listed = np.empty(size, dtype=np.intp)
     done, count = progress[_DONE], progress[_COUNT]
     rounds, polished = progress[_ROUND], progress[_POLISHED]
@@ -122,13 +126,11 @@ def _follow(
     while done < len(lams) and count <= most_active and work < _WORK_PER_CALL:
         lam, coef = lams[done], out[done]
         if stale:
-            noise = _update_pull(gram, linear[done % len(linear)], coef, listed, pull)
+            noise = _update_pull(gram, squares, linear[done % len(linear)], coef, listed, pull)
             stale = False
-        ridged = False
         for j in range(size):
             thresholds[j] = lam * l1[j]
-            diagonal[j] = gram[j, j] + lam * l2[j]
-            ridged |= l2[j] > 0
+            diagonal[j] = squares[j] + lam * l2[j]
         afresh = rounds == 0 and done == 0 and count == 0
         if afresh:
             for j in range(size):
@@ -143,7 +145,7 @@ def _follow(
         inside = outside = 0.0
         candidates = 0
         for j in range(size):
-            if signs[j] == 0 and coef[j] == 0 and abs(pull[j]) <= thresholds[j]:
+            if (signs[j] == 0) & (coef[j] == 0) & (abs(pull[j]) <= thresholds[j]):
                 continue
             net = pull[j] - lam * l2[j] * coef[j]
             rounding = noise + 4 * EPSILON * thresholds[j]
@@ -202,13 +204,17 @@ def _follow(
 
 
 @subroutine
-def _update_pull(gram: Floats, linear: Floats, coef: Floats, used: Indices, pull: Floats) -> float:
+def _update_pull(
+    gram: Floats, squares: Floats, linear: Floats, coef: Floats, used: Indices, pull: Floats
+) -> float:
     """pull = c − Gβ. Returns the size of its rounding error."""
-    count, largest, total = 0, 0.0, 0.0
+    count, largest, total = 0, np.int64(0), 0.0
     for j in range(len(coef)):
         pull[j] = linear[j]
-        largest = max(largest, abs(linear[j]))
-        total += abs(coef[j]) * gram[j, j]
+        # Non-negative floats order as their bits do, and an integer maximum vectorizes.
+        largest = max(largest, np.float64(abs(linear[j])).view(np.int64))
+        total += abs(coef[j]) * squares[j]
+    for j in range(len(coef)):
         used[count] = j
         count += coef[j] != 0
     # Four rows at a time, so that `pull` is read and written a quarter as often.
@@ -221,7 +227,7 @@ def _update_pull(gram: Floats, linear: Floats, coef: Floats, used: Indices, pull
         a, wa = used[i], coef[used[i]]
         for j in range(len(pull)):
             pull[j] -= wa * gram[a, j]
-    return EPSILON * (largest + total) + 1e-300
+    return EPSILON * (float(np.int64(largest).view(np.float64)) + total) + 1e-300
 
 
 @subroutine

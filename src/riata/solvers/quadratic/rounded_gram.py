@@ -3,12 +3,15 @@
 New columns are appended, so each product of two columns is found once and never moved.
 """
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from riata.design.gram import ImplicitGram
-from riata.solvers.quadratic.packs import Singles
+from riata.solvers.quadratic.packs import PACK, Singles
 from riata.solvers.quadratic.sweeps import Sweeps
-from riata.support.arrays import Indices
+from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
 from riata.support.threads import checkpoint, parallel_map, split_evenly, thread_count
 
@@ -64,15 +67,23 @@ class RoundedGram:
 
     def _read(self, panel: slice) -> None:
         part = self._design.take_columns(self._columns[panel])
-        values = part.matrix.dense_rows(slice(None)) - part.mean
-        values *= part.inverse
-        np.multiply(values.T, self._roots, out=self._values[panel])
+        values = part.matrix.dense_rows(slice(None))
+        _turn(values, part.mean, part.inverse, self._roots, self._values[panel])
 
     def _multiply(self, panel: slice) -> None:
         checkpoint()
         rows = self._matrix[panel, : panel.stop]
         np.matmul(self._values[panel], self._values[: panel.stop].T, out=rows)
         self._matrix[: panel.start, panel] = rows[:, : panel.start].T
+
+
+@kernel
+def _turn(values: NDArray[Any], mean: Floats, inverse: Floats, roots: Floats, out: Singles) -> None:
+    """out = (√W Z)ᵀ, in strips of rows that fill a cache line of it."""
+    for top in range(0, len(values), PACK):
+        for j in range(len(out)):
+            for i in range(np.uintp(top), np.uintp(min(top + PACK, len(values)))):
+                out[j, i] = (values[i, j] - mean[j]) * inverse[j] * roots[i]
 
 
 @kernel
