@@ -193,6 +193,7 @@ class LikelihoodFitter:
         if len(lams) == 1 and data.rows * data.columns < _CHEAP_PASS:
             margin = _SINGLE_FIT_MARGIN
         rank = data.rows if options.l1_ratio == 1 else data.columns
+        self._problem.final_tolerance = options.tol * margin
         kind = Relay if self._problem.suits_relay(len(lams) - idle) else PathFollower
         follower = kind(self._problem, options.tol * margin, rank * data.outputs)
         rest = follower.follow(lams[idle:], null, null_pull, lambda tail: self._saturated(tail)[-1])

@@ -17,9 +17,9 @@ from riata.support.arrays import Floats
 
 # An inner iteration stops at this share of the outer violation; the model is no better than that.
 _FORCING = 0.03
-# Beside a run of sweeps a step's set-up is dear. So once the violation is not far, they go deeper;
-# and within the last share of the tolerance, all the way.
-_FAR, _ROUGH_SHARE, _FINE_SHARE, _LAST_SHARE = 0.1, 0.05, 0.01, 1e-3
+# Beside a short run of sweeps a step's set-up is dear, so once the violation is not far they go
+# deeper. They go all the way if they would stop within this factor of the tolerance.
+_FAR, _ROUGH_SHARE, _FINE_SHARE, _SHORT_RUN, _WORTH_A_STEP = 0.1, 0.05, 0.005, 50, 6
 # Raising the Hessian's diagonal by this share keeps every model bounded, even where rounding has
 # made it indefinite. Only the steps depend on it, never the answer.
 _LIFT = 1e-12
@@ -36,6 +36,7 @@ class Models:
     solver: QuadraticSolver
     unit: float = 1.0  # of the scores
     sweeps: SweepRecord = field(default_factory=SweepRecord)
+    final_tolerance: float = np.inf  # of the path, if looser ones are only on the way to it
 
     def violations(self, pulls: Floats, coefs: Floats, lams: Floats) -> Floats:
         return self.penalty.violations(pulls, coefs, lams, self.target_spread)
@@ -80,12 +81,7 @@ class Models:
             return self.solver.minimize(problem, lams, coefs, goals.min())
         proposal = coefs.copy()
         if self.can_sweep(len(lams)):
-            worst = (
-                errors.max()
-            )  # Its lam sets the number of steps, and the others share its sweeps.
-            share = _ROUGH_SHARE if worst > _FAR else _FINE_SHARE
-            goal = tolerance / 2 if _LAST_SHARE * worst < tolerance / 2 else share * worst
-            goals = np.full(len(lams), max(goal, tolerance / 2))
+            goals = np.full(len(lams), self._sweeping_goal(errors.max(), tolerance))
             assert isinstance(self.penalty, ElasticNet)
             request = Request(self.penalty, self.target_spread, lams, goals)
             at = at or self.swept.evaluate(coefs)[1]
@@ -95,3 +91,11 @@ class Models:
         problem = self.quadratic(curvature, curvature.product(coefs) + pulls)
         self.solver.iterate(problem, lams, goals, proposal)
         return proposal
+
+    def _sweeping_goal(self, worst: float, tolerance: float) -> float:
+        """For all lams, since the worst sets the number of steps and the others share its sweeps."""
+        share = _ROUGH_SHARE
+        if worst < _FAR:
+            share = min(_FINE_SHARE * max(self.sweeps.length / _SHORT_RUN, 1), _ROUGH_SHARE)
+        goal = share * worst
+        return goal if goal > _WORTH_A_STEP * tolerance else tolerance / 2

@@ -121,7 +121,7 @@ class ProximalNewton(Models):
         """Full steps while they work; then smaller groups, and at last damped steps for one."""
         if len(lams) == 1:
             found = self._damped(lams, coefs, tolerance, factored)
-            if factored or found.errors[0] <= tolerance or not self.can_sweep(1):
+            if factored or self.rescue or found.errors[0] <= tolerance or not self.can_sweep(1):
                 return found
             self.sweeps.trusted = False
             return self._damped(lams, found.coefs, tolerance, not self.is_iterative(coefs.size, 1))

@@ -28,6 +28,13 @@ _FEWEST_LAMS, _CACHED_ROWS = 3, 2**15
 _SHORTEST_LIMIT, _LONGEST_LIMIT = 60, 4000
 
 
+# Nor does it end before it has done twice the work of the exact step that would follow, counted in
+# stored values, of which a column's own arithmetic is worth this many.
+_LEAST_WORK, _COLUMN_WORK = 1e7, 8
+# Of a step that went too far: a row may stop it within a thousandth of its length.
+_HALVINGS = 12
+
+
 @dataclass
 class SweepRecord:
     """What one path has learnt of its sweeps."""
@@ -73,17 +80,18 @@ class SweptSteps:
     def step(
         self, request: Request, pulls: Floats, errors: Floats, at: Rows, coefs: Floats
     ) -> bool:
-        """Move `coefs` in place, using up `at`. False if they failed."""
+        """Move `coefs` in place, using up the pulls' sizes. False if they failed."""
         likelihood, rows, least = self.likelihood, self.likelihood.only_block, at.pull_sizes
         least *= (np.minimum(_CAUTION * errors, 1) / self.unit)[:, None, None]
-        usual = max(int(2 * self.record.length), _SHORTEST_LIMIT)
+        work = rows.designs[0].design.matrix.stored + _COLUMN_WORK * coefs.shape[1]
+        usual = int(max(2 * self.record.length, _SHORTEST_LIMIT, min(_LEAST_WORK / work, 500)))
         most = min(usual << self._unfinished // 2, _LONGEST_LIMIT)
         request = request._replace(most_sweeps=most)
         if likelihood.loss.score_per_class or not likelihood.loss.sums_over_rows:
             sweeps = CoupledSweeps.at(likelihood, self._coupled, at.scores, least)
             used, solved = sweeps.improve(request, pulls, coefs)
         else:
-            own = likelihood.loss.curvature(rows.targets, at.scores).diagonal()
+            own = likelihood.loss.curvature(rows.targets, at.scores.copy()).diagonal()
             weights = np.multiply(np.maximum(own, least, out=least), rows.weights, out=least)
             start = coefs.copy()
             used, solved = newton_sweeps(likelihood, request, pulls, coefs, weights)
@@ -94,6 +102,20 @@ class SweptSteps:
             self.record.length = max(0.8 * self.record.length, used)
         self.record.trusted &= solved or used == most < _LONGEST_LIMIT
         return self.record.trusted
+
+    def best_shares(self, start: Floats, end: Floats, chords: Floats) -> Floats:
+        """Of the way between two scores, at which the loss falls no faster than `chords` rise.
+
+        A little past it, so that a row which stops a step is bent in the next.
+        """
+        rows, moves = self.likelihood.only_block, end - start
+        weighted, shares = (moves * rows.weights).reshape(len(moves), -1), np.ones(len(moves))
+        for halving in range(1, _HALVINGS + 1):
+            trial = shares - 0.5**halving
+            pulls = self.likelihood.loss.pull(rows.targets, start + trial[:, None, None] * moves)
+            falling = np.vecdot(pulls.reshape(weighted.shape), weighted) > chords
+            shares = np.where(falling, shares, trial)
+        return shares
 
     @cached_property
     def _coupled(self) -> CoupledColumns:

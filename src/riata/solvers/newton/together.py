@@ -21,7 +21,9 @@ _SHARED_STEPS, _OWN_STEPS = 12, 30
 _DIVERGED = 10.0
 # A step has gone too far if the objective climbs at its end at this share of the rate at which it
 # fell at its start. It is then cut back, up to this often. Near the answer, those rates are noise.
-_OVERSHOT, _MOST_CUTS, _NEAR = 0.8, 4, 1e-4
+_OVERSHOT, _MOST_CUTS, _NEAR = 0.5, 4, 1e-4
+# A step under a lam's own Hessian cuts the violation by up to about this factor.
+_ONE_STEP = 30
 # A first step evaluates only this many lams. It is taken again, with a new Hessian, while that
 # moves a coefficient by this much and costs less than a step: with this many for each lam.
 _KNOTS, _MOST_SCOUTS, _SETTLED, _CHEAP_HESSIAN = 7, 4, 0.04, 6
@@ -144,6 +146,10 @@ def with_own_hessians(models: Models, lams: Floats, coefs: Floats, tolerance: fl
             live, point = live[going], _Point(*(field[going] for field in point))
         rows = Rows(*point[3:]) if sweeping else None
         proposal = models.propose(None, lams[live], *point[:3], tolerance, rows)
+        if tolerance > models.final_tolerance and point.errors.max() < _ONE_STEP * tolerance:
+            # A rough answer only tells the working set, by a pass that will measure it anyway.
+            found.coefs[live], found.errors[live] = proposal, np.nan
+            break
         point = _towards(models, lams[live], point, proposal, sweeping)
     return found
 
@@ -156,7 +162,7 @@ def _towards(models: Models, lams: Floats, old: _Point, coefs: Floats, sweeping:
         steps *= limit / np.abs(steps).max(axis=1, keepdims=True).clip(limit)
         coefs = old.coefs + steps
     new = _Point.at(models, lams, coefs, sweeping)
-    for _ in range(_MOST_CUTS):
+    for _ in range(1 if sweeping else _MOST_CUTS):
         doubted = np.flatnonzero(~(new.errors < np.maximum(old.errors / 3, _NEAR)))
         if not len(doubted):
             break
@@ -167,6 +173,9 @@ def _towards(models: Models, lams: Floats, old: _Point, coefs: Floats, sweeping:
         if not (far := (falling > 0) & ~(rising < _OVERSHOT * falling)).any():
             break
         shares = np.fmax(falling[far] / (falling[far] + rising[far]), 0.25)
+        if sweeping:  # With the scores at hand, a search along the line needs no product.
+            ends = old.scores[doubted[far]], new.scores[doubted[far]]
+            shares = models.swept.best_shares(*ends, chord[far])
         cut = start[far] + shares[:, None] * (end - start)[far]
         for field, own in zip(new, _Point.at(models, own_lams[far], cut, sweeping), strict=True):
             field[doubted[far]] = own

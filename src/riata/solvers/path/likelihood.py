@@ -42,6 +42,7 @@ class LikelihoodProblem:
     null_loss: float = np.inf
     unit: float = 1.0  # of the scores
     sweeps: SweepRecord = field(default_factory=SweepRecord)
+    final_tolerance: float = np.inf
     with_losses: bool = True  # If not, the null loss stands for each, as a bound.
 
     def apart(self) -> Self:
@@ -104,6 +105,7 @@ class LikelihoodProblem:
             self.solver,
             self.unit,
             self.sweeps,
+            self.final_tolerance,
             loss_noise=self.loss_noise,
             null_loss=self.null_loss,
             with_losses=self.with_losses,
