@@ -107,25 +107,28 @@ def test_late_entries_leave_sweeps_to_other_methods(monkeypatch):
     assert violation(X, y, fit, loss=loss) < 1e-6
 
 
-def test_columns_that_differ_only_in_light_rows_take_few_sweeps(monkeypatch):
+def test_columns_that_differ_only_in_light_rows_are_settled_exactly(monkeypatch):
     X, y, rng = drawn(3, "logistic", 200, 300)
     weights, shared = np.ones(200), rng.choice(150, 10, replace=False)
     weights[150:] = 1e-5
     pairs = np.zeros((200, 20))
     pairs[shared.repeat(2), np.arange(20)] = pairs[150 + np.arange(20), np.arange(20)] = 30
-    X, counts = sparse.csr_array(sparse.hstack([X, pairs])), []
-    original = swept.newton_sweeps
+    X, settled, original = sparse.csr_array(sparse.hstack([X, pairs])), [], swept.settle_movers
 
-    def counted(*arguments):
-        counts.append(original(*arguments))
-        return counts[-1]
+    def checked(design, bends, request, pulls, start, coefs):
+        before = coefs.copy()
+        original(design, bends, request, pulls, start, coefs)
+        Z = design.times(np.eye(coefs.shape[1]))
+        left = pulls - ((coefs - start) @ Z * bends) @ Z.T
+        breaches = request.penalty.breaches(left, coefs, request.lams) / request.lams[:, None]
+        settled.append(np.abs(breaches[coefs != before]).max())
 
-    monkeypatch.setattr(swept, "newton_sweeps", counted)
+    monkeypatch.setattr(swept, "settle_movers", checked)
     only_sweeps(monkeypatch)
     options = {"loss": "logistic", "weights": weights, "standardize": False}
     path = riata.path(X, y, np.geomspace(0.1, 0.01, 16), **options)
     assert violation(X, y, path[-1], **options) < 1e-6
-    assert sum(used for used, _ in counts) < 2000
+    assert max(settled) < 1e-7
 
 
 @pytest.mark.parametrize("name", ["logistic", "multinomial"])

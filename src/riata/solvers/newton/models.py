@@ -93,7 +93,7 @@ class Models:
         return proposal
 
     def _sweeping_goal(self, worst: float, tolerance: float) -> float:
-        """For all lams, since the worst sets the number of steps and the others share its sweeps."""
+        """For all lams: the worst sets the number of steps, and the others share its sweeps."""
         share = _ROUGH_SHARE
         if worst < _FAR:
             share = min(_FINE_SHARE * max(self.sweeps.length / _SHORT_RUN, 1), _ROUGH_SHARE)
