@@ -2,6 +2,7 @@
 
 import functools
 import operator
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -161,13 +162,21 @@ def _reduce_run(
     first, workers = firsts[run[0]], min(thread_count(), _MOST_WORKERS)
     total: list[Result] = []
     pending: deque[Future[list[Result]]] = deque()
-    with ThreadPoolExecutor(workers, thread_name_prefix="riata") as pool:
-        for batch in run[1]:
-            checkpoint()
-            table, left_out = roles.usable(batch)
-            pending.append(pool.submit(work, Piece(table, first, left_out)))
-            first += table.n_rows
-            if len(pending) > workers:
-                total = merge(total, pending.popleft().result())
-            progress.report("Reading", first, max(first, rows))
-        return functools.reduce(merge, (task.result() for task in pending), total)
+    for batch in run[1]:
+        checkpoint()
+        table, left_out = roles.usable(batch)
+        piece, first = Piece(table, first, left_out), first + table.n_rows
+        if workers == 1:
+            total = merge(total, work(piece))
+        else:
+            pending.append(_pool(os.getpid(), workers).submit(work, piece))
+        if len(pending) > workers:
+            total = merge(total, pending.popleft().result())
+        progress.report("Reading", first, max(first, rows))
+    return functools.reduce(merge, (task.result() for task in pending), total)
+
+
+@functools.cache
+def _pool(process: int, workers: int) -> ThreadPoolExecutor:
+    """Kept between passes: allocators hold on to memory for each new thread that has used them."""
+    return ThreadPoolExecutor(workers, thread_name_prefix="riata")

@@ -21,6 +21,8 @@ from riata.tables.table import name_key
 
 # 32 MB of numbers, so that a caller can afford several copies of a batch.
 BATCH_CELLS = 4 << 20
+# Each row also has a fold, a weight, scores and so on, so a narrow table counts as this wide.
+_FEWEST_COLUMNS = 16
 # Reads of parts of a larger row group repeat work, so each takes this many batches.
 _BATCHES_PER_READ = 4
 # A read maps its columns' whole row groups. For large ones, this many reads divide that memory.
@@ -45,7 +47,7 @@ def parquet_blocks(file: File, request: Request, *, whole: bool) -> Iterator[Blo
             if wanted and len(wanted) == len(request.needed) < len(headers):
                 scan, headers = scan.select(pl.nth(wanted)), [headers[j] for j in wanted]
         total = scan.select(pl.len()).collect().item()
-        step = max(total if whole else BATCH_CELLS // max(len(headers), 1), 1)
+        step = max(total if whole else BATCH_CELLS // max(len(headers), _FEWEST_COLUMNS), 1)
         for start, stop, is_small in _reads(scan, total, step):
             rows = stop - start
             columns = _collect(scan.slice(start, rows), headers, not is_small)

@@ -34,6 +34,8 @@ _LARGE = 20_000
 _MOST_ROWS, _MOST_WORK = 100_000, 3e8
 # Below both of these a fit is mostly Python, and threads would only queue for the interpreter.
 _THREADED_COEFFICIENTS, _THREADED_ROWS = 150, 4000
+# With so many levels it is mostly copying, and each thread would take over 100 MB.
+_MANY_LEVELS = 700
 # A log link is tried for a target that is never negative and is at least this skewed.
 _SKEWNESS = 0.3
 # Whole numbers that are usually larger than this are amounts, such as prices, and not counts.
@@ -101,7 +103,7 @@ def choose_shape(
 
     coefficients = data.target.outputs * sum(each.axis.size for each in inputs)
     is_small = coefficients < _THREADED_COEFFICIENTS and len(rows.y) < _THREADED_ROWS
-    work = 0.0 if is_small else np.inf
+    work = 0.0 if is_small or max(each.axis.size for each in inputs) > _MANY_LEVELS else np.inf
     found = dict(zip(splits, parallel_map(run, splits, work), strict=True))
     shapes = sorted({shape for _, errors in found.values() for shape in errors})
 
