@@ -34,6 +34,7 @@ from riata.solvers.path.follower import (
 from riata.solvers.path.held import follow_held
 from riata.solvers.path.squared import SquaredProblem, squared_loss
 from riata.solvers.path.stretches import follow_from_zero
+from riata.solvers.path.sweeping import ROUGH
 from riata.solvers.quadratic.batches import MOST_FACTORED
 from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.solvers.quadratic.problem import Quadratic, repeated
@@ -256,6 +257,8 @@ class SquaredFitter:
         tolerance = self.options.tol * (
             0.5 if lams[-1] * self.options.l1_ratio > 0 else _WITHOUT_THRESHOLD
         )
+        if self.options.solver == "auto":  # Sweeps would not check a rougher one.
+            tolerance = min(tolerance, ROUGH)
         work = 1e3 * data.outputs * len(lams) * data.columns
 
         if not isinstance(gram, ImplicitGram):

@@ -33,6 +33,11 @@ from riata.support.arrays import Floats, Indices
 _PASS_WORK = 150
 # A working set below this share of X is checked on its own, rather than risk a second pass.
 _CHEAP_CHECK = 0.12
+# A factor of more columns than this outgrows the cache, which costs it as much as `DENSE` costs
+# sweeps. They also take half the memory.
+_MOST_CACHED = 1400
+# In a sparse sweep, a column and a row take as long as this many stored values.
+_COLUMN_VALUES, _ROW_VALUES = 8, 3
 
 
 def squared_loss(
@@ -53,7 +58,6 @@ class SquaredProblem:
     outputs: int = 1  # Their coefficients follow one another, and have the same columns in use.
     _last: "_Restriction | None" = field(default=None, init=False)
     _rounded: RoundedGram | None = field(default=None, init=False)
-    _held_sweeps: Sweeps | None = field(default=None, init=False)  # for the next restriction
     _estimate: SweepEstimate = field(init=False)
 
     def __post_init__(self) -> None:
@@ -71,26 +75,25 @@ class SquaredProblem:
         return max(min(lams, 6 * lams // self.outputs), 1)
 
     def working_set(self, wanted: Indices) -> Indices:
-        """This is where sweeps are chosen, since on dense columns they keep those of before."""
-        estimate, matrix, size = self._estimate, self.gram.design.matrix, len(wanted)
-        if estimate.failed or size <= ALWAYS_FACTORED:
+        return wanted
+
+    def _prefers_sweeps(self, variables: Indices) -> bool:
+        estimate, matrix, size = self._estimate, self.gram.design.matrix, len(variables)
+        dense = not is_sparse(matrix)
+        if estimate.failed or size <= ALWAYS_FACTORED or (dense and size > MOST_FACTORED):
             estimate.chosen = False
-            return wanted
-        active, ridge = self._expected(wanted)
-        if is_sparse(matrix):
-            values = np.diff(Lines.of([matrix], by_row=False).starts)[wanted].sum()
-            estimate.choose(active, ridge, SCATTERED * (values + 8 * size + 3 * matrix.shape[0]))
-            return wanted
+            return False
+        active, ridge = self._expected(variables)
+        if not dense:
+            values = np.diff(Lines.of([matrix], by_row=False).starts)[variables].sum()
+            work = values + _COLUMN_VALUES * size + _ROW_VALUES * matrix.shape[0]
+            return estimate.choose(active, ridge, SCATTERED * work)
         if self._last is not None and (known := self._last.gram.known()) is not None:
             used = self._last.active_places()
             if len(used) and estimate.count(active, ridge) < active:
                 estimate.hardness = expected_hardness(known[1], used, active, estimate.rows)
-        if size > MOST_FACTORED or not estimate.choose(active, ridge, DENSE * active * size):
-            self._rounded, estimate.chosen = None, False
-            return wanted
-        self._rounded = self._rounded or RoundedGram(self.gram)
-        wanted, self._held_sweeps = self._rounded.sweeps(wanted)
-        return wanted
+        weight = DENSE if estimate.rows < _MOST_CACHED else 1
+        return estimate.choose(active, ridge, weight * active * size)
 
     def _expected(self, wanted: Indices) -> tuple[float, float]:
         """How many will be active, if half of the newcomers are; and the ridge term."""
@@ -101,18 +104,22 @@ class SquaredProblem:
         return active if ridge else min(active, self._estimate.rows), ridge
 
     def restrict(self, variables: Indices, penalty: Penalty) -> "_Restriction":
-        last, self._last = self._last, None
-        if self._estimate.chosen:
+        swept, last, self._last = self._prefers_sweeps(variables), self._last, None
+        if swept:
             measured = last.measured_on(variables) if last else None
             del last
+            sweeps = None
+            if not is_sparse(self.gram.design.matrix):
+                self._rounded = self._rounded or RoundedGram(self.gram)
+                sweeps = self._rounded.sweeps(variables)
             gram = self.gram.restrict(variables)
-            sweeps, self._held_sweeps = self._held_sweeps, None
             quadratic = Quadratic(gram, self.linear[None, variables], penalty, self.target_spread)
             self._last = _SweptRestriction(
                 self.gram, self.linear, self.solver, variables, gram, quadratic
             ).using(self._estimate, sweeps, measured)
             return self._last
 
+        self._rounded = None
         known, factor = last.gram.known() if last else None, self.solver.last_factor
         # A ridge term changes the diagonal with every lam.
         lasso = isinstance(penalty, ElasticNet) and not penalty.l2.any()
