@@ -49,7 +49,8 @@ class Models:
 
     @cached_property
     def swept(self) -> SweptSteps:
-        return SweptSteps(self.likelihood, self.unit, self.sweeps)
+        assert isinstance(self.penalty, ElasticNet)
+        return SweptSteps(self.likelihood, self.penalty, self.unit, self.sweeps)
 
     def held(self, matrix: Floats) -> Gram:
         """A Hessian that was built, made safe to factor."""

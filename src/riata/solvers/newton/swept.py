@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from riata.design.matrix import is_sparse
 from riata.objective.likelihood import Likelihood
 from riata.objective.likelihood_block import scores_at
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.newton.movers import settle_movers
-from riata.solvers.quadratic.coupled_sweeps import CoupledColumns, CoupledSweeps
-from riata.solvers.quadratic.likelihood_sweeps import newton_sweeps
+from riata.solvers.quadratic.model_sweeps import Bending, ModelSweeps
 from riata.solvers.quadratic.sweeps import Request
 from riata.support.arrays import Floats
 
@@ -22,17 +22,16 @@ from riata.support.arrays import Floats
 _CAUTION = 0.04
 # For fewer lams than this, a pack for each row pays only while all the rows fit in a cache.
 _FEWEST_LAMS, _CACHED_ROWS = 3, 2**15
-# A run ends at twice the length of recent ones, within these limits. One that is creeping then
-# gives
-# way to a new step, and only the longest counts as a failure.
+# A run ends at twice the length of recent ones, within these limits, so that one which is creeping
+# gives way to a new step. Only the longest counts as a failure.
 _SHORTEST_LIMIT, _LONGEST_LIMIT = 60, 4000
-
-
 # Nor does it end before it has done twice the work of the exact step that would follow, counted in
 # stored values, of which a column's own arithmetic is worth this many.
 _LEAST_WORK, _COLUMN_WORK = 1e7, 8
 # Of a step that went too far: a row may stop it within a thousandth of its length.
 _HALVINGS = 12
+# Where 1 − μ is less than this, single precision could not divide by it.
+_LEAST_REST = 1e-5
 
 
 @dataclass
@@ -48,7 +47,7 @@ class SweepRecord:
             return False
         rows, loss = likelihood.only_block, likelihood.loss
         return (
-            hasattr(rows.whole.design.matrix, "by_column")
+            is_sparse(rows.whole.design.matrix)
             and (lams >= _FEWEST_LAMS or len(rows.weights) <= _CACHED_ROWS)
             and bool(penalty.l1.any())
             and (loss.sums_over_rows or loss.chain_order is not None)
@@ -65,6 +64,7 @@ class Rows(NamedTuple):
 @dataclass
 class SweptSteps:
     likelihood: Likelihood
+    penalty: ElasticNet
     unit: float  # of the scores
     record: SweepRecord
     _unfinished: int = 0  # runs in a row, of which every second doubles the limit
@@ -81,22 +81,16 @@ class SweptSteps:
         self, request: Request, pulls: Floats, errors: Floats, at: Rows, coefs: Floats
     ) -> bool:
         """Move `coefs` in place, using up the pulls' sizes. False if they failed."""
-        likelihood, rows, least = self.likelihood, self.likelihood.only_block, at.pull_sizes
+        rows, least = self.likelihood.only_block, at.pull_sizes
         least *= (np.minimum(_CAUTION * errors, 1) / self.unit)[:, None, None]
         work = rows.designs[0].design.matrix.stored + _COLUMN_WORK * coefs.shape[1]
         usual = int(max(2 * self.record.length, _SHORTEST_LIMIT, min(_LEAST_WORK / work, 500)))
         most = min(usual << self._unfinished // 2, _LONGEST_LIMIT)
         request = request._replace(most_sweeps=most)
-        if likelihood.loss.score_per_class or not likelihood.loss.sums_over_rows:
-            sweeps = CoupledSweeps.at(likelihood, self._coupled, at.scores, least)
-            used, solved = sweeps.improve(request, pulls, coefs)
-        else:
-            own = likelihood.loss.curvature(rows.targets, at.scores.copy()).diagonal()
-            weights = np.multiply(np.maximum(own, least, out=least), rows.weights, out=least)
-            start = coefs.copy()
-            used, solved = newton_sweeps(likelihood, request, pulls, coefs, weights)
-            if not solved and used == most:
-                settle_movers(rows.designs[0], weights[:, 0], request, pulls, start, coefs)
+        bending, start = self._bending(at.scores, least), coefs.copy()
+        used, solved = self._sweeps.improve(request, bending, pulls, coefs)
+        if not solved and used == most and bending.gains is None:
+            settle_movers(rows.designs[0], bending.diagonal, request, pulls, start, coefs)
         self._unfinished = 0 if solved else self._unfinished + 1
         if solved:
             self.record.length = max(0.8 * self.record.length, used)
@@ -117,6 +111,23 @@ class SweptSteps:
             shares = np.where(falling, shares, trial)
         return shares
 
+    def _bending(self, scores: Floats, least: Floats) -> Bending:
+        """With each score's own curvature raised to about the `least`, which it uses up."""
+        loss, rows = self.likelihood.loss, self.likelihood.only_block
+        if not loss.sums_over_rows:
+            return Bending(*loss.chain(scores[:, 0], least[:, 0]))
+        if not loss.score_per_class:
+            own = loss.curvature(rows.targets, scores.copy()).diagonal()
+            return Bending(
+                np.multiply(np.maximum(own, least, out=least), rows.weights, out=least)[:, 0]
+            )
+        shares = np.maximum(loss.mean(scores.copy()), least, out=least)
+        shares /= shares.sum(axis=1, keepdims=True)
+        rest = np.maximum(1 - shares, _LEAST_REST)
+        lines = shares * rest * rows.weights, shares, 1 / rest
+        diagonal, gains, scales = (each.reshape(len(scores), -1) for each in lines)
+        return Bending(diagonal, gains, scales)
+
     @cached_property
-    def _coupled(self) -> CoupledColumns:
-        return CoupledColumns.of(self.likelihood)
+    def _sweeps(self) -> ModelSweeps:
+        return ModelSweeps(self.likelihood, self.penalty)

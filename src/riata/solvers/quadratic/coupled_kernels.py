@@ -1,4 +1,4 @@
-"""The loops of `coupled_sweeps`. Every pack has one value for each lam.
+"""The loops of `model_sweeps` for coupled scores. Every pack has one value for each lam.
 
 Before an output's columns are swept, its `effects` e = Vδ give way to D⁻¹Ce, for the scores'
 curvature C and its diagonal bound D. The difference waits in `apart`, and is put back afterwards.

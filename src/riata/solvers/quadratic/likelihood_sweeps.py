@@ -20,14 +20,10 @@ _ARRANGED: WeakKeyDictionary[Any, tuple[Floats, Columns]] = WeakKeyDictionary()
 
 
 def newton_sweeps(
-    likelihood: Likelihood,
-    request: Request,
-    pulls: Floats,
-    coefs: Floats,
-    weights: Floats | None = None,
+    likelihood: Likelihood, request: Request, pulls: Floats, coefs: Floats
 ) -> tuple[int, bool]:
     """One run on the quadratic model around `coefs`, for one output whose rows bend apart."""
-    ((_, sweeps, centres),) = likelihood_blocks(likelihood, coefs, request.penalty, weights)
+    ((_, sweeps, centres),) = likelihood_blocks(likelihood, coefs, request.penalty)
     return sweeps.improve(request, pulls, coefs, centres)
 
 
@@ -36,22 +32,21 @@ Block = tuple[slice, Sweeps, Floats | None]
 
 
 def likelihood_blocks(
-    likelihood: Likelihood, coefs: Floats, penalty: ElasticNet, weights: Floats | None = None
+    likelihood: Likelihood, coefs: Floats, penalty: ElasticNet
 ) -> Iterator[Block]:
-    """One for each output. The `weights` are by default the rows' own times their curvature."""
+    """One for each output, under its own curvature in each row."""
     if not isinstance(likelihood.blocks, LocalBlocks):
         raise InputError(
             'With this many columns, solver="coordinate" needs the rows in memory. '
             'Use solver="auto".'
         )
     blocks, loss = likelihood.blocks.blocks, likelihood.loss
-    if weights is None:
-        pieces = [
-            loss.curvature(rows.targets, scores_at(likelihood.parts, coefs, rows)).diagonal()
-            * rows.weights
-            for rows in blocks
-        ]
-        weights = pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=2)
+    pieces = [
+        loss.curvature(rows.targets, scores_at(likelihood.parts, coefs, rows)).diagonal()
+        * rows.weights
+        for rows in blocks
+    ]
+    weights = pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=2)
     for output, part in enumerate(likelihood.parts):
         designs = [rows.designs[output].design for rows in blocks]
         centres, free = designs[0].mean * designs[0].inverse, penalty.upper[part.stop - 1] > 0
