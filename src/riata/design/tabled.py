@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
 
+# Columns that are multiplied together: enough for BLAS, and few enough to skip most zeros.
+_BAND = 64
+
 
 class Cells(NamedTuple):
     """N. Along each row the cells ascend, and the first is cell 0, whose share is 1."""
@@ -78,7 +81,7 @@ class TabledMatrix:
 
     def power_sums(self, weights: Floats) -> Floats:
         gram = self.cells.gram(weights, self.columns.shape[1])
-        squares = np.vecdot(self.columns @ gram, self.columns)
+        squares = np.vecdot(_banded_product(self.columns, gram), self.columns)
         return np.array([self.columns @ gram[0], squares])
 
     def times(
@@ -98,7 +101,7 @@ class TabledMatrix:
 
     def cross(self, other: Self, weights: Floats) -> Floats:
         gram = self.cells.gram(weights, self.columns.shape[1])
-        return np.asarray(self.columns @ gram @ other.columns.T)
+        return _banded_product(self.columns, _banded_product(other.columns, gram).T)
 
     def row_gram(self, weights: Floats) -> Floats:
         X = self.dense_rows(slice(None))
@@ -106,6 +109,17 @@ class TabledMatrix:
 
     def find_not_finite(self) -> None:
         return None
+
+
+def _banded_product(columns: Floats, right: Floats) -> Floats:
+    """columns · right. Neighbouring columns fill cell 0 and a few neighbouring tables, no more."""
+    product = np.outer(columns[:, 0], right[0])
+    for start in range(0, len(columns), _BAND):
+        band = columns[start : start + _BAND]
+        if len(used := 1 + np.flatnonzero(band[:, 1:].any(axis=0))):
+            cells = slice(used[0], used[-1] + 1)
+            product[start : start + _BAND] += band[:, cells] @ right[cells]
+    return product
 
 
 # These kernels are handed their results, since one that allocates takes twice as long to compile.

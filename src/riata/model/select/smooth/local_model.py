@@ -8,10 +8,14 @@ from numpy.typing import NDArray
 
 from riata.support.arrays import Floats
 from riata.support.compiled import kernel
-from riata.support.native import LOWER, PLAIN, TRANSPOSED, dpotrf, dtrsv, dtrtri
+from riata.support.native import LOWER, PLAIN, TRANSPOSED, _fortran, dpotrf, dtrsv, dtrtri, line_of
 
 # The diagonal is lifted by a share that rounding cannot undo, and by more if that fails.
 _LIFT = 1e-11
+_FIRST_WIDTH = 16
+
+_dtrmm = _fortran("cython_blas", "dtrmm")
+_LEFT, _RIGHT = (np.uint8(ord(letter)) for letter in "LR")
 
 
 class LocalModel(NamedTuple):
@@ -83,5 +87,20 @@ def _by_cholesky(
         lift *= 1000
     dtrsv((LOWER, PLAIN, PLAIN, size, factor, size, coefs, 1))
     dtrsv((LOWER, TRANSPOSED, PLAIN, size, factor, size, coefs, 1))
-    if invert:
-        dtrtri((LOWER, PLAIN, size, factor, size, failed))
+    # [[A, 0], [B, C]]⁻¹ has −C⁻¹BA⁻¹ in the place of B. Blocks that double in width are inverted
+    # two or three times as fast as by `dtrtri` alone.
+    width = _FIRST_WIDTH if invert else size
+    for start in range(0, size * invert, width):
+        own = width if start + width < size else size - start
+        dtrtri((LOWER, PLAIN, own, line_of(factor, start, start), size, failed))
+    while width < size:
+        for start in range(0, size - width, 2 * width):
+            middle = start + width
+            rest, B = (
+                width if middle + width < size else size - middle,
+                line_of(factor, start, middle),
+            )
+            A, C = line_of(factor, start, start), line_of(factor, middle, middle)
+            _dtrmm((_RIGHT, LOWER, PLAIN, PLAIN, rest, width, -1.0, A, size, B, size))
+            _dtrmm((_LEFT, LOWER, PLAIN, PLAIN, rest, width, 1.0, C, size, B, size))
+        width *= 2
