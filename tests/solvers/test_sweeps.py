@@ -15,8 +15,9 @@ from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.path import held, sweeping
 from riata.solvers.path import squared as squared_path
 from riata.solvers.quadratic import choice, coordinate
+from riata.solvers.quadratic.elimination import improve_eliminated
 from riata.solvers.quadratic.problem import Quadratic
-from riata.solvers.quadratic.sweeps import Sweeps
+from riata.solvers.quadratic.sweeps import Request, Sweeps
 
 
 def words(rng, rows=300, columns=900, values=6000):
@@ -162,3 +163,28 @@ def test_a_held_matrix_is_swept_in_stretches(threads, budget, monkeypatch):
     assert_allclose(path.coefs, exact.coefs, atol=1e-6)
     assert path.violations.max() < 1e-6
     assert (path.violations.max() > 1e-9) == (budget > 2)  # Sweeps that stall leave it to a factor.
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1.0, 1e100])
+def test_eliminating_the_sure_coefficients_reaches_the_same_answer(unit):
+    rng = np.random.default_rng(0)
+    Z = rng.normal(size=(200, 120)) * 3
+    gram, linear = Gram(Z.T @ Z / 200), unit * rng.normal(size=(1, 120))
+    l1, reach = (np.arange(120) > 3) * 1.0, unit * np.where(np.arange(120) % 9, np.inf, 0.1)
+    problem = Quadratic(gram, linear, ElasticNet(l1, 0 * l1, -reach, reach), unit)
+    lams = unit * np.array([0.11, 0.1])
+    exact = choice.QuadraticSolver("active_set").minimize(problem, lams, np.zeros((1, 120)), 0)
+    coefs = np.clip(exact * rng.uniform(0.999, 1.001, exact.shape), -reach, reach)
+    request = Request(problem.penalty, unit, lams, np.full(2, 1e-7))
+    pulls = linear - gram.product(coefs)
+    assert improve_eliminated(coordinate.sweeps_on(gram), request, pulls, coefs)[1]
+    assert_allclose(coefs, exact, atol=1e-7 * unit)
+    assert ((coefs == 0) == (exact == 0)).all()
+
+
+def test_dependent_columns_are_not_eliminated():
+    Z = np.random.default_rng(1).normal(size=(50, 10))[:, [0, *range(10)]]
+    free, coefs = np.full(11, np.inf), np.linspace(2, 1, 11)[None]
+    request = Request(ElasticNet(np.ones(11), np.zeros(11), -free, free), 1.0, *np.ones((2, 1)))
+    sweeps = coordinate.sweeps_on(Gram(Z.T @ Z))
+    assert improve_eliminated(sweeps, request, np.zeros((1, 11)), coefs) is None

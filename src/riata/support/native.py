@@ -11,7 +11,7 @@ from numba.extending import get_cython_function_address, intrinsic, models, regi
 from numpy.typing import NDArray
 
 # Option letters of BLAS and LAPACK. Fortran sees our row-major arrays transposed.
-LOWER, UPPER, PLAIN, TRANSPOSED = (np.uint8(ord(letter)) for letter in "LUNT")
+LOWER, UPPER, PLAIN, TRANSPOSED, LEFT, RIGHT = (np.uint8(ord(letter)) for letter in "LUNTLR")
 
 # Eight float64 values fill a cache line, so a scattered read fetches eight for the price of one.
 LANES = 8
@@ -53,6 +53,9 @@ dtrsv = _fortran("cython_blas", "dtrsv")
 dpotrf = _fortran("cython_lapack", "dpotrf")
 dpotri = _fortran("cython_lapack", "dpotri")
 dtrtri = _fortran("cython_lapack", "dtrtri")
+ssyrk = _fortran("cython_blas", "ssyrk")
+strsm = _fortran("cython_blas", "strsm")
+spotrf = _fortran("cython_lapack", "spotrf")
 
 
 def _fma(_: Any, a: Any, b: Any, c: Any) -> Any:

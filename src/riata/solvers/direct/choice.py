@@ -15,7 +15,7 @@ from riata.solvers.direct.row_factor import Root
 from riata.solvers.direct.sparse_sides import iterate_sparse
 from riata.solvers.quadratic.batches import MOST_FACTORED, MOST_ITERATIONS
 from riata.support.arrays import Floats
-from riata.support.threads import checkpoint, parallel_map
+from riata.support.threads import checkpoint, parallel_map, thread_count
 
 # An eigendecomposition costs about as much as this many Cholesky factors.
 _MOST_CHOLESKY = 6
@@ -162,9 +162,12 @@ class RidgeSolver:
 
     def left_out(self, lams: Floats) -> Floats | None:
         """Each row's residual in a fit without it, as (lams, targets, rows), if factors will do."""
-        if self._spectrum is not None or len(lams) > _MOST_CHOLESKY:
+        work = len(lams) * self._equations.data.rows**3
+        if self._spectrum is not None or len(lams) > _MOST_CHOLESKY * thread_count(
+            work / len(lams)
+        ):
             return None
-        found = parallel_map(self._side.left_out, lams, len(lams) * self._equations.data.rows**3)
+        found = parallel_map(self._side.left_out, lams, work)
         return None if any(each is None for each in found) else np.array(found)
 
     def solve(self, lams: Floats) -> tuple[Floats, Floats]:

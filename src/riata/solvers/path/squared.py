@@ -201,7 +201,7 @@ class _SweptRestriction(_Restriction):
         if used := sweep_until_solved(
             sweeps, problem, lams, tolerance, coefs, estimate, self._pulls
         ):
-            if tolerance <= ROUGH and len(lams) > PACK // 2:
+            if tolerance <= ROUGH and len(lams) > PACK // 2 and not sweeps.held:
                 ridge = typical_ridge(problem.elastic_net, lams[-1])
                 estimate.learn(used, len(self.active_places()), ridge)
             return coefs

@@ -11,6 +11,7 @@ import numpy as np
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.quadratic.batches import ALWAYS_FACTORED
 from riata.solvers.quadratic.coordinate import MARGIN, RUNS_ALONE
+from riata.solvers.quadratic.elimination import improve_eliminated
 from riata.solvers.quadratic.problem import Quadratic
 from riata.solvers.quadratic.proximal import unsolved
 from riata.solvers.quadratic.sweeps import LONG_RUN, Request, Sweeps, crowding
@@ -30,6 +31,9 @@ _RELUCTANCE = 2.0
 _PATIENCE = 6
 # A tolerance looser than this only serves to tell the working set, so reaching it is not checked.
 ROUGH = 1e-3
+# Eliminating takes as long as one sweep for each 100 columns. It is done where far more are
+# expected, once a violation this small has settled most signs.
+_COLUMNS_PER_SWEEP, _NEAR = 60, 0.2
 
 
 @dataclass
@@ -44,7 +48,7 @@ class SweepEstimate:
     chosen: bool = False
     failed: bool = False
     work: float = 0.0  # of the sweeps on the last working set
-    _expected: float = 0.0
+    expected: float = 0.0  # and their number
 
     def count(self, active: float, ridge: float) -> float:
         curvature = max(1 - active / self.rows, 1 / _FEWEST_SWEEPS) ** 2 + ridge
@@ -54,13 +58,13 @@ class SweepEstimate:
         """Decide for a working set, in which one sweep takes that much work."""
         factoring = (_NEW_FACTORS if ridge else _UPDATES) * active**3
         factoring *= _RELUCTANCE if self.chosen else 1
-        self._expected = self.count(active, ridge)
-        self.work = self._expected * sweep_work
+        self.expected = self.count(active, ridge)
+        self.work = self.expected * sweep_work
         self.chosen = self.work < factoring and active > ALWAYS_FACTORED and not self.failed
         return self.chosen
 
     def budget(self) -> int:
-        return min(int(_PATIENCE * self._expected) + 100, LONG_RUN)
+        return min(int(_PATIENCE * self.expected) + 100, LONG_RUN)
 
     def learn(self, used: int, active: float, ridge: float) -> None:
         """From the sweeps that certified a batch."""
@@ -79,13 +83,18 @@ def sweep_until_solved(
     """Improve `coefs` in place. Returns the sweeps that it took, or 0 if they were given up."""
     pulls_at = pulls_at or (lambda at: problem.linear - problem.hessian.product(at))
     goals = tolerances = np.full(len(lams), tolerance)
-    pulls, total = pulls_at(coefs), 0
-    for _ in range(RUNS_ALONE):
-        goals = MARGIN * goals
-        request = Request(
-            problem.elastic_net, problem.target_spread, lams, goals, estimate.budget()
-        )
-        used, done = sweeps.improve(request, pulls, coefs)
+    pulls, total, penalty = pulls_at(coefs), 0, problem.elastic_net
+    eliminating = sweeps.held and tolerance <= ROUGH and not penalty.l2.any()
+    eliminating &= estimate.expected > _FEWEST_SWEEPS + penalty.size / _COLUMNS_PER_SWEEP
+    for _ in range(RUNS_ALONE + 2 * eliminating):
+        request = Request(penalty, problem.target_spread, lams, MARGIN * goals, estimate.budget())
+        outcome = None
+        if eliminating and unsolved(problem, lams, np.full(len(lams), _NEAR), coefs, pulls).any():
+            request = request._replace(tolerances=np.full(len(lams), _NEAR / 20))
+        else:
+            goals = request.tolerances
+            outcome = improve_eliminated(sweeps, request, pulls, coefs) if eliminating else None
+        used, done = outcome or sweeps.improve(request, pulls, coefs)
         total += used
         if not done:
             break
