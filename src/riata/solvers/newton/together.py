@@ -17,7 +17,8 @@ from riata.support.threads import checkpoint
 # Steps that lams take together before those still unsolved are split in two. That gives a shared
 # Hessian a better place, but is only a last resort where each lam has its own.
 _SHARED_STEPS, _OWN_STEPS = 12, 30
-# A lam whose violation grows by this factor has left the region where full steps are safe.
+# Under a shared Hessian, a lam whose violation grows by this factor has left the region where full
+# steps are safe.
 _DIVERGED = 10.0
 # A step has gone too far if the objective climbs at its end at this share of the rate at which it
 # fell at its start. It is then cut back, up to this often. Near the answer, those rates are noise.
@@ -66,7 +67,7 @@ def with_shared_hessian(
         middle = None if shared else len(coefs) // 2
         pulls, _, matrix = models.likelihood.evaluate(coefs, hessian_at=middle, rough=True)
         errors = models.violations(pulls, coefs, lams[live])
-        going = _note_progress(live, coefs, pulls, errors, tolerance, *found)
+        going = _note_progress(live, coefs, pulls, errors, tolerance, _DIVERGED, *found)
         if len(going) < len(live):
             if not len(going):
                 break
@@ -139,7 +140,7 @@ def with_own_hessians(models: Models, lams: Floats, coefs: Floats, tolerance: fl
     point = _Point.at(models, lams, coefs, sweeping)
     for _ in range(_OWN_STEPS):
         checkpoint()
-        going = _note_progress(live, *point[:3], tolerance, *found)
+        going = _note_progress(live, *point[:3], tolerance, np.inf, *found)
         if len(going) < len(live):
             if not len(going):
                 break
@@ -189,6 +190,7 @@ def _note_progress(
     pulls: Floats,
     errors: Floats,
     tolerance: float,
+    most_growth: float,
     best: Floats,
     best_pulls: Floats,
     least: Floats,
@@ -197,7 +199,7 @@ def _note_progress(
     going, count = np.empty(len(live), dtype=np.intp), 0
     for k, lam in enumerate(live):
         going[count] = k
-        count += tolerance < errors[k] < _DIVERGED * least[lam]
+        count += tolerance < errors[k] < most_growth * least[lam]
         if errors[k] < least[lam]:
             least[lam] = errors[k]
             for j in range(coefs.shape[1]):

@@ -72,7 +72,12 @@ class ModelSweeps:
         self._intercepts = np.repeat([part.stop - 1 for part in parts], np.diff(self._ends))
         self._penalty = table = np.array(penalty.take(joined.order))
         self._bounded = bool(np.isfinite(table[2:]).any())
-        terms = [*table[:2], np.where(table[0], THRESHOLD_FLOOR, 1)]
+        # An intercept's pull enters each centred column's, so it is held to their scale.
+        least = table[0].min(where=table[0] > 0, initial=np.inf) / np.abs(self._centres).max(
+            initial=1
+        )
+        l1 = np.where(joined.order == self._intercepts, least if least < np.inf else 0, table[0])
+        terms = [l1, table[1], np.where(l1, THRESHOLD_FLOOR, 1)]
         self._terms = np.minimum(terms, kernels.FAR).astype(np.float32)
         crowding = 1 + _CROWDING * np.sqrt(lengths / len(ones))
         self._shares = np.maximum(_LONGEST / crowding, _SHORTEST)
