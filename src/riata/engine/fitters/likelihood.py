@@ -106,6 +106,7 @@ class LikelihoodFitter:
             self._whole_penalty,
             self.target_spread,
             QuadraticSolver(options.solver),
+            data.rows,
             loss_noise=1e-14 * (abs(self._perfect_loss) + loss.term_size),
             unit=unit,
             sweeps=SweepRecord(trusted=options.solver == "auto"),

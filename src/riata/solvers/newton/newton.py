@@ -108,10 +108,8 @@ class ProximalNewton(Models):
         lams, coefs = np.array([lam]), coef[None]
         factored = not self.is_iterative(len(coef), 1)
         pulls, _, matrix = self.likelihood.evaluate(coefs, hessian_at=0 if factored else None)
-        hessian, errors = (
-            self.held(matrix) if factored else None,
-            self.violations(pulls, coefs, lams),
-        )
+        hessian = self.held(matrix) if factored else None
+        errors = self.violations(pulls, coefs, lams)
         step: Floats = self.propose(hessian, lams, coefs, pulls, errors)[0] - coef
         return step
 

@@ -38,7 +38,7 @@ class Found(NamedTuple):
 
     coefs: Floats
     pulls: Floats
-    errors: Floats
+    errors: Floats  # NaN for a rough answer that was not measured
 
     @classmethod
     def nothing(cls, starts: Floats) -> "Found":
@@ -126,10 +126,8 @@ class _Point(NamedTuple):
         if sweeping:
             pulls, rows = models.swept.evaluate(coefs)
         else:
-            pulls, rows = (
-                models.likelihood.evaluate(coefs).pulls,
-                Rows(*np.empty((2, len(lams), 0))),
-            )
+            pulls = models.likelihood.evaluate(coefs).pulls
+            rows = Rows(*np.empty((2, len(lams), 0)))
         return cls(coefs, pulls, models.violations(pulls, coefs, lams), *rows)
 
 

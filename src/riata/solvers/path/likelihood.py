@@ -19,8 +19,9 @@ from riata.support.threads import thread_count
 
 # With no more coefficients than this, screening costs more than it saves.
 _FEW_VARIABLES = 64
-# On fewer rows than this, a batch's calls cost more than the further steps of a longer one.
-_FEW_ROWS = 1500
+# On fewer rows than this, a batch's calls cost more than the further steps of a longer one;
+# and on this many, so do its passes.
+_FEW_ROWS, _MANY_ROWS = 1500, 16_000
 # Wide data with fewer rows than this is mostly calls, which longer batches save.
 _ROWS_FOR_EIGHTS = 128
 # With fewer rows than this for each coefficient, the end of a path is near a perfect fit.
@@ -38,11 +39,12 @@ class LikelihoodProblem:
     penalty: Penalty
     target_spread: float
     solver: QuadraticSolver
+    rows: int
     loss_noise: float
     null_loss: float = np.inf
     unit: float = 1.0  # of the scores
     sweeps: SweepRecord = field(default_factory=SweepRecord)
-    final_tolerance: float = np.inf
+    final_tolerance: float = np.inf  # of the path that is being followed
     with_losses: bool = True  # If not, the null loss stands for each, as a bound.
 
     def apart(self) -> Self:
@@ -60,12 +62,11 @@ class LikelihoodProblem:
 
     def batch_size(self) -> int:
         # With few columns Python's share dominates, and a Hessian changes little along the path.
-        if self.penalty.size <= _FEW_VARIABLES:
-            if not self.likelihood.is_one_block or isinstance(self.penalty, GroupNet):
-                return 34
-            return 50 if self.likelihood.has_fewer_rows(than=_FEW_ROWS) else 25
-        few_rows = self.likelihood.has_fewer_rows(than=_FEW_ROWS)
-        if few_rows and self.penalty.size <= 2 * _FEW_VARIABLES and not self.likelihood.is_wide:
+        size, few_rows = self.penalty.size, self.rows < _FEW_ROWS
+        if size <= _FEW_VARIABLES:
+            usual = self.rows >= _MANY_ROWS or isinstance(self.penalty, GroupNet)
+            return 34 if usual else 50 if few_rows else 25
+        if few_rows and size <= min(2 * _FEW_VARIABLES, self.rows):
             return 20
         # Near a perfect fit it changes fast, and every further step factors groups anew.
         crowded = self.likelihood.has_fewer_rows(than=_CROWDED_ROWS * self.penalty.size)
@@ -75,9 +76,8 @@ class LikelihoodProblem:
         return LANES if short else 2 * LANES
 
     def _is_dense_and_alone(self) -> bool:
-        likelihood = self.likelihood
-        small = likelihood.has_fewer_rows(than=_ROWS_FOR_EIGHTS)
-        return not (small or likelihood.is_sparse or thread_count() > 1)
+        small = self.rows < _ROWS_FOR_EIGHTS
+        return not (small or self.likelihood.is_sparse or thread_count() > 1)
 
     def working_set(self, wanted: Indices) -> Indices:
         """A working set is a copy of its columns, which is not worth making for most of them."""
