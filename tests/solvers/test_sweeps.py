@@ -9,10 +9,9 @@ from scipy import sparse
 import riata
 from riata.design import scaling_of
 from riata.design.gram import Gram, ImplicitGram
-from riata.engine.fitters import squared
 from riata.engine.inputs import as_matrix
 from riata.objective.penalties.elastic_net import ElasticNet
-from riata.solvers.path import held, sweeping
+from riata.solvers.path import held, stretches, sweeping
 from riata.solvers.path import squared as squared_path
 from riata.solvers.quadratic import choice, coordinate
 from riata.solvers.quadratic.elimination import improve_eliminated
@@ -144,7 +143,7 @@ def test_stretches_join_into_the_whole_path(threads, depth, monkeypatch):
     y = target(rng, X, "squared")
     lams = riata.path(X, y).lams[0] * np.geomspace(1, depth, 100)
     whole = riata.path(X, y, lams)
-    monkeypatch.setattr(squared, "thread_count", lambda _: threads)
+    monkeypatch.setattr(stretches, "thread_count", lambda _: threads)
     path = riata.path(X, y, lams)
     assert_allclose(path.objectives, whole.objectives, rtol=1e-9)
     assert max(violation(X, y, path[k]) for k in (40, 52, 68, 83, 84, 99)) < 1e-6

@@ -1,7 +1,6 @@
 """Squared loss, from a dataset to its fits: which equations to form, and who solves each lam."""
 
 from dataclasses import dataclass, field
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -25,22 +24,18 @@ from riata.solvers.direct.choice import (
 )
 from riata.solvers.direct.refinement import refine
 from riata.solvers.path.follower import (
-    FOR_GROUPS,
-    FOR_SWEEPS,
-    PathFollower,
     PathSegment,
     union,
 )
 from riata.solvers.path.held import follow_held
-from riata.solvers.path.squared import SquaredProblem, squared_loss
-from riata.solvers.path.stretches import follow_from_zero
+from riata.solvers.path.squared import squared_loss
+from riata.solvers.path.stretches import follow_implied
 from riata.solvers.path.sweeping import ROUGH
 from riata.solvers.quadratic.batches import MOST_FACTORED
-from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.solvers.quadratic.problem import Quadratic, repeated
 from riata.support.arrays import Floats, Indices, Mask
 from riata.support.compiled import kernel
-from riata.support.threads import parallel_map, thread_count
+from riata.support.threads import parallel_map
 
 # A Gram matrix of fewer operations than this (about 0.5 ms) beats any screening.
 _TRIVIAL_GRAM = 2e7
@@ -48,8 +43,6 @@ _TRIVIAL_GRAM = 2e7
 _GRAM_COLUMNS_FOR_FEW_LAMS = 400
 # A path's passes and working sets cost as much as one this wide, if most columns can be active.
 _GRAM_COLUMNS_IF_SQUARE, _SQUARE = 1400, 1.5
-# Operations for each stored value that threads can share on a sparse path; Python does the rest.
-_PATH_WORK = 200
 # The share of the tolerance to aim at where the certificate is measured against σ_y, which is a
 # far coarser scale than a threshold.
 _WITHOUT_THRESHOLD = 1e-2
@@ -254,39 +247,23 @@ class SquaredFitter:
     def _by_quadratics(self, lams: Floats, penalty: ElasticNet) -> _Solved:
         equations, data = self.equations, self.equations.data
         gram, (shared, size, linear, spreads) = equations.gram, self._bundles(penalty)
-        tolerance = self.options.tol * (
-            0.5 if lams[-1] * self.options.l1_ratio > 0 else _WITHOUT_THRESHOLD
-        )
-        if self.options.solver == "auto":  # Sweeps would not check a rougher one.
+        method, thresholded = self.options.solver, lams[-1] * self.options.l1_ratio > 0
+        tolerance = self.options.tol * (0.5 if thresholded else _WITHOUT_THRESHOLD)
+        if method == "auto":  # Sweeps would not check a rougher one.
             tolerance = min(tolerance, ROUGH)
+        problems = [
+            Quadratic(repeated(gram, size), own[None], shared, spread)
+            for own, spread in zip(linear, spreads, strict=True)
+        ]
+        goal = lams, tolerance, data.rows, method
         work = 1e3 * data.outputs * len(lams) * data.columns
 
         if not isinstance(gram, ImplicitGram):
-
-            def minimize(k: int) -> Floats:
-                problem = Quadratic(repeated(gram, size), linear[k, None], shared, spreads[k])
-                return follow_held(problem, lams, tolerance, data.rows, self.options.solver)
-
-            paths = parallel_map(minimize, range(len(linear)), work)
+            paths = parallel_map(lambda problem: follow_held(problem, *goal), problems, work)
             coefs = paths[0].reshape(len(lams), size, -1) if len(paths) == 1 else np.stack(paths, 1)
             return self._certified(lams, coefs, equations.pulls(coefs), penalty)
 
-        def follower(k: int) -> PathFollower:
-            solver = QuadraticSolver(self.options.solver)
-            problem = SquaredProblem(gram, linear[k], shared, spreads[k], solver, size)
-            rank = data.rows if shared is penalty and not penalty.l2.any() else shared.size
-            screening = FOR_SWEEPS if shared is penalty else FOR_GROUPS
-            return PathFollower(problem, tolerance, rank, screening)
-
-        def follow(k: int) -> PathSegment:
-            # Dense columns give threads enough to do, in products.
-            swept = (
-                QuadraticSolver(self.options.solver).trusts_sweeps(gram, shared) and lams[-1] > 0
-            )
-            threads = thread_count(_PATH_WORK * gram.design.matrix.stored) if swept else 1
-            return follow_from_zero(partial(follower, k), lams, linear[k], threads)
-
-        tracks = parallel_map(follow, range(len(linear)), work)
+        tracks = parallel_map(lambda problem: follow_implied(problem, *goal), problems, work)
         if size > 1:
             return self._by_target(tracks[0])
         if len(tracks) == 1:

@@ -1,22 +1,28 @@
 """Stretches of one path side by side, since a sweep cannot be shared among threads."""
 
-from collections.abc import Callable
 from contextlib import nullcontext
 from itertools import pairwise
 
 import numpy as np
 
-from riata.solvers.path.follower import PathFollower, PathSegment, join
+from riata.design.gram import ImplicitGram
+from riata.objective.penalties.elastic_net import ElasticNet
+from riata.solvers.path.follower import FOR_GROUPS, FOR_SWEEPS, PathFollower, PathSegment, join
+from riata.solvers.path.squared import SquaredProblem
+from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.solvers.quadratic.packs import PACK
+from riata.solvers.quadratic.problem import Quadratic, block_of
 from riata.support.arrays import Floats
 from riata.support.progress import watch
-from riata.support.threads import parallel_map
+from riata.support.threads import parallel_map, thread_count
 
 # Below this share of the first lam nearly every column is active, and batches cost alike. Above
 # it each batch costs about as much as all those before.
 _SATURATED = 5e-3
 # The first lams have few active columns, and are not worth a thread.
 _CHEAP_SHARE = 1 / 3
+# Operations for each stored value that threads can share on a sparse path; Python does the rest.
+_PATH_WORK = 200
 
 
 def cut_stretches(lams: Floats, done: int, threads: int) -> list[int]:
@@ -28,11 +34,23 @@ def cut_stretches(lams: Floats, done: int, threads: int) -> list[int]:
     return [done, *range(len(lams) - further * length, len(lams) + 1, length)]
 
 
-def follow_from_zero(
-    new_follower: Callable[[], PathFollower], lams: Floats, null_pull: Floats, threads: int
+def follow_implied(
+    problem: Quadratic, lams: Floats, tolerance: float, rows: int, method: str
 ) -> PathSegment:
-    """Solve descending lams, in at most that many stretches."""
-    cuts = cut_stretches(lams, 0, threads)
+    """Solve descending lams from zero, where the Gram matrix is only implied."""
+    (gram, outputs), penalty, null_pull = (
+        block_of(problem.hessian),
+        problem.penalty,
+        problem.linear[0],
+    )
+    assert isinstance(gram, ImplicitGram)
+    plain = isinstance(penalty, ElasticNet)
+    rank = rows if isinstance(penalty, ElasticNet) and not penalty.l2.any() else penalty.size
+
+    def new_follower() -> PathFollower:
+        solver = QuadraticSolver(method)
+        own = SquaredProblem(gram, null_pull, penalty, problem.target_spread, solver, outputs)
+        return PathFollower(own, tolerance, rank, FOR_SWEEPS if plain else FOR_GROUPS)
 
     def solve(stretch: tuple[int, int]) -> list[PathSegment]:
         first, own = stretch[0] == 0, lams[slice(*stretch)]
@@ -42,4 +60,8 @@ def follow_from_zero(
             nothing = np.empty(0, np.intp), np.empty((1, 0)), np.zeros(1), np.zeros(1)
             return new_follower().follow(own, PathSegment(lams[:1], *nothing), null_pull)
 
+    # Dense columns give threads enough to do, in products.
+    swept = QuadraticSolver(method).trusts_sweeps(gram, penalty) and lams[-1] > 0
+    threads = thread_count(_PATH_WORK * gram.design.matrix.stored) if swept else 1
+    cuts = cut_stretches(lams, 0, threads)
     return join([part for parts in parallel_map(solve, pairwise(cuts)) for part in parts])

@@ -21,7 +21,6 @@ from riata.solvers.quadratic.batches import (
 )
 from riata.solvers.quadratic.conjugate_gradients import conjugate_gradients
 from riata.solvers.quadratic.coordinate import (
-    SWEEPS_PER_ITERATION,
     coordinate_descent,
     suits_sweeps,
 )
@@ -29,12 +28,10 @@ from riata.solvers.quadratic.fista import proximal_gradient
 from riata.solvers.quadratic.group_choice import (
     GroupSolver,
 )
-from riata.solvers.quadratic.likelihood_sweeps import newton_sweeps
 from riata.solvers.quadratic.problem import (
     Quadratic,
     block_of,
 )
-from riata.solvers.quadratic.sweeps import Request
 from riata.support.arrays import Floats
 from riata.support.native import LANES
 
@@ -150,14 +147,6 @@ class QuadraticSolver:
         method = only_method or (coordinate_descent if sweeping else conjugate_gradients)
         used, solved = method(problem, lams, tolerances, budget, coefs)
         self._learn(used, solved)
-        return solved
-
-    def sweep(self, likelihood: Likelihood, request: Request, pulls: Floats, coefs: Floats) -> bool:
-        """Take Newton's step in place by sweeps alone, if they suit. True if they reached it."""
-        if not self.trusts_sweeps(likelihood, request.penalty, len(coefs)):
-            return False
-        used, solved = newton_sweeps(likelihood, request, pulls, coefs)
-        self._learn(used // SWEEPS_PER_ITERATION, solved)
         return solved
 
     def trusts_sweeps(
