@@ -208,13 +208,11 @@ def _update_pull(
     gram: Floats, squares: Floats, linear: Floats, coef: Floats, used: Indices, pull: Floats
 ) -> float:
     """pull = c − Gβ. Returns the size of its rounding error."""
-    count, largest, total = 0, np.int64(0), 0.0
+    count, largest, total = 0, 0.0, 0.0
     for j in range(len(coef)):
         pull[j] = linear[j]
-        # Non-negative floats order as their bits do, and an integer maximum vectorizes.
-        largest = max(largest, np.float64(abs(linear[j])).view(np.int64))
+        largest = max(largest, abs(linear[j]))
         total += abs(coef[j]) * squares[j]
-    for j in range(len(coef)):
         used[count] = j
         count += coef[j] != 0
     # Four rows at a time, so that `pull` is read and written a quarter as often.
@@ -227,7 +225,7 @@ def _update_pull(
         a, wa = used[i], coef[used[i]]
         for j in range(len(pull)):
             pull[j] -= wa * gram[a, j]
-    return EPSILON * (float(np.int64(largest).view(np.float64)) + total) + 1e-300
+    return EPSILON * (largest + total) + 1e-300
 
 
 @subroutine
