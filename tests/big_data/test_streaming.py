@@ -224,3 +224,15 @@ def test_classes_get_the_same_folds(tmp_path, stream, target, options):
     expected = riata.fit(path, target, **options)
     stream()
     assert_same_model(riata.fit(path, target, **options), expected)
+
+
+def test_a_narrow_table_is_streamed_sooner_unless_its_rows_are_needed(
+    tmp_path, stream, monkeypatch
+):
+    path, passes = write(TABLE["a", "y"], tmp_path, "parquet"), stream()
+    monkeypatch.setattr(reading, "MOST_HELD_BYTES", 2 * TABLE["a", "y"].estimated_size())
+    monkeypatch.setattr(parquet, "BATCH_CELLS", 700)
+    assert len(riata.fit(path, "y", degree=1, out_of_fold=True).out_of_fold) > 2900
+    assert not passes
+    riata.fit(path, "y", degree=1)
+    assert passes

@@ -128,7 +128,12 @@ class Batches:
     @property
     def can_be_held(self) -> bool:
         """Whether to `read` the table rather than go through its batches."""
-        return self.is_whole or self.estimated_bytes <= MOST_HELD_BYTES
+        return self.fits_with(0)
+
+    def fits_with(self, bytes_per_row: int) -> bool:
+        """Whether it can be held beside so much more for each row."""
+        extra = bytes_per_row * self.estimated_rows
+        return self.is_whole or self.estimated_bytes + extra <= MOST_HELD_BYTES
 
     def __iter__(self) -> Iterator[Table]:
         if self._whole:

@@ -35,6 +35,7 @@ from riata.model.prepare.target_choice import (
 from riata.model.prepare.totals import totals_of
 from riata.model.prepare.usable_columns import usable_columns
 from riata.model.read.first_pass import TableScan
+from riata.model.read.source import NEED_EVERY_ROW
 from riata.model.schema.target import Target
 from riata.support.arrays import Floats
 from riata.support.errors import InputError
@@ -44,7 +45,6 @@ _DEFAULT_HOLDOUT = 0.2
 _ONE_SPLIT = "The table is large, so one split measures the held-out error."
 # With few groups the rows still say something: never count fewer independent ones than this.
 _FEWEST_INDEPENDENT = 20
-_NEED_EVERY_ROW = ("event", "out_of_fold", "selection_intervals")
 
 
 def prepare(seen: TableScan, options: FitOptions) -> PreparedData:
@@ -114,7 +114,7 @@ def _target(seen: TableScan, options: FitOptions) -> Target:
     target = seen.target or choose_target(seen.targets, seen.opened.roles, options)
     check_two_class_options(target, options)
     checked_metric(options.metric, target.objective)
-    for name in _NEED_EVERY_ROW:
+    for name in NEED_EVERY_ROW:
         if getattr(options, name) and seen.pieces is not None:
             raise InputError(
                 f"{flag(name)} needs all the rows in memory, but this table is streamed. Read it "

@@ -25,6 +25,10 @@ from riata.tables import Column, NameIndex, Table, open_batches, read_table
 _HEAD_ROWS = 100_000
 # One reader keeps no more threads than this busy, and each holds a batch.
 _MOST_WORKERS = 4
+# A held row also has a fold, a weight, scores and errors, which outweigh a narrow table itself.
+_BYTES_PER_ROW = 48
+# The options that cannot be used on a streamed table.
+NEED_EVERY_ROW = ("event", "out_of_fold", "selection_intervals")
 
 Run = tuple[int, Iterable[Table]]  # A number, and tables that are read one after another.
 
@@ -82,7 +86,8 @@ def open_source(source: object, target: str, options: FitOptions) -> Source:
     if options.scheduler is not None and not batches.is_whole:
         runs = DaskBlocks.of_values(list(enumerate(batches.by_file())))
         return Source(batches.first, batches.estimated_rows, runs, on_cluster=True)
-    if batches.can_be_held:
+    needs_rows = any(getattr(options, name) for name in NEED_EVERY_ROW)
+    if batches.fits_with(0 if needs_rows else _BYTES_PER_ROW):
         table = batches.read()
         return Source(table, table.n_rows)
     return Source(batches.first, batches.estimated_rows, LocalBlocks([(0, batches)]))
