@@ -196,7 +196,9 @@ class LikelihoodFitter:
         rank = data.rows if options.l1_ratio == 1 else data.columns
         self._problem.final_tolerance = options.tol * margin
         kind = Relay if self._problem.suits_relay(len(lams) - idle) else PathFollower
-        follower = kind(self._problem, options.tol * margin, rank * data.outputs)
+        follower = kind(
+            self._problem, options.tol * margin, rank * data.outputs, self._problem.screening()
+        )
         rest = follower.follow(lams[idle:], null, null_pull, lambda tail: self._saturated(tail)[-1])
         return [_repeated(null, lams[:idle]), *rest] if idle else rest
 

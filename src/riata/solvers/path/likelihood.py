@@ -6,11 +6,12 @@ from typing import Self
 import numpy as np
 
 from riata.objective.likelihood import Likelihood
+from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.group_net import GroupNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.newton.newton import ProximalNewton
 from riata.solvers.newton.swept import SweepRecord
-from riata.solvers.path.follower import Restriction
+from riata.solvers.path.follower import FOR_COLUMNS, Restriction, Screening
 from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.solvers.quadratic.packs import PACK
 from riata.support.arrays import Floats, Indices
@@ -72,12 +73,18 @@ class LikelihoodProblem:
         crowded = self.likelihood.has_fewer_rows(than=_CROWDED_ROWS * self.penalty.size)
         short = crowded and isinstance(self.penalty, GroupNet) and not self.likelihood.is_wide
         # Wide batches are split in eights among threads. Alone, eight share a Hessian better.
-        short |= self.likelihood.is_wide and self._is_dense_and_alone()
-        return LANES if short else 2 * LANES
+        return LANES if short or self._is_wide_and_alone() else 2 * LANES
 
-    def _is_dense_and_alone(self) -> bool:
-        small = self.rows < _ROWS_FOR_EIGHTS
-        return not (small or self.likelihood.is_sparse or thread_count() > 1)
+    def screening(self) -> Screening:
+        """Eight lams seldom miss a column, and a rough round would double their passes."""
+        if self._is_wide_and_alone() and isinstance(self.penalty, ElasticNet):
+            return FOR_COLUMNS._replace(rough_tolerance=0.0)
+        return FOR_COLUMNS
+
+    def _is_wide_and_alone(self) -> bool:
+        likelihood = self.likelihood
+        dense = likelihood.is_wide and self.rows >= _ROWS_FOR_EIGHTS and not likelihood.is_sparse
+        return dense and thread_count() == 1
 
     def working_set(self, wanted: Indices) -> Indices:
         """A working set is a copy of its columns, which is not worth making for most of them."""
