@@ -17,6 +17,8 @@ from riata.support.arrays import Floats
 _MOVERS = 48
 # This share of the diagonal keeps the step finite among exact copies.
 _LIFT = 1e-9
+# Unless they make this share of the squared move, the creeping is spread over many columns.
+_LEAST_SHARE = 0.5
 
 
 def settle_movers(
@@ -27,6 +29,8 @@ def settle_movers(
     pulls = pulls - design.correlate(design.times(moves) * weights)
     for k, coef in enumerate(coefs):
         columns = np.sort(np.argsort(np.abs(moves[k, :-1]))[-_MOVERS:])
+        if np.square(moves[k, columns]).sum() < _LEAST_SHARE * np.square(moves[k]).sum():
+            continue
         part = Affine(design.design.take_columns(columns), weights[k])
         hessian, own = part.cross(part, ones), np.append(columns, len(coef) - 1)
         hessian += _LIFT * np.diag(hessian.diagonal() + _LIFT * hessian[-1, -1])
