@@ -1,4 +1,4 @@
-"""Sweeps on a likelihood's quadratic model, under each row's own curvature."""
+"""A likelihood's Hessian as sweeps see it, one output at a time and without any coupling."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -11,22 +11,12 @@ from riata.objective.likelihood import Likelihood
 from riata.objective.likelihood_block import scores_at
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.lines import Lines
-from riata.solvers.quadratic.sweeps import Columns, Request, Sweeps
+from riata.solvers.quadratic.sweeps import Columns, Sweeps
 from riata.support.arrays import Floats
 from riata.support.errors import InputError
 
 # Newton's steps sweep the same columns many times, under changing weights.
 _ARRANGED: WeakKeyDictionary[Any, tuple[Floats, Columns]] = WeakKeyDictionary()
-
-
-def newton_sweeps(
-    likelihood: Likelihood, request: Request, pulls: Floats, coefs: Floats
-) -> tuple[int, bool]:
-    """One run on the quadratic model around `coefs`, for one output whose rows bend apart."""
-    ((_, sweeps, centres),) = likelihood_blocks(likelihood, coefs, request.penalty)
-    return sweeps.improve(request, pulls, coefs, centres)
-
-
 # Coefficients that are swept together, their part of H, and the centres that an intercept needs.
 Block = tuple[slice, Sweeps, Floats | None]
 
