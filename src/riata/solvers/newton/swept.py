@@ -48,7 +48,7 @@ class SweepRecord:
         rows, loss = likelihood.only_block, likelihood.loss
         return (
             is_sparse(rows.whole.design.matrix)
-            and (lams >= _FEWEST_LAMS or len(rows.weights) <= _CACHED_ROWS)
+            and (lams >= _FEWEST_LAMS or rows.targets.size <= _CACHED_ROWS)
             and bool(penalty.l1.any())
             and (loss.sums_over_rows or loss.chain_order is not None)
         )

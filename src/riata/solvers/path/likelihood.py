@@ -32,6 +32,8 @@ _CROWDED_ROWS = 4
 _MOST_COPIED, _MOST_OF_LARGE, _SCORES = 0.6, 0.4, 36
 # With this many coefficients a sparse path is mostly sweeps, of this much work a stored value.
 _FEWEST_RELAYED, _OPERATIONS_PER_VALUE = 1000, 200
+# Each thread of a relay holds about a kilobyte for each score.
+_MOST_RELAYED_SCORES = 2**17
 
 
 @dataclass
@@ -59,6 +61,7 @@ class LikelihoodProblem:
             return False
         stored = likelihood.only_block.whole.design.matrix.stored * len(likelihood.parts)
         wide = self.penalty.size >= _FEWEST_RELAYED
+        wide &= likelihood.only_block.targets.size <= _MOST_RELAYED_SCORES
         return wide and thread_count(_OPERATIONS_PER_VALUE * stored) > 1
 
     def batch_size(self) -> int:
