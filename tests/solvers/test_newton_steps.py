@@ -56,6 +56,14 @@ def test_compiled_pulls_are_exact_to_rounding(name):
     assert np.isnan(LOSSES[name].pull(np.zeros((outputs, 3)), wild)[..., 0]).all()
 
 
+def test_the_compiled_logistic_deviance_is_exact_to_rounding():
+    scores = np.append(np.linspace(-40, 40, 801), [-600, 600, 1e-20])[:, None, None]
+    for share in (0.0, 1.0):
+        exact = 2 * np.log1p(np.exp((1 - 2 * share) * scores.ravel().astype(np.longdouble)))
+        found = LOSSES["logistic"].total_deviance(np.full((1, 1), share), scores, np.ones(1))
+        assert_allclose(found, exact.astype(float), rtol=2e-15)
+
+
 @pytest.mark.parametrize("ties", ["breslow", "efron"])
 def test_a_chain_is_the_curvature_of_the_partial_likelihood(ties):
     X, y, rng = drawn(1, "cox")

@@ -140,7 +140,9 @@ class PathArrays:
         sums = np.zeros((len(self.lams) + 1, sample.targets.shape[1] if separate else 1))
         for part, scores in self.scores(sample, np.flatnonzero(sample.row_weights())):
             targets, weights = part.targets.T, part.row_weights()
-            each = (scores - targets) ** 2 if separate else loss.deviance(targets, scores)[:, None]
-            sums[:-1] += each @ weights
+            if separate:
+                sums[:-1] += (scores - targets) ** 2 @ weights
+            else:
+                sums[:-1, 0] += loss.total_deviance(targets, scores, weights)
             sums[-1] += weights.sum()
         return sums

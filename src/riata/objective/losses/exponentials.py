@@ -1,4 +1,4 @@
-"""Pulls that take an exponential, each in one pass that fills the vector registers.
+"""Pulls and deviances that take an exponential, each in one pass that fills the vector registers.
 
 On few columns they are most of an evaluation, and NumPy's several passes take twice as long.
 """
@@ -19,6 +19,8 @@ _INTO_BITS = 1.5 * 2.0**52 + 1023
 # Taylor's series from r², which for |r| ≤ log(2)/2 is then exact to rounding: pairs of an odd and
 # an even term, so that two sums need not wait for each other.
 _TERMS = tuple((1 / math.factorial(k + 1), 1 / math.factorial(k)) for k in range(12, 0, -2))
+# log(1 + x) = 2·atanh(s) with s = x/(2 + x). For x ≤ 1, this series in s² is exact to rounding.
+_ATANH_TERMS = tuple((1 / (k + 2), 1 / k) for k in range(33, 0, -4))
 # Beyond this, a product with the result could leave the range of normal numbers.
 _WIDEST = 660.0
 
@@ -42,6 +44,34 @@ def _exp(x: float) -> float:
         odd, even = fma(odd, square, _TERMS[term][0]), fma(even, square, _TERMS[term][1])
     power = np.int64(np.float64(k + _INTO_BITS).view(np.int64) << 52).view(np.float64)
     return 0.0 if x < -_WIDEST else fma(fma(fma(odd, r, even), square, r), power, power)
+
+
+@subroutine
+def _log1p(x: float) -> float:
+    """For x from 0 to 1."""
+    s = x / (2 + x)
+    square, (odd, even) = (
+        max(s, 1e-50) ** 2,
+        _ATANH_TERMS[0],
+    )  # Any less could leave normal numbers.
+    for term in range(1, len(_ATANH_TERMS)):
+        odd = fma(odd, square * square, _ATANH_TERMS[term][0])
+        even = fma(even, square * square, _ATANH_TERMS[term][1])
+    return 2 * s * fma(odd, square, even)
+
+
+@kernel
+def logistic_deviances(targets: Floats, scores: Floats, perfect: Floats, weights: Floats) -> Floats:
+    """For each row of `scores`, 2·Σ w·(log(1 + eᶠ) − y·f − perfect)."""
+    totals = np.empty(len(scores))
+    for k in range(len(scores)):
+        total = 0.0
+        for i in range(scores.shape[1]):
+            score = scores[k, i]
+            against = fma(score, (1.0 if score > 0 else 0.0) - targets[i], -perfect[i])
+            total = total + weights[i] * fma(1.0, _log1p(_exp(-abs(score))), against)
+        totals[k] = 2 * total
+    return totals
 
 
 @kernel

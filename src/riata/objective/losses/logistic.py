@@ -3,6 +3,7 @@
 y may also be a share of trials, which has no classes.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -70,6 +71,13 @@ class Logistic(CanonicalLoss):
         against = scores * ((scores > 0) - targets[0]) - self.perfect_loss(targets)
         deviance: Floats = 2 * (against + np.log1p(np.exp(-np.abs(scores))))
         return deviance
+
+    def total_deviance(self, targets: Floats, scores: Floats, weights: Floats) -> Floats:
+        from riata.objective.losses.exponentials import logistic_deviances  # It loads Numba.
+
+        lines = scores.reshape(math.prod(scores.shape[:-1]), len(weights))
+        given = map(np.ascontiguousarray, (targets[0], lines, self.perfect_loss(targets), weights))
+        return logistic_deviances(*given).reshape(scores.shape[:-2])
 
     def perfect_loss(self, targets: Floats) -> Floats:
         loss = targets[0] * (1 - targets[0])

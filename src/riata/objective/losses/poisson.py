@@ -37,9 +37,11 @@ class Poisson(CanonicalLoss, AllowsZero):
         return mean
 
     def deviance(self, targets: Floats, scores: Floats) -> Floats:
-        scores = np.minimum(scores[..., 0, :], self.LARGEST_SCORE)
-        deviance: Floats = 2 * (np.exp(scores) - targets[0] * scores - self.perfect_loss(targets))
-        return deviance
+        scores = scores[..., 0, :].clip(-np.inf, self.LARGEST_SCORE)
+        deviance: Floats = np.exp(scores)
+        deviance -= np.multiply(scores, targets[0], out=scores)
+        deviance -= self.perfect_loss(targets)
+        return np.add(deviance, deviance, out=deviance)
 
     def perfect_loss(self, targets: Floats) -> Floats:
         counts: Floats = targets[0]
