@@ -53,9 +53,9 @@ def with_shared_hessian(
     limit, cheap = 2 * models.longest_step(starts), starts.shape[1] <= _CHEAP_HESSIAN * len(lams)
     coefs, shared, anderson = starts, None, Anderson(lams, models.penalty, _SHARED_STEPS)
     if scouting:
-        shared, linear, coefs, move = _scout(models, lams, starts, tolerance, cheap)
-        if cheap and not move < _LOST * models.unit:
+        if (first := _scout(models, lams, starts, tolerance, cheap)) is None:
             return found
+        shared, linear, coefs = first
         anderson.follow(linear)
     for _ in range(_SHARED_STEPS):
         checkpoint()
@@ -84,33 +84,40 @@ def with_shared_hessian(
 
 def _scout(
     models: Models, lams: Floats, coefs: Floats, tolerance: float, cheap: bool
-) -> tuple[Gram, Floats, Floats, float]:
-    """The first step, from the pulls at a few lams: its Hessian, linear terms, answers and length.
+) -> tuple[Gram, Floats, Floats] | None:
+    """The first step, from the pulls at a few lams: its Hessian, linear terms and answers.
 
     A linear term Hβ + pull(β) hardly depends on β, so it varies smoothly even where the path bends.
+    None if those few do not settle.
     """
-    last_move = np.inf
-    for _ in range(_MOST_SCOUTS):
-        knots, mixes = _knots(len(lams), min(_KNOTS, len(lams)) if (coefs != coefs[0]).any() else 1)
-        own, middle = coefs[knots], len(knots) // 2
-        pulls, _, matrix = models.likelihood.evaluate(own, hessian_at=middle, rough=True)
+    knots, mixes = _knots(len(lams))
+    own, middle, moves = coefs[knots], len(knots) // 2, [np.inf]
+    alike = (own == own[0]).all()
+    while True:
+        seen, at = (own[:1], 0) if alike else (own, middle)
+        pulls, _, matrix = models.likelihood.evaluate(seen, hessian_at=at, rough=True)
         hessian = models.held(matrix)
-        linear = mixes @ (hessian.product(own) + pulls)
-        problem = models.quadratic(hessian, linear)
-        coefs = models.solver.minimize(problem, lams, coefs, tolerance / 10)
-        move = np.abs(coefs[knots[middle]] - own[middle]).max()
-        if not (cheap and _SETTLED * models.unit < move < min(last_move, models.longest_step(own))):
+        linear = hessian.product(seen) + pulls
+        if not cheap:
             break
-        last_move = move
-    return hessian, linear, coefs, move
+        before, problem = own, models.quadratic(hessian, linear)
+        own, alike = models.solver.minimize(problem, lams[knots], own, tolerance / 10), False
+        moves.append(np.abs(own[middle] - before[middle]).max())
+        longest = min(moves[-2], models.longest_step(before))
+        if len(moves) > _MOST_SCOUTS or not _SETTLED * models.unit < moves[-1] < longest:
+            break
+    if cheap and not moves[-1] < _LOST * models.unit:
+        return None
+    linear = linear.repeat(len(lams), axis=0) if len(linear) == 1 else mixes @ linear
+    problem, starts = models.quadratic(hessian, linear), mixes @ own if cheap else coefs
+    return hessian, linear, models.solver.minimize(problem, lams, starts, tolerance / 10)
 
 
-@lru_cache(maxsize=256)
-def _knots(count: int, most: int) -> tuple[Indices, Floats]:
+@lru_cache(maxsize=64)
+def _knots(count: int) -> tuple[Indices, Floats]:
     """Evenly spread places among some lams, and the mixes of them that interpolate at each lam."""
-    spread = np.linspace(0, count - 1, most) if most > 1 else np.array([count / 2])
-    knots = spread.round().astype(np.intp)
-    mixes = [np.interp(np.arange(count), knots, unit) for unit in np.eye(most)]
+    knots = np.linspace(0, count - 1, _KNOTS).round().astype(np.intp)
+    mixes = [np.interp(np.arange(count), knots, unit) for unit in np.eye(_KNOTS)]
     return knots, np.column_stack(mixes)
 
 
