@@ -68,8 +68,7 @@ class LikelihoodProblem:
         # With few columns Python's share dominates, and a Hessian changes little along the path.
         size, few_rows = self.penalty.size, self.rows < _FEW_ROWS
         if size <= _FEW_VARIABLES:
-            usual = self.rows >= _MANY_ROWS or isinstance(self.penalty, GroupNet)
-            return 34 if usual else 50 if few_rows else 25
+            return 50 if few_rows else 25 if self.rows < _MANY_ROWS else 34
         if few_rows and size <= min(2 * _FEW_VARIABLES, self.rows):
             return 20
         # Near a perfect fit it changes fast, and every further step factors groups anew.
