@@ -64,6 +64,29 @@ def test_one_method_follows_a_whole_wide_path(
         assert group_violation(X, y, fit, **options) < 1e-6
 
 
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize(
+    ("loss", "density"), [("logistic", 1), ("poisson", 0.1), ("multinomial", 0.1)]
+)
+def test_sweeps_take_every_newton_step(loss, density, intercept, monkeypatch):
+    only(monkeypatch, "group_sweeps")
+    monkeypatch.setattr(GroupSolver, "will_factor", lambda *_: False)
+    rng = np.random.default_rng(0)
+    X, Y = untidy(rng, 101, 600, 4, density=density)
+    y = {"logistic": Y[:, 0] > 1, "poisson": np.round(Y[:, 0] ** 2), "multinomial": Y.argmax(1)}[
+        loss
+    ]
+    options = {
+        "column_groups": rng.integers(300, size=600),
+        "joint": True,
+        "loss": loss,
+        "intercept": intercept,
+    }
+    options |= {"l1_ratio": 0.9, "weights": rng.integers(3, size=101)}
+    for fit in riata.path(X if density == 1 else sparse.csr_array(X), y, **options)[::11]:
+        assert group_violation(X, y, fit, **options) < 1e-6
+
+
 @pytest.mark.parametrize("seed", range(16))
 def test_wide_paths_are_exact_on_any_grid_and_in_any_units(seed):
     """Coarse and deep grids give far starts, on which one method must hand over to another."""

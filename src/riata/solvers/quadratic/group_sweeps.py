@@ -5,6 +5,7 @@ the diagonal of its own block of H, shortened for the correlations within it.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -20,6 +21,15 @@ from riata.solvers.lines import Lines
 from riata.solvers.quadratic import group_sweep_kernels as kernels
 from riata.solvers.quadratic import sweep_kernels as common
 from riata.solvers.quadratic.coordinate import MARGIN, RUNS_ALONE
+from riata.solvers.quadratic.group_sweep_classes import Classes
+from riata.solvers.quadratic.group_sweep_products import largest_eigenvalues
+from riata.solvers.quadratic.group_sweep_table import (
+    COEFFICIENT_PACKS,
+    GROUP_PACKS,
+    Layout,
+    add_moves,
+    tabulate,
+)
 from riata.solvers.quadratic.packs import PACK, Singles, zero_packs
 from riata.solvers.quadratic.problem import Quadratic, block_of
 from riata.solvers.quadratic.sweeps import _VALUES_AT_ONCE, Columns, Request, Sweeps
@@ -89,31 +99,39 @@ def group_sweeps(
 
 
 def newton_group_sweeps(
-    design: Affine,
-    penalty: GroupNet,
-    request: Request,
-    weights: Floats,
-    pulls: Floats,
-    coefs: Floats,
+    design: Affine, penalty: GroupNet, request: Request, bends: Floats, pulls: Floats, coefs: Floats
 ) -> tuple[int, bool]:
-    """One run for an output that ends with an intercept, under a row of `weights` for each lam."""
+    """One run on a likelihood's quadratic model, whose outputs each end with an intercept.
+
+    `bends` has the axes (lams, outputs, rows): each row's curvature, or for several classes μ.
+    """
+    count, outputs, _ = bends.shape
+    pulls, coefs = pulls.reshape(count, outputs, -1), coefs.reshape(count, outputs, -1)
     if (own := _ARRANGED.get(design)) is None:
-        columns = penalty.take(np.arange(penalty.size - 1))
-        own = _ARRANGED[design] = GroupSweeps.of(
-            design.design, design.weights, columns, reweighted=True
-        )
+        columns = penalty.take(np.arange(coefs.shape[2] - 1))
+        own = GroupSweeps.of(design.design, design.weights, columns, reweighted=True)
+        _ARRANGED[design] = own
     if own.spirals:
         return 0, False
-    sweeps, count = Sweeps.weighted(own.shared.columns, weights, penalty.upper[-1] > 0), len(coefs)
-    if not penalty.upper[-1]:
-        return own.run(sweeps, request, pulls[:, None], coefs[:, None])
-    # The intercept's best move is pull/size + offsetsᵀδ, so it needs no sweeping.
-    members, offsets, start = own.layout.members, np.zeros(coefs.shape), coefs.copy()
-    offsets[:, members] = (design.design.mean * design.design.inverse)[members] - sweeps.means[
-        :, :count
-    ].T
-    outcome = own.run(sweeps, request, (pulls + offsets * pulls[:, -1:])[:, None], coefs[:, None])
-    coefs[:, -1] += pulls[:, -1] / sweeps.sizes[:count] + np.vecdot(offsets, coefs - start)
+    free, unit = bool(penalty.upper[-1]), THRESHOLD_FLOOR * request.target_spread
+    classes, bounds = None, bends[:, 0]
+    if outputs > 1:
+        classes, bounds = Classes.of(bends, pulls[..., -1] / unit if free else None)
+    sweeps = Sweeps.weighted(own.shared.columns, bounds * design.weights, free)
+    if not free:
+        return own.run(sweeps, request, pulls, coefs, classes)
+    # On columns that are centred under these weights, an intercept moves on its own.
+    members, start = own.layout.members, coefs.copy()
+    offsets, centres = (
+        np.zeros((count, 1, coefs.shape[2])),
+        design.design.mean * design.design.inverse,
+    )
+    offsets[:, 0, members] = centres[members] - sweeps.means[:, :count].T
+    outcome = own.run(sweeps, request, pulls + offsets * pulls[..., -1:], coefs, classes)
+    moves = (
+        pulls[..., -1] if classes is None else classes.scores[:, -1, :count].T * np.float64(unit)
+    )
+    coefs[..., -1] += moves / sweeps.sizes[:count, None] + np.vecdot(offsets, coefs - start)
     return outcome
 
 
@@ -121,7 +139,7 @@ def newton_group_sweeps(
 class GroupSweeps:
     """The columns of a working set, arranged once for all its runs."""
 
-    layout: kernels.Layout
+    layout: Layout
     shared: Sweeps  # under the rows' own weights
     stiffness: Singles  # by which each diagonal is multiplied
     spirals: bool
@@ -135,7 +153,7 @@ class GroupSweeps:
         sizes, own = np.diff(groups), l1[members]
         thresholds = np.maximum.reduceat(own, groups[:-1])
         scales = np.divide(thresholds.repeat(sizes), own, out=np.ones(len(own)), where=own > 0)
-        layout = kernels.Layout(members, groups, thresholds, scales, l2[members] * scales**2)
+        layout = Layout(members, groups, thresholds, scales, l2[members] * scales**2)
         lines, centres = Lines.of([design.matrix], by_row=False), design.mean * design.inverse
         roots = np.ones(len(weights)) if reweighted else np.sqrt(weights)
         columns = _in_order(lines, roots, design.inverse, members)
@@ -143,61 +161,62 @@ class GroupSweeps:
             shared = Sweeps.weighted(columns, np.tile(weights, (PACK, 1)), bool(centres.any()))
         else:
             shared = Sweeps.shared(columns, centres, (design.inverse > 0).astype(np.float64))
-        within, density = (
-            _largest_eigenvalues(shared, groups),
-            np.diff(columns.starts) / columns.rows,
-        )
-        spirals = False
+        within, spirals = _largest_eigenvalues(shared, groups), False
         if columns.places is None:
             explained = within.mean() * (1 + np.sqrt(len(members) / columns.rows)) ** 2
             spirals = _largest_eigenvalues(shared, groups[[0, -1]])[0] > _COMMON_FACTOR * explained
-        within, shares = (
-            within.repeat(sizes),
-            np.maximum(_LONGEST / (1 + _CROWDING * np.sqrt(density)), _SHORTEST),
-        )
+        within, density = within.repeat(sizes), np.diff(columns.starts) / columns.rows
+        shares = np.maximum(_LONGEST / (1 + _CROWDING * np.sqrt(density)), _SHORTEST)
         stiffness = np.maximum(np.sqrt(within) / shares, within / _MOST_OVERSHOOT) * scales**2
         return cls(layout, shared, stiffness.astype(np.float32), spirals)
 
     def run(
-        self, sweeps: Sweeps, request: Request, pulls: Floats, coefs: Floats
+        self,
+        sweeps: Sweeps,
+        request: Request,
+        pulls: Floats,
+        coefs: Floats,
+        classes: Classes | None = None,
     ) -> tuple[int, bool]:
         """Move (lams, outputs, columns) in place, as `Sweeps.improve` does."""
         (_, starts, places, values, constant), layout = sweeps.columns, self.layout
         (count, outputs, _), lams, rows = coefs.shape, request.lams, sweeps.columns.rows
         slope, sizes = THRESHOLD_FLOOR * request.target_spread, sweeps.sizes[:count]
-        units = np.array([slope / sizes, np.full(count, 1 / slope)])
-        table = zero_packs(len(layout.members) * outputs, kernels.COEFFICIENT_PACKS)
-        of_groups, state = (
-            zero_packs(len(layout.thresholds), kernels.GROUP_PACKS),
-            zero_packs(common.STATE_PACKS),
-        )
-        kernels.tabulate(pulls, coefs, layout, lams, units, table, of_groups)
+        units, work = np.array([slope / sizes, np.full(count, 1 / slope)]), self._work(outputs)
+        tabulate(pulls, coefs, layout, lams, units, work.table, work.of_groups)
+        state, given = work.state, [lams / slope, lams / sizes, request.tolerances]
         state[[common.LAM, common.MOST_MOMENTUM]] = 1
-        state[[common.LAM, common.RIDGE, common.GOAL], :count] = np.minimum(
-            [lams / slope, lams / sizes, request.tolerances], common.FAR
-        )
+        state[[common.LAM, common.RIDGE, common.GOAL], :count] = np.minimum(given, common.FAR)
         curvatures = np.maximum(sweeps.diagonal, 1e-12, out=zero_packs(len(layout.members)))
         curvatures *= self.stiffness[:, None]
-        fixed = starts, places, values, sweeps.weights, sweeps.means, constant, layout, curvatures
-        effects, last_effects = zero_packs(2, outputs, rows + 1)
-        scratch = zero_packs(2 * outputs, np.diff(layout.groups).max())
-        changing = table, of_groups, effects, last_effects, scratch, state
+        columns = starts, places, values, sweeps.weights, sweeps.means, constant
+        run = partial(kernels.run, *columns, layout, curvatures, classes, work)
 
-        used, done = kernels.run(*fixed, *changing, 1)
+        used, done = run(1)
         first_errors = state[common._ERROR, :count].copy()
+        at_once = _VALUES_AT_ONCE // (outputs * (len(values) + rows)) + 1
         while used < request.most_sweeps and not done:
             checkpoint()
-            some = min(
-                _VALUES_AT_ONCE // (outputs * (len(values) + rows)) + 1, request.most_sweeps - used
-            )
-            some, done = kernels.run(*fixed, *changing, some)
+            some, done = run(min(at_once, request.most_sweeps - used))
             used += some
-        # A lam that diverged stays where it was. One that had met its goal may have drifted a
-        # little.
+        # A lam that has diverged stays where it was.
         sound = state[common._ERROR, :count] <= np.maximum(2 * first_errors, request.tolerances)
         sound &= np.isfinite(state[common.GAIN, :count])
-        kernels.add_moves(table, of_groups, layout, units[0] * sound, coefs)
+        add_moves(work.table, work.of_groups, layout, units[0] * sound, coefs)
+        if classes is not None:
+            classes.scores[..., np.flatnonzero(~sound)] = 0
         return used, done and bool(sound.all())
+
+    def _work(self, outputs: int) -> kernels.Work:
+        layout = self.layout
+        effects, last_effects = zero_packs(2, outputs, self.shared.columns.rows + 1)
+        scratch, olds = zero_packs(2, outputs, np.diff(layout.groups).max())
+        table = zero_packs(len(layout.members) * outputs, COEFFICIENT_PACKS)
+        of_groups, state = (
+            zero_packs(len(layout.thresholds), GROUP_PACKS),
+            zero_packs(common.STATE_PACKS),
+        )
+        return kernels.Work(table, of_groups, effects, last_effects, scratch, olds, state)
 
 
 def _in_order(lines: Lines, row_scales: Floats, scales: Floats, order: Indices) -> Columns:
@@ -210,8 +229,7 @@ def _in_order(lines: Lines, row_scales: Floats, scales: Floats, order: Indices) 
 
 def _largest_eigenvalues(sweeps: Sweeps, groups: Indices) -> Floats:
     columns = sweeps.columns
-    trials = np.random.default_rng(0).random(
-        (1, np.diff(groups).max(), PACK), np.float32
-    ) - np.float32(0.5)
+    trials = np.random.default_rng(0).random((1, np.diff(groups).max(), PACK), np.float32)
+    trials -= 0.5
     fixed = *columns[1:4], sweeps.weights, sweeps.means, sweeps.diagonal
-    return kernels.largest_eigenvalues(*fixed, groups, trials, zero_packs(1, columns.rows))
+    return largest_eigenvalues(*fixed, groups, trials, zero_packs(1, columns.rows))
