@@ -26,7 +26,7 @@ def overlapping_least_squares(gram: Floats, linear: Floats, used: Mask) -> Float
     coefs = np.zeros((len(used), *linear.shape))
     rows = gram[first]
     try:
-        factor = np.linalg.cholesky(rows[:, first])
+        factor = np.asarray(np.linalg.cholesky(rows[:, first]), dtype=np.float64)
     except np.linalg.LinAlgError:
         return coefs + np.nan
     if (factor.diagonal() ** 2 < _LEAST_PIVOT).any():

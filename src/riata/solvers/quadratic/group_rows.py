@@ -21,7 +21,7 @@ from riata.solvers.quadratic.group_row_kernels import Factors, Point, Rows, fact
 from riata.solvers.quadratic.problem import Quadratic, block_of
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
-from riata.support.threads import checkpoint
+from riata.support.threads import checkpoint, parallel_map, thread_count
 
 # A rough answer would cost almost as much as one to this tolerance.
 _TOLERANCE = 4e-7
@@ -30,6 +30,9 @@ _MOST_STEPS, _MOST_FACTORS = 40, 10
 # New factors cost about fourteen steps. They are made when a step leaves more than this share of
 # the violation, or the last lam took more than this many steps.
 _GOOD_STEP, _FEW_STEPS = 0.25, 6
+# A lam takes as long as this many operations for each value. A thread makes factors of its own,
+# which this many lams repay.
+_OPERATIONS_PER_VALUE, _FEWEST_EACH = 20, 4
 # The columns are copied, so they may have this many values: 64 MB.
 _MOST_VALUES = 2**23
 # Nanoseconds for a lam: for each value that its steps read, for each multiply-add of the factors
@@ -65,23 +68,31 @@ def group_rows(problem: Quadratic, lams: Floats, tolerance: float, coefs: Floats
     linear = np.ascontiguousarray((problem.linear.reshape(outputs, -1)[:, members] / l1).T)
     squares = np.vecdot(columns, columns)
     gains = np.sqrt(np.add.reduceat(squares, starts[:-1]))
-    steps = _Steps(Rows(columns, linear, l2[members] / l1**2, starts, squares, gains))
+    rows = Rows(columns, linear, l2[members] / l1**2, starts, squares, gains)
 
     given = table.take(members, axis=2) * l1
     norms = np.sqrt(np.add.reduceat((given * given).sum(axis=1), starts[:-1], axis=1))
     guesses = np.hstack([norms, (given.reshape(-1, len(l1)) @ columns).reshape(len(lams), -1)])
     # The certificate measures by the threshold, unless that is below its floor.
     floors = np.maximum(THRESHOLD_FLOOR * problem.target_spread / (lams * l1.max()), 1)
-    goals, error = min(tolerance, _TOLERANCE) * floors, np.zeros(guesses.shape[1])
-    trend = error
-    for k, (lam, guess) in enumerate(zip(lams.tolist(), guesses, strict=True)):
-        # A guess is off by about as much as the last ones were.
-        if not steps.solve(lam, guess + error + trend, goals[k]):
-            return k
-        table[k][:, members] = steps.point.units.T * (steps.point.norms.repeat(sizes) / l1)
-        last, error = error, steps.unknowns - guess
-        trend = error - last if k else trend
-    return len(lams)
+    goals = min(tolerance, _TOLERANCE) * floors
+
+    def follow(places: range) -> int:
+        """Returns the first that is not solved."""
+        steps, (error, trend) = _Steps(rows), np.zeros((2, guesses.shape[1]))
+        for k in places:
+            # A guess is off by about as much as the last ones were.
+            if not steps.solve(lams[k], guesses[k] + error + trend, goals[k]):
+                return k
+            table[k][:, members] = steps.point.units.T * (steps.point.norms.repeat(sizes) / l1)
+            last, error = error, steps.unknowns - guesses[k]
+            trend = error - last if k > places.start else trend
+        return len(lams)
+
+    # Threads take the lams in turn, so that each still starts near its last answer.
+    work = _OPERATIONS_PER_VALUE * len(lams) * outputs * columns.size
+    threads = max(min(thread_count(work), len(lams) // _FEWEST_EACH), 1)
+    return min(parallel_map(follow, [range(first, len(lams), threads) for first in range(threads)]))
 
 
 class _Steps:
