@@ -1,12 +1,13 @@
 """Time Riata against its peers, and write the results as tables and a chart."""
 
 import argparse
+import compileall
 import json
 import secrets
 import time
 from pathlib import Path
 
-from benchmarks import BUILD, files, report
+from benchmarks import BUILD, ROOT, files, report
 from benchmarks.processes import PEERS
 from benchmarks.runner import Options, Runner
 from benchmarks.workloads import select
@@ -64,6 +65,8 @@ def run(arguments):
         return
     scale, equal = arguments.scale, not arguments.no_equal_accuracy
     options = Options(scale, arguments.seed, arguments.peers, equal, arguments.patience)
+    # An installed package has its bytecode, as the peers do, even where Python would write none.
+    compileall.compile_dir(ROOT / "src", quiet=1)
     BUILD.mkdir(parents=True, exist_ok=True)
     file, fresh, start = _results_file(scale), {}, time.monotonic()
     print(f"{len(workloads)} workloads, seed {options.seed}; in brackets, each peer's excess")

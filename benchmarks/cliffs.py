@@ -16,7 +16,7 @@ class Cliff(NamedTuple):
 
 
 class Growth(NamedTuple):
-    """The `larger` cliff's `measure` may be at `most` so many times the `smaller` one's."""
+    """The `larger` workload's `measure` may be at `most` so many times the `smaller` one's."""
 
     title: str
     smaller: str
@@ -51,11 +51,44 @@ CLIFFS = (
 
 GROWTHS = (
     Growth(
-        "Time, from 300 levels to 1,000", "cliff/300-levels", "cliff/1000-levels", "seconds", 10 / 3
+        "Ridge, from even scales to graded ones",
+        "cliff/ridge-even",
+        "cliff/ridge-graded",
+        "seconds",
+        2,
     ),
+    Growth(
+        "Parquet for a lasso, on ten times the rows",
+        "big/parquet-tenth",
+        "big/parquet",
+        "seconds",
+        12,
+    ),
+    Growth(
+        "Parquet for a lasso, on ten times the rows",
+        "big/parquet-tenth",
+        "big/parquet",
+        "memory",
+        1.5,
+    ),
+    Growth(
+        "Parquet for the default, on ten times the rows",
+        "big/default-tenth",
+        "big/default",
+        "seconds",
+        10,
+    ),
+    Growth(
+        "Parquet for the default, on ten times the rows",
+        "big/default-tenth",
+        "big/default",
+        "memory",
+        1.5,
+    ),
+    Growth("From 300 levels to 1,000", "cliff/300-levels", "cliff/1000-levels", "seconds", 10 / 3),
     *(
         Growth(
-            f"Memory with --{name}, on three times the rows",
+            f"With --{name}, on three times the rows",
             f"cliff/{name}-visits",
             f"cliff/{name}-more-visits",
             "memory",

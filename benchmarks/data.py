@@ -126,6 +126,18 @@ class Clicks(Synthetic):
         return standardized(sparse.csc_matrix((np.ones(len(rows)), (rows, columns)), shape))
 
 
+@dataclass(frozen=True)
+class Graded(Synthetic):
+    """Columns whose scales fall from 1 to 1e-5, and a fifth that are full sets of indicators."""
+
+    def matrix(self, random):
+        sets = self.columns // 100
+        numbers = random.standard_normal((self.rows, self.columns - 20 * sets))
+        numbers *= np.geomspace(1, 1e-5, numbers.shape[1])
+        indicators = [np.eye(20)[random.integers(20, size=self.rows)] for _ in range(sets)]
+        return np.hstack([numbers, *indicators])
+
+
 def _zipf(kinds, draws, random):
     shares = 1 / np.arange(1, kinds + 1)
     return random.choice(kinds, draws, p=shares / shares.sum())

@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass
 from statistics import geometric_mean
 
+from benchmarks.cliffs import GROWTHS
 from benchmarks.runner import ACCURACY
 from benchmarks.workloads import MEANS, SUITES, WORKLOADS
 
@@ -168,15 +169,15 @@ def summary(rows):
                 "Target": f"{target}×",
                 "Verdict": {True: "met", False: "missed", None: "unsettled"}[mean.meets(target)],
             }
-    for name, model, most in ("big/parquet", "a lasso", 12), ("big/default", "the default", 10):
-        pair = [rows.get(each, {}).get("riata", {}) for each in (name, f"{name}-tenth")]
+    for title, smaller, larger, measure, most in GROWTHS:
+        pair = [rows.get(name, {}).get("riata", {}) for name in (larger, smaller)]
         if all(run.get("status") == "timed" for run in pair):
-            time, memory = (pair[0][key] / pair[1][key] for key in ("seconds", "memory"))
+            growth = pair[0][measure] / pair[1][measure]
             yield {
-                "Work": f"Ten times the rows of Parquet, for {model}",
-                "Result": f"time {_figure(time)}×, memory {_figure(memory)}×",
-                "Target": f"linear (< {most}×), flat (< 1.5×)",
-                "Verdict": "met" if time < most and memory < 1.5 else "missed",
+                "Work": title,
+                "Result": f"{measure} {_figure(growth)}×",
+                "Target": f"< {_figure(most)}×",
+                "Verdict": "met" if growth < most else "missed",
             }
 
 

@@ -37,7 +37,9 @@ class Options:
 def grid(workload, X, y, weights):
     """The values of lam that every contender is given."""
     if workload.l1_ratio == 0:
-        ridge_grid = np.geomspace(1e3, 1e-3, 50 if workload.task == "loo" else 100)
+        ridge_grid = 1e3 * np.geomspace(
+            1, workload.depth or 1e-6, 50 if workload.task == "loo" else 100
+        )
         return ridge_grid if workload.lam is None else np.array([workload.lam])
     share = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
     y = families.null_pull(workload.loss, y) if workload.loss in families.LOSSES else y

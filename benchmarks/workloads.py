@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
-from benchmarks.data import Clicks, Real, Synthetic, Text
+from benchmarks.cliffs import CLIFFS
+from benchmarks.data import Clicks, Graded, Real, Synthetic, Text
 
 GB = 1e9
 
@@ -265,6 +266,23 @@ def _memory():
         yield replace(base, name=f"memory/lasso-path-{shape}")
         yield replace(base, name=f"memory/lasso-cv-{shape}", task="cv")
         yield replace(base, name=f"memory/ridge-{shape}", task="solve", lam=0.1, l1_ratio=0.0)
+    for rows, columns in ((12_000, 2000), (2000, 12_000), (100, 400_000)):
+        # A quarter of X, and one factor of its shorter side.
+        shape, share = f"{rows}x{columns}", 0.25 + min(rows, columns) / max(rows, columns)
+        base = Workload("", "path", Synthetic(rows, columns, 30), memory_share=round(share, 2))
+        yield replace(base, name=f"memory/lasso-path-{shape}")
+        yield replace(base, name=f"memory/lasso-cv-{shape}", task="cv")
+        yield replace(base, name=f"memory/ridge-{shape}", task="solve", lam=0.1, l1_ratio=0.0)
+
+
+def _cliffs():
+    for name, data in {
+        "even": Synthetic(4000, 1000, 100),
+        "graded": Graded(4000, 1000, 100),
+    }.items():
+        yield Workload(f"cliff/ridge-{name}", "path", data, l1_ratio=0.0, depth=1e-15)
+    for name, command, seconds, memory, once in CLIFFS:
+        yield _command(name, command, seconds_limit=seconds, memory_limit=memory, once=once)
 
 
 def _big_data():
@@ -326,6 +344,7 @@ WORKLOADS = [
         _memory,
         _big_data,
         _shapes,
+        _cliffs,
     )
     for workload in suite()
 ]
@@ -343,6 +362,7 @@ SUITES = {
     "memory": "Memory",
     "big": "Data larger than memory",
     "shapes": "Other shapes and options",
+    "cliff": "Tables that are harder than their size",
 }
 
 # Targets for geometric means: a title, a test of the workload, and the least mean ratio.

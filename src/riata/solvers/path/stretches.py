@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from riata.design.gram import ImplicitGram
+from riata.design.matrix import is_sparse
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.path.follower import FOR_GROUPS, FOR_SWEEPS, PathFollower, PathSegment, join
 from riata.solvers.path.squared import SquaredProblem
@@ -62,6 +63,7 @@ def follow_implied(
 
     # Dense columns give threads enough to do, in products.
     swept = QuadraticSolver(method).trusts_sweeps(gram, penalty) and lams[-1] > 0
+    swept = swept and is_sparse(gram.design.matrix)
     threads = thread_count(_PATH_WORK * gram.design.matrix.stored) if swept else 1
     cuts = cut_stretches(lams, 0, threads)
     return join([part for parts in parallel_map(solve, pairwise(cuts)) for part in parts])

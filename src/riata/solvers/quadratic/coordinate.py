@@ -13,6 +13,7 @@ from riata.design.gram import Hessian, ImplicitGram
 from riata.design.matrix import is_sparse
 from riata.objective.likelihood import Curvature, Likelihood
 from riata.objective.penalties.elastic_net import ElasticNet
+from riata.objective.penalties.group_net import GroupNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.lines import Lines
 from riata.solvers.quadratic.conjugate_gradients import conjugate_gradients
@@ -43,7 +44,7 @@ _FEWEST_LAMS, _CACHED_ROWS = 3, 2**15
 
 
 def suits_sweeps(source: Hessian | Likelihood, penalty: Penalty, lams: int = PACK) -> bool:
-    """Whether sweeps beat conjugate gradients: on sparse columns, where signs are to be found."""
+    """Whether sweeps beat conjugate gradients: for groups, or a lasso on sparse columns."""
     source = source.likelihood if isinstance(source, Curvature) else source
     if isinstance(source, ImplicitGram):
         matrices = [source.design.matrix]
@@ -53,10 +54,11 @@ def suits_sweeps(source: Hessian | Likelihood, penalty: Penalty, lams: int = PAC
         matrices = [rows.whole.design.matrix for rows in source.blocks.blocks]
     else:
         return False
-    if not all(is_sparse(matrix) for matrix in matrices):
+    grouped = isinstance(penalty, GroupNet)
+    if not (grouped or all(is_sparse(matrix) for matrix in matrices)):
         return False
     worthwhile = lams >= _FEWEST_LAMS or sum(each.shape[0] for each in matrices) <= _CACHED_ROWS
-    return worthwhile and isinstance(penalty, ElasticNet) and bool(penalty.l1.any())
+    return worthwhile and (grouped or (isinstance(penalty, ElasticNet) and bool(penalty.l1.any())))
 
 
 def lams_at_once(source: Hessian | Likelihood, penalty: Penalty) -> int:
