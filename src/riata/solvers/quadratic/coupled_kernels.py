@@ -6,37 +6,22 @@ curvature C and its diagonal bound D. The difference waits in `apart`, and is pu
 
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
 from riata.solvers.quadratic.packs import (
     Pack,
     Singles,
-    differ,
     filled,
-    larger,
     load,
-    smaller,
     store,
 )
 from riata.solvers.quadratic.sweep_kernels import (
-    _ABOVE,
-    _BELOW,
     _BEND,
-    _ERROR,
-    _KINK,
-    _LAST_MOVE,
-    _LENGTH,
     _MOMENTUM,
-    _MOVE,
     _RISE,
-    _STEP,
-    COLUMN_PACKS,
-    FAR,
-    LAM,
-    RIDGE,
-    _dot,
     _judge,
+    clear_measures,
+    sweep_columns,
 )
 from riata.support.arrays import Indices
 from riata.support.compiled import kernel, subroutine
@@ -75,76 +60,23 @@ def run(
     sweeps: int,
 ) -> tuple[int, bool]:
     """As `sweep_kernels.run`. Output k has the columns from ends[k] to ends[k + 1]."""
-    columns = starts, places, values, means, terms, limits, table
+    columns = starts, places, values, scores.weights, means, False, terms, limits, table
     for count in range(sweeps):
-        for place in (_RISE, _BEND, _LENGTH, _ERROR):
-            store(state, place, filled(0))
+        clear_measures(state)
         if len(ends) == 2:
             _open_chain(scores, load(state, _MOMENTUM))
-            _sweep(*columns, ends[0], ends[1], scores.weights, scores.effects, state)
+            sweep_columns(*columns, ends[0], ends[1], filled(0), scores.effects, state)
             _close_chain(scores, state)
         else:
             _lead_classes(scores, load(state, _MOMENTUM))
-            for output in range(len(ends) - 1):
-                _open_class(scores, output)
-                _sweep(
-                    *columns, ends[output], ends[output + 1], scores.weights, scores.effects, state
-                )
-                _close_class(scores, output)
+            for k in range(len(ends) - 1):
+                _open_class(scores, k)
+                sweep_columns(*columns, ends[k], ends[k + 1], filled(0), scores.effects, state)
+                _close_class(scores, k)
             _measure_classes(scores, state)
         if _judge(state):
             return count + 1, True
     return sweeps, False
-
-
-@subroutine
-def _sweep(
-    starts: Indices,
-    places: NDArray[Any],
-    values: Singles,
-    means: Singles,
-    terms: Singles,
-    limits: Singles,
-    table: Singles,
-    first: int,
-    after: int,
-    weights: Singles,
-    effects: Singles,
-    state: Singles,
-) -> None:
-    momentum, level = load(state, _MOMENTUM), filled(0)
-    rise, bend = load(state, _RISE), load(state, _BEND)
-    length, error = load(state, _LENGTH), load(state, _ERROR)
-    for j in range(first, after):
-        start, stop, at = np.uintp(starts[j]), np.uintp(starts[j + 1]), j * COLUMN_PACKS
-        last, ridge = load(table, at + _MOVE), load(state, RIDGE) * filled(terms[1, j])
-        old = last + momentum * (last - load(table, at + _LAST_MOVE))
-        lost = _dot(start, stop, places, values, weights, effects)
-        lost += ridge * old - load(means, j) * level
-        above, below = load(table, at + _ABOVE), load(table, at + _BELOW)
-        step, kink = load(table, at + _STEP), load(table, at + _KINK)
-        new = larger(old + step * (above - lost), smaller(kink, old + step * (below - lost)))
-        if len(limits):
-            new = smaller(larger(new, load(limits, 2 * j)), load(limits, 2 * j + 1))
-        change = new - old
-        if differ(new, old):
-            level += load(means, j) * change
-            for entry in range(start, stop):
-                row = places[entry]
-                store(effects, row, load(effects, row) + filled(values[entry]) * change)
-        store(table, at + _MOVE, new)
-        store(table, at + _LAST_MOVE, last)
-
-        moved, inverse = new - last, filled(1) / (step + filled(1 / FAR))
-        rise += filled(0.5) * ridge * moved * (new + last)
-        rise -= above * (larger(new, kink) - larger(last, kink))
-        rise -= below * (smaller(new, kink) - smaller(last, kink))
-        bend += ridge * moved * moved
-        length += inverse * moved * moved
-        scale = larger(load(state, LAM) * filled(terms[0, j]), filled(terms[2, j]))
-        error = larger(error, larger(change, filled(0) - change) * inverse / scale)
-    for place, pack in enumerate((rise, bend, length, error)):
-        store(state, _RISE + place, pack)
 
 
 @subroutine

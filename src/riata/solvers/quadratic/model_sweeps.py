@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riata.objective.certificate import THRESHOLD_FLOOR
 from riata.objective.likelihood import Likelihood
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.lines import Lines
@@ -20,17 +19,17 @@ from riata.solvers.quadratic import coupled_kernels
 from riata.solvers.quadratic import sweep_kernels as kernels
 from riata.solvers.quadratic.packs import Singles, zero_packs
 from riata.solvers.quadratic.sweeps import (
-    _CROWDING,
     _LEAST_WEIGHT,
-    _LONGEST,
-    _SHORTEST,
-    _VALUES_AT_ONCE,
     Columns,
     Request,
+    first_state,
+    run_in_turns,
+    scale_terms,
+    sparse_shares,
+    units_of_moves,
 )
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
-from riata.support.threads import checkpoint
 
 
 class Bending(NamedTuple):
@@ -77,17 +76,15 @@ class ModelSweeps:
             initial=1
         )
         l1 = np.where(joined.order == self._intercepts, least if least < np.inf else 0, table[0])
-        terms = [l1, table[1], np.where(l1, THRESHOLD_FLOOR, 1)]
-        self._terms = np.minimum(terms, kernels.FAR).astype(np.float32)
-        crowding = 1 + _CROWDING * np.sqrt(lengths / len(ones))
-        self._shares = np.maximum(_LONGEST / crowding, _SHORTEST)
+        self._terms = scale_terms(np.array([l1, table[1]]))
+        self._shares = sparse_shares(lengths, len(ones))
 
     def improve(
         self, request: Request, bending: Bending, pulls: Floats, coefs: Floats
     ) -> tuple[int, bool]:
         """Move `coefs` in place. Returns the sweeps used, and whether they met their goals."""
         order, starts, places, values, constant = self._columns
-        lams, count, spread = request.lams, len(request.lams), request.target_spread
+        lams, count = request.lams, len(request.lams)
         sizes = np.maximum(bending.diagonal.sum(axis=1), 1e-100)
         weights = _packed(bending.diagonal, 1 / sizes, _LEAST_WEIGHT)
         means, diagonal = zero_packs(2, len(order))
@@ -99,11 +96,7 @@ class ModelSweeps:
         slopes = kernels.tabulate(
             own_pulls, moved, lams, self._penalty, diagonal, sizes, self._shares, table, limits
         )
-        state = zero_packs(kernels.STATE_PACKS)
-        state[kernels.MOST_MOMENTUM] = 1
-        state[[kernels.LAM, kernels.RIDGE, kernels.GOAL], :count] = np.minimum(
-            [lams / spread, lams / sizes, request.tolerances * spread / slopes], kernels.FAR
-        )
+        state = first_state(request, slopes, sizes)
         assert places is not None
         columns, own = (starts, places, values), (self._terms, limits, table)
         effects, last_effects = zero_packs(2, len(weights))
@@ -124,19 +117,13 @@ class ModelSweeps:
             )
             run = partial(coupled_kernels.run, *columns, self._ends, means, *own, scores, state)
 
-        used, done = 0, False
-        while used < request.most_sweeps and not done:
-            checkpoint()
-            at_once = _VALUES_AT_ONCE // (len(values) + len(weights)) + 1
-            some, done = run(min(at_once, request.most_sweeps - used))
-            used += some
-        gained = state[kernels.GAIN, :count]
-        units = np.where((gained > 0) & (gained < np.inf), slopes / sizes, 0)
+        used, done = run_in_turns(run, request, len(values) + len(weights))
+        units, sound = units_of_moves(state, slopes, sizes)
         kernels.add_moves(table, limits, units, self._penalty, moved)
         _put_back(*places_of, self._solved_intercept, moved, coefs)
         if self._solved_intercept:
             coefs[:, -1] += pulls[:, -1] / sizes
-        return used, done and bool(np.isfinite(gained).all())
+        return used, done and sound
 
 
 def _with_ones(lines: Lines, rows: int) -> Lines:

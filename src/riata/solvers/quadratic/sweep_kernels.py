@@ -180,58 +180,19 @@ def run(
     `effects` are Vδ, and the level cᵀδ times the `constant` column is their mean.
     `terms` are l1, l2 and the least scale of a violation.
     """
-    zero, half = filled(0), filled(0.5)
-    # Changes that `effects` still lack, and where their rows of a held H start.
-    changes, lines, waiting = np.zeros((_BLOCK, PACK), np.float32), np.zeros(_BLOCK, np.uintp), 0
+    half = filled(0.5)
     for count in range(sweeps):
         momentum, last_level = load(state, _MOMENTUM), load(state, _LEVEL)
-        level, raised = last_level + momentum * (last_level - load(state, _LAST_LEVEL)), zero
+        level = last_level + momentum * (last_level - load(state, _LAST_LEVEL))
         for i in range(len(effects)):
             effect = load(effects, i)
             store(effects, i, effect + momentum * (effect - load(last_effects, i)))
             store(last_effects, i, effect)
 
-        rise = bend = length = error = zero
-        for j in range(len(table)):
-            start, stop, at = np.uintp(starts[j]), np.uintp(starts[j + 1]), j * COLUMN_PACKS
-            last, ridge = load(table, at + _MOVE), load(state, RIDGE) * filled(terms[1, j])
-            old = last + momentum * (last - load(table, at + _LAST_MOVE))
-            lost = load(effects, j) if held else _dot(start, stop, places, values, weights, effects)
-            for k in range(waiting):
-                lost += filled(values[lines[k] + np.uintp(j)]) * load(changes, k)
-            lost = lost + ridge * old - load(means, j) * (level + raised)
-            above, below = load(table, at + _ABOVE), load(table, at + _BELOW)
-            step, kink = load(table, at + _STEP), load(table, at + _KINK)
-            # The soft threshold: the kink, unless a step on one side of it stays on that side.
-            new = larger(old + step * (above - lost), smaller(kink, old + step * (below - lost)))
-            if len(limits):
-                new = smaller(larger(new, load(limits, 2 * j)), load(limits, 2 * j + 1))
-            change = new - old
-            if held:
-                store(changes, waiting, change)
-                lines[waiting] = start
-                waiting += differ(new, old)
-                if waiting == _BLOCK or j == len(table) - 1:
-                    _add_rows(values, lines, changes, waiting, effects)
-                    waiting = 0
-            elif differ(new, old):
-                raised += load(means, j) * change
-                for entry in range(start, stop):
-                    row = entry - start if places is None else places[entry]
-                    store(effects, row, load(effects, row) + filled(values[entry]) * change)
-            store(table, at + _MOVE, new)
-            store(table, at + _LAST_MOVE, last)
-
-            moved, inverse = new - last, filled(1) / (step + filled(1 / FAR))
-            rise += half * ridge * moved * (new + last)
-            rise -= above * (larger(new, kink) - larger(last, kink))
-            rise -= below * (smaller(new, kink) - smaller(last, kink))
-            bend += ridge * moved * moved
-            length += inverse * moved * moved
-            scale = larger(load(state, LAM) * filled(terms[0, j]), filled(terms[2, j]))
-            error = larger(error, larger(change, zero - change) * inverse / scale)
-
-        level += raised
+        clear_measures(state)
+        columns = starts, places, values, weights, means, held, terms, limits, table
+        level = sweep_columns(*columns, 0, len(table), level, effects, state)
+        rise, bend = load(state, _RISE), load(state, _BEND)
         # For the move d from one sweep's end to the next, δᵀHδ/2 rises by dᵀH(δ + δ_last)/2.
         for i in range(len(effects)):
             new = load(effects, i) - filled(constant[i]) * level
@@ -244,11 +205,84 @@ def run(
             bend += moved * (new - last)
         store(state, _LEVEL, level)
         store(state, _LAST_LEVEL, last_level)
-        for place, pack in enumerate((rise, bend, length, error)):
-            store(state, _RISE + place, pack)
+        store(state, _RISE, rise)
+        store(state, _BEND, bend)
         if _judge(state):
             return count + 1, True
     return sweeps, False
+
+
+@subroutine
+def clear_measures(state: Singles) -> None:
+    for place in range(_RISE, STATE_PACKS):
+        store(state, place, filled(0))
+
+
+@subroutine
+def sweep_columns(
+    starts: Indices,
+    places: NDArray[Any] | None,
+    values: Singles,
+    weights: Singles | None,
+    means: Singles,
+    held: bool,
+    terms: Singles,
+    limits: Singles,
+    table: Singles,
+    first: int,
+    after: int,
+    level: Pack,
+    effects: Singles,
+    state: Singles,
+) -> Pack:
+    """Step along each of some columns, and add to the state's measures. Returns the new level."""
+    zero, half = filled(0), filled(0.5)
+    # Changes that `effects` still lack, and where their rows of a held H start.
+    changes, lines, waiting = np.zeros((_BLOCK, PACK), np.float32), np.zeros(_BLOCK, np.uintp), 0
+    momentum, raised = load(state, _MOMENTUM), zero
+    rise, bend = load(state, _RISE), load(state, _BEND)
+    length, error = load(state, _LENGTH), load(state, _ERROR)
+    for j in range(first, after):
+        start, stop, at = np.uintp(starts[j]), np.uintp(starts[j + 1]), j * COLUMN_PACKS
+        last, ridge = load(table, at + _MOVE), load(state, RIDGE) * filled(terms[1, j])
+        old = last + momentum * (last - load(table, at + _LAST_MOVE))
+        lost = load(effects, j) if held else _dot(start, stop, places, values, weights, effects)
+        for k in range(waiting):
+            lost += filled(values[lines[k] + np.uintp(j)]) * load(changes, k)
+        lost = lost + ridge * old - load(means, j) * (level + raised)
+        above, below = load(table, at + _ABOVE), load(table, at + _BELOW)
+        step, kink = load(table, at + _STEP), load(table, at + _KINK)
+        # The soft threshold: the kink, unless a step on one side of it stays on that side.
+        new = larger(old + step * (above - lost), smaller(kink, old + step * (below - lost)))
+        if len(limits):
+            new = smaller(larger(new, load(limits, 2 * j)), load(limits, 2 * j + 1))
+        change = new - old
+        if held:
+            store(changes, waiting, change)
+            lines[waiting] = start
+            waiting += differ(new, old)
+            if waiting == _BLOCK or j == after - 1:
+                _add_rows(values, lines, changes, waiting, effects)
+                waiting = 0
+        elif differ(new, old):
+            raised += load(means, j) * change
+            for entry in range(start, stop):
+                row = entry - start if places is None else places[entry]
+                store(effects, row, load(effects, row) + filled(values[entry]) * change)
+        store(table, at + _MOVE, new)
+        store(table, at + _LAST_MOVE, last)
+
+        moved, inverse = new - last, filled(1) / (step + filled(1 / FAR))
+        rise += half * ridge * moved * (new + last)
+        rise -= above * (larger(new, kink) - larger(last, kink))
+        rise -= below * (smaller(new, kink) - smaller(last, kink))
+        bend += ridge * moved * moved
+        length += inverse * moved * moved
+        scale = larger(load(state, LAM) * filled(terms[0, j]), filled(terms[2, j]))
+        error = larger(error, larger(change, zero - change) * inverse / scale)
+    for place, pack in enumerate((rise, bend, length, error)):
+        store(state, _RISE + place, pack)
+    return level + raised
 
 
 @subroutine

@@ -7,6 +7,8 @@ H is VᵀWV − ccᵀ, for columns V with weighted means c. A sweep keeps Vδ an
 (Hδ)ⱼ takes only column j's stored values, and centring never touches a zero.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -141,13 +143,12 @@ class Sweeps(NamedTuple):
             used = np.flatnonzero(coefs[:, -1])
             overlap = crowding(matrix, used if len(used) else np.arange(count))
             return np.full(count, max(_LONGEST_HELD / max(overlap, 1), _SHORTEST))
-        density = np.diff(starts) / self.columns.rows
-        return np.maximum(_LONGEST / (1 + _CROWDING * np.sqrt(density)), _SHORTEST)
+        return sparse_shares(np.diff(starts), self.columns.rows)
 
     def _run(self, request: Request, pulls: Floats, coefs: Floats) -> tuple[int, bool]:
         """`pulls` and `coefs` have a row for each column, in their order."""
         (order, starts, places, values, constant), rows = self.columns, self.columns.rows
-        lams, count, spread = request.lams, len(request.lams), request.target_spread
+        lams, count = request.lams, len(request.lams)
         penalty, sizes = np.array(request.penalty.take(order)), self.sizes[:count]
         bounded = bool(np.isfinite(penalty[2:]).any())
         table = zero_packs(len(order), kernels.COLUMN_PACKS)
@@ -155,24 +156,50 @@ class Sweeps(NamedTuple):
         slopes = kernels.tabulate(
             pulls, coefs, lams, penalty, self.diagonal, sizes, self._shares(coefs), table, limits
         )
-        state = zero_packs(kernels.STATE_PACKS)
-        state[kernels.MOST_MOMENTUM] = 1
-        state[[kernels.LAM, kernels.RIDGE, kernels.GOAL], :count] = np.minimum(
-            [lams / spread, lams / sizes, request.tolerances * spread / slopes], kernels.FAR
-        )
-        terms = np.minimum([*penalty[:2], np.where(penalty[0], THRESHOLD_FLOOR, 1)], kernels.FAR)
+        state = first_state(request, slopes, sizes)
         fixed = starts, places, values, self.weights, self.means, constant, self.held
-        (effects, last_effects), singles = zero_packs(2, rows), terms.astype(np.float32)
-
-        used, done = 0, False
-        while used < request.most_sweeps and not done:
-            checkpoint()
-            some = min(_VALUES_AT_ONCE // (len(values) + rows) + 1, request.most_sweeps - used)
-            some, done = kernels.run(
-                *fixed, singles, limits, table, effects, last_effects, state, some
-            )
-            used += some
-        gains = state[kernels.GAIN, :count]
-        units = np.where((gains > 0) & (gains < np.inf), slopes / sizes, 0)
+        effects, last_effects = zero_packs(2, rows)
+        own = scale_terms(penalty), limits, table, effects, last_effects, state
+        used, done = run_in_turns(partial(kernels.run, *fixed, *own), request, len(values) + rows)
+        units, sound = units_of_moves(state, slopes, sizes)
         kernels.add_moves(table, limits, units, penalty, coefs)
-        return used, done and bool(np.isfinite(gains).all())
+        return used, done and sound
+
+
+def sparse_shares(lengths: Indices, rows: int) -> Floats:
+    """Of its best step, for each column with that many values."""
+    return np.maximum(_LONGEST / (1 + _CROWDING * np.sqrt(lengths / rows)), _SHORTEST)
+
+
+def scale_terms(penalty: Floats) -> Singles:
+    """From a penalty's table: l1, l2 and the least scale of a violation."""
+    terms = [*penalty[:2], np.where(penalty[0], THRESHOLD_FLOOR, 1)]
+    return np.asarray(np.minimum(terms, kernels.FAR), np.float32)
+
+
+def first_state(request: Request, slopes: Floats, sizes: Floats) -> Singles:
+    lams, spread, state = request.lams, request.target_spread, zero_packs(kernels.STATE_PACKS)
+    state[kernels.MOST_MOMENTUM] = 1
+    state[[kernels.LAM, kernels.RIDGE, kernels.GOAL], : len(lams)] = np.minimum(
+        [lams / spread, lams / sizes, request.tolerances * spread / slopes], kernels.FAR
+    )
+    return state
+
+
+def run_in_turns(
+    run: Callable[[int], tuple[int, bool]], request: Request, values: int
+) -> tuple[int, bool]:
+    """Sweeps that each read that many values, with chances to interrupt between them."""
+    used, done = 0, False
+    while used < request.most_sweeps and not done:
+        checkpoint()
+        some, done = run(min(_VALUES_AT_ONCE // values + 1, request.most_sweeps - used))
+        used += some
+    return used, done
+
+
+def units_of_moves(state: Singles, slopes: Floats, sizes: Floats) -> tuple[Floats, bool]:
+    """They are 0 for a lam that gained nothing. Also whether every gain is finite."""
+    gains = state[kernels.GAIN, : len(sizes)]
+    units = np.where((gains > 0) & (gains < np.inf), slopes / sizes, 0)
+    return units, bool(np.isfinite(gains).all())
