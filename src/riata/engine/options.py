@@ -204,22 +204,25 @@ def as_lams(lams: ArrayLike) -> Floats:
 
 def _as_groups(column_groups: ArrayLike, weights: Floats) -> Indices | None:
     """Each column's group, numbered in order of appearance. None if each is alone."""
-    labels = np.asarray(column_groups, dtype=object)
+    numbered = isinstance(column_groups, np.ndarray) and column_groups.dtype.kind in "iu"
+    labels = np.asarray(column_groups, dtype=None if numbered else object)
     if labels.shape != weights.shape:
         raise InputError(
             f"column_groups has shape {labels.shape}, but X has {len(weights)} columns. "
             "Give a label for each column."
         )
-    plain = labels.tolist()
-    wrong = np.array(
-        [type(each) is not int and (not np.isscalar(each) or each != each) for each in plain]
-    )
-    _refuse_where(wrong, "column_groups has no label", "Give each column a number or a name.")
-    firsts: dict[object, int] = {}
-    leaders = np.array([firsts.setdefault(label, j) for j, label in enumerate(plain)])
+    if not numbered:
+        plain, numbers = labels.tolist(), dict[object, int]()
+        wrong = np.array(
+            [type(each) is not int and (not np.isscalar(each) or each != each) for each in plain]
+        )
+        _refuse_where(wrong, "column_groups has no label", "Give each column a number or a name.")
+        labels = np.array([numbers.setdefault(label, len(numbers)) for label in plain])
+    _, firsts, places = np.unique(labels, return_index=True, return_inverse=True)
+    leaders = firsts[places]
     problem = "penalty_weights differs from the rest of the group"
     _refuse_where(weights != weights[leaders], problem, "Give a group's columns the same weight.")
-    return None if len(firsts) == len(plain) else np.unique(leaders, return_inverse=True)[1]
+    return None if len(firsts) == len(labels) else np.unique(leaders, return_inverse=True)[1]
 
 
 def _set_bounds(bounds: Bounds, limits: Floats) -> None:

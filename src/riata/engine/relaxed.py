@@ -7,15 +7,20 @@ import numpy as np
 from riata.design import Dataset
 from riata.engine.fits import PathArrays
 from riata.engine.fitters.choice import Fitter
+from riata.engine.fitters.squared import CANCELLED
 from riata.engine.fitters.unpenalized import SeparationError
 from riata.engine.options import SolveOptions
 from riata.engine.subsets import fit_unpenalized, on_columns
+from riata.objective.certificate import with_rounding
+from riata.objective.normal_equations import NormalEquations
 from riata.objective.penalties.elastic_net import ColumnOptions
-from riata.support.arrays import Floats, Indices
+from riata.solvers.direct.overlapping import overlapping_least_squares
+from riata.solvers.path.squared import squared_loss
+from riata.support.arrays import Floats, Indices, Mask
 from riata.support.threads import checkpoint
 
 # The moments of up to this many selected columns are formed once, and serve every refit.
-_MOST_SHARED_COLUMNS = 2000
+_MOST_SHARED_COLUMNS = 4000
 
 
 @dataclass
@@ -48,16 +53,19 @@ def refitted(data: Dataset, options: SolveOptions, fits: PathArrays) -> PathArra
     support = np.arange(data.columns) if fits.support is None else fits.support
     places = np.flatnonzero(nonzero.any(axis=(0, 1)))
     used = support[places]
+    refits = replace(fits.take(np.arange(len(fits.lams))), inference=None)
+    refits.coefs[:], refits.objectives[:] = 0, 0
+    left = np.arange(len(fits.lams))
     if options.loss.quadratic and 0 < len(used) <= _MOST_SHARED_COLUMNS and len(fits.lams) > 1:
         data = on_columns(data, used)
         data = replace(data, moments=data.fold_moments())
         options = replace(options, by_column=ColumnOptions(*(f[used] for f in options.by_column)))
         used = np.arange(len(used))
+        if not (separate or options.bounded):
+            left = _refit_together(data, options, nonzero.any(axis=1)[:, places], places, refits)
 
-    refits = replace(fits.take(np.arange(len(fits.lams))), inference=None)
-    refits.coefs[:], refits.objectives[:] = 0, 0
     known: dict[tuple[int | None, bytes], PathArrays] = {}
-    for k in range(len(fits.lams)):
+    for k in left.tolist():
         for target in range(data.outputs) if separate else [None]:
             outputs = slice(None) if target is None else slice(target, target + 1)
             columns = np.flatnonzero(nonzero[k, outputs].any(axis=0)[places])
@@ -74,6 +82,33 @@ def refitted(data: Dataset, options: SolveOptions, fits: PathArrays) -> PathArra
             refits.violations[k] = max(refits.violations[k], fit.violations[0])
             refits.objectives[k] += fit.objectives[0]
     return refits
+
+
+def _refit_together(
+    data: Dataset, options: SolveOptions, used: Mask, places: Indices, refits: PathArrays
+) -> Indices:
+    """Fill in the least-squares refits that are well conditioned. Returns the other lams."""
+    equations = NormalEquations.from_moments(data, options.intercept)
+    linear, scaling, targets = equations.linear, equations.scaling, equations.target_scaling
+    coefs = overlapping_least_squares(equations.gram.matrix(), linear, used)
+    pulls = equations.pulls(coefs) * used[:, None]
+    losses = squared_loss(linear, pulls, coefs, targets.spread)
+    # A loss that is tiny beside its terms has cancelled, and must be found from the rows.
+    plain = (losses > CANCELLED * (targets.spread**2 + np.vecdot(coefs, coefs))).all(axis=1)
+    coefs, zeros = coefs[plain], np.zeros(len(used))[plain]
+    violations = (np.abs(pulls[plain]).max(axis=2) / targets.spread).max(axis=1)
+    violations = with_rounding(
+        violations, zeros, coefs, np.zeros(data.columns), scaling.spread, targets.spread
+    )
+    centres, objectives = np.tile(targets.centre, (len(coefs), 1)), losses[plain].sum(axis=1)
+    fits = PathArrays.from_standardized(
+        zeros, None, coefs, centres, scaling, None, violations, objectives
+    )
+    refits.coefs[np.ix_(plain, np.arange(data.outputs), places)] = fits.coefs
+    refits.intercepts[plain], refits.centred_intercepts[plain] = fits.intercepts, centres
+    refits.violations[plain] = np.maximum(refits.violations[plain], violations)
+    refits.objectives[plain] = objectives
+    return np.flatnonzero(~plain)
 
 
 def _refit(

@@ -7,7 +7,6 @@ import numpy as np
 
 from riata.design.gram import Gram, Hessian
 from riata.objective.likelihood import Likelihood
-from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.newton.swept import Rows, SweepRecord, SweptSteps
 from riata.solvers.quadratic.choice import QuadraticSolver
@@ -49,7 +48,6 @@ class Models:
 
     @cached_property
     def swept(self) -> SweptSteps:
-        assert isinstance(self.penalty, ElasticNet)
         return SweptSteps(self.likelihood, self.penalty, self.unit, self.sweeps)
 
     def held(self, matrix: Floats) -> Gram:
@@ -83,7 +81,6 @@ class Models:
         proposal = coefs.copy()
         if self.can_sweep(len(lams)):
             goals = np.full(len(lams), self._sweeping_goal(errors.max(), tolerance))
-            assert isinstance(self.penalty, ElasticNet)
             request = Request(self.penalty, self.target_spread, lams, goals)
             at = at or self.swept.evaluate(coefs)[1]
             if self.swept.step(request, pulls, errors, at, proposal):

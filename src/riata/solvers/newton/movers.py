@@ -35,7 +35,7 @@ def settle_movers(
         hessian, own = part.cross(part, ones), np.append(columns, len(coef) - 1)
         hessian += _LIFT * np.diag(hessian.diagonal() + _LIFT * hessian[-1, -1])
         linear, answer = hessian @ coef[own] + pulls[k, own], np.empty((1, len(own)))
-        penalty = request.penalty.take(own)
+        penalty = request.elastic_net.take(own)
         problem = Quadratic(Gram(hessian), linear[None], penalty, request.target_spread)
         active_set(problem, request.lams[k : k + 1], coef[own], len(own), answer)
         coef[own] = answer[0]

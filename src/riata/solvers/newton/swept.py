@@ -1,4 +1,4 @@
-"""Newton's step by sweeps, for sparse columns in memory: when they suit, and under what damping."""
+"""Newton's step by sweeps, for columns in memory: when they suit, and under what damping."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,8 +10,10 @@ from riata.design.matrix import is_sparse
 from riata.objective.likelihood import Likelihood
 from riata.objective.likelihood_block import scores_at
 from riata.objective.penalties.elastic_net import ElasticNet
+from riata.objective.penalties.group_net import GroupNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.newton.movers import settle_movers
+from riata.solvers.quadratic.group_model_sweeps import GroupModelSweeps
 from riata.solvers.quadratic.model_sweeps import Bending, ModelSweeps
 from riata.solvers.quadratic.sweeps import Request
 from riata.support.arrays import Floats
@@ -42,16 +44,17 @@ class SweepRecord:
     length: float = 0.0  # of a run, lately
 
     def suit(self, likelihood: Likelihood, penalty: Penalty, lams: int) -> bool:
-        """Whether they beat conjugate gradients: on sparse columns, where signs are to be found."""
-        if not (self.trusted and isinstance(penalty, ElasticNet) and likelihood.is_one_block):
+        """Whether they beat conjugate gradients: for groups, or a lasso on sparse columns."""
+        if not (self.trusted and likelihood.is_one_block):
             return False
         rows, loss = likelihood.only_block, likelihood.loss
-        return (
-            is_sparse(rows.whole.design.matrix)
-            and (lams >= _FEWEST_LAMS or rows.targets.size <= _CACHED_ROWS)
-            and bool(penalty.l1.any())
-            and (loss.sums_over_rows or loss.chain_order is not None)
-        )
+        sparse = is_sparse(rows.whole.design.matrix)
+        if lams < _FEWEST_LAMS and rows.targets.size > _CACHED_ROWS:
+            return False
+        if isinstance(penalty, GroupNet):
+            return loss.sums_over_rows and (not loss.score_per_class or (penalty.joint and sparse))
+        signed = isinstance(penalty, ElasticNet) and bool(penalty.l1.any())
+        return sparse and signed and (loss.sums_over_rows or loss.chain_order is not None)
 
 
 class Rows(NamedTuple):
@@ -64,7 +67,7 @@ class Rows(NamedTuple):
 @dataclass
 class SweptSteps:
     likelihood: Likelihood
-    penalty: ElasticNet
+    penalty: Penalty
     unit: float  # of the scores
     record: SweepRecord
     _unfinished: int = 0  # runs in a row, of which every second doubles the limit
@@ -89,7 +92,12 @@ class SweptSteps:
         request = request._replace(most_sweeps=most)
         bending, start = self._bending(at.scores, least), coefs.copy()
         used, solved = self._sweeps.improve(request, bending, pulls, coefs)
-        if not solved and used == most and bending.gains is None:
+        if (
+            not solved
+            and used == most
+            and bending.gains is None
+            and isinstance(self.penalty, ElasticNet)
+        ):
             settle_movers(rows.designs[0], bending.diagonal, request, pulls, start, coefs)
         self._unfinished = 0 if solved else self._unfinished + 1
         if solved:
@@ -129,5 +137,8 @@ class SweptSteps:
         return Bending(diagonal, gains, scales)
 
     @cached_property
-    def _sweeps(self) -> ModelSweeps:
+    def _sweeps(self) -> ModelSweeps | GroupModelSweeps:
+        if isinstance(self.penalty, GroupNet):
+            return GroupModelSweeps(self.likelihood, self.penalty)
+        assert isinstance(self.penalty, ElasticNet)
         return ModelSweeps(self.likelihood, self.penalty)

@@ -73,20 +73,21 @@ class LikelihoodProblem:
             return 20
         # Near a perfect fit it changes fast, and every further step factors groups anew.
         crowded = self.likelihood.has_fewer_rows(than=_CROWDED_ROWS * self.penalty.size)
-        short = crowded and isinstance(self.penalty, GroupNet) and not self.likelihood.is_wide
+        if crowded and isinstance(self.penalty, GroupNet) and not self.likelihood.is_wide:
+            return 3
         # Wide batches are split in eights among threads. Alone, eight share a Hessian better.
-        return LANES if short or self._is_wide_and_alone() else 2 * LANES
+        return LANES if self._is_wide_and_alone() else 2 * LANES
 
     def screening(self) -> Screening:
         """Eight lams seldom miss a column, and a rough round would double their passes."""
-        if self._is_wide_and_alone() and isinstance(self.penalty, ElasticNet):
+        if self._is_wide_and_alone():
             return FOR_COLUMNS._replace(rough_tolerance=0.0)
         return FOR_COLUMNS
 
     def _is_wide_and_alone(self) -> bool:
         likelihood = self.likelihood
         dense = likelihood.is_wide and self.rows >= _ROWS_FOR_EIGHTS and not likelihood.is_sparse
-        return dense and thread_count() == 1
+        return dense and isinstance(self.penalty, ElasticNet) and thread_count() == 1
 
     def working_set(self, wanted: Indices) -> Indices:
         """A working set is a copy of its columns, which is not worth making for most of them."""

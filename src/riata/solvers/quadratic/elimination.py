@@ -28,7 +28,7 @@ def improve_eliminated(
     sweeps: Sweeps, request: Request, pulls: Floats, coefs: Floats
 ) -> tuple[int, bool] | None:
     """As `sweeps.improve`, from close to the answer and with no ridge term. None if it cannot."""
-    order, penalty, size = sweeps.columns.order, request.penalty, sweeps.sizes[0]
+    order, penalty, size = sweeps.columns.order, request.elastic_net, sweeps.sizes[0]
     room = _room_to_move(penalty, coefs)[order]
     count = min(int(np.count_nonzero(room) * (1 - _DOUBTFUL)), _MOST_ELIMINATED)
     if 2 * count < len(order):

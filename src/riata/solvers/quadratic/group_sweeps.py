@@ -6,12 +6,10 @@ the diagonal of its own block of H, shortened for the correlations within it.
 
 from dataclasses import dataclass
 from functools import partial
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from riata.design import Standardized
-from riata.design.affine import Affine
 from riata.design.dense.matrix import DenseMatrix
 from riata.design.gram import ImplicitGram
 from riata.design.matrix import is_sparse
@@ -32,9 +30,8 @@ from riata.solvers.quadratic.group_sweep_table import (
 )
 from riata.solvers.quadratic.packs import PACK, Singles, zero_packs
 from riata.solvers.quadratic.problem import Quadratic, block_of
-from riata.solvers.quadratic.sweeps import _VALUES_AT_ONCE, Columns, Request, Sweeps
+from riata.solvers.quadratic.sweeps import Columns, Request, Sweeps, run_in_turns
 from riata.support.arrays import Floats, Indices
-from riata.support.threads import checkpoint
 
 # The share of its step that a column takes: longest / (1 + crowding·√density), and no less than
 # the shortest. A norm damps the spirals that make the lasso's shares so much shorter.
@@ -49,9 +46,6 @@ _COMMON_FACTOR = 2.5
 _DENSE_COST, _SPARSE_COST, _COEFFICIENT_COST, _ROW_COST = 0.5, 1.6, 6.0, 2.0
 # A tolerance looser than this only serves to tell the working set, so reaching it is not checked.
 _ROUGH = 1e-3
-
-# Newton's steps sweep the same columns many times, under changing weights.
-_ARRANGED: "WeakKeyDictionary[Affine, GroupSweeps]" = WeakKeyDictionary()
 
 
 def sweep_cost(problem: Quadratic, lams: int) -> float:
@@ -90,49 +84,12 @@ def group_sweeps(
         if run and penalty.violations(pulls, coefs, lams, spread).max() <= tolerance:
             return used, True
         goals *= MARGIN
-        request = Request(penalty.net, spread, lams, goals)
+        request = Request(penalty, spread, lams, goals)
         count, done = sweeps.run(sweeps.shared, request, pulls.reshape(shape), coefs.reshape(shape))
         used += count
         if not done or tolerance > _ROUGH:
             return used, done
     return used, False
-
-
-def newton_group_sweeps(
-    design: Affine, penalty: GroupNet, request: Request, bends: Floats, pulls: Floats, coefs: Floats
-) -> tuple[int, bool]:
-    """One run on a likelihood's quadratic model, whose outputs each end with an intercept.
-
-    `bends` has the axes (lams, outputs, rows): each row's curvature, or for several classes μ.
-    """
-    count, outputs, _ = bends.shape
-    pulls, coefs = pulls.reshape(count, outputs, -1), coefs.reshape(count, outputs, -1)
-    if (own := _ARRANGED.get(design)) is None:
-        columns = penalty.take(np.arange(coefs.shape[2] - 1))
-        own = GroupSweeps.of(design.design, design.weights, columns, reweighted=True)
-        _ARRANGED[design] = own
-    if own.spirals:
-        return 0, False
-    free, unit = bool(penalty.upper[-1]), THRESHOLD_FLOOR * request.target_spread
-    classes, bounds = None, bends[:, 0]
-    if outputs > 1:
-        classes, bounds = Classes.of(bends, pulls[..., -1] / unit if free else None)
-    sweeps = Sweeps.weighted(own.shared.columns, bounds * design.weights, free)
-    if not free:
-        return own.run(sweeps, request, pulls, coefs, classes)
-    # On columns that are centred under these weights, an intercept moves on its own.
-    members, start = own.layout.members, coefs.copy()
-    offsets, centres = (
-        np.zeros((count, 1, coefs.shape[2])),
-        design.design.mean * design.design.inverse,
-    )
-    offsets[:, 0, members] = centres[members] - sweeps.means[:, :count].T
-    outcome = own.run(sweeps, request, pulls + offsets * pulls[..., -1:], coefs, classes)
-    moves = (
-        pulls[..., -1] if classes is None else classes.scores[:, -1, :count].T * np.float64(unit)
-    )
-    coefs[..., -1] += moves / sweeps.sizes[:count, None] + np.vecdot(offsets, coefs - start)
-    return outcome
 
 
 @dataclass
@@ -156,7 +113,7 @@ class GroupSweeps:
         layout = Layout(members, groups, thresholds, scales, l2[members] * scales**2)
         lines, centres = Lines.of([design.matrix], by_row=False), design.mean * design.inverse
         roots = np.ones(len(weights)) if reweighted else np.sqrt(weights)
-        columns = _in_order(lines, roots, design.inverse, members)
+        columns = Columns.of(lines, roots, design.inverse, members)
         if reweighted:
             shared = Sweeps.weighted(columns, np.tile(weights, (PACK, 1)), bool(centres.any()))
         else:
@@ -194,11 +151,10 @@ class GroupSweeps:
 
         used, done = run(1)
         first_errors = state[common._ERROR, :count].copy()
-        at_once = _VALUES_AT_ONCE // (outputs * (len(values) + rows)) + 1
-        while used < request.most_sweeps and not done:
-            checkpoint()
-            some, done = run(min(at_once, request.most_sweeps - used))
-            used += some
+        if not done:
+            rest = request._replace(most_sweeps=request.most_sweeps - 1)
+            used, done = run_in_turns(run, rest, outputs * (len(values) + rows))
+            used += 1
         # A lam that has diverged stays where it was.
         sound = state[common._ERROR, :count] <= np.maximum(2 * first_errors, request.tolerances)
         sound &= np.isfinite(state[common.GAIN, :count])
@@ -217,14 +173,6 @@ class GroupSweeps:
             zero_packs(common.STATE_PACKS),
         )
         return kernels.Work(table, of_groups, effects, last_effects, scratch, olds, state)
-
-
-def _in_order(lines: Lines, row_scales: Floats, scales: Floats, order: Indices) -> Columns:
-    starts = np.append(0, np.cumsum(np.diff(lines.starts)[order]))
-    places = None if lines.places is None else np.empty(starts[-1], np.uint32)
-    values = np.empty(starts[-1], np.float32)
-    common.arrange(*lines, order, row_scales, scales, places, values)
-    return Columns(order, starts, places, values, row_scales.astype(np.float32))
 
 
 def _largest_eigenvalues(sweeps: Sweeps, groups: Indices) -> Floats:

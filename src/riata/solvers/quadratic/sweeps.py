@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from riata.objective.certificate import THRESHOLD_FLOOR
 from riata.objective.penalties.elastic_net import ElasticNet
+from riata.objective.penalties.penalty import Penalty
 from riata.solvers.lines import Lines
 from riata.solvers.quadratic import sweep_kernels as kernels
 from riata.solvers.quadratic.packs import PACK, Singles, zero_packs
@@ -44,7 +45,7 @@ def crowding(matrix: NDArray[Any], used: Indices) -> float:
 
 
 class Columns(NamedTuple):
-    """V. The shortest columns come first, so that the processor foresees each loop's end."""
+    """V. By default the shortest come first, so that the processor foresees each loop's end."""
 
     order: Indices
     starts: Indices
@@ -57,9 +58,12 @@ class Columns(NamedTuple):
         return len(self.constant)
 
     @classmethod
-    def of(cls, lines: Lines, row_scales: Floats, scales: Floats) -> "Columns":
+    def of(
+        cls, lines: Lines, row_scales: Floats, scales: Floats, order: Indices | None = None
+    ) -> "Columns":
         lengths = np.diff(lines.starts)
-        order = np.argsort(lengths.clip(max=2**16 - 1).astype(np.uint16), kind="stable")
+        if order is None:
+            order = np.argsort(lengths.clip(max=2**16 - 1).astype(np.uint16), kind="stable")
         starts = np.append(0, np.cumsum(lengths[order]))
         places = None if lines.places is None else np.empty(starts[-1], np.uint32)
         values = np.empty(starts[-1], np.float32)
@@ -70,11 +74,16 @@ class Columns(NamedTuple):
 class Request(NamedTuple):
     """What a run is to achieve."""
 
-    penalty: ElasticNet
+    penalty: Penalty
     target_spread: float
     lams: Floats
     tolerances: Floats
     most_sweeps: int = LONG_RUN
+
+    @property
+    def elastic_net(self) -> ElasticNet:
+        assert isinstance(self.penalty, ElasticNet)
+        return self.penalty
 
 
 class Sweeps(NamedTuple):
@@ -149,7 +158,7 @@ class Sweeps(NamedTuple):
         """`pulls` and `coefs` have a row for each column, in their order."""
         (order, starts, places, values, constant), rows = self.columns, self.columns.rows
         lams, count = request.lams, len(request.lams)
-        penalty, sizes = np.array(request.penalty.take(order)), self.sizes[:count]
+        penalty, sizes = np.array(request.elastic_net.take(order)), self.sizes[:count]
         bounded = bool(np.isfinite(penalty[2:]).any())
         table = zero_packs(len(order), kernels.COLUMN_PACKS)
         limits = zero_packs(len(order) * bounded, 2)
