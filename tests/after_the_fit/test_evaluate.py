@@ -247,6 +247,9 @@ def test_like_keeps_ignoring_what_was_ignored():
     first = riata.fit(rows, "y", "ridge", 0.1, ignore="z")
     assert list(riata.fit(rows, like=first, ignore="town").coefficients) == ["x"]
     assert "z" in riata.fit(rows, like=first, ignore=[]).coefficients
+    assert "x" in riata.fit(rows.drop("z"), like=first).coefficients
+    with pytest.raises(riata.InputError, match="no column 'typo'"):
+        riata.fit(rows, like=first, ignore="typo")
 
 
 def test_a_saved_model_cannot_choose_what_is_written(model, tmp_path):

@@ -2,12 +2,14 @@
 
 import os
 import warnings
+from dataclasses import replace
 from typing import Any
 
 from riata.model.judge.stage import judge
 from riata.model.model import Model
-from riata.model.options import FitOptions
+from riata.model.options import FitOptions, as_names
 from riata.model.prepare.stage import prepare
+from riata.model.read.first_pass import TableScan
 from riata.model.read.source import on_scheduler
 from riata.model.read.stage import read
 from riata.model.schema.file import read_record
@@ -17,6 +19,7 @@ from riata.support.errors import ConvergenceWarning, InputError
 from riata.support.files import PathName, atomic_write, check_output
 from riata.support.forks import check_polars_runs
 from riata.support.threads import serial_blas, thread_limit
+from riata.tables.table import MissingColumnError
 
 
 def fit(
@@ -102,7 +105,8 @@ def fit(
         raise InputError("Two of the outputs name the same file. Give each its own.")
 
     with on_scheduler(chosen.scheduler), thread_limit(chosen.threads), serial_blas():
-        prepared = prepare(read(data, str(target), chosen), chosen)
+        scan, chosen = _read(data, str(target), chosen, options)
+        prepared = prepare(scan, chosen)
         selection = select(prepared, chosen)
         record, remedy = judge(selection, chosen)
     model = Model(record, chosen.basis if callable(chosen.basis) else None, inputs, remedy)
@@ -129,3 +133,20 @@ def fit(
     if chosen.report is not None:
         model.report(chosen.report)
     return model
+
+
+def _read(
+    data: object, target: str, options: FitOptions, given: dict[str, Any]
+) -> tuple[TableScan, FitOptions]:
+    """A new table may lack a column that a saved model ignored, but not one that was `given`."""
+    while True:
+        try:
+            return read(data, target, options), options
+        except MissingColumnError as error:
+            ignored, can_reread = (
+                as_names(options.ignore),
+                not (isinstance(data, str) and data == "-"),
+            )
+            if error.column not in {*ignored} - {*as_names(given.get("ignore"))} or not can_reread:
+                raise
+            options = replace(options, ignore=[name for name in ignored if name != error.column])

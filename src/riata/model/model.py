@@ -173,7 +173,9 @@ class Model(Figures):
         for other in others:
             named |= other if isinstance(other, Mapping) else {f"model {len(named) + 2}": other}
         if not all(isinstance(model, Model) for model in named.values()):
-            raise InputError("evaluate compares models. Give a level as interval=0.9.")
+            raise InputError(
+                "evaluate compares models, such as riata.load gives. Give a level as interval=0.9."
+            )
         rows = NewRows.of(data, reading, (), None, "interval")
         return evaluate(self._scorer, rows, interval, {n: m._scorer for n, m in named.items()})
 

@@ -123,6 +123,12 @@ class Table:
         return NameIndex(column.name for column in self.columns)
 
 
+class MissingColumnError(InputError):
+    """A table lacks the `column` that was asked for."""
+
+    column: str
+
+
 class NameIndex:
     """Finds a column by its exact name, else ignoring case, spaces and underscores."""
 
@@ -150,7 +156,9 @@ class NameIndex:
             names = list(self._exact)
             more = f" and {len(names) - 12:,} more" if len(names) > 12 else ""
             hint = f"The columns are {', '.join(map(repr, names[:12]))}{more}."
-        raise InputError(f"There is no column {name!r}. {hint}")
+        error = MissingColumnError(f"There is no column {name!r}. {hint}")
+        error.column = name
+        raise error
 
     def match(self, wanted: Sequence[str]) -> list[int | None]:
         """The position of each name, or None. No column answers to two names."""
