@@ -122,3 +122,20 @@ def test_a_far_row_does_not_throw_a_log_link(tall, monkeypatch):
     assert set(ends) == {True}
     assert_allclose(found.train_error, expected.train_error, rtol=1e-3)
     assert_allclose(found.heldout_error, expected.heldout_error, rtol=0.05)
+
+
+@pytest.mark.parametrize("penalty", ["lasso", "ridge"])
+def test_columns_that_only_name_a_few_groups_are_shrunk_away(tall, penalty):
+    """The best lam then adds far more to the training loss than a quadratic model can follow."""
+    rng = np.random.default_rng(1)
+    site, traits, effects = (
+        rng.integers(30, size=6000),
+        rng.normal(size=(30, 20)),
+        rng.normal(size=30),
+    )
+    table = pl.DataFrame(traits[site]).with_columns(
+        site=site, y=rng.logistic(size=6000) < 1.5 * effects[site]
+    )
+    expected, _ = riata.fit(table, "y", penalty, groups="site"), tall()
+    found = riata.fit(table, "y", penalty, groups="site")
+    assert_allclose([found.lam, found.heldout_error], [expected.lam, expected.heldout_error], 1e-4)

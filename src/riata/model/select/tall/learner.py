@@ -95,7 +95,10 @@ class TallLearner(Learner):
 
         models = QuadraticModels(data, expansion, self._moments[expansion].moments)
         terms = self._terms(ridge, folds)
-        return models if terms.encoding.width and models.settle(terms, weak_fit) else None
+        if not terms.encoding.width or not models.settle(terms, weak_fit):
+            return None
+        splits = ((self._terms(ridge, split.train), split.test) for split in data.plan.tuning)
+        return models if models.can_tune(splits) else None
 
     def _terms(self, candidate: Candidate, folds: FoldSet) -> Terms:
         training = self._moments[candidate.expansion].training(folds)

@@ -5,7 +5,7 @@ fit sees only the training folds. The fits that are kept are finished on the los
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial, reduce
 from typing import NamedTuple
@@ -82,11 +82,13 @@ class QuadraticModels:
         self._scaling = scaling_from(moments.pool(), True).take(slice(expansion.width))
         self._passes = Passes(blocks, self._loss, self._scaling)
         self._by_fold: dict[int, LocalLoss] = {}
+        means = data.target_means(data.plan.outer[0].train)
+        self._weak_lam = _WEAK_RIDGE * self._loss.null_curvature(means)
 
     def settle(self, terms: Terms, weak_fit: Callable[[float], ExpandedCoefs]) -> bool:
         """Make the models, from a sample's ridge fit at a given lam. False if that fails."""
         folds = np.flatnonzero(self._data.fold_rows).tolist()
-        lam = _WEAK_RIDGE * self._loss.null_curvature(self._data.target_means(terms.folds))
+        lam = self._weak_lam
 
         def around(at: Floats, bent: bool = True) -> LocalLoss:
             found = self._passes.around([frozenset([fold]) for fold in folds], at, True)
@@ -99,6 +101,19 @@ class QuadraticModels:
         around(self._coordinates(replace(rough, coefs=rough.coefs * known[:, None]))[0])
         start = self._pooled(terms.folds)
         return self._problem(terms)[0].descend(around, start, lam, _NEAR) is not None
+
+    def can_tune(self, splits: Iterable[tuple[Terms, tuple[int, ...]]]) -> bool:
+        """Whether the weak fit to each split's terms does about as well on its test folds.
+
+        If not, as with a few unlike groups, the best lam may be stronger than the models reach.
+        """
+        held_out = within = 0.0
+        for terms, test in splits:
+            problem, lams = self._problem(terms)[0], np.array([self._weak_lam])
+            coefs = problem.solved(self._pooled(terms.folds), lams) @ problem.basis.T
+            model = self._pooled(frozenset(test), damped=False)
+            held_out, within = held_out + model.losses(coefs)[0], within + model.loss
+        return bool(held_out <= (1 + _TRUSTED / 2) * within)
 
     def grid(self, terms: Terms) -> Floats:
         """Its top is rounded, so that it is the same from any sample."""
