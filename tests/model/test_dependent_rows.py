@@ -32,6 +32,9 @@ def test_repeated_subjects_are_held_out_whole(name):
     model = riata.fit(frame, "y", "ridge", folds=5)
     assert model.verdict == "no signal"
     assert f"grouped by {name}" in model.record.performance.validation
+    evidence = model.record.diagnosis.evidence
+    assert f"rows in {frame[name].n_unique()} groups by {name}, the model" in evidence
+    assert "More groups or other predictors" in evidence
     assert any(f"{name} names subjects" in note for note in model.notes)
 
 

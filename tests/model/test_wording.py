@@ -138,3 +138,30 @@ def test_stability_does_not_favour_noise_under_the_default_rule():
     shares = np.array(list(model.stability.values()))
     assert shares[:6].min() == 1
     assert shares[6:].mean() < 0.3
+
+
+def test_a_column_in_use_is_not_suggested_for_a_missing_one():
+    values, _ = normal(40, 3)
+    rows = pl.DataFrame(values, schema=["age", "wage", "y"])
+    model, without = riata.fit(rows, "y", "ridge", 0.1), rows.drop("wage")
+    for call in (
+        lambda: model.predict(without),
+        lambda: model.evaluate(without),
+        lambda: riata.fit(without, "age", weights="wage"),
+        lambda: riata.fit(without, "y", ignore=["age", "wage"]),
+    ):
+        with pytest.raises(riata.InputError, match=r"no column 'wage'\. The columns are 'age'"):
+            call()
+    with pytest.raises(riata.InputError, match=r"Did you mean 'wages'\?"):
+        model.predict(rows.rename({"wage": "wages"}))
+
+
+@pytest.mark.parametrize(
+    ("options", "remedy"),
+    [({"log_target": True}, "without --log-target"), ({"loss": "poisson"}, "with --loss squared")],
+)
+def test_a_refused_target_has_a_remedy_that_suits_evaluate(options, remedy):
+    rows = pl.DataFrame({"x": np.arange(30.0) % 7, "y": np.arange(30) % 7 + np.arange(30) % 2 + 1})
+    model = riata.fit(rows, "y", "ridge", 0.1, **options)
+    with pytest.raises(riata.InputError, match=f"Correct that row, or fit {remedy}"):
+        model.evaluate(rows.with_columns(y=pl.col("y") - 2))

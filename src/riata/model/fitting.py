@@ -139,14 +139,13 @@ def _read(
     data: object, target: str, options: FitOptions, given: dict[str, Any]
 ) -> tuple[TableScan, FitOptions]:
     """A new table may lack a column that a saved model ignored, but not one that was `given`."""
+    may_lack = {*as_names(options.ignore)} - {*as_names(given.get("ignore"))}
+    is_piped = isinstance(data, str) and data == "-"  # and so cannot be read again
     while True:
         try:
             return read(data, target, options), options
         except MissingColumnError as error:
-            ignored, can_reread = (
-                as_names(options.ignore),
-                not (isinstance(data, str) and data == "-"),
-            )
-            if error.column not in {*ignored} - {*as_names(given.get("ignore"))} or not can_reread:
+            ignored = as_names(options.ignore)
+            if is_piped or error.column not in may_lack.intersection(ignored):
                 raise
             options = replace(options, ignore=[name for name in ignored if name != error.column])

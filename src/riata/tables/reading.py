@@ -208,7 +208,7 @@ class _Source:
             features, dense = rows.all_columns(), None
             names = [*rows.block.cells, *(column.name for column in features)]
             index = NameIndex(names if ignore else ())
-            ignored = [names[index.position(name)] for name in ignore]
+            ignored = [names[j] for j in index.positions(ignore)]
             features = [column for column in features if column.name not in ignored]
         else:
             features, ignored = [column for column in schema if column.kind == "sparse"], []

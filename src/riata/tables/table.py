@@ -114,9 +114,9 @@ class Table:
             height=len(places),
         )
 
-    def find(self, name: str) -> Column:
+    def find(self, name: str, beside: Iterable[str] = ()) -> Column:
         """The column that a user means by `name`; an InputError lists the nearest otherwise."""
-        return self.columns[self._names.position(name)]
+        return self.columns[self._names.position(name, beside)]
 
     @cached_property
     def _names(self) -> NameIndex:
@@ -144,12 +144,13 @@ class NameIndex:
             raise InputError(f"{name!r} could be {_listed(matches)}. Spell the name exactly.")
         return self._exact[matches[0]] if matches else None
 
-    def position(self, name: str) -> int:
-        """The position of the column, which must exist."""
+    def position(self, name: str, beside: Iterable[str] = ()) -> int:
+        """The position of the column, which must exist. It is none of those named `beside` it."""
         position = self.get(name)
         if position is not None:
             return position
-        nearest = difflib.get_close_matches(name_key(name), self._loose, n=3)
+        unused = self._loose.keys() - map(name_key, beside)
+        nearest = difflib.get_close_matches(name_key(name), unused, n=3)
         if nearest:
             hint = f"Did you mean {_listed([self._loose[key][0] for key in nearest])}?"
         else:
@@ -159,6 +160,10 @@ class NameIndex:
         error = MissingColumnError(f"There is no column {name!r}. {hint}")
         error.column = name
         raise error
+
+    def positions(self, names: Sequence[str]) -> list[int]:
+        """Of columns that must all exist."""
+        return [self.position(name, names) for name in names]
 
     def match(self, wanted: Sequence[str]) -> list[int | None]:
         """The position of each name, or None. No column answers to two names."""

@@ -37,11 +37,10 @@ class Rival:
 
 @dataclass(frozen=True)
 class Judgement:
-    """The label, and for a model that was beaten, by which rival and in how many folds."""
+    """The label, and for a model that was beaten, by which rival."""
 
     label: Label
     winner: int | None = None
-    folds_won: int = 0
 
 
 def compare(
@@ -79,7 +78,7 @@ def compare(
         deciding = [i for i in winners if not rivals[i].richer] or winners
         lowest = min(errors[i] for i in deciding)
         winner = next(i for i in deciding if errors[i] <= WORTH_HAVING * lowest)
-        return Judgement("underfit" if rivals[winner].richer else "overfit", winner, wins[winner])
+        return Judgement("underfit" if rivals[winner].richer else "overfit", winner)
     if 0 < max(margin, _FAR_WORSE) * errors[0] < ours:  # Even if only a few rows are to blame.
-        return Judgement("overfit", 0, wins[0])
+        return Judgement("overfit", 0)
     return Judgement("good" if ours < np.exp(-_LUCK / independent) * errors[0] else "no signal")

@@ -105,14 +105,15 @@ class Diagnoser:
                 "overfit", f"The model does worse than {target.baseline}: its {against}.", retune
             )
         if found.label == "no signal" and not ranks:
-            rows = counted(performance.heldout_rows, "held-out row")
+            groups = self._groups()
+            rows = counted(performance.heldout_rows, "held-out row") + groups
             verb = "does no better than" if gain < -_LITTLE else "cannot be told from"
             luck = f" With so few, the AUC could be anything from {low:.2f} to {high:.2f}."
             return _Finding(
                 "no signal",
                 f"With {rows}, the model {verb} {target.baseline}: its {against}."
-                f"{luck * ((performance.auc or 0) >= _CLEAR_RANKING)} More rows or other "
-                "predictors may help.",
+                f"{luck * ((performance.auc or 0) >= _CLEAR_RANKING)} More "
+                f"{'groups' if groups else 'rows'} or other predictors may help.",
             )
         own, own_plain = performance.original_scale_error, performance.original_scale_baseline_error
         if own is not None and own_plain is not None and own >= own_plain:
@@ -125,6 +126,14 @@ class Diagnoser:
                 {"log_target": False} if target.offset is None else None,
             )
         return _Finding("good", self._praise(gain, wild > _LITTLE * plain) + self._reservations())
+
+    def _groups(self) -> str:
+        """Luck goes by the number of groups, where they have several rows each."""
+        name, clusters = self.results.data.roles.groups, self.results.tally.rows.clusters
+        if name is None or (count := len(np.unique(clusters))) == len(clusters):
+            return ""
+        are_sampled = len(clusters) < self.results.tested_rows
+        return f" in {'at least ' * are_sampled}{counted(count, 'group')} by {name}"
 
     def _beaten_by_a_rival(self) -> _Finding | None:
         """Rivals were only tried roughly, so a winner is fitted as its remedy would fit it."""

@@ -43,8 +43,10 @@ class Roles:
 
     @classmethod
     def of(cls, table: Table, target: str, options: FitOptions) -> Self:
-        target = table.find(target).name
-        found = {role: table.find(name) for role, name in named_roles(options).items()}
+        named = named_roles(options)
+        used = [target, *named.values()]
+        target = table.find(target, used).name
+        found = {role: table.find(name, used) for role, name in named.items()}
         for role, column in found.items():
             if column.name == target or column.kind == "sparse":
                 raise InputError(f"{flag(role)} cannot be {column.name!r}. Give it its own column.")

@@ -149,10 +149,11 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
         y: Floats = values.cast(pl.Float64).to_numpy()
         check_magnitude(table, self.name, y)
         if self.log:
-            self._refuse(table, y <= 0, "which has no logarithm. Leave out --log-target")
+            why = "which has no logarithm. Correct that row, or fit without --log-target"
+            self._refuse(table, y <= 0, why)
             y = np.log(y)
         loss = self.objective
-        why = f"but {loss.requirement}. Use --loss squared"
+        why = f"but {loss.requirement}. Correct that row, or fit with --loss squared"
         self._refuse(table, loss.invalid(y), why)
         return y - self.offset.read(table) if self.offset and loss.quadratic else y
 

@@ -39,13 +39,13 @@ def convert(block: Block, request: Request, later: Later | None = None) -> Table
     """Type the block's columns: as the request's schema says, or else as their cells suggest."""
     names, cells = list(block.cells), list(block.cells.values())
     index, context = NameIndex(names), Context(block, request, later)
-    ignored = [] if context.known else [names[index.position(name)] for name in request.ignore]
+    ignored = [] if context.known else [names[j] for j in index.positions(request.ignore)]
     wanted = _match(context, index) if context.known else _propose(context, index, set(ignored))
     typed = _read_all(_with_marks(wanted, context, index), context)
     typed = [with_gaps(*each, context) if each[0].kind == "number" else each for each in typed]
     if not context.known:
         typed = [_refine(column, values, context) for column, values in typed]
-    kept = {names[j]: as_text(cells[j]) for j in map(index.position, request.keep)}
+    kept = {names[j]: as_text(cells[j]) for j in index.positions(request.keep)}
     return Table(
         pl.DataFrame({column.name: values for column, values in typed}),
         request.schema or () if request.settled else tuple(column for column, _ in typed),
@@ -60,7 +60,7 @@ def convert(block: Block, request: Request, later: Later | None = None) -> Table
 def _propose(context: Context, index: NameIndex, ignored: set[str]) -> list[_Typed]:
     """Columns with the kind that their type implies. Text is taken for numbers until seen."""
     block, names, proposed = context.block, list(context.block.cells), []
-    forced = {names[index.position(name)] for name in context.request.options.categorical}
+    forced = {names[j] for j in index.positions(context.request.options.categorical)}
     labelled = forced | {names[index.position(name)] for name in context.request.labels}
     comma, twins = bool(block.separator) and block.decimal == ",", index.twins() | block.repeated
     for name, cells in block.cells.items():
@@ -98,16 +98,17 @@ def _propose(context: Context, index: NameIndex, ignored: set[str]) -> list[_Typ
 def _match(context: Context, index: NameIndex) -> list[_Typed]:
     """Each of the schema's columns with its cells. It must match exactly one of the block's."""
     block, schema, matched = context.block, context.request.schema or (), []
-    names = list(block.cells)
-    for column, j in zip(schema, index.match([column.name for column in schema]), strict=True):
+    names, wanted = list(block.cells), [column.name for column in schema]
+    for column, j in zip(schema, index.match(wanted), strict=True):
         if j is None and column.optional:
             matched.append((column, pl.repeat(None, block.height, dtype=pl.String, eager=True)))
             continue
         if j is None or (column.twin and names[j] != column.name):
+            alike = names[index.position(column.name, wanted)]
             raise InputError(
-                f"There is no column {column.name!r} in {block.source}. Its "
-                f"{names[index.position(column.name)]!r} is not taken for that, as there were two "
-                f"such names {context.before}. Add the column, or spell its name exactly."
+                f"There is no column {column.name!r} in {block.source}. Its {alike!r} is not "
+                f"taken for that, as there were two such names {context.before}. "
+                "Add the column, or spell its name exactly."
             )
         name, cells = names[j], block.cells[names[j]]
         is_repeated = name in block.repeated and not column.twin and column.rules > 1
