@@ -8,6 +8,7 @@ from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
 
 import riata
 from riata.generalization.folds.assignment import shuffled_folds, stratified_folds
+from riata.generalization.tuning import fold_fits
 
 LAMS = np.array([0.02, 0.5, 0.1])
 
@@ -149,3 +150,30 @@ def test_stratified_folds_share_out_every_class():
     folds = stratified_folds(labels, 5, seed=0)
     for rows in (labels == 0, labels == 1, labels == 2, labels >= 0):
         assert np.ptp(np.bincount(folds[rows], minlength=5)) <= 1
+
+
+@pytest.mark.parametrize("at_once", [0, 2**25])
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("l1_ratio", [1, 0])
+@pytest.mark.parametrize("trouble", ["none", "columns", "target", "weight"])
+def test_folds_by_subtraction_equal_refitting(monkeypatch, at_once, intercept, l1_ratio, trouble):
+    monkeypatch.setattr(fold_fits, "_FEW_MOMENT_VALUES", 0)
+    monkeypatch.setattr(fold_fits, "_FOLD_VALUES", at_once)
+    X, y, w = problem(200, 40)
+    ids = np.arange(200) % 5
+    w[7] = 0
+    if trouble == "columns":
+        X[:, 0] += 1e9 * intercept
+        X[:, 2] = np.arange(200) == 3  # constant without that row
+        X[8, 1], X[13, 4] = 1e7, -1e3
+        X[:, 5] = 4.0
+    y[0] += 1e8 * (trouble == "target")
+    w[ids == 1] *= 1e9 if trouble == "weight" else 1
+    options = {"l1_ratio": l1_ratio, "intercept": intercept}
+    result = riata.cross_validate(X, y, ids, LAMS, keep_predictions=True, weights=w, **options)
+    for fold in range(5):
+        train = ids != fold
+        expected = riata.path(X[train], y[train], LAMS, weights=w[train], **options)
+        assert_allclose(
+            result.predictions[~train], expected.predict(X[~train]), rtol=1e-7, atol=1e-6
+        )

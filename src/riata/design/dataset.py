@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from riata.design.blocks.blocks import Blocks, LocalBlocks
 from riata.design.moments.moments import Moments, moments_of
+from riata.design.moments.training import TrainingRows
 from riata.design.sample import Sample
 
 
@@ -58,9 +59,16 @@ class Dataset:
             return sample
         return None
 
+    @property
+    def has_quick_moments(self) -> bool:
+        """Whether `fold_moments` needs no pass over all the rows."""
+        return self.moments is not None or isinstance(self.blocks, TrainingRows)
+
     def fold_moments(self, folds: int = 1) -> Moments:
         """The moments that are held, or else those of one pass over the rows."""
         if self.moments is not None:
             return self.moments
         assert self.blocks is not None
+        if folds == 1 and isinstance(self.blocks, TrainingRows):
+            return self.blocks.moments()
         return self.blocks.reduce(partial(moments_of, folds=folds), Moments.merge)

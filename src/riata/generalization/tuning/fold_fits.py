@@ -13,6 +13,7 @@ import numpy as np
 from riata.design import Blocks, Dataset, Moments, Sample
 from riata.design.blocks.blocks import DeferredBlocks, Result
 from riata.design.blocks.shared_passes import share_passes
+from riata.design.moments.training import TrainingRows
 from riata.engine.degenerate import fit_fold
 from riata.engine.fits import PathArrays
 from riata.engine.fitters.choice import fitter_for
@@ -25,12 +26,16 @@ from riata.support.arrays import Floats
 from riata.support.errors import InputError
 from riata.support.native import LANES
 from riata.support.progress import report, watch
-from riata.support.threads import checkpoint, parallel_map
+from riata.support.threads import checkpoint, parallel_map, split_evenly, thread_count
 
-# Moments are kept for each fold while they hold no more values than this (512 MB), and the folds
-# are few enough that pooling them for each split is quicker than reading the rows again.
-_MOST_MOMENT_VALUES = 2**26
+# Moments are kept for each fold while they take under this share of X or this many values (64 MB),
+# and the folds are few enough that pooling them is quicker than reading the rows again.
+_MOMENT_SHARE, _FEW_MOMENT_VALUES = 1 / 4, 2**23
 _MOST_MOMENT_FOLDS = 500
+# Otherwise the folds in progress take that share or this many values (256 MB). Each has a Gram
+# matrix and a factor, and half as much again for its tiles and its solver.
+_FOLD_VALUES, _MATRICES_IN_A_FOLD = 2**25, 2.5
+_MOST_HESSIAN_VALUES = 2**26  # for folds that share passes (512 MB)
 _LARGE = 2**25  # values of X
 # Up to this many, a likelihood's training rows are copied, so that its many passes skip the rest.
 _COPIED = 2**20
@@ -79,11 +84,15 @@ class FoldFitter:
         self, folds: FoldedData, options: SolveOptions, lams: Floats | None, keep_predictions: bool
     ) -> None:
         data, count = folds.data, len(folds.splits)
-        small = count <= _MOST_MOMENT_FOLDS and count * data.columns**2 <= _MOST_MOMENT_VALUES
-        mergeable = options.loss.quadratic and folds.is_partition
-        fits = count * (100 if lams is None else len(lams))
-        if mergeable and (small or data.sample is None) and prefers_moments(data, options, fits):
-            data = replace(data, moments=data.fold_moments(count))
+        self._whole: Moments | None = None  # of all the rows, where none are kept by fold
+        if options.loss.quadratic and folds.is_partition:
+            fits, sample = 100 if lams is None else len(lams), data.sample
+            if sample is None or data.moments is not None:
+                data = replace(data, moments=data.fold_moments(count))
+            elif count * data.columns**2 > _room(sample, _FEW_MOMENT_VALUES):
+                self._whole = data.fold_moments() if prefers_moments(data, options, fits) else None
+            elif count <= _MOST_MOMENT_FOLDS and prefers_moments(data, options, count * fits):
+                data = replace(data, moments=data.fold_moments(count))
         if keep_predictions and data.blocks is None:
             raise InputError("Predictions need the rows, but only moments were kept.")
         self.data, self._splits = data, folds.splits
@@ -92,7 +101,7 @@ class FoldFitter:
         self._on_all_rows = None
         if folds.is_partition and not options.loss.sums_over_rows and data.sample is not None:
             self._on_all_rows = options.loss.on(data.sample)
-        self.fitter = fitter_for(data, options, lams)
+        self.fitter = fitter_for(replace(data, moments=data.moments or self._whole), options, lams)
 
     def score(self, lams: Floats) -> FoldErrors:
         data, weights = self.data, self._sizes[:, 1]
@@ -124,6 +133,13 @@ class FoldFitter:
     ) -> list[Result]:
         """Side by side: sharing the cores, or else the passes over rows that are not in memory."""
         data = self.data
+        if self._whole is not None and data.sample is not None:
+            at_once = _room(data.sample, _FOLD_VALUES) / (_MATRICES_IN_A_FOLD * data.columns**2)
+            shares = [folds[part] for part in split_evenly(len(folds), int(at_once))]
+            if len(shares) < thread_count():
+                done = parallel_map(lambda share: [run(self, fold) for fold in share], shares)
+                return list(itertools.chain(*done))
+            return parallel_map(partial(run, self), folds)
         if data.blocks is None or data.sample is not None:
             size = 10 * data.columns if data.moments is not None else data.rows
             width = data.columns + (not self._options.loss.quadratic) * _ROW_WORK
@@ -137,7 +153,7 @@ class FoldFitter:
             fitter.data = replace(data, blocks=blocks)
             return run(fitter, fold)
 
-        step = min(_MOST_MOMENT_VALUES // (data.columns * data.outputs) ** 2, _MOST_SHARING) or 1
+        step = min(_MOST_HESSIAN_VALUES // (data.columns * data.outputs) ** 2, _MOST_SHARING) or 1
         groups = [folds[start : start + step] for start in range(0, len(folds), step)]
         return [result for group in groups for result in share_passes(data.blocks, run_on, group)]
 
@@ -172,12 +188,15 @@ class FoldFitter:
         if data.moments is None:
             assert data.blocks is not None
             sample = data.sample
+            if sample and self._whole is not None:
+                others = TrainingRows(view(sample), self._splits[fold].test(sample), self._whole)
+                return replace(data, rows=rows, blocks=others)
             if sample and not self._options.loss.quadratic and sample.matrix.stored <= _COPIED:
                 view = partial(_weighted_rows, view)
             return replace(data, rows=rows, blocks=data.blocks.map(view))
-        others = np.flatnonzero(np.arange(len(self._splits)) != fold)
+        kept = np.flatnonzero(np.arange(len(self._splits)) != fold)
         blocks = None if data.blocks is None else DeferredBlocks(data.blocks, view)
-        return replace(data, rows=rows, blocks=blocks, moments=data.moments.pool(others))
+        return replace(data, rows=rows, blocks=blocks, moments=data.moments.pool(kept))
 
     def _fit(self, fold: int, lams: Floats) -> PathArrays:
         return fit_fold(self.training(fold), self._options, lams)
@@ -266,6 +285,11 @@ def whole_scores(fits: PathArrays, sample: Sample) -> Iterator[Floats]:
         coefs = fits.coefs[lams, 0] * fits.scaling.spread
         scores = design.times(coefs, fits.centred_intercepts[lams, 0])[:, None]
         yield scores if sample.offset is None else scores + sample.offset.T
+
+
+def _room(sample: Sample, least: int) -> float:
+    """The values that matrices may take beside X."""
+    return max(_MOMENT_SHARE * sample.matrix.stored, least)
 
 
 def _weighted_rows(view: Callable[[Sample], Sample], sample: Sample) -> Sample:
