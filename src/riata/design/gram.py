@@ -74,6 +74,7 @@ class ImplicitGram:
         self._matrix: Floats | None = None
         self._columns = np.empty(0, dtype=np.intp)
         self._known: Known | None = None
+        self._fresh: Standardized | None = None  # the columns that are not known
 
     @property
     def product_cost(self) -> float:
@@ -102,13 +103,31 @@ class ImplicitGram:
     def matrix(self) -> Floats:
         if self._matrix is None:
             self._matrix = self._build()
-            self._known = None
+            self._known = self._fresh = None
         return self._matrix
 
     def restrict(self, columns: Indices, known: Known | None = None) -> "ImplicitGram":
         """The Gram matrix of some columns, in ascending order, which reuses what is `known`."""
         part = ImplicitGram(self.design.take_columns(columns), self.weights)
         part._columns, part._known = columns, known
+        return part
+
+    def restrict_after(self, earlier: "ImplicitGram", columns: Indices) -> "ImplicitGram | None":
+        """`restrict`, gathering only the columns that an earlier one lacks, if that is quicker."""
+        old = earlier.design.matrix
+        if not (isinstance(old, DenseMatrix) and old.repays_splicing()):
+            return None
+        places, new = _places(earlier._columns, columns)
+        if not 0 < 2 * len(new) < len(places):
+            return None
+        fresh = self.design.take_columns(columns[new])
+        if not isinstance(fresh.matrix, DenseMatrix):
+            return None
+        mean = earlier.design.mean[np.maximum(places, 0)]
+        mean[new] = fresh.mean
+        design = Standardized(old.spliced(places, fresh.matrix), mean, self.design.inverse[columns])
+        part = ImplicitGram(design, self.weights)
+        part._columns, part._known, part._fresh = columns, earlier.known(), fresh
         return part
 
     def known(self) -> Known | None:
@@ -118,19 +137,26 @@ class ImplicitGram:
     def _build(self) -> Floats:
         if self._known is not None:
             columns, known = self._known
-            places = np.searchsorted(columns, self._columns).clip(max=len(columns) - 1)
-            new = np.flatnonzero(columns[places] != self._columns)
+            places, new = _places(columns, self._columns)
             # A symmetric product takes half the operations, so reuse pays below half new.
             if 2 * len(new) < len(places):
-                places[new] = -1 - np.arange(len(new))
                 fresh = np.empty((0, len(places)))
                 if len(new):
-                    fresh = self.design.take_columns(new).gram_with(self.design, self.weights)
+                    added = self._fresh or self.design.take_columns(new)
+                    fresh = added.gram_with(self.design, self.weights)
                 # Unlike a kernel, NumPy asks for large pages, which are far quicker to fill.
                 _assemble(known, fresh, places, gram := np.empty((len(places), len(places))))
                 return gram
         design = self.design.centred()
         return design.gram_with(design, self.weights)
+
+
+def _places(old: Indices, wanted: Indices) -> tuple[Indices, Indices]:
+    """Each wanted column's place among the old, or ~k for the kth new one; and where those are."""
+    places = np.searchsorted(old, wanted).clip(max=len(old) - 1)
+    new = np.flatnonzero(old[places] != wanted)
+    places[new] = -1 - np.arange(len(new))
+    return places, new
 
 
 @kernel

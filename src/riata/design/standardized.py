@@ -79,9 +79,15 @@ def _fill_spreads(mean: Floats, variance: Floats, spread: Floats, inverse: Float
     return -1
 
 
-def scaling_of(matrix: Matrix, weights: Floats, intercept: bool, targets: bool = False) -> Scaling:
-    """The scaling under weights that sum to 1, in one pass plus a look at offset columns."""
-    mean, square = matrix.power_sums(weights)
+def scaling_of(
+    matrix: Matrix,
+    weights: Floats,
+    intercept: bool,
+    targets: bool = False,
+    sums: Floats | None = None,
+) -> Scaling:
+    """The scaling under weights that sum to 1, from `power_sums` and a look at offset columns."""
+    mean, square = matrix.power_sums(weights) if sums is None else sums
     if not np.isfinite(square).all():
         refuse_values(matrix)
     shift, columns = np.zeros(len(mean)), 0 if targets else len(mean)

@@ -40,10 +40,17 @@ class NormalEquations:
         sample = data.sample
         assert sample is not None
         weights = sample.row_weights() / sample.row_weights().sum()
-        scaling = scaling_of(sample.matrix, weights, intercept)
         target_scaling = scaling_of(DenseMatrix(sample.targets), weights, intercept, targets=True)
-        design = scaling.apply(sample.matrix)
-        linear = design.correlate(target_scaling.apply_centring(sample.targets).T * weights)
+        matrix, vectors = sample.matrix, target_scaling.apply_centring(sample.targets).T * weights
+        sums = None
+        if isinstance(matrix, DenseMatrix) and len(vectors) == 1:  # One pass then gives c too.
+            sums = matrix.sums_with(np.vstack([weights, vectors]))
+        scaling = scaling_of(matrix, weights, intercept, sums=None if sums is None else sums[:2])
+        design = scaling.apply(matrix)
+        if sums is not None and design.matrix is matrix:
+            linear = (sums[2:] - design.mean * vectors.sum()) * design.inverse
+        else:
+            linear = design.correlate(vectors)
         return cls(data, intercept, scaling, target_scaling, ImplicitGram(design, weights), linear)
 
     @property

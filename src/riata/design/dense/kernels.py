@@ -103,21 +103,29 @@ def add_multiples(
 def add_power_sums(
     weights: Floats, start: int, lines: NDArray[Any], out: Floats, first: int, by_row: bool
 ) -> None:
-    """Add Σ w·x and Σ w·x² of each column to the two rows of `out`; `weights` is a single row."""
-    shares = line_of(weights, 0, start)
+    """Add each column's Σ w·x, Σ w·x² and Σ v·x to the rows of `out`; `weights` are w and v."""
+    shares, others = line_of(weights, 0, start), line_of(weights, len(weights) - 1, start)
     totals, squares = line_of(out, 0, first), line_of(out, 1, first)
-    count, length = lines.shape
-    for i in range(0, count, 2 if by_row else 1):
-        a, b = line_of(lines, i, 0), line_of(lines, min(i + 1, count - 1), 0)
-        if by_row:
-            u, v = shares[i], shares[i + 1] if i + 1 < count else 0.0
-            for j in range(length):
-                totals[j] += u * a[j] + v * b[j]
-                squares[j] += u * a[j] * a[j] + v * b[j] * b[j]
-        else:
-            total = square = 0.0
+    products, (count, length) = line_of(out, 2, first), lines.shape
+    if not by_row:
+        for i in range(count):
+            a, total, square, product = line_of(lines, i, 0), 0.0, 0.0, 0.0
             for j in range(length):
                 total += shares[j] * a[j]
                 square += shares[j] * a[j] * a[j]
+                product += others[j] * a[j]
             totals[i] += total
             squares[i] += square
+            products[i] += product
+        return
+    for i in range(0, count, 4):
+        k, m, n = min(i + 1, count - 1), min(i + 2, count - 1), min(i + 3, count - 1)
+        a, b = line_of(lines, i, 0), line_of(lines, k, 0)
+        c, d = line_of(lines, m, 0), line_of(lines, n, 0)
+        wa, wb, wc, wd = shares[i], shares[k] * (k > i), shares[m] * (m > k), shares[n] * (n > m)
+        va, vb, vc, vd = others[i], others[k] * (k > i), others[m] * (m > k), others[n] * (n > m)
+        for j in range(length):
+            aj, bj, cj, dj = a[j], b[j], c[j], d[j]
+            totals[j] += wa * aj + wb * bj + wc * cj + wd * dj
+            squares[j] += wa * aj * aj + wb * bj * bj + wc * cj * cj + wd * dj * dj
+            products[j] += va * aj + vb * bj + vc * cj + vd * dj

@@ -37,6 +37,9 @@ _COPY_SHARE = 1 / 8
 PRODUCT_COST = 0.03
 # Gathering a column takes this many times longer than reading it in place among the others.
 _GATHER_COST = 8
+# Fewer values are gathered in the time of the calls that would spare them. More than these (4 MB)
+# have left the cache, and their copy is better freed before the next is made.
+_FEWEST_SPLICED, _MOST_SPLICED = 2**15, 2**19
 
 _ALL = slice(None)
 
@@ -76,12 +79,26 @@ class DenseMatrix:
             tuple(shift[columns] for shift in self.shifts),
         )._copied_if_small()
 
+    def spliced(self, sources: Indices, fresh: "DenseMatrix") -> "DenseMatrix":
+        """Column sources[j] of this array or, if that is negative, the next one of `fresh`."""
+        copy, new = np.empty((len(self.array), len(sources))), np.flatnonzero(sources < 0)
+        _splice(self.array, np.maximum(sources, 0), fresh.array, new, copy)
+        return DenseMatrix(copy)
+
+    def repays_splicing(self) -> bool:
+        """Whether columns are quicker to take from this copy than from the rows that it is of."""
+        plain = self._is_whole() and self.array.flags.c_contiguous
+        return plain and _FEWEST_SPLICED < self.stored <= _MOST_SPLICED
+
     def shifted(self, shift: Floats) -> "DenseMatrix":
         return DenseMatrix(self.array, self.columns, (*self.shifts, shift))._copied_if_small()
 
     def power_sums(self, weights: Floats) -> Floats:
-        sums, weights = np.zeros((2, self.shape[1])), np.ascontiguousarray(weights[None])
+        return self.sums_with(np.ascontiguousarray(weights[None]))[:2]
 
+    def sums_with(self, weights: Floats) -> Floats:
+        """`power_sums` under the first row of `weights`, above X's product with the last."""
+        sums = np.zeros((3, self.shape[1]))
         if self._is_whole() and self.array.size <= _TILE and self.array.flags.c_contiguous:
             by_row = self.array.shape[1] > 1
             add_power_sums(weights, 0, self.array if by_row else self.array.T, sums, 0, by_row)
@@ -303,3 +320,13 @@ def _take(rows: NDArray[Any], columns: Indices, out: Floats) -> None:
         for j in range(len(columns)):
             prefetch(line_of(rows, i + 1, columns[j]), 0)
             out[i, j] = rows[i, np.uintp(columns[j])]
+
+
+@kernel
+def _splice(old: Floats, sources: Indices, fresh: Floats, new: Indices, out: Floats) -> None:
+    for i in range(len(out)):
+        line, source = line_of(out, i, 0), line_of(old, i, 0)
+        for j in range(len(sources)):
+            line[j] = source[np.uintp(sources[j])]
+        for k in range(len(new)):
+            line[np.uintp(new[k])] = fresh[i, k]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riata.design import Dataset, Scaling
+from riata.design.dense.sketch import Sketch
 from riata.design.gram import ImplicitGram
 from riata.engine.fits import PathArrays
 from riata.engine.grid import largest_lam, lasso_grid, ridge_grid
@@ -28,6 +29,7 @@ from riata.solvers.path.follower import (
     union,
 )
 from riata.solvers.path.held import follow_held
+from riata.solvers.path.screen import Screen, sketch_if_quicker
 from riata.solvers.path.squared import squared_loss
 from riata.solvers.path.stretches import follow_implied
 from riata.solvers.path.sweeping import ROUGH
@@ -76,7 +78,7 @@ class _Bundles(NamedTuple):
 def prefers_moments(data: Dataset, options: SolveOptions, lams: int) -> bool:
     """Whether to form the whole Gram matrix, rather than work with X's columns."""
     sample, rows, columns = data.sample, data.rows, data.columns
-    if sample is None or data.moments is not None:
+    if sample is None or data.has_quick_moments:
         return True
     smooth = options.l1_ratio == 0
     if (rows + 30) * columns**2 <= _TRIVIAL_GRAM:
@@ -97,6 +99,7 @@ class SquaredFitter:
     options: SolveOptions
     penalty: ElasticNet
     _ridge: RidgeSolver | None = field(default=None, init=False)
+    _sketch: Sketch | None = field(default=None, init=False)  # Held here, for the folds to share.
 
     @classmethod
     def of(cls, data: Dataset, options: SolveOptions, lams: int) -> "SquaredFitter":
@@ -263,7 +266,15 @@ class SquaredFitter:
             coefs = paths[0].reshape(len(lams), size, -1) if len(paths) == 1 else np.stack(paths, 1)
             return self._certified(lams, coefs, equations.pulls(coefs), penalty)
 
-        tracks = parallel_map(lambda problem: follow_implied(problem, *goal), problems, work)
+        if thresholded and isinstance(shared, ElasticNet):
+            self._sketch = self._sketch or sketch_if_quicker(data, len(lams))
+
+        def follow(target: int) -> PathSegment:
+            sketch = self._sketch
+            screen = Screen(sketch, equations, target, penalty.l1) if sketch else None
+            return follow_implied(problems[target], *goal, screen)
+
+        tracks = parallel_map(follow, range(len(problems)), work)
         if size > 1:
             return self._by_target(tracks[0])
         if len(tracks) == 1:

@@ -44,6 +44,8 @@ class Screening(NamedTuple):
 FOR_COLUMNS, FOR_GROUPS = Screening(0.9, 0.93, 3e-2), Screening(0.94, 0.985, 3e-3)
 # Sweeps lose nothing by stopping, and from this close one more run certifies them.
 FOR_SWEEPS = Screening(0.9, 0.93, 1e-2, 0.15)
+# A pass over a sketch of X costs less than the products of many columns that never join.
+FOR_SKETCHES = FOR_SWEEPS._replace(predicted=0.95, measured=0.95)
 
 
 class Restriction(Protocol):

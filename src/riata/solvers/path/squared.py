@@ -10,6 +10,7 @@ from riata.design.matrix import is_sparse
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.lines import Lines
+from riata.solvers.path.screen import Screen
 from riata.solvers.path.sweeping import (
     DENSE,
     ROUGH,
@@ -56,6 +57,7 @@ class SquaredProblem:
     target_spread: float
     solver: QuadraticSolver
     outputs: int = 1  # Their coefficients follow one another, and have the same columns in use.
+    screen: Screen | None = None
     _last: "_Restriction | None" = field(default=None, init=False)
     _rounded: RoundedGram | None = field(default=None, init=False)
     _estimate: SweepEstimate = field(init=False)
@@ -124,12 +126,14 @@ class SquaredProblem:
         # A ridge term changes the diagonal with every lam.
         lasso = isinstance(penalty, ElasticNet) and not penalty.l2.any()
         factor = factor.moved(last.variables, variables) if last and factor and lasso else None
-        del last  # Frees its copy of the columns before the next is made.
-        gram = self.gram.restrict(variables[: len(variables) // self.outputs], known)
+        columns = variables[: len(variables) // self.outputs]
+        spliced = self.gram.restrict_after(last.gram, columns) if last else None
+        del last  # Frees a large copy of the columns before the next is made.
+        gram = spliced or self.gram.restrict(columns, known)
         hessian, linear = repeated(gram, self.outputs), self.linear[None, variables]
         quadratic = Quadratic(hessian, linear, penalty, self.target_spread)
         self._last = _Restriction(
-            self.gram, self.linear, self.solver, variables, gram, quadratic, factor
+            self.gram, self.linear, self.solver, variables, gram, quadratic, factor, self.screen
         )
         return self._last
 
@@ -143,6 +147,7 @@ class _Restriction:
     gram: ImplicitGram
     quadratic: Quadratic
     factor: Factor | None = None
+    screen: Screen | None = None
     lams: Floats = field(init=False)  # of the last answers
     coefs: Floats = field(init=False)
 
@@ -163,9 +168,12 @@ class _Restriction:
         return self.coefs
 
     def measure(self, coefs: Floats) -> tuple[Floats, Floats]:
-        by_output = coefs.reshape(-1, self.gram.design.matrix.shape[1])
-        pulls = self.whole_gram.product_with(self.gram, by_output).reshape(len(coefs), -1)
-        np.subtract(self.whole_linear, pulls, out=pulls)
+        screen = self.screen
+        pulls = screen.pulls(self.gram, self.variables, coefs, self.lams) if screen else None
+        if pulls is None:
+            by_output = coefs.reshape(-1, self.gram.design.matrix.shape[1])
+            pulls = self.whole_gram.product_with(self.gram, by_output).reshape(len(coefs), -1)
+            np.subtract(self.whole_linear, pulls, out=pulls)
         own, spread = pulls.take(self.variables, axis=1), self.quadratic.target_spread
         return pulls, squared_loss(self.quadratic.linear, own, coefs, spread)
 

@@ -8,7 +8,15 @@ import numpy as np
 from riata.design.gram import ImplicitGram
 from riata.design.matrix import is_sparse
 from riata.objective.penalties.elastic_net import ElasticNet
-from riata.solvers.path.follower import FOR_GROUPS, FOR_SWEEPS, PathFollower, PathSegment, join
+from riata.solvers.path.follower import (
+    FOR_GROUPS,
+    FOR_SKETCHES,
+    FOR_SWEEPS,
+    PathFollower,
+    PathSegment,
+    join,
+)
+from riata.solvers.path.screen import Screen
 from riata.solvers.path.squared import SquaredProblem
 from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.solvers.quadratic.packs import PACK
@@ -36,7 +44,12 @@ def cut_stretches(lams: Floats, done: int, threads: int) -> list[int]:
 
 
 def follow_implied(
-    problem: Quadratic, lams: Floats, tolerance: float, rows: int, method: str
+    problem: Quadratic,
+    lams: Floats,
+    tolerance: float,
+    rows: int,
+    method: str,
+    screen: Screen | None,
 ) -> PathSegment:
     """Solve descending lams from zero, where the Gram matrix is only implied."""
     (gram, outputs), penalty, null_pull = (
@@ -45,13 +58,17 @@ def follow_implied(
         problem.linear[0],
     )
     assert isinstance(gram, ImplicitGram)
-    plain = isinstance(penalty, ElasticNet)
-    rank = rows if isinstance(penalty, ElasticNet) and not penalty.l2.any() else penalty.size
+    lasso = isinstance(penalty, ElasticNet) and not penalty.l2.any()
+    rank = rows if lasso else penalty.size
+    screening = FOR_SWEEPS if isinstance(penalty, ElasticNet) else FOR_GROUPS
+    screening = FOR_SKETCHES if lasso and screen else screening
 
     def new_follower() -> PathFollower:
         solver = QuadraticSolver(method)
-        own = SquaredProblem(gram, null_pull, penalty, problem.target_spread, solver, outputs)
-        return PathFollower(own, tolerance, rank, FOR_SWEEPS if plain else FOR_GROUPS)
+        own = SquaredProblem(
+            gram, null_pull, penalty, problem.target_spread, solver, outputs, screen
+        )
+        return PathFollower(own, tolerance, rank, screening)
 
     def solve(stretch: tuple[int, int]) -> list[PathSegment]:
         first, own = stretch[0] == 0, lams[slice(*stretch)]
