@@ -94,7 +94,7 @@ def _round(array: NDArray[Any]) -> _Rounded:
         stop = min(blocks.stop * WIDTH, columns)
         for left in range(blocks.start * WIDTH, stop, _PER_CALL):
             checkpoint()
-            _fill(lines, by_row, left, min(left + _PER_CALL, stop), codes, table)
+            _fill(lines, by_row, left, min(left + _PER_CALL, stop), codes.view(np.int64), table)
 
     parallel_map(fill, split_evenly(len(codes), thread_count(32 * array.size)))
     return _Rounded(codes, middle, step, error)
@@ -102,12 +102,13 @@ def _round(array: NDArray[Any]) -> _Rounded:
 
 @strict_kernel
 def _fill(
-    lines: NDArray[Any], by_row: bool, first: int, stop: int, codes: NDArray[np.int8], table: Floats
+    lines: NDArray[Any], by_row: bool, first: int, stop: int, codes: NDArray[Any], table: Floats
 ) -> None:
     rows, pairs = lines.shape[0 if by_row else 1], codes.shape[1]
     strip, scratch = np.empty((rows, _STRIP)), np.empty((3, _STRIP))
     low, high, inverse = scratch[0], scratch[1], scratch[2]
-    both = np.zeros(2 * _STRIP, np.int8)
+    words = np.zeros(_STRIP // 4, np.int64)
+    both = words.view(np.int16)  # Single bytes are far slower to write, and to copy.
     for left in range(first, stop, _STRIP):
         width = min(_STRIP, stop - left)
         middle, step, error = table[0, left:], table[1, left:], table[2, left:]
@@ -129,11 +130,11 @@ def _fill(
                 u, v = (a[j] - middle[j]) * inverse[j], (b[j] - middle[j]) * inverse[j]
                 near_u, near_v = np.rint(u), np.rint(v)
                 error[j] += (u - near_u) ** 2 + (v - near_v) ** 2
-                both[2 * j], both[2 * j + 1] = np.int32(near_u), np.int32(near_v)
+                both[j] = np.int32(near_u) & 255 | np.int32(near_v) << 8
             for block in range(-(-width // WIDTH)):
-                at, start = np.uintp(left // WIDTH + block), np.uintp(2 * WIDTH * block)
-                for j in range(np.uintp(2 * WIDTH)):
-                    codes[at, np.uintp(pair), j] = both[start + j]
+                at, start = np.uintp(left // WIDTH + block), np.uintp(WIDTH // 4 * block)
+                for j in range(np.uintp(WIDTH // 4)):
+                    codes[at, np.uintp(pair), j] = words[start + j]
         for j in range(width):
             error[j] = np.sqrt(error[j])
 

@@ -177,10 +177,12 @@ class SquaredFitter:
         return fits
 
     def fit_coefs(self) -> PathArrays:
-        """Least squares without bounds, for a caller who needs no standard errors."""
+        """Least squares without bounds, for a caller who needs no standard errors or objective."""
         lams = np.zeros(1)
-        solved = self._by_iterating(lams)
-        return self.fit(lams) if solved is None else self._in_callers_units(lams, solved)[0]
+        if (solved := self._by_iterating(lams)) is None:
+            return self.fit(lams)
+        solved.losses[:] = np.nan  # A loss near zero would be found anew from the rows.
+        return self._in_callers_units(lams, solved)[0]
 
     def certify(self, lams: Floats, coefs: Floats, centred_intercepts: Floats) -> PathArrays:
         """Certify standardized (lams, targets, columns). The best intercepts are used."""
