@@ -35,6 +35,8 @@ _MOST_MOMENT_FOLDS = 500
 # Otherwise the folds in progress take that share or this many values (256 MB). Each has a Gram
 # matrix and a factor, and half as much again for its tiles and its solver.
 _FOLD_VALUES, _MATRICES_IN_A_FOLD = 2**25, 2.5
+# Subtracting forms two Gram matrices, which even a few lams repay up to this width for each fold.
+_COLUMNS_FOR_EACH_FOLD = 400
 _MOST_HESSIAN_VALUES = 2**26  # for folds that share passes (512 MB)
 _LARGE = 2**25  # values of X
 # Up to this many, a likelihood's training rows are copied, so that its many passes skip the rest.
@@ -90,6 +92,7 @@ class FoldFitter:
             if sample is None or data.moments is not None:
                 data = replace(data, moments=data.fold_moments(count))
             elif count * data.columns**2 > _room(sample, _FEW_MOMENT_VALUES):
+                fits *= count if data.columns <= _COLUMNS_FOR_EACH_FOLD * count else 1
                 self._whole = data.fold_moments() if prefers_moments(data, options, fits) else None
             elif count <= _MOST_MOMENT_FOLDS and prefers_moments(data, options, count * fits):
                 data = replace(data, moments=data.fold_moments(count))
