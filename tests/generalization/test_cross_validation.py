@@ -171,6 +171,7 @@ def test_folds_by_subtraction_equal_refitting(monkeypatch, at_once, intercept, l
     w[ids == 1] *= 1e9 if trouble == "weight" else 1
     options = {"l1_ratio": l1_ratio, "intercept": intercept}
     result = riata.cross_validate(X, y, ids, LAMS, keep_predictions=True, weights=w, **options)
+    X[:, 0] -= 1e9 * intercept * (trouble == "columns")  # `predict` would round at that offset.
     for fold in range(5):
         train = ids != fold
         expected = riata.path(X[train], y[train], LAMS, weights=w[train], **options)

@@ -170,7 +170,8 @@ def test_ridge_with_a_full_set_of_unpenalized_dummies(shape, lam):
 def test_tall_data_tells_dependent_columns_from_nearly_dependent_ones(gap):
     rng = np.random.default_rng(7)
     x, z = rng.normal(size=(2, 2000))
-    fit = riata.solve(np.column_stack([x, x + gap * z]), x + z, 0)
+    # Rounding coefficients of 1e9 alone gives a violation of 0.9e-6 to 1.7e-6, by chance.
+    fit = riata.solve(np.column_stack([x, x + gap * z]), x + z, 0, tol=2e-6 if gap else 1e-6)
     assert fit.unique == bool(gap)
     assert_allclose(fit.coef, [1 - 1 / gap, 1 / gap] if gap else [0.5, 0.5], rtol=0.05)
 

@@ -32,9 +32,9 @@ from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.support.arrays import Floats, Indices, Mask
 from riata.support.errors import InputError
 
-# Newton's last steps double the digits, so a single fit goes this far below `tol` if X has so few
+# Newton's last steps double the digits, so a few fits go this far below `tol` if X has so few
 # values that a step costs little.
-_SINGLE_FIT_MARGIN, _CHEAP_PASS = 1e-4, 1e6
+_FINE_MARGIN, _FEW_LAMS, _CHEAP_PASS = 1e-4, 3, 1e6
 # The certificate holds a coefficient only while its threshold, or its curvature with the ridge's,
 # is at least this share of the targets' spread.
 _SLACK_CURVATURE = 1e-5
@@ -191,8 +191,8 @@ class LikelihoodFitter:
         idle = int(np.count_nonzero(lams >= null.lams[0])) if options.l1_ratio else 0
         # Without a threshold the certificate is measured against σ_y, a far coarser scale.
         margin = 0.5 if options.l1_ratio else 0.05
-        if len(lams) == 1 and data.rows * data.columns < _CHEAP_PASS:
-            margin = _SINGLE_FIT_MARGIN
+        if len(lams) <= _FEW_LAMS and len(lams) * data.rows * data.columns < _CHEAP_PASS:
+            margin = _FINE_MARGIN
         rank = data.rows if options.l1_ratio == 1 else data.columns
         self._problem.final_tolerance = options.tol * margin
         kind = Relay if self._problem.suits_relay(len(lams) - idle) else PathFollower
