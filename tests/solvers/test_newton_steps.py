@@ -41,6 +41,7 @@ def only_sweeps(monkeypatch):
         QuadraticSolver, "will_factor", lambda _, cost, penalty, *more: penalty.size < 4
     )
     monkeypatch.setattr(QuadraticSolver, "iterate", refuse)
+    monkeypatch.setattr("riata.solvers.newton.newton._CLASS_PRODUCTS", 0)
 
 
 @pytest.mark.parametrize("name", ["logistic", "poisson", "multinomial"])
@@ -193,3 +194,12 @@ def test_a_small_path_takes_few_evaluations(name, monkeypatch):
     path = riata.path(X.toarray(), y, loss=name)
     assert path.violations.max() < 1e-6
     assert sum(counts) < 5 * len(path)
+
+
+def test_classes_on_a_few_full_sets_of_indicators_are_factored(monkeypatch):
+    """Sweeps would creep there, for ten times as long."""
+    monkeypatch.setattr("riata.solvers.newton.swept.SweptSteps.step", refuse)
+    rng = np.random.default_rng(0)
+    X = np.hstack([np.eye(20)[rng.integers(20, size=4000)] for _ in range(6)])
+    y = (X @ rng.normal(size=(120, 3)) / 3 + rng.gumbel(size=(4000, 3))).argmax(axis=1)
+    assert riata.path(sparse.csc_array(X), y, loss="multinomial").violations.max() < 1e-6

@@ -8,6 +8,7 @@ import numpy as np
 from riata.design.gram import Gram
 from riata.solvers.newton.models import Models
 from riata.solvers.newton.together import Found, with_own_hessians, with_shared_hessian
+from riata.solvers.quadratic.batches import MOST_FACTORED
 from riata.solvers.quadratic.coordinate import lams_at_once
 from riata.solvers.quadratic.packs import PACK
 from riata.solvers.quadratic.problem import predict_coefs
@@ -38,6 +39,9 @@ _OPERATIONS_PER_COST = 2e3
 _THIN = 64
 # That, and the count of factorings above, hold while a run takes no more sweeps than this.
 _EASY_RUN = 60
+# For classes, one lam's runs take this many products for each sweep of a run. Its factors would
+# take this many nanoseconds for each cube of the active coefficients.
+_CLASS_PRODUCTS, _CLASS_FACTOR_COST = 2.5, 0.02
 # Points with a violation above this are no better a start than the answers before them.
 _ASTRAY = 1.0
 # A start far worse than no fit at all is halved, up to this often: from high on an exponential,
@@ -68,9 +72,17 @@ class ProximalNewton(Models):
     def _iterations_are_cheaper(self, active: int, lams: int) -> bool:
         coupled = not self.likelihood.loss.sums_over_rows and self.likelihood.is_sparse
         repeats = _COUPLED_FACTORINGS if coupled else _FACTORINGS
-        if self.can_sweep(PACK):
-            repeats = _FACTORINGS_BESIDE_SWEEPS / max(self.sweeps.length / _EASY_RUN, 1)
         cost = self.likelihood.product_cost
+        if self.can_sweep(PACK):
+            length = max(self.sweeps.length, _EASY_RUN)
+            repeats = _FACTORINGS_BESIDE_SWEEPS * _EASY_RUN / length
+            if (
+                self.likelihood.loss.score_per_class
+                and (size := self.penalty.size) <= MOST_FACTORED
+            ):
+                factoring = _CLASS_FACTOR_COST * ((active + size) / 2) ** 3
+                if factoring < _CLASS_PRODUCTS * length * cost:
+                    return False
         return not self.solver.will_factor(cost, self.penalty, active, lams, repeats)
 
     def measure(self, coefs: Floats) -> tuple[Floats, Floats]:
