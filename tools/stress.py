@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import riata
-from riata.engine.fitters.unpenalized import SeparationError
+from riata.engine.no_finite_fit import SeparationError
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from group_optimality import group_violation

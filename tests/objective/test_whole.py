@@ -11,7 +11,7 @@ from problems import awkward_problem
 from scipy import sparse
 
 import riata
-from riata.engine.fitters.unpenalized import SeparationError
+from riata.engine.no_finite_fit import SeparationError
 
 SUMMED = ["shares", "tweedie", "negative_binomial", "huber", "quantile"]
 every_loss = pytest.mark.parametrize("kind", [*SUMMED, "cox"])

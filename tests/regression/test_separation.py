@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 import riata
-from riata.engine.fitters.unpenalized import SeparationError
+from riata.engine.no_finite_fit import SeparationError
 from riata.sklearn import LogisticRegression, PoissonRegressor
 
 STORAGES = {

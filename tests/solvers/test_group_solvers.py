@@ -6,8 +6,9 @@ from group_optimality import group_violation
 from scipy import sparse
 
 import riata
-from riata.solvers.quadratic import group_choice, group_sweeps
-from riata.solvers.quadratic.group_choice import GroupSolver
+from riata.solvers.quadratic.groups import choice as group_choice
+from riata.solvers.quadratic.groups.choice import GroupSolver
+from riata.solvers.quadratic.groups.sweeps import runs as group_sweeps
 
 
 def only(monkeypatch, method):

@@ -13,10 +13,11 @@ from riata.engine.inputs import as_matrix
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.path import held, stretches, sweeping
 from riata.solvers.path import squared as squared_path
-from riata.solvers.quadratic import choice, coordinate
-from riata.solvers.quadratic.elimination import improve_eliminated
+from riata.solvers.quadratic import choice
 from riata.solvers.quadratic.problem import Quadratic
-from riata.solvers.quadratic.sweeps import Request, Sweeps
+from riata.solvers.quadratic.sweeps import coordinate
+from riata.solvers.quadratic.sweeps.elimination import improve_eliminated
+from riata.solvers.quadratic.sweeps.runs import Request, Sweeps
 
 
 def words(rng, rows=300, columns=900, values=6000):

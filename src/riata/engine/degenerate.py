@@ -12,10 +12,9 @@ import numpy as np
 
 from riata.design import Dataset, Sample, Scaling
 from riata.engine.fits import PathArrays
-from riata.engine.fitters.unpenalized import SeparationError
 from riata.engine.fitting import fit_path, fit_to_predict
+from riata.engine.no_finite_fit import SeparationError
 from riata.engine.options import SolveOptions
-from riata.engine.radius import fit_within
 from riata.objective.losses.loss import UNLIKELY, AbsentOutcomeError
 from riata.support.arrays import Floats, Mask
 
@@ -38,6 +37,8 @@ def fit_fold(
     """
     try:
         if radius is not None:
+            from riata.engine.radius import fit_within
+
             return fit_within(data, options, radius).fits
         return fit_to_predict(data, options, lams)
     except SeparationError:

@@ -8,7 +8,7 @@ from riata.design import Dataset
 from riata.engine.fits import PathArrays
 from riata.engine.fitters.choice import Fitter
 from riata.engine.fitters.squared import CANCELLED
-from riata.engine.fitters.unpenalized import SeparationError
+from riata.engine.no_finite_fit import SeparationError
 from riata.engine.options import SolveOptions
 from riata.engine.subsets import fit_unpenalized, on_columns
 from riata.objective.certificate import with_rounding

@@ -5,20 +5,22 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from riata.engine.fits import PathArrays
 from riata.engine.inference import Inference, format_table
-from riata.engine.path_source import PathSource
 from riata.engine.prediction import check_like_the_fit, predicted_means
 from riata.objective.losses import LOSSES, Loss
 from riata.support.arrays import Floats, Indices
 from riata.support.checks import as_number
 from riata.support.errors import ConvergenceWarning, InputError
 from riata.support.text import figure, text_table
+
+if TYPE_CHECKING:
+    from riata.engine.path_source import PathSource
 
 
 @dataclass(slots=True, eq=False)
@@ -109,7 +111,7 @@ class Path:
     tol: float
     names: list[object] | None = field(default=None, kw_only=True)
     has_offset: bool = field(default=False, kw_only=True)
-    source: PathSource | None = field(default=None, kw_only=True)
+    source: "PathSource | None" = field(default=None, kw_only=True)
 
     @property
     def loss(self) -> str:
@@ -187,7 +189,7 @@ class Path:
 
     __str__ = summary
 
-    def _source(self, name: str) -> PathSource:
+    def _source(self, name: str) -> "PathSource":
         if self.source is None:
             raise InputError(
                 f"{name} needs the rows, which a pickled path or one of plain LAR does not hold. "

@@ -5,12 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from riata.design import Dataset
-from riata.engine.adaptive import adapted
 from riata.engine.fits import PathArrays
 from riata.engine.fitters.choice import Fitter, fitter_for
 from riata.engine.fitters.squared import prefers_moments
 from riata.engine.options import SolveOptions
-from riata.engine.relaxed import RelaxedFitter
 from riata.support.arrays import Floats
 from riata.support.errors import InputError
 
@@ -26,11 +24,17 @@ def staged_fitter(
         count = 100 if lams is None else len(lams)
         if options.loss.quadratic and prefers_moments(data, options, count):
             data = replace(data, moments=data.fold_moments())  # One pass serves every stage.
+        from riata.engine.adaptive import adapted
+
         options = adapted(data, options)
     fitter = fitter_for(data, options, lams)
     if max_terms is not None:
         fitter = _CappedFitter(fitter, max_terms)
-    return fitter if options.relax is None else RelaxedFitter(fitter, data, options, lams is None)
+    if options.relax is None:
+        return fitter
+    from riata.engine.relaxed import RelaxedFitter
+
+    return RelaxedFitter(fitter, data, options, lams is None)
 
 
 @dataclass

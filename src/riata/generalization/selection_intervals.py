@@ -17,10 +17,10 @@ from riata.design import Dataset, Moments, Sample
 from riata.design.blocks.dask import is_dask
 from riata.design.row_labels import check_row_order
 from riata.engine.datasets import as_dataset
-from riata.engine.fitters.unpenalized import SeparationError
 from riata.engine.fitting import own_threads
 from riata.engine.inference import as_level, format_table
 from riata.engine.inputs import check_column_order
+from riata.engine.no_finite_fit import SeparationError
 from riata.engine.options import SolveOptions, loss_named
 from riata.engine.settling import settled
 from riata.engine.subsets import fit_unpenalized

@@ -28,6 +28,13 @@ def subroutine(function: Function) -> Function:
     return _compile(function, fastmath=_VECTOR_MATH, no_cpython_wrapper=True)
 
 
+def inlined(function: Function) -> Function:
+    """A subroutine that is too short to repay passing its arrays."""
+    compiled: Any = subroutine(function)
+    compiled.targetoptions["forceinline"] = True
+    return cast(Function, compiled)
+
+
 def strict_kernel(function: Function) -> Function:
     """A kernel whose arithmetic is done exactly as written, as compensated sums need."""
     return _compile(function, fastmath=False)

@@ -49,6 +49,8 @@ def _fortran(library: str, name: str) -> Callable[[tuple[object, ...]], None]:
 
 
 dsyrk = _fortran("cython_blas", "dsyrk")
+dtrmm = _fortran("cython_blas", "dtrmm")
+dtrsm = _fortran("cython_blas", "dtrsm")
 dtrsv = _fortran("cython_blas", "dtrsv")
 dpotrf = _fortran("cython_lapack", "dpotrf")
 dpotri = _fortran("cython_lapack", "dpotri")

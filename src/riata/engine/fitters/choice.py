@@ -5,11 +5,7 @@ from typing import Protocol
 
 from riata.design import Dataset
 from riata.engine.fits import PathArrays
-from riata.engine.fitters.likelihood import LikelihoodFitter
-from riata.engine.fitters.sgd import StochasticFitter
-from riata.engine.fitters.sparse_ridge import SparseRidgeFitter
 from riata.engine.fitters.squared import SquaredFitter
-from riata.engine.fitters.wide_ridge import WideRidgeFitter
 from riata.engine.options import SolveOptions
 from riata.support.arrays import Floats
 
@@ -28,9 +24,16 @@ def fitter_for(
 
     If the `objectives` are not wanted, they may be NaN.
     """
+    # The other fitters are imported when needed, since most commands never run them.
     if options.solver == "sgd":
+        from riata.engine.fitters.sgd import StochasticFitter
+
         return StochasticFitter(data, options)
     if not options.loss.quadratic:
+        from riata.engine.fitters.likelihood import LikelihoodFitter
+        from riata.engine.fitters.sparse_ridge import SparseRidgeFitter
+        from riata.engine.fitters.wide_ridge import WideRidgeFitter
+
         restated = WideRidgeFitter.if_quicker(data, options, lams)
         kind = SparseRidgeFitter if SparseRidgeFitter.suits(data, options) else LikelihoodFitter
         return restated or kind(data, options, lams is None, objectives=objectives)

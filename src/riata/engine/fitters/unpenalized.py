@@ -6,15 +6,14 @@ import numpy as np
 
 from riata.engine.fitters.recentred import SETTLED_STEP, Recentred, Recentring
 from riata.engine.inference import Inference
+from riata.engine.no_finite_fit import SeparationError
 from riata.engine.options import SolveOptions
 from riata.objective.likelihood import Likelihood
-from riata.objective.losses import Loss
 from riata.solvers.direct.ridge import significant_eigenpairs
 from riata.solvers.newton.newton import ProximalNewton
 from riata.solvers.path.follower import PathSegment
 from riata.solvers.quadratic.batches import MOST_FACTORED
 from riata.support.arrays import Floats, Indices
-from riata.support.errors import InputError
 
 # Separation shows only once the gradient is this small, so these fits go at least this far.
 _TOLERANCE = 1e-10
@@ -29,20 +28,6 @@ FAR_SCORE = 8.0
 _NOISE = 1e-5
 # Scores that differ by this share of their unit differ only by rounding.
 _SAME_SCORES = 1e-12
-
-
-class SeparationError(InputError):
-    """The likelihood has no finite maximum."""
-
-    @classmethod
-    def of(cls, loss: Loss, partly_penalized: bool) -> "SeparationError":
-        columns, remedy = "The columns of X", "Use a penalty (lam > 0)"
-        if partly_penalized:
-            columns, remedy = "The unpenalized columns", "Give them a positive penalty weight"
-        return cls(
-            f"{columns} separate {loss.separates}, wholly or in part. With such separable data the "
-            f"likelihood keeps rising as coefficients grow, and has no finite maximum. {remedy}."
-        )
 
 
 class FreeFit(NamedTuple):

@@ -11,7 +11,7 @@ from riata.objective.penalties.penalty import Penalty
 from riata.solvers.newton.swept import Rows, SweepRecord, SweptSteps
 from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.solvers.quadratic.problem import Quadratic
-from riata.solvers.quadratic.sweeps import Request
+from riata.solvers.quadratic.sweeps.runs import Request
 from riata.support.arrays import Floats
 
 # An inner iteration stops at this share of the outer violation; the model is no better than that.

@@ -10,7 +10,7 @@ from riata.design.affine import Affine
 from riata.design.gram import Gram
 from riata.solvers.quadratic.active_set import active_set
 from riata.solvers.quadratic.problem import Quadratic
-from riata.solvers.quadratic.sweeps import Request
+from riata.solvers.quadratic.sweeps.runs import Request
 from riata.support.arrays import Floats
 
 # Columns for each lam. On text, three times as many save no further sweeps.

@@ -9,9 +9,9 @@ from riata.design.gram import Gram
 from riata.solvers.newton.models import Models
 from riata.solvers.newton.together import Found, with_own_hessians, with_shared_hessian
 from riata.solvers.quadratic.batches import MOST_FACTORED
-from riata.solvers.quadratic.coordinate import lams_at_once
-from riata.solvers.quadratic.packs import PACK
 from riata.solvers.quadratic.problem import predict_coefs
+from riata.solvers.quadratic.sweeps.coordinate import lams_at_once
+from riata.solvers.quadratic.sweeps.packs import PACK
 from riata.support.arrays import Floats, Indices
 from riata.support.native import LANES
 from riata.support.threads import checkpoint, parallel_map, split_evenly, thread_count

@@ -13,9 +13,9 @@ from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.group_net import GroupNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.newton.movers import settle_movers
-from riata.solvers.quadratic.group_model_sweeps import GroupModelSweeps
-from riata.solvers.quadratic.model_sweeps import Bending, ModelSweeps
-from riata.solvers.quadratic.sweeps import Request
+from riata.solvers.quadratic.groups.sweeps.models import GroupModelSweeps
+from riata.solvers.quadratic.sweeps.models import Bending, ModelSweeps
+from riata.solvers.quadratic.sweeps.runs import Request
 from riata.support.arrays import Floats
 
 # A row that pulls but hardly bends would be moved without limit. It is bent by this share of its

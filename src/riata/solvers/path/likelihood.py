@@ -13,7 +13,7 @@ from riata.solvers.newton.newton import ProximalNewton
 from riata.solvers.newton.swept import SweepRecord
 from riata.solvers.path.follower import FOR_COLUMNS, Restriction, Screening
 from riata.solvers.quadratic.choice import QuadraticSolver
-from riata.solvers.quadratic.packs import PACK
+from riata.solvers.quadratic.sweeps.packs import PACK
 from riata.support.arrays import Floats, Indices
 from riata.support.native import LANES
 from riata.support.threads import thread_count

@@ -23,11 +23,11 @@ from riata.solvers.path.sweeping import (
 from riata.solvers.quadratic.active_set import Factor
 from riata.solvers.quadratic.batches import ALWAYS_FACTORED, MOST_FACTORED
 from riata.solvers.quadratic.choice import QuadraticSolver
-from riata.solvers.quadratic.coordinate import lams_at_once, sweeps_on
-from riata.solvers.quadratic.packs import PACK
 from riata.solvers.quadratic.problem import Quadratic, repeated
-from riata.solvers.quadratic.rounded_gram import RoundedGram
-from riata.solvers.quadratic.sweeps import Sweeps
+from riata.solvers.quadratic.sweeps.coordinate import lams_at_once, sweeps_on
+from riata.solvers.quadratic.sweeps.packs import PACK
+from riata.solvers.quadratic.sweeps.rounded_gram import RoundedGram
+from riata.solvers.quadratic.sweeps.runs import Sweeps
 from riata.support.arrays import Floats, Indices
 
 # A rough round adds a pass over X and its checks: this much work for each unit of `product_cost`.

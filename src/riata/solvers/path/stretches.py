@@ -19,8 +19,8 @@ from riata.solvers.path.follower import (
 from riata.solvers.path.screen import Screen
 from riata.solvers.path.squared import SquaredProblem
 from riata.solvers.quadratic.choice import QuadraticSolver
-from riata.solvers.quadratic.packs import PACK
 from riata.solvers.quadratic.problem import Quadratic, block_of
+from riata.solvers.quadratic.sweeps.packs import PACK
 from riata.support.arrays import Floats
 from riata.support.progress import watch
 from riata.support.threads import parallel_map, thread_count

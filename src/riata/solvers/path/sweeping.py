@@ -10,11 +10,11 @@ import numpy as np
 
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.quadratic.batches import ALWAYS_FACTORED
-from riata.solvers.quadratic.coordinate import MARGIN, RUNS_ALONE
-from riata.solvers.quadratic.elimination import improve_eliminated
 from riata.solvers.quadratic.problem import Quadratic
 from riata.solvers.quadratic.proximal import unsolved
-from riata.solvers.quadratic.sweeps import LONG_RUN, Request, Sweeps, crowding
+from riata.solvers.quadratic.sweeps.coordinate import MARGIN, RUNS_ALONE
+from riata.solvers.quadratic.sweeps.elimination import improve_eliminated
+from riata.solvers.quadratic.sweeps.runs import LONG_RUN, Request, Sweeps, crowding
 from riata.support.arrays import Floats, Indices
 
 # Sweeps that certify independent columns, while far fewer are active than there are rows.

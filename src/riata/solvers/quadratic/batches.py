@@ -1,7 +1,6 @@
 """What every choice of a solver shares: its limits, and how a batch of lams is begun."""
 
 from riata.design.gram import Gram, held_cost
-from riata.solvers.quadratic.coordinate import lams_at_once
 from riata.solvers.quadratic.problem import (
     Quadratic,
     block_of,
@@ -9,6 +8,7 @@ from riata.solvers.quadratic.problem import (
     predict_coefs,
     repeated,
 )
+from riata.solvers.quadratic.sweeps.coordinate import lams_at_once
 from riata.support.arrays import Floats
 
 # A Gram matrix and its factor are built for at most this many columns: 1 GB together.

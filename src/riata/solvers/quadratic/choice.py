@@ -1,11 +1,12 @@
 """The choice among solvers for a quadratic problem: by estimated cost, corrected as it goes."""
 
 from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from riata.design.gram import Gram, Hessian, held_cost
-from riata.objective.likelihood import Likelihood
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.group_net import GroupNet
 from riata.objective.penalties.penalty import Penalty
@@ -20,20 +21,18 @@ from riata.solvers.quadratic.batches import (
     is_worth_holding,
 )
 from riata.solvers.quadratic.conjugate_gradients import conjugate_gradients
-from riata.solvers.quadratic.coordinate import (
-    coordinate_descent,
-    suits_sweeps,
-)
 from riata.solvers.quadratic.fista import proximal_gradient
-from riata.solvers.quadratic.group_choice import (
-    GroupSolver,
-)
 from riata.solvers.quadratic.problem import (
     Quadratic,
     block_of,
 )
+from riata.solvers.quadratic.sweeps.coordinate import coordinate_descent, suits_sweeps
 from riata.support.arrays import Floats
 from riata.support.native import LANES
+
+if TYPE_CHECKING:
+    from riata.objective.likelihood import Likelihood
+    from riata.solvers.quadratic.groups.choice import GroupSolver
 
 Iteration = Callable[[Quadratic, Floats, Floats, int, Floats], tuple[int, bool]]
 
@@ -59,12 +58,18 @@ class QuadraticSolver:
         self._method = method
         self._expected_iterations = 40.0
         self._failures = 0
-        self._groups = GroupSolver()
+        self._group_solver: GroupSolver | None = None
         self.last_factor: Factor | None = None
 
     @property
     def is_automatic(self) -> bool:
         return self._method == "auto"
+
+    @cached_property
+    def _groups(self) -> "GroupSolver":
+        from riata.solvers.quadratic.groups.choice import GroupSolver  # Few fits need it.
+
+        return GroupSolver()
 
     def will_factor(
         self, product_cost: float, penalty: Penalty, active: int, lams: int, repeats: float = 1.0
@@ -150,7 +155,7 @@ class QuadraticSolver:
         return solved
 
     def trusts_sweeps(
-        self, source: Hessian | Likelihood, penalty: Penalty, lams: int = LANES
+        self, source: "Hessian | Likelihood", penalty: Penalty, lams: int = LANES
     ) -> bool:
         """Whether they suit, and no iteration has failed on this path."""
         untroubled = self._method == "auto" and not self._failures

@@ -8,14 +8,22 @@ from numpy.typing import NDArray
 
 from riata.support.arrays import Floats
 from riata.support.compiled import kernel
-from riata.support.native import LOWER, PLAIN, TRANSPOSED, _fortran, dpotrf, dtrsv, dtrtri, line_of
+from riata.support.native import (
+    LEFT,
+    LOWER,
+    PLAIN,
+    RIGHT,
+    TRANSPOSED,
+    dpotrf,
+    dtrmm,
+    dtrsv,
+    dtrtri,
+    line_of,
+)
 
 # The diagonal is lifted by a share that rounding cannot undo, and by more if that fails.
 _LIFT = 1e-11
 _FIRST_WIDTH = 16
-
-_dtrmm = _fortran("cython_blas", "dtrmm")
-_LEFT, _RIGHT = (np.uint8(ord(letter)) for letter in "LR")
 
 
 class LocalModel(NamedTuple):
@@ -101,6 +109,6 @@ def _by_cholesky(
                 line_of(factor, start, middle),
             )
             A, C = line_of(factor, start, start), line_of(factor, middle, middle)
-            _dtrmm((_RIGHT, LOWER, PLAIN, PLAIN, rest, width, -1.0, A, size, B, size))
-            _dtrmm((_LEFT, LOWER, PLAIN, PLAIN, rest, width, 1.0, C, size, B, size))
+            dtrmm((RIGHT, LOWER, PLAIN, PLAIN, rest, width, -1.0, A, size, B, size))
+            dtrmm((LEFT, LOWER, PLAIN, PLAIN, rest, width, 1.0, C, size, B, size))
         width *= 2

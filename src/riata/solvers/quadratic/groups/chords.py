@@ -10,7 +10,7 @@ import numpy as np
 
 from riata.objective.certificate import violation_scale
 from riata.solvers.quadratic.cholesky import solve_backward, solve_forward
-from riata.solvers.quadratic.group_norms import ENTERING, enter
+from riata.solvers.quadratic.groups.norms import ENTERING, enter
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import subroutine
 from riata.support.native import LOWER, dpotrf, line_of

@@ -8,8 +8,8 @@ all, that coefficient stops at zero, and the caller's check asks for another run
 import numpy as np
 
 from riata.objective.penalties.elastic_net import ElasticNet
-from riata.solvers.quadratic.packs import Singles
-from riata.solvers.quadratic.sweeps import Request, Sweeps
+from riata.solvers.quadratic.sweeps.packs import Singles
+from riata.solvers.quadratic.sweeps.runs import Request, Sweeps
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
 from riata.support.native import LEFT, LOWER, PLAIN, RIGHT, TRANSPOSED, spotrf, ssyrk, strsm

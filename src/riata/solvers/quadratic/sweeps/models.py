@@ -15,11 +15,10 @@ import numpy as np
 from riata.objective.likelihood import Likelihood
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.lines import Lines
-from riata.solvers.quadratic import coupled_kernels
-from riata.solvers.quadratic import sweep_kernels as kernels
-from riata.solvers.quadratic.packs import Singles, zero_packs
-from riata.solvers.quadratic.sweeps import (
-    _LEAST_WEIGHT,
+from riata.solvers.quadratic.sweeps import coupled_kernels, kernels
+from riata.solvers.quadratic.sweeps.packs import Singles, zero_packs
+from riata.solvers.quadratic.sweeps.runs import (
+    LEAST_WEIGHT,
     Columns,
     Request,
     first_state,
@@ -86,7 +85,7 @@ class ModelSweeps:
         order, starts, places, values, constant = self._columns
         lams, count = request.lams, len(request.lams)
         sizes = np.maximum(bending.diagonal.sum(axis=1), 1e-100)
-        weights = _packed(bending.diagonal, 1 / sizes, _LEAST_WEIGHT)
+        weights = _packed(bending.diagonal, 1 / sizes, LEAST_WEIGHT)
         means, diagonal = zero_packs(2, len(order))
         kernels.fill_moments(starts, places, values, weights, self._centred, means, diagonal)
         places_of = order, self._intercepts, self._centres, means

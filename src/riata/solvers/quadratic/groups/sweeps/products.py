@@ -1,31 +1,29 @@
 """Products of one group's columns with packs, whether the columns are dense or sparse."""
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from riata.solvers.quadratic.packs import PACK, Singles, filled, larger, load, store
-from riata.solvers.quadratic.tiles import (
+from riata.solvers.quadratic.sweeps.packs import (
+    PACK,
     TILE,
+    Singles,
     add_to_tile,
     dot_tile,
+    filled,
+    larger,
+    load,
     load_tile,
     multiply_tiles,
+    store,
     store_tile,
 )
 from riata.support.arrays import Floats, Indices
-from riata.support.compiled import Function, kernel, subroutine
+from riata.support.compiled import inlined, kernel
 
 # Below any sum that matters; it keeps a division by zero away.
 TINY = 1e-30
-
-
-def inlined(function: Function) -> Function:
-    """A subroutine that is too short to repay passing its arrays."""
-    compiled: Any = subroutine(function)
-    compiled.targetoptions["forceinline"] = True
-    return cast(Function, compiled)
 
 
 @inlined

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata.design.gram import ImplicitGram
-from riata.solvers.quadratic.packs import PACK, Singles
-from riata.solvers.quadratic.sweeps import Sweeps
+from riata.solvers.quadratic.sweeps.packs import PACK, Singles
+from riata.solvers.quadratic.sweeps.runs import Sweeps
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
 from riata.support.threads import checkpoint, parallel_map, split_evenly, thread_count

@@ -17,7 +17,7 @@ import numpy as np
 from riata.design.gram import ImplicitGram
 from riata.objective.certificate import THRESHOLD_FLOOR
 from riata.objective.penalties.group_net import GroupNet
-from riata.solvers.quadratic.group_row_kernels import Factors, Point, Rows, factor, measure, step
+from riata.solvers.quadratic.groups.row_kernels import Factors, Point, Rows, factor, measure, step
 from riata.solvers.quadratic.problem import Quadratic, block_of
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel

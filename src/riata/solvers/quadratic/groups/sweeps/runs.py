@@ -1,7 +1,7 @@
 """Sweeps over the groups with momentum between them, for sixteen lams side by side.
 
-As in `sweeps`, they find only a move, in single precision. Each group takes a proximal step under
-the diagonal of its own block of H, shortened for the correlations within it.
+They find only a move, in single precision, as those over columns do. Each group takes a proximal
+step under the diagonal of its own block of H, shortened for the correlations within it.
 """
 
 from dataclasses import dataclass
@@ -16,21 +16,21 @@ from riata.design.matrix import is_sparse
 from riata.objective.certificate import THRESHOLD_FLOOR
 from riata.objective.penalties.group_net import GroupNet
 from riata.solvers.lines import Lines
-from riata.solvers.quadratic import group_sweep_kernels as kernels
-from riata.solvers.quadratic import sweep_kernels as common
-from riata.solvers.quadratic.coordinate import MARGIN, RUNS_ALONE
-from riata.solvers.quadratic.group_sweep_classes import Classes
-from riata.solvers.quadratic.group_sweep_products import largest_eigenvalues
-from riata.solvers.quadratic.group_sweep_table import (
+from riata.solvers.quadratic.groups.sweeps import kernels
+from riata.solvers.quadratic.groups.sweeps.classes import Classes
+from riata.solvers.quadratic.groups.sweeps.products import largest_eigenvalues
+from riata.solvers.quadratic.groups.sweeps.table import (
     COEFFICIENT_PACKS,
     GROUP_PACKS,
     Layout,
     add_moves,
     tabulate,
 )
-from riata.solvers.quadratic.packs import PACK, Singles, zero_packs
 from riata.solvers.quadratic.problem import Quadratic, block_of
-from riata.solvers.quadratic.sweeps import Columns, Request, Sweeps, run_in_turns
+from riata.solvers.quadratic.sweeps import kernels as common
+from riata.solvers.quadratic.sweeps.coordinate import MARGIN, RUNS_ALONE
+from riata.solvers.quadratic.sweeps.packs import PACK, Singles, zero_packs
+from riata.solvers.quadratic.sweeps.runs import Columns, Request, Sweeps, run_in_turns
 from riata.support.arrays import Floats, Indices
 
 # The share of its step that a column takes: longest / (1 + crowding·√density), and no less than
@@ -150,13 +150,13 @@ class GroupSweeps:
         run = partial(kernels.run, *columns, layout, curvatures, classes, work)
 
         used, done = run(1)
-        first_errors = state[common._ERROR, :count].copy()
+        first_errors = state[common.ERROR, :count].copy()
         if not done:
             rest = request._replace(most_sweeps=request.most_sweeps - 1)
             used, done = run_in_turns(run, rest, outputs * (len(values) + rows))
             used += 1
         # A lam that has diverged stays where it was.
-        sound = state[common._ERROR, :count] <= np.maximum(2 * first_errors, request.tolerances)
+        sound = state[common.ERROR, :count] <= np.maximum(2 * first_errors, request.tolerances)
         sound &= np.isfinite(state[common.GAIN, :count])
         add_moves(work.table, work.of_groups, layout, units[0] * sound, coefs)
         if classes is not None:

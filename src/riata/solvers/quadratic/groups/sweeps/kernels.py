@@ -1,4 +1,4 @@
-"""The loops of `group_sweeps`. Every pack has one value for each lam.
+"""The loops of `runs`. Every pack has one value for each lam.
 
 A group starts at N·u, where u is a unit vector, and has been moved by δ. With its threshold τ, let
 r = pull − τ·u, which is small near an optimum. A step under the diagonal curvatures h ends at
@@ -16,18 +16,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata.objective.certificate import THRESHOLD_FLOOR
-from riata.solvers.quadratic.group_sweep_classes import (
+from riata.solvers.quadratic.groups.sweeps.classes import (
     Classes,
     carry_ahead,
     close_classes,
     open_classes,
 )
-from riata.solvers.quadratic.group_sweep_products import (
-    TINY,
-    add_columns,
-    fill_dots,
-)
-from riata.solvers.quadratic.group_sweep_table import (
+from riata.solvers.quadratic.groups.sweeps.products import TINY, add_columns, fill_dots
+from riata.solvers.quadratic.groups.sweeps.table import (
     COEFFICIENT_PACKS,
     GROUP_PACKS,
     GROWTH,
@@ -38,11 +34,8 @@ from riata.solvers.quadratic.group_sweep_table import (
     UNIT,
     Layout,
 )
-from riata.solvers.quadratic.packs import Singles, differ, filled, larger, load, store
-from riata.solvers.quadratic.sweep_kernels import _BEND, _MOMENTUM, _RISE, GOAL, LAM, RIDGE, _judge
-from riata.solvers.quadratic.tiles import (
-    root,
-)
+from riata.solvers.quadratic.sweeps.kernels import BEND, GOAL, LAM, MOMENTUM, RIDGE, RISE, judge
+from riata.solvers.quadratic.sweeps.packs import Singles, differ, filled, larger, load, root, store
 from riata.support.arrays import Indices
 from riata.support.compiled import kernel, subroutine
 
@@ -82,22 +75,22 @@ def run(
     rows = effects.shape[1] - 1
     for count in range(sweeps):
         if classes is None:
-            carry_ahead(effects, last_effects, load(state, _MOMENTUM))
+            carry_ahead(effects, last_effects, load(state, MOMENTUM))
         else:
-            open_classes(classes, weights, load(state, _MOMENTUM), effects, last_effects)
+            open_classes(classes, weights, load(state, MOMENTUM), effects, last_effects)
         _sweep(starts, places, values, weights, means, layout, curvatures, work)
         if classes is None:
-            bend = load(state, _BEND)
+            bend = load(state, BEND)
             for top in range(0, len(effects) * (rows + 1), rows + 1):
                 raised = load(effects, top + rows) - load(last_effects, top + rows)
                 for i in range(rows):
                     moved = load(effects, top + i) - load(last_effects, top + i)
                     moved -= filled(constant[i]) * raised
                     bend += moved * (moved if weights is None else moved * load(weights, i))
-            store(state, _BEND, bend)
+            store(state, BEND, bend)
         else:
             close_classes(classes, weights, effects, last_effects, state)
-        if _judge(state):
+        if judge(state):
             return count + 1, True
     return sweeps, False
 
@@ -113,11 +106,11 @@ def _sweep(
     curvatures: Singles,
     work: Work,
 ) -> None:
-    """Step each group in turn, and leave in the state what `_judge` needs of the columns."""
+    """Step each group in turn, and leave in the state what `judge` needs of the columns."""
     _, groups, thresholds, scales, ridges = layout
     table, of_groups, effects, _, scratch, olds, state = work
     outputs, span, room = len(effects), effects.shape[1], scratch.shape[1]
-    momentum, lam, ridge = load(state, _MOMENTUM), load(state, LAM), load(state, RIDGE)
+    momentum, lam, ridge = load(state, MOMENTUM), load(state, LAM), load(state, RIDGE)
     rise = bend = length = error = noise = zero = filled(0)
     one = filled(1)
     for g, l1 in enumerate(thresholds):
@@ -177,6 +170,6 @@ def _sweep(
                 across = larger(travel - outward * outward, zero)
                 bend += threshold * across / larger(norm, root(travel) + filled(TINY))
     for place, pack in enumerate((rise, bend, length, root(error))):
-        store(state, _RISE + place, pack)
+        store(state, RISE + place, pack)
     noise = filled(_ROUNDING) * root(noise) / larger(one - momentum, filled(0.05))
     store(state, GOAL, larger(load(state, GOAL), noise))

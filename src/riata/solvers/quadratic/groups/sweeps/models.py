@@ -5,10 +5,10 @@ import numpy as np
 from riata.objective.certificate import THRESHOLD_FLOOR
 from riata.objective.likelihood import Likelihood
 from riata.objective.penalties.group_net import GroupNet
-from riata.solvers.quadratic.group_sweep_classes import Classes
-from riata.solvers.quadratic.group_sweeps import GroupSweeps
-from riata.solvers.quadratic.model_sweeps import Bending
-from riata.solvers.quadratic.sweeps import Request, Sweeps
+from riata.solvers.quadratic.groups.sweeps.classes import Classes
+from riata.solvers.quadratic.groups.sweeps.runs import GroupSweeps
+from riata.solvers.quadratic.sweeps.models import Bending
+from riata.solvers.quadratic.sweeps.runs import Request, Sweeps
 from riata.support.arrays import Floats
 
 

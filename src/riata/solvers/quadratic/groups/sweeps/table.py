@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riata.solvers.quadratic.packs import PACK, Singles
+from riata.solvers.quadratic.sweeps.packs import PACK, Singles
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
 

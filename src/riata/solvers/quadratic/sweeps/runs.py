@@ -18,8 +18,8 @@ from riata.objective.certificate import THRESHOLD_FLOOR
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.lines import Lines
-from riata.solvers.quadratic import sweep_kernels as kernels
-from riata.solvers.quadratic.packs import PACK, Singles, zero_packs
+from riata.solvers.quadratic.sweeps import kernels
+from riata.solvers.quadratic.sweeps.packs import PACK, Singles, zero_packs
 from riata.support.arrays import Floats, Indices
 from riata.support.threads import checkpoint
 
@@ -30,7 +30,7 @@ _LONGEST, _CROWDING, _SHORTEST = 1.3, 9.0, 0.35
 # Where H is held its `crowding` is measured, on this many columns, and divides this share.
 _SAMPLED, _LONGEST_HELD = 32, 1.15
 # A lighter row, as a share of all, is raised to this: smaller numbers slow some processors.
-_LEAST_WEIGHT = 1e-15
+LEAST_WEIGHT = 1e-15
 # Sweeps that need more than this are in a valley that conjugate gradients cross sooner.
 LONG_RUN = 1000
 # Stored values that are read between two chances to interrupt.
@@ -118,7 +118,7 @@ class Sweeps(NamedTuple):
         """With a row of weights for each lam."""
         sizes, packs = np.maximum(weights @ np.ones(columns.rows), 1e-100), zero_packs(columns.rows)
         packs[:, : len(weights)] = (weights * (1 / sizes)[:, None]).astype(np.float32).T
-        np.maximum(packs, _LEAST_WEIGHT, out=packs)
+        np.maximum(packs, LEAST_WEIGHT, out=packs)
         means, diagonal = zero_packs(2, len(columns.order))
         kernels.fill_moments(*columns[1:4], packs, centred, means, diagonal)
         return cls(columns, packs, means, diagonal, sizes)

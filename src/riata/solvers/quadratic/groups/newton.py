@@ -5,8 +5,8 @@ import threading
 import numpy as np
 
 from riata.objective.penalties.group_net import GroupNet
-from riata.solvers.quadratic.group_chords import chord_steps
-from riata.solvers.quadratic.group_norms import group_norm, minimize_norms
+from riata.solvers.quadratic.groups.chords import chord_steps
+from riata.solvers.quadratic.groups.norms import group_norm, minimize_norms
 from riata.solvers.quadratic.problem import Quadratic, block_of
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel, subroutine

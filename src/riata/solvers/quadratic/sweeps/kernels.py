@@ -1,4 +1,4 @@
-"""The loops of `sweeps`. Every pack has one value for each lam."""
+"""The loops of `runs`. Every pack has one value for each lam."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata.objective.certificate import breach
-from riata.solvers.quadratic.packs import (
+from riata.solvers.quadratic.sweeps.packs import (
     PACK,
     Pack,
     Singles,
@@ -24,8 +24,8 @@ from riata.support.compiled import kernel, subroutine
 # β + δ = 0; the step for a unit of slope; and δ after this sweep and after the last.
 _ABOVE, _BELOW, _KINK, _STEP, _MOVE, _LAST_MOVE, COLUMN_PACKS = range(7)
 # Packs that are given; that pass from sweep to sweep; and that tell of the last one.
-LAM, RIDGE, GOAL, MOST_MOMENTUM, _MOMENTUM, _LEVEL, _LAST_LEVEL, GAIN = range(8)
-_RISE, _BEND, _LENGTH, _ERROR, STATE_PACKS = range(8, 13)
+LAM, RIDGE, GOAL, MOST_MOMENTUM, MOMENTUM, _LEVEL, _LAST_LEVEL, GAIN = range(8)
+RISE, BEND, LENGTH, ERROR, STATE_PACKS = range(8, 13)
 
 # Single precision is trusted to cut a violation to this share in one run.
 _DEEPEST = 1e-5
@@ -182,7 +182,7 @@ def run(
     """
     half = filled(0.5)
     for count in range(sweeps):
-        momentum, last_level = load(state, _MOMENTUM), load(state, _LEVEL)
+        momentum, last_level = load(state, MOMENTUM), load(state, _LEVEL)
         level = last_level + momentum * (last_level - load(state, _LAST_LEVEL))
         for i in range(len(effects)):
             effect = load(effects, i)
@@ -192,7 +192,7 @@ def run(
         clear_measures(state)
         columns = starts, places, values, weights, means, held, terms, limits, table
         level = sweep_columns(*columns, 0, len(table), level, effects, state)
-        rise, bend = load(state, _RISE), load(state, _BEND)
+        rise, bend = load(state, RISE), load(state, BEND)
         # For the move d from one sweep's end to the next, δᵀHδ/2 rises by dᵀH(δ + δ_last)/2.
         for i in range(len(effects)):
             new = load(effects, i) - filled(constant[i]) * level
@@ -205,16 +205,16 @@ def run(
             bend += moved * (new - last)
         store(state, _LEVEL, level)
         store(state, _LAST_LEVEL, last_level)
-        store(state, _RISE, rise)
-        store(state, _BEND, bend)
-        if _judge(state):
+        store(state, RISE, rise)
+        store(state, BEND, bend)
+        if judge(state):
             return count + 1, True
     return sweeps, False
 
 
 @subroutine
 def clear_measures(state: Singles) -> None:
-    for place in range(_RISE, STATE_PACKS):
+    for place in range(RISE, STATE_PACKS):
         store(state, place, filled(0))
 
 
@@ -239,9 +239,9 @@ def sweep_columns(
     zero, half = filled(0), filled(0.5)
     # Changes that `effects` still lack, and where their rows of a held H start.
     changes, lines, waiting = np.zeros((_BLOCK, PACK), np.float32), np.zeros(_BLOCK, np.uintp), 0
-    momentum, raised = load(state, _MOMENTUM), zero
-    rise, bend = load(state, _RISE), load(state, _BEND)
-    length, error = load(state, _LENGTH), load(state, _ERROR)
+    momentum, raised = load(state, MOMENTUM), zero
+    rise, bend = load(state, RISE), load(state, BEND)
+    length, error = load(state, LENGTH), load(state, ERROR)
     for j in range(first, after):
         start, stop, at = np.uintp(starts[j]), np.uintp(starts[j + 1]), j * COLUMN_PACKS
         last, ridge = load(table, at + _MOVE), load(state, RIDGE) * filled(terms[1, j])
@@ -281,7 +281,7 @@ def sweep_columns(
         scale = larger(load(state, LAM) * filled(terms[0, j]), filled(terms[2, j]))
         error = larger(error, larger(change, zero - change) * inverse / scale)
     for place, pack in enumerate((rise, bend, length, error)):
-        store(state, _RISE + place, pack)
+        store(state, RISE + place, pack)
     return level + raised
 
 
@@ -323,22 +323,22 @@ def _dot(
 
 
 @subroutine
-def _judge(state: Singles) -> bool:
+def judge(state: Singles) -> bool:
     """Set the momentum to Nesterov's (1 − √μ)/(1 + √μ), for the curvature μ along the last move.
 
     Returns whether every lam has met its goal.
     """
     done = True
     for k in range(PACK):
-        error = state[_ERROR, k]
+        error = state[ERROR, k]
         goal = max(state[GOAL, k], _DEEPEST * error)
         state[GOAL, k] = goal if error > goal else np.inf
         done &= not error > goal
-        state[GAIN, k] -= state[_RISE, k]
-        root = _FLATTEST * np.sqrt(max(state[_BEND, k], 0) / (state[_LENGTH, k] + 1e-30))
+        state[GAIN, k] -= state[RISE, k]
+        root = _FLATTEST * np.sqrt(max(state[BEND, k], 0) / (state[LENGTH, k] + 1e-30))
         momentum = state[MOST_MOMENTUM, k] * max(1 - root, 0) / (1 + root)
-        if state[_RISE, k] > _RISE_NOISE * state[GAIN, k]:
+        if state[RISE, k] > _RISE_NOISE * state[GAIN, k]:
             momentum = 0.0
             state[MOST_MOMENTUM, k] *= _AFTER_RISE
-        state[_MOMENTUM, k] = momentum
+        state[MOMENTUM, k] = momentum
     return done

@@ -1,4 +1,4 @@
-"""The loops of `group_rows`, whose docstring has the symbols."""
+"""The loops of `rows`, whose docstring has the symbols."""
 
 from typing import NamedTuple
 
@@ -12,13 +12,10 @@ from riata.solvers.quadratic.cholesky import (
     solve_backward,
     solve_forward,
 )
-from riata.solvers.quadratic.listed_lines import add_lines, fill_dots
+from riata.solvers.quadratic.groups.listed_lines import add_lines, fill_dots
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel, subroutine
-from riata.support.native import LOWER, PLAIN, TRANSPOSED, _fortran, dpotrf, dsyrk, line_of
-
-dtrsm = _fortran("cython_blas", "dtrsm")
-LEFT = LOWER
+from riata.support.native import LEFT, LOWER, PLAIN, TRANSPOSED, dpotrf, dsyrk, dtrsm, line_of
 
 # Their columns are still in cache for the second product.
 _GROUPS_AT_ONCE = 16

@@ -9,8 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riata.objective.certificate import THRESHOLD_FLOOR
-from riata.solvers.quadratic.packs import Pack, Singles, filled, larger, load, store, zero_packs
-from riata.solvers.quadratic.sweep_kernels import _BEND, _ERROR
+from riata.solvers.quadratic.sweeps.kernels import BEND, ERROR
+from riata.solvers.quadratic.sweeps.packs import (
+    Pack,
+    Singles,
+    filled,
+    larger,
+    load,
+    store,
+    zero_packs,
+)
 from riata.support.arrays import Floats
 from riata.support.compiled import subroutine
 
@@ -84,7 +92,7 @@ def close_classes(
 ) -> None:
     """Add what the sweep did to the scores, and step the intercepts. The state gains eᵀCe."""
     shares, ratios, scores, last_scores, _ = classes
-    span, bend, error = scores.shape[1], load(state, _BEND), load(state, _ERROR)
+    span, bend, error = scores.shape[1], load(state, BEND), load(state, ERROR)
     for top in range(0, len(scores) * span, span):
         level = top + span - 1
         step = load(shares, level) - load(before, level)
@@ -101,5 +109,5 @@ def close_classes(
             apart = load(scores, at) - load(last_scores, at) - mean
             square += load(shares, at) * apart * apart
         bend += load(weights, i) * load(ratios, i) * square
-    store(state, _BEND, bend)
-    store(state, _ERROR, error)
+    store(state, BEND, bend)
+    store(state, ERROR, error)

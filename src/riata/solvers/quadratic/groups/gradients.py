@@ -10,7 +10,7 @@ import numpy as np
 
 from riata.objective.certificate import violation_scale
 from riata.objective.penalties.group_net import GroupNet
-from riata.solvers.quadratic.layers import (
+from riata.solvers.quadratic.groups.layers import (
     Layers,
     add_scaled,
     group_dots,

@@ -1,4 +1,4 @@
-"""The loops of `model_sweeps` for coupled scores. Every pack has one value for each lam.
+"""The loops of `models` for coupled scores. Every pack has one value for each lam.
 
 Before an output's columns are swept, its `effects` e = Vδ give way to D⁻¹Ce, for the scores'
 curvature C and its diagonal bound D. The difference waits in `apart`, and is put back afterwards.
@@ -8,21 +8,15 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from riata.solvers.quadratic.packs import (
-    Pack,
-    Singles,
-    filled,
-    load,
-    store,
-)
-from riata.solvers.quadratic.sweep_kernels import (
-    _BEND,
-    _MOMENTUM,
-    _RISE,
-    _judge,
+from riata.solvers.quadratic.sweeps.kernels import (
+    BEND,
+    MOMENTUM,
+    RISE,
     clear_measures,
+    judge,
     sweep_columns,
 )
+from riata.solvers.quadratic.sweeps.packs import Pack, Singles, filled, load, store
 from riata.support.arrays import Indices
 from riata.support.compiled import kernel, subroutine
 
@@ -59,22 +53,22 @@ def run(
     state: Singles,
     sweeps: int,
 ) -> tuple[int, bool]:
-    """As `sweep_kernels.run`. Output k has the columns from ends[k] to ends[k + 1]."""
+    """As `kernels.run`. Output k has the columns from ends[k] to ends[k + 1]."""
     columns = starts, places, values, scores.weights, means, False, terms, limits, table
     for count in range(sweeps):
         clear_measures(state)
         if len(ends) == 2:
-            _open_chain(scores, load(state, _MOMENTUM))
+            _open_chain(scores, load(state, MOMENTUM))
             sweep_columns(*columns, ends[0], ends[1], filled(0), scores.effects, state)
             _close_chain(scores, state)
         else:
-            _lead_classes(scores, load(state, _MOMENTUM))
+            _lead_classes(scores, load(state, MOMENTUM))
             for k in range(len(ends) - 1):
                 _open_class(scores, k)
                 sweep_columns(*columns, ends[k], ends[k + 1], filled(0), scores.effects, state)
                 _close_class(scores, k)
             _measure_classes(scores, state)
-        if _judge(state):
+        if judge(state):
             return count + 1, True
     return sweeps, False
 
@@ -189,5 +183,5 @@ def _measure_classes(scores: Scores, state: Singles) -> None:
 
 @subroutine
 def _add_measures(state: Singles, twice_rise: Pack, bend: Pack) -> None:
-    store(state, _RISE, load(state, _RISE) + filled(0.5) * twice_rise)
-    store(state, _BEND, load(state, _BEND) + bend)
+    store(state, RISE, load(state, RISE) + filled(0.5) * twice_rise)
+    store(state, BEND, load(state, BEND) + bend)

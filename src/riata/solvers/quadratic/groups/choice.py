@@ -12,10 +12,10 @@ from riata.solvers.quadratic.batches import (
     held_if_quicker,
     is_worth_holding,
 )
-from riata.solvers.quadratic.group_gradients import group_gradients
-from riata.solvers.quadratic.group_newton import KeptFactor, group_newton
-from riata.solvers.quadratic.group_rows import cost_by_rows, group_rows
-from riata.solvers.quadratic.group_sweeps import group_sweeps, sweep_cost
+from riata.solvers.quadratic.groups.gradients import group_gradients
+from riata.solvers.quadratic.groups.newton import KeptFactor, group_newton
+from riata.solvers.quadratic.groups.rows import cost_by_rows, group_rows
+from riata.solvers.quadratic.groups.sweeps.runs import group_sweeps, sweep_cost
 from riata.solvers.quadratic.problem import Quadratic, block_of
 from riata.support.arrays import Floats
 from riata.support.native import LANES

@@ -1,0 +1,1 @@
+"""The solvers for a penalty on groups. `choice` chooses among them."""

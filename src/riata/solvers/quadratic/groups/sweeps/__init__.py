@@ -1,0 +1,1 @@
+"""Sweeps whose coordinates are whole groups."""

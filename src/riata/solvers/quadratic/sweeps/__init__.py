@@ -1,0 +1,1 @@
+"""Coordinate descent with momentum, for sixteen lams at once in single precision."""
