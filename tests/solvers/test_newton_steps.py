@@ -116,25 +116,30 @@ def test_late_entries_leave_sweeps_to_other_methods(monkeypatch):
     assert violation(X, y, fit, loss=loss) < 1e-6
 
 
-def test_columns_that_differ_only_in_light_rows_are_settled_exactly(monkeypatch):
-    X, y, rng = drawn(3, "logistic", 200, 300)
+@pytest.mark.parametrize("loss", ["logistic", "multinomial"])
+def test_columns_that_differ_only_in_light_rows_are_settled_exactly(loss, monkeypatch):
+    X, y, rng = drawn(3, loss, 200, 300)
     weights, shared = np.ones(200), rng.choice(150, 10, replace=False)
     weights[150:] = 1e-5
     pairs = np.zeros((200, 20))
     pairs[shared.repeat(2), np.arange(20)] = pairs[150 + np.arange(20), np.arange(20)] = 30
     X, settled, original = sparse.csr_array(sparse.hstack([X, pairs])), [], swept.settle_movers
 
-    def checked(design, bends, request, pulls, start, coefs):
-        before = coefs.copy()
-        original(design, bends, request, pulls, start, coefs)
-        Z = design.times(np.eye(coefs.shape[1]))
-        left = pulls - ((coefs - start) @ Z * bends) @ Z.T
+    def checked(likelihood, curvature, request, pulls, start, coefs):
+        before, rows = coefs.copy(), likelihood.only_block
+        original(likelihood, curvature, request, pulls, start, coefs)
+        pairs = list(zip(rows.designs, likelihood.parts, strict=True))
+        moves = np.stack([Z.times((coefs - start)[:, part]) for Z, part in pairs], axis=1)
+        if loss == "multinomial":  # Its `values` are the classes' shares.
+            moves -= (curvature.values * moves).sum(axis=1, keepdims=True)
+        moves *= curvature.values * rows.weights
+        left = pulls - np.hstack([Z.correlate(moves[:, k]) for k, (Z, _) in enumerate(pairs)])
         breaches = request.penalty.breaches(left, coefs, request.lams) / request.lams[:, None]
-        settled.append(np.abs(breaches[coefs != before]).max())
+        settled.extend(np.abs(breaches[coefs != before]))
 
     monkeypatch.setattr(swept, "settle_movers", checked)
     only_sweeps(monkeypatch)
-    options = {"loss": "logistic", "weights": weights, "standardize": False}
+    options = {"loss": loss, "weights": weights, "standardize": False}
     path = riata.path(X, y, np.geomspace(0.1, 0.01, 16), **options)
     assert violation(X, y, path[-1], **options) < 1e-6
     assert max(settled) < 1e-7
@@ -163,7 +168,9 @@ def test_a_failure_in_one_leg_ends_the_relay(monkeypatch):
 @pytest.mark.parametrize("name", ["logistic", "poisson", "gamma"])
 @pytest.mark.parametrize("seed", range(3))
 def test_wide_sparse_ridge_is_certified_in_the_span_of_the_rows(name, seed, monkeypatch):
-    monkeypatch.setattr("riata.engine.fitters.choice.WideRidgeFitter.if_quicker", lambda *_: None)
+    monkeypatch.setattr(
+        "riata.engine.fitters.wide_ridge.WideRidgeFitter.if_quicker", lambda *_: None
+    )
     monkeypatch.setattr(LikelihoodFitter, "fit", refuse)
     X, y, rng = drawn(seed, name, 80, 2100)
     X = sparse.csr_array(sparse.hstack([X, 1e6 + rng.normal(size=(80, 1)) * (seed != 1)]))
@@ -177,7 +184,9 @@ def test_wide_sparse_ridge_is_certified_in_the_span_of_the_rows(name, seed, monk
 
 
 def test_rows_that_overlap_too_much_are_fitted_in_the_columns(monkeypatch):
-    monkeypatch.setattr("riata.engine.fitters.choice.WideRidgeFitter.if_quicker", lambda *_: None)
+    monkeypatch.setattr(
+        "riata.engine.fitters.wide_ridge.WideRidgeFitter.if_quicker", lambda *_: None
+    )
     monkeypatch.setattr("riata.solvers.newton.row_space._MOST_ITERATIONS", 1)
     X, y, _ = drawn(0, "logistic", 80, 2100)
     fit = riata.solve(X, y, 0.1, loss="logistic", l1_ratio=0)

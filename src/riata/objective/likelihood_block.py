@@ -137,13 +137,13 @@ def evaluate(
         losses = loss.total_deviance(rows.targets, scores, rows.weights) / 2
     if lam is not None:
         curvature = loss.curvature(rows.targets, scores[lam].copy())
-        hessian = _hessian(parts, curvature, rows, scores[lam] if wanted.rough else None)
+        hessian = block_matrix(parts, curvature, rows, scores[lam] if wanted.rough else None)
     if wanted.pulls:
         pulls = rows.pulls(loss.pull(rows.targets, scores), wanted.whole)
     return Evaluation(pulls, losses, hessian)
 
 
-def _hessian(
+def block_matrix(
     parts: list[slice],
     curvature: RowCurvature,
     rows: LikelihoodBlock,
@@ -171,9 +171,9 @@ def information(
     loss: Loss, parts: list[slice], coefs: Floats | None, rows: LikelihoodBlock
 ) -> Floats:
     if not loss.is_likelihood:
-        return _hessian(parts, RowCurvature(np.ones(rows.targets.shape)), rows)
+        return block_matrix(parts, RowCurvature(np.ones(rows.targets.shape)), rows)
     scores = np.zeros(rows.targets.shape) if coefs is None else scores_at(parts, coefs, rows)[0]
-    return _hessian(parts, loss.curvature(loss.mean(scores.copy()), scores), rows)
+    return block_matrix(parts, loss.curvature(loss.mean(scores.copy()), scores), rows)
 
 
 def pearson(loss: Loss, parts: list[slice], coefs: Floats, rows: LikelihoodBlock) -> float:
@@ -190,11 +190,11 @@ def block_hessian(
     if len(parts) == 1 and not curvature.couples_rows:
         product = rows.designs[0].design.normal_operator(curvature.diagonal()[:, 0] * rows.weights)
     if product is None:
-        product = partial(_product, parts, rows, curvature.product(rows.weights))
+        product = partial(block_product, parts, rows, curvature.product(rows.weights))
     return BlockHessian(rows, product, np.ascontiguousarray(typical))
 
 
-def _product(
+def block_product(
     parts: list[slice], rows: LikelihoodBlock, multiply: Callable[[Floats], Floats], vectors: Floats
 ) -> Floats:
     changes = multiply(linear_scores(parts, vectors, rows))

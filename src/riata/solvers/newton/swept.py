@@ -9,6 +9,7 @@ import numpy as np
 from riata.design.matrix import is_sparse
 from riata.objective.likelihood import Likelihood
 from riata.objective.likelihood_block import scores_at
+from riata.objective.losses.loss import RowCurvature
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.group_net import GroupNet
 from riata.objective.penalties.penalty import Penalty
@@ -92,13 +93,9 @@ class SweptSteps:
         request = request._replace(most_sweeps=most)
         bending, start = self._bending(at.scores, least), coefs.copy()
         used, solved = self._sweeps.improve(request, bending, pulls, coefs)
-        if (
-            not solved
-            and used == most
-            and bending.gains is None
-            and isinstance(self.penalty, ElasticNet)
-        ):
-            settle_movers(rows.designs[0], bending.diagonal, request, pulls, start, coefs)
+        creeping = not solved and used == most and self.likelihood.loss.sums_over_rows
+        if creeping and isinstance(self.penalty, ElasticNet):
+            settle_movers(self.likelihood, self._curvature(bending), request, pulls, start, coefs)
         self._unfinished = 0 if solved else self._unfinished + 1
         if solved:
             self.record.length = max(0.8 * self.record.length, used)
@@ -135,6 +132,16 @@ class SweptSteps:
         lines = shares * rest * rows.weights, shares, 1 / rest
         diagonal, gains, scales = (each.reshape(len(scores), -1) for each in lines)
         return Bending(diagonal, gains, scales)
+
+    def _curvature(self, bending: Bending) -> RowCurvature:
+        """The same, as a loss that sums over its rows would give it."""
+        rows, lams = self.likelihood.only_block, len(bending.diagonal)
+        if bending.gains is None:
+            return RowCurvature(
+                (bending.diagonal / np.where(rows.weights, rows.weights, 1))[:, None]
+            )
+        shares = bending.gains.reshape(lams, *rows.targets.shape)
+        return self.likelihood.loss.curvature(rows.targets, np.log(np.maximum(shares, 1e-300)))
 
     @cached_property
     def _sweeps(self) -> ModelSweeps | GroupModelSweeps:
