@@ -13,6 +13,7 @@ from riata.solvers.quadratic.groups.sweeps import runs as group_sweeps
 
 def only(monkeypatch, method):
     """Force one method. Calling any other fails."""
+    monkeypatch.setattr(group_choice, "_FEW_COLUMNS", 0)
     monkeypatch.setattr(GroupSolver, "_room", lambda *_: -1)
     monkeypatch.setattr(GroupSolver, "_prefers_rows", lambda *_: method == "group_rows")
     monkeypatch.setattr(

@@ -25,6 +25,8 @@ from riata.support.native import LANES
 _CHORD_COSTS, _NORM_COSTS = (0.04, 4.0), (0.25, 15.0)
 # An iteration of conjugate gradients takes this much for each coefficient, and this much Python.
 _COLUMN_COST, _CALL_COST = 6.0, 4000.0
+# On no more columns than this, Newton's method is over before the costs could be compared.
+_FEW_COLUMNS = 64
 
 
 class GroupSolver:
@@ -45,8 +47,10 @@ class GroupSolver:
         coefs = np.empty((len(lams), starts.shape[1]))
         outputs = block_of(problem.hessian)[1]
         factorable = lams[-1] > 0 and coefs.shape[1] <= outputs * MOST_FACTORED
-        done = 0
-        if factorable and len(starts) > 1 and self._prefers_rows(problem, starts):
+        done, columns = 0, coefs.shape[1] // outputs
+        if factorable and columns <= _FEW_COLUMNS:
+            done = group_newton(problem, lams, starts, tolerance, columns, coefs, self._kept)
+        elif factorable and len(starts) > 1 and self._prefers_rows(problem, starts):
             coefs[:] = starts
             done = group_rows(problem, lams, tolerance, coefs)
         start = starts[min(done, len(starts) - 1)]
