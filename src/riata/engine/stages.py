@@ -7,7 +7,7 @@ import numpy as np
 from riata.design import Dataset
 from riata.engine.fits import PathArrays
 from riata.engine.fitters.choice import Fitter, fitter_for
-from riata.engine.fitters.squared import prefers_moments
+from riata.engine.fitters.gram_choice import prefers_moments
 from riata.engine.options import SolveOptions
 from riata.support.arrays import Floats
 from riata.support.errors import InputError

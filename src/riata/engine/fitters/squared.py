@@ -9,6 +9,9 @@ from riata.design import Dataset, Scaling
 from riata.design.dense.sketch import Sketch
 from riata.design.gram import ImplicitGram
 from riata.engine.fits import PathArrays
+from riata.engine.fitters.gram_choice import (
+    prefers_moments,
+)
 from riata.engine.grid import largest_lam, lasso_grid, ridge_grid
 from riata.engine.inference import Inference
 from riata.engine.options import SolveOptions
@@ -33,18 +36,11 @@ from riata.solvers.path.screen import Screen, sketch_if_quicker
 from riata.solvers.path.squared import squared_loss
 from riata.solvers.path.stretches import follow_implied
 from riata.solvers.path.sweeping import ROUGH
-from riata.solvers.quadratic.batches import MOST_FACTORED
 from riata.solvers.quadratic.problem import Quadratic, repeated
 from riata.support.arrays import Floats, Indices, Mask
 from riata.support.compiled import kernel
 from riata.support.threads import parallel_map
 
-# A Gram matrix of fewer operations than this (about 0.5 ms) beats any screening.
-_TRIVIAL_GRAM = 2e7
-# A few lams take about six passes over X, which is the price of a Gram matrix this wide.
-_GRAM_COLUMNS_FOR_FEW_LAMS = 400
-# A path's passes and working sets cost as much as one this wide, if most columns can be active.
-_GRAM_COLUMNS_IF_SQUARE, _SQUARE = 1400, 1.5
 # The share of the tolerance to aim at where the certificate is measured against σ_y, which is a
 # far coarser scale than a threshold.
 _WITHOUT_THRESHOLD = 1e-2
@@ -73,22 +69,6 @@ class _Bundles(NamedTuple):
     size: int  # targets in each
     linear: Floats  # a row for each bundle
     spreads: Floats
-
-
-def prefers_moments(data: Dataset, options: SolveOptions, lams: int) -> bool:
-    """Whether to form the whole Gram matrix, rather than work with X's columns."""
-    sample, rows, columns = data.sample, data.rows, data.columns
-    if sample is None or data.has_quick_moments:
-        return True
-    smooth = options.l1_ratio == 0
-    if (rows + 30) * columns**2 <= _TRIVIAL_GRAM:
-        return columns <= rows or (not smooth and (lams > 1 or columns <= 100))
-    if sample.matrix.stored < rows * columns / 4 or columns > MOST_FACTORED:
-        return False
-    if lams * data.outputs > 10 or smooth:
-        square = columns <= min(_SQUARE * rows, _GRAM_COLUMNS_IF_SQUARE)
-        return columns < rows or (not smooth and (square or 40 * data.outputs > columns))
-    return columns < min(rows, _GRAM_COLUMNS_FOR_FEW_LAMS)
 
 
 @dataclass

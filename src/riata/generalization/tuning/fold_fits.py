@@ -17,7 +17,8 @@ from riata.design.moments.training import TrainingRows
 from riata.engine.degenerate import fit_fold
 from riata.engine.fits import PathArrays
 from riata.engine.fitters.choice import fitter_for
-from riata.engine.fitters.squared import CANCELLED, prefers_moments
+from riata.engine.fitters.gram_choice import prefers_moments
+from riata.engine.fitters.squared import CANCELLED
 from riata.engine.options import SolveOptions
 from riata.generalization.folds.assignment import FoldedData, RowSplit
 from riata.generalization.tuning.error_curve import ErrorCurve
