@@ -21,7 +21,7 @@ from benchmarks.processes import PEERS, Peer, Timing, Worker
 from benchmarks.scoring import Scorer, group_norms
 
 ACCURACY = 1e-6
-_OWN_CAP = 180  # seconds, compilation included
+_OWN_CAP = 90  # seconds, compilation included
 _TIGHTENINGS = 5
 
 
