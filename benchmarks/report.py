@@ -100,6 +100,8 @@ class Result:
 
     def cells(self):
         ours, cells = self.ours, {"Workload": self.workload.name}
+        if ours["status"] == "capped":
+            cells["Riata"] = f"> {_duration(ours['seconds'])}"
         if ours["status"] == "timed":
             peer = self.ratio and self.row["peers"][self.ratio.peer]
             equal = self.equal and f"{self.equal} {self.equal.peer}"
@@ -211,11 +213,16 @@ def markdown(rows):
             )
     slower = [r for r in found if r.has_rival and r.ratio.value < 1 and not r.ratio.bound]
     slower.sort(key=lambda result: result.ratio.value)
+    slower = [result for result in found if result.ours["status"] == "capped"] + slower
     commands = [result for result in found if result.workload.commands]
     shown = ["Workload", "Riata", "One core", "Fastest peer", "At defaults"]
     parts = [table(kinds)] if kinds else []
     for title, own, names in (
-        ("Where a peer is faster", slower, [*shown[:1], "Shape", *shown[1:], "At equal accuracy"]),
+        (
+            "Where a peer is faster, or Riata was stopped",
+            slower,
+            [*shown[:1], "Shape", *shown[1:], "At equal accuracy"],
+        ),
         ("Whole commands", commands, [*shown, "Extra MB"]),
     ):
         if records := [{name: r.cells().get(name, "") for name in names} for r in own]:

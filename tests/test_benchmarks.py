@@ -110,6 +110,8 @@ def test_verdicts_are_for_the_run_and_figures_for_the_reader(tmp_path):
     assert [line for line in page.splitlines() if "lasso/" in line] == [
         "| lasso/ames | 1 s | 1.5 s | glmnet 500 ms | 0.5× |"
     ]
+    stopped = {"lasso/tall": {"riata": asdict(Timing("capped", 90.0))}}
+    assert "| lasso/tall | > 90 s |" in report.markdown(stopped)
     report.spreadsheet(rows, tmp_path / "figures.csv")
     figures = (tmp_path / "figures.csv").read_text(encoding="utf-8")
     assert len(figures.splitlines()) == 4
