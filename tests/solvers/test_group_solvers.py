@@ -6,6 +6,7 @@ from group_optimality import group_violation
 from scipy import sparse
 
 import riata
+from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.solvers.quadratic.groups import choice as group_choice
 from riata.solvers.quadratic.groups.choice import GroupSolver
 from riata.solvers.quadratic.groups.sweeps import runs as group_sweeps
@@ -72,7 +73,7 @@ def test_one_method_follows_a_whole_wide_path(
 )
 def test_sweeps_take_every_newton_step(loss, density, intercept, monkeypatch):
     only(monkeypatch, "group_sweeps")
-    monkeypatch.setattr(GroupSolver, "will_factor", lambda *_: False)
+    monkeypatch.setattr(QuadraticSolver, "will_factor", lambda *_: False)
     rng = np.random.default_rng(0)
     X, Y = untidy(rng, 101, 600, 4, density=density)
     y = {"logistic": Y[:, 0] > 1, "poisson": np.round(Y[:, 0] ** 2), "multinomial": Y.argmax(1)}[

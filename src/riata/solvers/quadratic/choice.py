@@ -58,7 +58,6 @@ class QuadraticSolver:
         self._method = method
         self._expected_iterations = 40.0
         self._failures = 0
-        self._group_solver: GroupSolver | None = None
         self.last_factor: Factor | None = None
 
     @property
@@ -79,8 +78,6 @@ class QuadraticSolver:
         Factoring is needed `repeats` times as often as iterating would be.
         """
         size = penalty.size
-        if isinstance(penalty, GroupNet) and self._method == "auto":
-            return self._groups.will_factor(product_cost, penalty, active, lams)
         if self._method in _CLASSIC or not isinstance(penalty, ElasticNet):
             # The matrix then only serves to make products cheaper.
             return is_worth_holding(product_cost, size)

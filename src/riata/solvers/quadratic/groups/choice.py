@@ -3,14 +3,12 @@
 import numpy as np
 
 from riata.design.gram import Gram
-from riata.objective.penalties.group_net import GroupNet
 from riata.solvers.quadratic.batches import (
     DENSE_ITERATIONS,
     MOST_FACTORED,
     MOST_ITERATIONS,
     begin_batch,
     held_if_quicker,
-    is_worth_holding,
 )
 from riata.solvers.quadratic.groups.gradients import group_gradients
 from riata.solvers.quadratic.groups.newton import KeptFactor, group_newton
@@ -36,9 +34,6 @@ class GroupSolver:
         self._expected_iterations = 40.0
         self._trusts_sweeps = True
         self._kept = KeptFactor()
-
-    def will_factor(self, product_cost: float, penalty: GroupNet, active: int, lams: int) -> bool:
-        return is_worth_holding(product_cost, penalty.size)
 
     def minimize(
         self, problem: Quadratic, lams: Floats, starts: Floats, tolerance: float
