@@ -93,7 +93,7 @@ class RowPredictor:
         target, predictors = self.record.target, self.read(table)
         means = self.means(table, scores := self.scores(table, predictors))
         columns: dict[str, pl.Series | Floats] = {"prediction": self.predictions(means)}
-        columns |= target.probability_columns(means)
+        columns |= {name: means[:, k] for name, k in target.probability_columns.items()}
         if band is not None:
             columns["lower"], columns["upper"] = band(table, predictors, scores)
         elif level is not None:

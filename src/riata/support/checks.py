@@ -23,10 +23,10 @@ def as_number(value: object, name: str) -> float:
     return float(value)
 
 
-def probability(value: object, name: str) -> float:
+def probability(value: object, name: str, kind: str = "number", example: float = 0.05) -> float:
     """`value` as a float strictly between 0 and 1."""
     if not isinstance(value, Real) or not 0 < float(value) < 1:
-        raise InputError(f"{name} is {value!r}. Give a number between 0 and 1, such as 0.05.")
+        raise InputError(f"{name} is {value!r}. Give a {kind} between 0 and 1, such as {example}.")
     return float(value)
 
 

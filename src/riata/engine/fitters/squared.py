@@ -35,8 +35,8 @@ from riata.solvers.path.held import follow_held
 from riata.solvers.path.screen import Screen, sketch_if_quicker
 from riata.solvers.path.squared import squared_loss
 from riata.solvers.path.stretches import follow_implied
-from riata.solvers.path.sweeping import ROUGH
 from riata.solvers.quadratic.problem import Quadratic, repeated
+from riata.solvers.quadratic.sweeps.coordinate import ROUGH
 from riata.support.arrays import Floats, Indices, Mask
 from riata.support.compiled import kernel
 from riata.support.threads import parallel_map

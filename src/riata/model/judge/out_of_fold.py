@@ -35,7 +35,7 @@ def out_of_fold(selection: Selection) -> pl.DataFrame:
         "fold": pl.Series(folds).scatter(np.flatnonzero(copies > 1), None)
     }
     if target.classes:
-        columns |= target.probability_columns(means)
+        columns |= {name: means[:, k] for name, k in target.probability_columns.items()}
     else:
         columns["prediction"] = target.in_own_units(means[:, 0])
     return pl.DataFrame(columns).select(pl.when(pl.Series(copies > 0)).then(pl.all()).name.keep())

@@ -121,10 +121,11 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
         means = self.objective.mean(scores.T.copy()).T
         return np.hstack([1 - means, means]) if self.classes and self.outputs == 1 else means
 
-    def probability_columns(self, means: Floats) -> dict[str, Floats]:
-        """By their names in an output, with the classes in sorted order. Empty for a number."""
+    @property
+    def probability_columns(self) -> dict[str, int]:
+        """The class behind each such column of an output, in sorted order. Empty for a number."""
         order = sorted(range(len(self.classes)), key=self.classes.__getitem__)
-        return {f"probability_{self.labels[k]}": means[:, k] for k in order}
+        return {f"probability_{self.labels[k]}": k for k in order}
 
     def predicted_classes(self, probabilities: Floats, threshold: float) -> Indices:
         if len(self.classes) == 2:

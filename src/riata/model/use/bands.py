@@ -6,7 +6,6 @@ They assume that the model's form is right. Held-out intervals do not, but need 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from numbers import Real
 
 import numpy as np
 import polars as pl
@@ -18,6 +17,7 @@ from riata.model.schema.record import Record
 from riata.model.schema.training import Uncertainty
 from riata.model.use.batches import NewRows
 from riata.support.arrays import Floats
+from riata.support.checks import probability
 from riata.support.errors import InputError
 from riata.tables import Column, Table
 
@@ -49,9 +49,7 @@ def require_uncertainty(record: Record, whole: bool = True) -> Uncertainty:
 
 
 def as_level(value: object, name: str = "--interval") -> float:
-    if not isinstance(value, Real) or not 0 < float(value) < 1:
-        raise InputError(f"{name} is {value!r}. Give a level between 0 and 1, such as 0.95.")
-    return float(value)
+    return probability(value, name, "level", USUAL_LEVEL)
 
 
 def t_margin(record: Record, level: float) -> float:

@@ -15,6 +15,7 @@ from riata.objective.penalties.group_net import GroupNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.newton.movers import settle_movers
 from riata.solvers.quadratic.groups.sweeps.models import GroupModelSweeps
+from riata.solvers.quadratic.sweeps.coordinate import packs_pay
 from riata.solvers.quadratic.sweeps.models import Bending, ModelSweeps
 from riata.solvers.quadratic.sweeps.runs import Request
 from riata.support.arrays import Floats
@@ -23,8 +24,6 @@ from riata.support.arrays import Floats
 # pull for each unit of violation, so that steps near the answer are Newton's own. Less lets Cox
 # and Huber steps leap; five times as much doubles the steps on rare indicators.
 _CAUTION = 0.04
-# For fewer lams than this, a pack for each row pays only while all the rows fit in a cache.
-_FEWEST_LAMS, _CACHED_ROWS = 3, 2**15
 # A run ends at twice the length of recent ones, within these limits, so that one which is creeping
 # gives way to a new step. Only the longest counts as a failure.
 _SHORTEST_LIMIT, _LONGEST_LIMIT = 60, 4000
@@ -50,7 +49,7 @@ class SweepRecord:
             return False
         rows, loss = likelihood.only_block, likelihood.loss
         sparse = is_sparse(rows.whole.design.matrix)
-        if lams < _FEWEST_LAMS and rows.targets.size > _CACHED_ROWS:
+        if not packs_pay(lams, rows.targets.size):
             return False
         if isinstance(penalty, GroupNet):
             return loss.sums_over_rows and (not loss.score_per_class or (penalty.joint and sparse))

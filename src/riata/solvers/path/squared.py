@@ -13,7 +13,6 @@ from riata.solvers.lines import Lines
 from riata.solvers.path.screen import Screen
 from riata.solvers.path.sweeping import (
     DENSE,
-    ROUGH,
     SCATTERED,
     SweepEstimate,
     expected_hardness,
@@ -24,7 +23,7 @@ from riata.solvers.quadratic.active_set import Factor
 from riata.solvers.quadratic.batches import ALWAYS_FACTORED, MOST_FACTORED
 from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.solvers.quadratic.problem import Quadratic, repeated
-from riata.solvers.quadratic.sweeps.coordinate import lams_at_once, sweeps_on
+from riata.solvers.quadratic.sweeps.coordinate import ROUGH, lams_at_once, sweeps_on
 from riata.solvers.quadratic.sweeps.packs import PACK
 from riata.solvers.quadratic.sweeps.rounded_gram import RoundedGram
 from riata.solvers.quadratic.sweeps.runs import Sweeps

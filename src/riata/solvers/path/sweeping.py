@@ -12,7 +12,7 @@ from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.quadratic.batches import ALWAYS_FACTORED
 from riata.solvers.quadratic.problem import Quadratic
 from riata.solvers.quadratic.proximal import unsolved
-from riata.solvers.quadratic.sweeps.coordinate import MARGIN, RUNS_ALONE
+from riata.solvers.quadratic.sweeps.coordinate import MARGIN, ROUGH, RUNS_ALONE
 from riata.solvers.quadratic.sweeps.elimination import improve_eliminated
 from riata.solvers.quadratic.sweeps.runs import LONG_RUN, Request, Sweeps, crowding
 from riata.support.arrays import Floats, Indices
@@ -29,8 +29,6 @@ SCATTERED, DENSE = 7, 2.2
 _RELUCTANCE = 2.0
 # Sweeps are given up after this many times the expected number.
 _PATIENCE = 6
-# A tolerance looser than this only serves to tell the working set, so reaching it is not checked.
-ROUGH = 1e-3
 # Eliminating takes as long as one sweep for each 100 columns. It is done where far more are
 # expected, once a violation this small has settled most signs.
 _COLUMNS_PER_SWEEP, _NEAR = 60, 0.2

@@ -38,6 +38,12 @@ def begin_batch(
     return batch
 
 
+def expected_after(expected: float, used: int, solved: bool) -> float:
+    """The iterations to expect of the next batch, after one that `used` so many."""
+    # The next lams are smaller, and so harder; a rough solve says little about how much.
+    return max(0.8 * expected, used * (1.5 if solved else 4))
+
+
 def held_if_quicker(problem: Quadratic) -> Quadratic:
     block, outputs = block_of(problem.hessian)
     if not is_worth_holding(block.product_cost, problem.penalty.size // outputs):

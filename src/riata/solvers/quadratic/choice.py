@@ -17,6 +17,7 @@ from riata.solvers.quadratic.batches import (
     MOST_FACTORED,
     MOST_ITERATIONS,
     begin_batch,
+    expected_after,
     held_if_quicker,
     is_worth_holding,
 )
@@ -159,10 +160,7 @@ class QuadraticSolver:
         return untroubled and suits_sweeps(source, penalty, lams)
 
     def _learn(self, used: int, solved: bool) -> None:
-        # The next lams are smaller, and so harder; a rough solve says little about how much.
-        self._expected_iterations = max(
-            0.8 * self._expected_iterations, used * (1.5 if solved else 4)
-        )
+        self._expected_iterations = expected_after(self._expected_iterations, used, solved)
         self._failures += not solved
 
     def _only_method(self, problem: Quadratic) -> Iteration | None:

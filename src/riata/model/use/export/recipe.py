@@ -132,9 +132,6 @@ def recipe_of(predictor: RowPredictor) -> Recipe:
         for effect in formula.pairs
         for a, b in [(effect.pair.first, effect.pair.second)]
     ]
-    probability_columns = target.probability_columns(
-        np.arange(len(target.classes), dtype=float)[None]
-    )
     return Recipe(
         formula.intercept,
         numbers,
@@ -148,7 +145,7 @@ def recipe_of(predictor: RowPredictor) -> Recipe:
         most=formula.most,
         logarithm=target.log,
         classes=target.classes,
-        probability_columns={name: int(k[0]) for name, k in probability_columns.items()},
+        probability_columns=target.probability_columns,
         threshold=target.threshold,
     )
 

@@ -8,6 +8,7 @@ from riata.solvers.quadratic.batches import (
     MOST_FACTORED,
     MOST_ITERATIONS,
     begin_batch,
+    expected_after,
     held_if_quicker,
 )
 from riata.solvers.quadratic.groups.gradients import group_gradients
@@ -88,16 +89,15 @@ class GroupSolver:
 
     def _sweep(self, problem: Quadratic, lams: Floats, tolerance: float, coefs: Floats) -> bool:
         """The same by sweeps, if they are cheaper and have not failed on this path."""
-        if self._iteration_cost(problem, len(lams)) == _gradient_cost(problem, len(lams)):
+        if not self._trusts_sweeps:
+            return False
+        if sweep_cost(problem, len(lams)) >= _gradient_cost(problem, len(lams)):
             return False
         used, self._trusts_sweeps = group_sweeps(problem, lams, tolerance, coefs)
         return self._learn(used, self._trusts_sweeps)
 
     def _learn(self, used: int, solved: bool) -> bool:
-        # The next lams are smaller, and so harder.
-        self._expected_iterations = max(
-            0.8 * self._expected_iterations, used * (1.5 if solved else 4)
-        )
+        self._expected_iterations = expected_after(self._expected_iterations, used, solved)
         return solved
 
     def _iteration_cost(self, problem: Quadratic, lams: int) -> float:

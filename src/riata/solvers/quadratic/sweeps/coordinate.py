@@ -36,8 +36,15 @@ _FIRST_RUN = 12
 MARGIN = 0.5
 # Sweeps that meet their goal go on alone for this many runs, each worth four digits.
 RUNS_ALONE = 4
+# A tolerance looser than this only serves to tell the working set, so reaching it is not checked.
+ROUGH = 1e-3
 # For fewer lams than this, a pack for each row pays only while all the rows fit in a cache.
 _FEWEST_LAMS, _CACHED_ROWS = 3, 2**15
+
+
+def packs_pay(lams: int, rows: int) -> bool:
+    """Whether it pays to hold a whole pack for each row, of which only `lams` places are used."""
+    return lams >= _FEWEST_LAMS or rows <= _CACHED_ROWS
 
 
 def suits_sweeps(source: Hessian | Likelihood, penalty: Penalty, lams: int = PACK) -> bool:
@@ -54,7 +61,7 @@ def suits_sweeps(source: Hessian | Likelihood, penalty: Penalty, lams: int = PAC
     grouped = isinstance(penalty, GroupNet)
     if not (grouped or all(is_sparse(matrix) for matrix in matrices)):
         return False
-    worthwhile = lams >= _FEWEST_LAMS or sum(each.shape[0] for each in matrices) <= _CACHED_ROWS
+    worthwhile = packs_pay(lams, sum(each.shape[0] for each in matrices))
     return worthwhile and (grouped or (isinstance(penalty, ElasticNet) and bool(penalty.l1.any())))
 
 

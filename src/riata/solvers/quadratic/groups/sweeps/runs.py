@@ -28,7 +28,7 @@ from riata.solvers.quadratic.groups.sweeps.table import (
 )
 from riata.solvers.quadratic.problem import Quadratic, block_of
 from riata.solvers.quadratic.sweeps import kernels as common
-from riata.solvers.quadratic.sweeps.coordinate import MARGIN, RUNS_ALONE
+from riata.solvers.quadratic.sweeps.coordinate import MARGIN, ROUGH, RUNS_ALONE
 from riata.solvers.quadratic.sweeps.packs import PACK, Singles, zero_packs
 from riata.solvers.quadratic.sweeps.runs import Columns, Request, Sweeps, run_in_turns
 from riata.support.arrays import Floats, Indices
@@ -44,8 +44,6 @@ _MOST_OVERSHOOT = 1.5
 _COMMON_FACTOR = 2.5
 # Nanoseconds in a sweep of one output: for each dense or sparse value, coefficient and row.
 _DENSE_COST, _SPARSE_COST, _COEFFICIENT_COST, _ROW_COST = 0.5, 1.6, 6.0, 2.0
-# A tolerance looser than this only serves to tell the working set, so reaching it is not checked.
-_ROUGH = 1e-3
 
 
 def sweep_cost(problem: Quadratic, lams: int) -> float:
@@ -87,7 +85,7 @@ def group_sweeps(
         request = Request(penalty, spread, lams, goals)
         count, done = sweeps.run(sweeps.shared, request, pulls.reshape(shape), coefs.reshape(shape))
         used += count
-        if not done or tolerance > _ROUGH:
+        if not done or tolerance > ROUGH:
             return used, done
     return used, False
 
