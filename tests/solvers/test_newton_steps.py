@@ -10,10 +10,12 @@ import riata
 from riata.engine.datasets import as_dataset
 from riata.engine.fitters.likelihood import LikelihoodFitter
 from riata.objective.losses import LOSSES
-from riata.solvers.newton import models, swept
+from riata.solvers.newton import models
 from riata.solvers.path import likelihood as problem
 from riata.solvers.path.relay import Relay
 from riata.solvers.quadratic.choice import QuadraticSolver
+from riata.solvers.quadratic.sweeps.indicators import find_sets
+from riata.solvers.quadratic.sweeps.models import ModelSweeps
 
 
 def drawn(seed, loss, rows=120, columns=400, mean=0.05):
@@ -123,26 +125,63 @@ def test_columns_that_differ_only_in_light_rows_are_settled_exactly(loss, monkey
     weights[150:] = 1e-5
     pairs = np.zeros((200, 20))
     pairs[shared.repeat(2), np.arange(20)] = pairs[150 + np.arange(20), np.arange(20)] = 30
-    X, settled, original = sparse.csr_array(sparse.hstack([X, pairs])), [], swept.settle_movers
-
-    def checked(likelihood, curvature, request, pulls, start, coefs):
-        before, rows = coefs.copy(), likelihood.only_block
-        original(likelihood, curvature, request, pulls, start, coefs)
-        pairs = list(zip(rows.designs, likelihood.parts, strict=True))
-        moves = np.stack([Z.times((coefs - start)[:, part]) for Z, part in pairs], axis=1)
-        if loss == "multinomial":  # Its `values` are the classes' shares.
-            moves -= (curvature.values * moves).sum(axis=1, keepdims=True)
-        moves *= curvature.values * rows.weights
-        left = pulls - np.hstack([Z.correlate(moves[:, k]) for k, (Z, _) in enumerate(pairs)])
-        breaches = request.penalty.breaches(left, coefs, request.lams) / request.lams[:, None]
-        settled.extend(np.abs(breaches[coefs != before]))
-
-    monkeypatch.setattr(swept, "settle_movers", checked)
+    X, options = sparse.csr_array(sparse.hstack([X, pairs])), {"loss": loss, "weights": weights}
     only_sweeps(monkeypatch)
-    options = {"loss": loss, "weights": weights, "standardize": False}
-    path = riata.path(X, y, np.geomspace(0.1, 0.01, 16), **options)
-    assert violation(X, y, path[-1], **options) < 1e-6
-    assert max(settled) < 1e-7
+    used = count_sweeps(monkeypatch)
+    path = riata.path(X, y, np.geomspace(0.1, 0.01, 16), standardize=False, **options)
+    assert violation(X, y, path[-1], standardize=False, **options) < 1e-6
+    assert sum(used) < 1000
+
+
+def count_sweeps(monkeypatch):
+    used, improve = [], ModelSweeps.improve
+
+    def counted(*arguments):
+        count, done = improve(*arguments)
+        used.append(count)
+        return count, done
+
+    monkeypatch.setattr(ModelSweeps, "improve", counted)
+    return used
+
+
+def categories(rng, rows, sizes):
+    """Full sets of indicators, with a few common levels and many rare ones."""
+    shares = [1 / np.arange(1, size + 1) for size in sizes]
+    levels = [rng.choice(len(own), rows, p=own / own.sum()) for own in shares]
+    return sparse.csr_array(
+        np.hstack([np.eye(size)[own] for size, own in zip(sizes, levels, strict=True)])
+    )
+
+
+@pytest.mark.parametrize("loss", ["logistic", "poisson", "multinomial"])
+@pytest.mark.parametrize("seed", range(4))
+def test_sets_of_indicators_are_swept_to_the_end_of_the_path(loss, seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    X = categories(rng, 500, [3, 8, 20, 40, 70, 120])
+    scores = X @ rng.normal(size=(X.shape[1], 4)) / 2
+    y = (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+    y = {"logistic": y % 2, "poisson": rng.poisson(np.exp(scores[:, 0] / 2))}.get(loss, y)
+    options = {"loss": loss} | [
+        {},
+        {"weights": rng.exponential(size=500) * (rng.random(500) < 0.9)},
+        {"l1_ratio": 0.8, "bounds": (-1.5, 2)},
+        {"penalty_weights": rng.uniform(0.5, 2, X.shape[1])},
+    ][seed]
+    only_sweeps(monkeypatch)
+    used = count_sweeps(monkeypatch)
+    path = riata.path(X, y, **options)
+    assert max(violation(X, y, path[k], **options) for k in (40, 70, -1)) < 1e-6
+    assert sum(used) < (12_000 if loss == "multinomial" else 2500)
+
+
+def test_only_neighbours_that_share_no_row_and_cover_many_are_a_set():
+    rng = np.random.default_rng(0)
+    first, second = np.eye(3)[rng.integers(3, size=60)], np.eye(5)[rng.integers(5, size=60)]
+    X = sparse.csc_array(
+        np.hstack([np.ones((60, 1)), first, second[:, 1:], np.ones((60, 1)), np.eye(60)[:, :4]])
+    )
+    assert find_sets(X.indptr, X.indices, 60).tolist() == [0, 1, 1, 1, 2, 2, 2, 2, 0, 0, 0, 0, 0]
 
 
 @pytest.mark.parametrize("name", ["logistic", "multinomial"])

@@ -9,15 +9,13 @@ import numpy as np
 from riata.design.matrix import is_sparse
 from riata.objective.likelihood import Likelihood
 from riata.objective.likelihood_block import scores_at
-from riata.objective.losses.loss import RowCurvature
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.group_net import GroupNet
 from riata.objective.penalties.penalty import Penalty
-from riata.solvers.newton.movers import settle_movers
 from riata.solvers.quadratic.groups.sweeps.models import GroupModelSweeps
 from riata.solvers.quadratic.sweeps.coordinate import packs_pay
 from riata.solvers.quadratic.sweeps.models import Bending, ModelSweeps
-from riata.solvers.quadratic.sweeps.runs import Request
+from riata.solvers.quadratic.sweeps.runs import MOST_SETTLED, TURN, Request
 from riata.support.arrays import Floats
 
 # A row that pulls but hardly bends would be moved without limit. It is bent by this share of its
@@ -27,13 +25,11 @@ _CAUTION = 0.04
 # A run ends at twice the length of recent ones, within these limits, so that one which is creeping
 # gives way to a new step. Only the longest counts as a failure.
 _SHORTEST_LIMIT, _LONGEST_LIMIT = 60, 4000
-# Nor does it end before it has done twice the work of the exact step that would follow, counted in
-# stored values, of which a column's own arithmetic is worth this many.
-_LEAST_WORK, _COLUMN_WORK = 1e7, 8
+# Below this violation, a whole run that leaves this share of it was too short to gather momentum.
+# The turns between steps in the movers are then doubled, up to this length; otherwise halved.
+_NEAR, _SLOW, _LONGEST_TURN = 0.1, 0.6, 100
 # Of a step that went too far: a row may stop it within a thousandth of its length.
 _HALVINGS = 12
-# Where 1 − μ is less than this, single precision could not divide by it.
-_LEAST_REST = 1e-5
 
 
 @dataclass
@@ -71,6 +67,9 @@ class SweptSteps:
     unit: float  # of the scores
     record: SweepRecord
     _unfinished: int = 0  # runs in a row, of which every second doubles the limit
+    _turn: int = TURN
+    _last_run: int = 0
+    _last_error: float = np.inf
 
     def evaluate(self, coefs: Floats) -> tuple[Floats, Rows]:
         """The pulls, and what a step from there needs."""
@@ -84,17 +83,19 @@ class SweptSteps:
         self, request: Request, pulls: Floats, errors: Floats, at: Rows, coefs: Floats
     ) -> bool:
         """Move `coefs` in place, using up the pulls' sizes. False if they failed."""
-        rows, least = self.likelihood.only_block, at.pull_sizes
+        least = at.pull_sizes
         least *= (np.minimum(_CAUTION * errors, 1) / self.unit)[:, None, None]
-        work = rows.designs[0].design.matrix.stored + _COLUMN_WORK * coefs.shape[1]
-        usual = int(max(2 * self.record.length, _SHORTEST_LIMIT, min(_LEAST_WORK / work, 500)))
-        most = min(usual << self._unfinished // 2, _LONGEST_LIMIT)
-        request = request._replace(most_sweeps=most)
-        bending, start = self._bending(at.scores, least), coefs.copy()
-        used, solved = self._sweeps.improve(request, bending, pulls, coefs)
-        creeping = not solved and used == most and self.likelihood.loss.sums_over_rows
-        if creeping and isinstance(self.penalty, ElasticNet):
-            settle_movers(self.likelihood, self._curvature(bending), request, pulls, start, coefs)
+        usual = int(max(2 * self.record.length, _SHORTEST_LIMIT))
+        worst, last, self._last_error = errors.max(), self._last_error, errors.max()
+        if last < _NEAR and self._last_run > MOST_SETTLED * self._turn:
+            turn = 2 * self._turn if worst > _SLOW * last else self._turn // 2
+            self._turn = min(max(turn, TURN), _LONGEST_TURN)
+        most = min(
+            max(usual << self._unfinished // 2, (MOST_SETTLED + 2) * self._turn), _LONGEST_LIMIT
+        )
+        request = request._replace(most_sweeps=most, turn=self._turn)
+        used, solved = self._sweeps.improve(request, self._bending(at.scores, least), pulls, coefs)
+        self._last_run = used
         self._unfinished = 0 if solved else self._unfinished + 1
         if solved:
             self.record.length = max(0.8 * self.record.length, used)
@@ -119,28 +120,13 @@ class SweptSteps:
         """With each score's own curvature raised to about the `least`, which it uses up."""
         loss, rows = self.likelihood.loss, self.likelihood.only_block
         if not loss.sums_over_rows:
-            return Bending(*loss.chain(scores[:, 0], least[:, 0]))
+            return loss.chain(scores[:, 0], least[:, 0])
         if not loss.score_per_class:
             own = loss.curvature(rows.targets, scores.copy()).diagonal()
-            return Bending(
-                np.multiply(np.maximum(own, least, out=least), rows.weights, out=least)[:, 0]
-            )
+            return np.multiply(np.maximum(own, least, out=least), rows.weights, out=least)[:, 0]
         shares = np.maximum(loss.mean(scores.copy()), least, out=least)
         shares /= shares.sum(axis=1, keepdims=True)
-        rest = np.maximum(1 - shares, _LEAST_REST)
-        lines = shares * rest * rows.weights, shares, 1 / rest
-        diagonal, gains, scales = (each.reshape(len(scores), -1) for each in lines)
-        return Bending(diagonal, gains, scales)
-
-    def _curvature(self, bending: Bending) -> RowCurvature:
-        """The same, as a loss that sums over its rows would give it."""
-        rows, lams = self.likelihood.only_block, len(bending.diagonal)
-        if bending.gains is None:
-            return RowCurvature(
-                (bending.diagonal / np.where(rows.weights, rows.weights, 1))[:, None]
-            )
-        shares = bending.gains.reshape(lams, *rows.targets.shape)
-        return self.likelihood.loss.curvature(rows.targets, np.log(np.maximum(shares, 1e-300)))
+        return shares
 
     @cached_property
     def _sweeps(self) -> ModelSweeps | GroupModelSweeps:

@@ -16,7 +16,7 @@ from riata.support.threads import checkpoint
 
 # Steps that lams take together before those still unsolved are split in two. That gives a shared
 # Hessian a better place, but is only a last resort where each lam has its own.
-_SHARED_STEPS, _OWN_STEPS = 12, 30
+_SHARED_STEPS, _OWN_STEPS = 12, 60
 # Under a shared Hessian, a lam whose violation grows by this factor has left the region where full
 # steps are safe.
 _DIVERGED = 10.0

@@ -86,14 +86,14 @@ def active_set(
     else:
         out[0], signs, factor = start, np.zeros(size), np.empty((size, size))
     arrays = gram, problem.linear, lams, *problem.elastic_net, out, factor, members, signs, progress
-    while _follow(*arrays, problem.target_spread, most_active):
+    while follow_lams(*arrays, problem.target_spread, most_active):
         checkpoint()
     done, count, _, _ = progress.tolist()
     return done, Factor(out[min(done, len(out) - 1)], signs, members[:count], factor)
 
 
 @kernel
-def _follow(
+def follow_lams(
     gram: Floats,
     linear: Floats,
     lams: Floats,

@@ -1,9 +1,9 @@
 """Sweeps on the quadratic models of one working set, each under its rows' own curvature.
 
-That curvature may couple a chain of rows, or a row's classes. Within one output's columns a sweep
-then sees only a diagonal bound on it. Before them, a pass over the rows gives it the exact slope.
+That curvature may couple a `chain` of rows, or a row's `classes`.
 
-Columns V are swept uncentred, while the scores are b + (V − m)β. So an intercept moves by mᵀδ more.
+Columns V are swept about their means c under it, while the scores are b + (V − m)β. So an intercept
+moves by (m − c)ᵀδ more.
 """
 
 from collections.abc import Callable
@@ -12,124 +12,188 @@ from typing import NamedTuple
 
 import numpy as np
 
+from riata.design.affine import Affine
+from riata.design.standardized import row_sums
 from riata.objective.likelihood import Likelihood
+from riata.objective.losses.loss import Chain
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.lines import Lines
-from riata.solvers.quadratic.sweeps import coupled_kernels, kernels
+from riata.solvers.quadratic.sweeps import chain, classes, kernels
+from riata.solvers.quadratic.sweeps.movers import Rows, Run, settle_movers
 from riata.solvers.quadratic.sweeps.packs import Singles, zero_packs
 from riata.solvers.quadratic.sweeps.runs import (
     LEAST_WEIGHT,
     Columns,
     Request,
     first_state,
+    room_for,
     run_in_turns,
     scale_terms,
-    sparse_shares,
     units_of_moves,
 )
+from riata.solvers.quadratic.sweeps.table import COLUMN_PACKS, add_moves, tabulate
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
 
+# The curvature at each lam: each row's, with its weight in it; each class and row's μ; or a chain.
+Bending = Floats | Chain
 
-class Bending(NamedTuple):
-    """The curvature at each lam, over every output's rows in turn."""
 
-    diagonal: Floats  # with the rows' weights in it
-    # The rest are for coupled scores, and are those of `coupled_kernels.Scores`.
-    gains: Floats | None = None
-    scales: Floats | None = None
-    links: Indices = np.empty((0, 2), np.intp)
-    strengths: Floats = np.empty((0, 0, 3))
+class _Prepared(NamedTuple):
+    """For one run, under one curvature."""
+
+    sweep: Callable[..., tuple[int, bool]]  # given the arguments of `kernels.run` from `terms` on
+    sizes: Floats  # of each lam's H
+    rows: tuple[Singles, Singles, Singles, Singles] | None  # what movers need, if they apply
+
+
+# A class's μ, and a row's weight, are raised to this, so that their product is a normal number.
+_LEAST_FACTOR = 1e-12
 
 
 class ModelSweeps:
     def __init__(self, likelihood: Likelihood, penalty: ElasticNet) -> None:
         rows, parts, loss = likelihood.only_block, likelihood.parts, likelihood.loss
-        ones, each = np.ones(len(rows.weights)), list[Columns]()
-        for output, (affine, part) in enumerate(zip(rows.designs, parts, strict=True)):
-            lines, scales = Lines.of([affine.design.matrix], by_row=False), affine.design.inverse
-            if len(parts) > 1:  # Each class's intercept is one more column.
-                lines, scales = _with_ones(lines, len(ones)), np.append(scales, 1)
-            own = Columns.of(lines, ones, scales)
-            assert own.places is not None
-            places = own.places + np.uint32(output * len(ones))
-            if (order := loss.chain_order) is not None:
-                places = np.argsort(order).astype(np.uint32)[places]
-            each.append(own._replace(order=own.order + part.start, places=places))
-        lengths = np.concatenate([np.diff(own.starts) for own in each])
-        joined = Columns(*map(np.concatenate, zip(*each, strict=True)))
-        self._columns = joined._replace(starts=np.append(0, np.cumsum(lengths)))
-        self._ends, self._rows = np.cumsum([0, *(len(own.order) for own in each)]), len(ones)
+        each = [
+            _columns_of(design, loss.chain_order)
+            for design in rows.designs[: 1 if rows.has_one_design else None]
+        ]
+        each *= len(parts) // len(each)
+        self._row_weights, shares = rows.weights, [own.shares() for own in each]
+        self._pending = room_for(*(own.sets for own in each))
+        self._firsts = np.cumsum([0, *(len(own.sets) for own in each)])
+        self._columns = each[0]
+        if len(parts) > 1:
+            self._columns, shares = (
+                _side_by_side(each, parts),
+                [np.append(own, 1) for own in shares],
+            )
+        order, self._shares = self._columns.order, np.concatenate(shares)
+        self._outputs = np.repeat(np.arange(len(parts)), [len(own) for own in shares])
+        self._intercepts = np.array([part.stop - 1 for part in parts])
 
-        free = bool(penalty.upper[-1] > 0)
-        # A single output's best intercept follows each move, as if the columns were centred.
-        self._centred = len(parts) == 1 and (free or not loss.has_intercept)
-        self._solved_intercept = self._centred and free
+        self._free = bool(penalty.upper[-1] > 0)
+        # The best intercept follows each move, as if the columns were centred.
+        self._centred = self._free or not loss.has_intercept
         means = [np.append(own.design.mean * own.design.inverse, 0) for own in rows.designs]
-        self._centres = np.concatenate(means)[joined.order] * free
-        self._intercepts = np.repeat([part.stop - 1 for part in parts], np.diff(self._ends))
-        self._penalty = table = np.array(penalty.take(joined.order))
+        self._centres = np.concatenate(means)[order] * self._free
+        self._penalty = table = np.array(penalty.take(order))
         self._bounded = bool(np.isfinite(table[2:]).any())
         # An intercept's pull enters each centred column's, so it is held to their scale.
-        least = table[0].min(where=table[0] > 0, initial=np.inf) / np.abs(self._centres).max(
-            initial=1
-        )
-        l1 = np.where(joined.order == self._intercepts, least if least < np.inf else 0, table[0])
+        least = table[0].min(where=table[0] > 0, initial=np.inf)
+        least /= np.abs(self._centres).max(initial=1)
+        is_intercept = order == self._intercepts[self._outputs]
+        l1 = np.where(is_intercept, least if least < np.inf else 0, table[0])
         self._terms = scale_terms(np.array([l1, table[1]]))
-        self._shares = sparse_shares(lengths, len(ones))
 
     def improve(
         self, request: Request, bending: Bending, pulls: Floats, coefs: Floats
     ) -> tuple[int, bool]:
         """Move `coefs` in place. Returns the sweeps used, and whether they met their goals."""
-        order, starts, places, values, constant = self._columns
-        lams, count = request.lams, len(request.lams)
-        sizes = np.maximum(bending.diagonal.sum(axis=1), 1e-100)
-        weights = _packed(bending.diagonal, 1 / sizes, LEAST_WEIGHT)
-        means, diagonal = zero_packs(2, len(order))
-        kernels.fill_moments(starts, places, values, weights, self._centred, means, diagonal)
-        places_of = order, self._intercepts, self._centres, means
-        own_pulls, moved = _gather(*places_of, self._solved_intercept, pulls, coefs)
-        table = zero_packs(len(order), kernels.COLUMN_PACKS)
+        (order, starts, places, values, _, constant), outputs = self._columns, len(self._intercepts)
+        (means, diagonal), centring = zero_packs(2, len(order)), zero_packs(outputs)
+        prepare = self._for_classes if outputs > 1 else self._for_one_output
+        sweep, sizes, rows = prepare(bending, centring, means, diagonal)
+        layout = order, self._outputs, self._intercepts, self._centres, means, centring * self._free
+        own_pulls, moved = _gather(*layout, pulls, coefs)
+        table = zero_packs(len(order), COLUMN_PACKS)
         limits = zero_packs(len(order) * self._bounded, 2)
-        slopes = kernels.tabulate(
-            own_pulls, moved, lams, self._penalty, diagonal, sizes, self._shares, table, limits
+        slopes = tabulate(
+            own_pulls,
+            moved,
+            request.lams,
+            self._penalty,
+            diagonal,
+            sizes,
+            self._shares,
+            table,
+            limits,
         )
-        state = first_state(request, slopes, sizes)
-        assert places is not None
-        columns, own = (starts, places, values), (self._terms, limits, table)
-        effects, last_effects = zero_packs(2, len(weights))
-        run: Callable[[int], tuple[int, bool]]
-        if bending.gains is None or bending.scales is None:
-            carried = effects, last_effects, state
-            run = partial(kernels.run, *columns, weights, means, constant, False, *own, *carried)
-        else:
-            strengths = bending.strengths.reshape(count, 3 * len(bending.links)).copy()
-            strengths[:, ::3] /= sizes[:, None]  # as the weights have been
-            gains, scales, strengths_packs = (
-                _packed(each, np.ones(count), -np.inf)
-                for each in (bending.gains, bending.scales, strengths)
-            )
-            room = effects, last_effects, zero_packs(self._rows), zero_packs(self._rows)
-            scores = coupled_kernels.Scores(
-                weights, gains, scales, *room, bending.links, strengths_packs
-            )
-            run = partial(coupled_kernels.run, *columns, self._ends, means, *own, scores, state)
+        state, settle = first_state(request, slopes, sizes), None
+        if rows is not None:
+            assert places is not None
+            of_classes = self._outputs, self._intercepts[: outputs * (outputs > 1)], centring
+            run = Run(starts, places, values, means, self._terms, limits, table, state, *of_classes)
+            levels = state[kernels.LEVEL : kernels.LAST_LEVEL + 1]
+            settle = partial(settle_movers, run, Rows(*rows, constant, levels), len(coefs))
 
-        used, done = run_in_turns(run, request, len(values) + len(weights))
+        sweep = partial(sweep, self._terms, limits, table, self._pending, state)
+        used, done = run_in_turns(sweep, request, len(values) + outputs * len(constant), settle)
         units, sound = units_of_moves(state, slopes, sizes)
-        kernels.add_moves(table, limits, units, self._penalty, moved)
-        _put_back(*places_of, self._solved_intercept, moved, coefs)
-        if self._solved_intercept:
+        add_moves(table, limits, units, self._penalty, moved)
+        _put_back(*layout, moved, coefs)
+        if self._free and outputs == 1:
             coefs[:, -1] += pulls[:, -1] / sizes
         return used, done and sound
 
+    def _for_one_output(
+        self, bending: Bending, centring: Singles, means: Singles, diagonal: Singles
+    ) -> _Prepared:
+        """Also fills the moments."""
+        columns, own = (
+            self._columns[1:5],
+            bending.diagonal if isinstance(bending, Chain) else bending,
+        )
+        sizes, centring[:] = np.maximum(row_sums(own), 1e-100), self._centred
+        weights = _packed(own, 1 / sizes, LEAST_WEIGHT)
+        kernels.fill_moments(*columns, weights, centring, means, diagonal)
+        effects, last_effects = zero_packs(2, len(weights))
+        if not isinstance(bending, Chain):
+            fixed = *columns, weights, means, self._columns.constant, False, effects, last_effects
+            rows = weights, zero_packs(0), effects, last_effects
+            return _Prepared(partial(kernels.run, *fixed), sizes, rows)
+        ones, strengths = (
+            np.ones(len(own)),
+            bending.strengths.reshape(len(own), 3 * len(bending.links)).copy(),
+        )
+        strengths[:, ::3] /= sizes[:, None]  # as the weights have been
+        backward, forward, links = (
+            _packed(each, ones, -np.inf) for each in (bending.backward, bending.forward, strengths)
+        )
+        apart, spare = zero_packs(2, len(weights))
+        packs = chain.ChainPacks(
+            weights, backward, forward, effects, last_effects, apart, spare, bending.links, links
+        )
+        return _Prepared(partial(chain.run, *columns, means, packs), sizes, None)
 
-def _with_ones(lines: Lines, rows: int) -> Lines:
-    assert lines.places is not None
-    places = np.append(lines.places, np.arange(rows, dtype=lines.places.dtype))
-    values = np.append(lines.values, np.ones(rows))
-    return Lines(np.append(lines.starts, len(places)), places, values)
+    def _for_classes(
+        self, bending: Bending, centring: Singles, means: Singles, diagonal: Singles
+    ) -> _Prepared:
+        """Also fills the moments."""
+        assert not isinstance(bending, Chain)
+        columns, sizes = (*self._columns[1:5], self._firsts), np.ones(len(bending))
+        shares = _packed(bending.reshape(len(bending), -1), sizes, _LEAST_FACTOR)
+        effects, last_effects = zero_packs(2, len(shares))
+        weights, *scratch = zero_packs(5, len(self._row_weights))
+        weights[:] = np.maximum(self._row_weights, _LEAST_FACTOR)[:, None]
+        packs = classes.ClassPacks(shares, effects, last_effects, centring, weights, *scratch)
+        classes.fill_class_moments(*columns, packs, self._free, means, diagonal)
+        rows = weights, shares, effects, last_effects
+        return _Prepared(partial(classes.run, *columns, means, packs), sizes, rows)
+
+
+def _columns_of(affine: Affine, row_order: Indices | None) -> Columns:
+    design = affine.design
+    columns = Columns.of(
+        Lines.of([design.matrix], by_row=False), np.ones(len(affine.weights)), design.inverse
+    )
+    if row_order is None:
+        return columns
+    return columns._replace(places=np.argsort(row_order).astype(np.uint32)[columns.places])
+
+
+def _side_by_side(each: list[Columns], parts: list[slice]) -> Columns:
+    """Every class's columns, each followed by an empty one for its intercept."""
+    pieces = [
+        own._replace(
+            order=np.append(own.order + part.start, part.stop - 1),
+            starts=np.append(np.diff(own.starts), 0),
+            sets=own.sets + part.start,
+        )
+        for own, part in zip(each, parts, strict=True)
+    ]
+    joined = Columns(*map(np.concatenate, zip(*pieces, strict=True)))
+    return joined._replace(starts=np.append(0, joined.starts.cumsum()), constant=each[0].constant)
 
 
 def _packed(values: Floats, scales: Floats, least: float) -> Singles:
@@ -148,19 +212,23 @@ def _pack(values: Floats, scales: Floats, least: float, packs: Singles) -> None:
 @kernel
 def _gather(
     order: Indices,
+    outputs: Indices,
     intercepts: Indices,
     centres: Floats,
     means: Singles,
-    centred: bool,
+    centring: Singles,
     pulls: Floats,
     coefs: Floats,
 ) -> tuple[Floats, Floats]:
     """The pulls on the swept columns, and their coefficients, with a row for each."""
     own_pulls, own = np.empty((len(order), len(coefs))), np.empty((len(order), len(coefs)))
     for j in range(len(order)):
-        place, intercept = np.uintp(order[j]), np.uintp(intercepts[j])
+        place, output = np.uintp(order[j]), np.uintp(outputs[j])
+        intercept = np.uintp(intercepts[output])
         for k in range(len(coefs)):
-            offset = centres[j] - (means[j, k] if centred else 0.0)
+            offset = centres[j] - np.float64(means[j, k]) * centring[output, k] * (
+                place != intercept
+            )
             own_pulls[j, k] = pulls[k, place] + offset * pulls[k, intercept]
             own[j, k] = coefs[k, place]
     return own_pulls, own
@@ -169,24 +237,23 @@ def _gather(
 @kernel
 def _put_back(
     order: Indices,
+    outputs: Indices,
     intercepts: Indices,
     centres: Floats,
     means: Singles,
-    centred: bool,
+    centring: Singles,
     moved: Floats,
     coefs: Floats,
 ) -> None:
-    """Set the coefficients, and after each output's, move its intercept with them."""
-    shifts = np.zeros(len(coefs))
+    """Set the coefficients, and then move each output's intercept with its columns."""
+    shifts = np.zeros((len(intercepts), len(coefs)))
     for j in range(len(order)):
-        place, closes = (
-            np.uintp(order[j]),
-            j + 1 == len(order) or intercepts[j + 1] != intercepts[j],
-        )
+        place, output = np.uintp(order[j]), np.uintp(outputs[j])
+        is_column = place != np.uintp(intercepts[output])
         for k in range(len(coefs)):
-            offset = centres[j] - (means[j, k] if centred else 0.0)
-            shifts[k] += offset * (moved[j, k] - coefs[k, place])
+            offset = centres[j] - np.float64(means[j, k]) * centring[output, k] * is_column
+            shifts[output, k] += offset * (moved[j, k] - coefs[k, place])
             coefs[k, place] = moved[j, k]
-        for k in range(len(coefs) if closes else 0):
-            coefs[k, intercepts[j]] += shifts[k]
-            shifts[k] = 0.0
+    for number in range(len(intercepts)):
+        for k in range(len(coefs)):
+            coefs[k, intercepts[number]] += shifts[number, k]

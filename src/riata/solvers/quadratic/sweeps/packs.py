@@ -93,6 +93,13 @@ def _chooser(comparison: str) -> Callable[[Pack, Pack], Pack]:
     return chooser
 
 
+def _where_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *values[:2]), *values[2:])
+
+    return _pack(a, b, then, otherwise), generate
+
+
 def _differ(_: Any, a: Any, b: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         bits = builder.bitcast(builder.fcmp_ordered("!=", *values), ir.IntType(PACK))
@@ -107,6 +114,8 @@ store: Callable[[Singles, Any, Pack], None] = intrinsic(_store)
 filled: Callable[[Any], Pack] = intrinsic(_filled)
 """One number, sixteen times."""
 larger, smaller = _chooser(">"), _chooser("<")
+where_less: Callable[[Pack, Pack, Pack, Pack], Pack] = intrinsic(_where_less)
+"""The third where the first is less than the second, and elsewhere the fourth."""
 differ: Callable[[Pack, Pack], bool] = intrinsic(_differ)
 """Whether any two values in the same place differ."""
 

@@ -19,7 +19,9 @@ from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.lines import Lines
 from riata.solvers.quadratic.sweeps import kernels
+from riata.solvers.quadratic.sweeps.indicators import find_sets
 from riata.solvers.quadratic.sweeps.packs import PACK, Singles, zero_packs
+from riata.solvers.quadratic.sweeps.table import COLUMN_PACKS, FAR, add_moves, tabulate
 from riata.support.arrays import Floats, Indices
 from riata.support.threads import checkpoint
 
@@ -33,6 +35,11 @@ _SAMPLED, _LONGEST_HELD = 32, 1.15
 LEAST_WEIGHT = 1e-15
 # Sweeps that need more than this are in a valley that conjugate gradients cross sooner.
 LONG_RUN = 1000
+# Sweeps between two exact steps in the movers, which by then stand out from the rest.
+TURN = 12
+# A run counts as done after this many. Movers go so far that the model no longer holds for them,
+# and that single precision cannot resolve the others' steps beside theirs.
+MOST_SETTLED = 3
 # Stored values that are read between two chances to interrupt.
 _VALUES_AT_ONCE = 10**7
 
@@ -51,24 +58,43 @@ class Columns(NamedTuple):
     starts: Indices
     places: NDArray[Any] | None
     values: Singles
+    sets: (
+        Indices  # Where the lone columns start and end, and then where each set of indicators ends.
+    )
     constant: Singles  # a column of ones, scaled as the others are
 
     @property
     def rows(self) -> int:
         return len(self.constant)
 
+    def shares(self) -> Floats:
+        """Of its best step, for each column."""
+        lengths = np.diff(self.starts)
+        shares = np.maximum(_LONGEST / (1 + _CROWDING * np.sqrt(lengths / self.rows)), _SHORTEST)
+        shares[self.sets[1] :] = 1
+        return shares
+
     @classmethod
     def of(
         cls, lines: Lines, row_scales: Floats, scales: Floats, order: Indices | None = None
     ) -> "Columns":
-        lengths = np.diff(lines.starts)
+        lengths, sets = (
+            np.diff(lines.starts),
+            np.array([0, len(scales if order is None else order)]),
+        )
         if order is None:
             order = np.argsort(lengths.clip(max=2**16 - 1).astype(np.uint16), kind="stable")
+            if (
+                lines.places is not None
+                and (numbers := find_sets(lines.starts, lines.places, len(row_scales))).any()
+            ):
+                order = order[np.argsort(numbers[order], kind="stable")]
+                sets = np.append(0, np.bincount(numbers).cumsum())
         starts = np.append(0, np.cumsum(lengths[order]))
         places = None if lines.places is None else np.empty(starts[-1], np.uint32)
         values = np.empty(starts[-1], np.float32)
         kernels.arrange(*lines, order, row_scales, scales, places, values)
-        return cls(order, starts, places, values, row_scales.astype(np.float32))
+        return cls(order, starts, places, values, sets, row_scales.astype(np.float32))
 
 
 class Request(NamedTuple):
@@ -79,6 +105,7 @@ class Request(NamedTuple):
     lams: Floats
     tolerances: Floats
     most_sweeps: int = LONG_RUN
+    turn: int = TURN
 
     @property
     def elastic_net(self) -> ElasticNet:
@@ -92,7 +119,7 @@ class Sweeps(NamedTuple):
     columns: Columns
     weights: Singles | None  # summing to 1; None is the identity
     means: Singles  # c, for the columns in their order
-    diagonal: Singles  # likewise
+    diagonal: Singles  # likewise; in a set of indicators, without its − cⱼ²
     sizes: Floats
     held: bool = False  # The columns are those of H itself.
 
@@ -101,6 +128,7 @@ class Sweeps(NamedTuple):
         """One H for all lams."""
         packs = zero_packs(2, len(means))
         packs[0], packs[1] = means[columns.order, None], diagonal[columns.order, None]
+        packs[1, columns.sets[1] :] += packs[0, columns.sets[1] :] ** 2
         return cls(columns, None, packs[0], packs[1], np.ones(PACK))
 
     @classmethod
@@ -108,7 +136,8 @@ class Sweeps(NamedTuple):
         """For H/size in the top left corner of `matrix`, whose row k is coefficient order[k]."""
         count = len(order)
         starts = np.arange(count + 1) * matrix.shape[1]
-        columns = Columns(order, starts, None, matrix.ravel(), np.zeros(count, np.float32))
+        sets, constant = np.array([0, count]), np.zeros(count, np.float32)
+        columns = Columns(order, starts, None, matrix.ravel(), sets, constant)
         means, diagonal = zero_packs(2, count)
         diagonal[:] = matrix.diagonal()[:count, None]
         return cls(columns, None, means, diagonal, np.full(PACK, size), held=True)
@@ -120,7 +149,7 @@ class Sweeps(NamedTuple):
         packs[:, : len(weights)] = (weights * (1 / sizes)[:, None]).astype(np.float32).T
         np.maximum(packs, LEAST_WEIGHT, out=packs)
         means, diagonal = zero_packs(2, len(columns.order))
-        kernels.fill_moments(*columns[1:4], packs, centred, means, diagonal)
+        kernels.fill_moments(*columns[1:5], packs, zero_packs(1) + centred, means, diagonal)
         return cls(columns, packs, means, diagonal, sizes)
 
     def improve(
@@ -152,57 +181,67 @@ class Sweeps(NamedTuple):
             used = np.flatnonzero(coefs[:, -1])
             overlap = crowding(matrix, used if len(used) else np.arange(count))
             return np.full(count, max(_LONGEST_HELD / max(overlap, 1), _SHORTEST))
-        return sparse_shares(np.diff(starts), self.columns.rows)
+        return self.columns.shares()
 
     def _run(self, request: Request, pulls: Floats, coefs: Floats) -> tuple[int, bool]:
         """`pulls` and `coefs` have a row for each column, in their order."""
-        (order, starts, places, values, constant), rows = self.columns, self.columns.rows
+        (order, starts, places, values, sets, constant), rows = self.columns, self.columns.rows
         lams, count = request.lams, len(request.lams)
         penalty, sizes = np.array(request.elastic_net.take(order)), self.sizes[:count]
         bounded = bool(np.isfinite(penalty[2:]).any())
-        table = zero_packs(len(order), kernels.COLUMN_PACKS)
+        table = zero_packs(len(order), COLUMN_PACKS)
         limits = zero_packs(len(order) * bounded, 2)
-        slopes = kernels.tabulate(
+        slopes = tabulate(
             pulls, coefs, lams, penalty, self.diagonal, sizes, self._shares(coefs), table, limits
         )
         state = first_state(request, slopes, sizes)
-        fixed = starts, places, values, self.weights, self.means, constant, self.held
+        fixed = starts, places, values, sets, self.weights, self.means, constant, self.held
         effects, last_effects = zero_packs(2, rows)
-        own = scale_terms(penalty), limits, table, effects, last_effects, state
+        own = effects, last_effects, scale_terms(penalty), limits, table, room_for(sets), state
         used, done = run_in_turns(partial(kernels.run, *fixed, *own), request, len(values) + rows)
         units, sound = units_of_moves(state, slopes, sizes)
-        kernels.add_moves(table, limits, units, penalty, coefs)
+        add_moves(table, limits, units, penalty, coefs)
         return used, done and sound
 
 
-def sparse_shares(lengths: Indices, rows: int) -> Floats:
-    """Of its best step, for each column with that many values."""
-    return np.maximum(_LONGEST / (1 + _CROWDING * np.sqrt(lengths / rows)), _SHORTEST)
+def room_for(*sets: Indices) -> Singles:
+    """For the pending steps of the longest set of indicators."""
+    return zero_packs(2 * max(np.diff(ends[1:]).max(initial=0) for ends in sets))
 
 
 def scale_terms(penalty: Floats) -> Singles:
     """From a penalty's table: l1, l2 and the least scale of a violation."""
     terms = [*penalty[:2], np.where(penalty[0], THRESHOLD_FLOOR, 1)]
-    return np.asarray(np.minimum(terms, kernels.FAR), np.float32)
+    return np.asarray(np.minimum(terms, FAR), np.float32)
 
 
 def first_state(request: Request, slopes: Floats, sizes: Floats) -> Singles:
     lams, spread, state = request.lams, request.target_spread, zero_packs(kernels.STATE_PACKS)
     state[kernels.MOST_MOMENTUM] = 1
     state[[kernels.LAM, kernels.RIDGE, kernels.GOAL], : len(lams)] = np.minimum(
-        [lams / spread, lams / sizes, request.tolerances * spread / slopes], kernels.FAR
+        [lams / spread, lams / sizes, request.tolerances * spread / slopes], FAR
     )
     return state
 
 
 def run_in_turns(
-    run: Callable[[int], tuple[int, bool]], request: Request, values: int
+    run: Callable[[int], tuple[int, bool]],
+    request: Request,
+    values: int,
+    settle: Callable[[], bool] | None = None,
 ) -> tuple[int, bool]:
-    """Sweeps that each read that many values, with chances to interrupt between them."""
-    used, done = 0, False
+    """Sweeps that each read that many values, with chances to interrupt and to `settle` movers."""
+    used, done, turn, settled = 0, False, request.turn, 0
+    due = turn if settle else request.most_sweeps
     while used < request.most_sweeps and not done:
         checkpoint()
-        some, done = run(min(_VALUES_AT_ONCE // values + 1, request.most_sweeps - used))
+        if settle and used == due:
+            if settled == MOST_SETTLED:
+                return used, True
+            found = settle()
+            turn, settled = request.turn if found else 2 * turn, settled + found
+            due += turn
+        some, done = run(min(_VALUES_AT_ONCE // values + 1, min(due, request.most_sweeps) - used))
         used += some
     return used, done
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from riata.objective.certificate import THRESHOLD_FLOOR
 from riata.objective.likelihood import Likelihood
+from riata.objective.losses.loss import Chain
 from riata.objective.penalties.group_net import GroupNet
 from riata.solvers.quadratic.groups.sweeps.classes import Classes
 from riata.solvers.quadratic.groups.sweeps.runs import GroupSweeps
@@ -30,15 +31,12 @@ class GroupModelSweeps:
         if groups.spirals:
             return 0, False
         shape = count, self._outputs, -1
-        pulls, coefs, classes, weights = (
-            pulls.reshape(shape),
-            coefs.reshape(shape),
-            None,
-            bending.diagonal,
-        )
-        if bending.gains is not None:
+        pulls, coefs, classes = pulls.reshape(shape), coefs.reshape(shape), None
+        assert not isinstance(bending, Chain)
+        weights = bending
+        if self._outputs > 1:
             own = pulls[..., -1] / unit if self._intercept else None
-            classes, bounds = Classes.of(bending.gains.reshape(shape), own)
+            classes, bounds = Classes.of(weights, own)
             weights = bounds * self._weights
         sweeps = Sweeps.weighted(groups.shared.columns, weights, self._intercept)
         if not self._intercept:

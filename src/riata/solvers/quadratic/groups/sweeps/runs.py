@@ -31,6 +31,7 @@ from riata.solvers.quadratic.sweeps import kernels as common
 from riata.solvers.quadratic.sweeps.coordinate import MARGIN, ROUGH, RUNS_ALONE
 from riata.solvers.quadratic.sweeps.packs import PACK, Singles, zero_packs
 from riata.solvers.quadratic.sweeps.runs import Columns, Request, Sweeps, run_in_turns
+from riata.solvers.quadratic.sweeps.table import FAR
 from riata.support.arrays import Floats, Indices
 
 # The share of its step that a column takes: longest / (1 + crowding·√density), and no less than
@@ -134,14 +135,14 @@ class GroupSweeps:
         classes: Classes | None = None,
     ) -> tuple[int, bool]:
         """Move (lams, outputs, columns) in place, as `Sweeps.improve` does."""
-        (_, starts, places, values, constant), layout = sweeps.columns, self.layout
+        (_, starts, places, values, _, constant), layout = sweeps.columns, self.layout
         (count, outputs, _), lams, rows = coefs.shape, request.lams, sweeps.columns.rows
         slope, sizes = THRESHOLD_FLOOR * request.target_spread, sweeps.sizes[:count]
         units, work = np.array([slope / sizes, np.full(count, 1 / slope)]), self._work(outputs)
         tabulate(pulls, coefs, layout, lams, units, work.table, work.of_groups)
         state, given = work.state, [lams / slope, lams / sizes, request.tolerances]
         state[[common.LAM, common.MOST_MOMENTUM]] = 1
-        state[[common.LAM, common.RIDGE, common.GOAL], :count] = np.minimum(given, common.FAR)
+        state[[common.LAM, common.RIDGE, common.GOAL], :count] = np.minimum(given, FAR)
         curvatures = np.maximum(sweeps.diagonal, 1e-12, out=zero_packs(len(layout.members)))
         curvatures *= self.stiffness[:, None]
         columns = starts, places, values, sweeps.weights, sweeps.means, constant

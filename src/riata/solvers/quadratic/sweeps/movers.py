@@ -1,0 +1,296 @@
+"""Exact steps in the thin columns that a long run of sweeps is still moving.
+
+A few thin columns may differ only in rows that hardly bend. Sweeps creep along their difference
+for thousands of turns, and the momentum that this calls for keeps all the others from settling.
+So the fastest movers are clustered by the rows that they share, and each cluster is solved.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riata.objective.certificate import breach
+from riata.solvers.quadratic.active_set import follow_lams
+from riata.solvers.quadratic.sweeps.kernels import GAIN, GOAL, LAM, RIDGE
+from riata.solvers.quadratic.sweeps.packs import PACK, Singles, filled, load, store
+from riata.solvers.quadratic.sweeps.table import (
+    ABOVE,
+    BELOW,
+    COLUMN_PACKS,
+    FAR,
+    KINK,
+    LAST_MOVE,
+    MOVE,
+    STEP,
+)
+from riata.support.arrays import Floats, Indices
+from riata.support.compiled import inlined, kernel, subroutine
+
+# A column is thin with no more values than this.
+_THIN = 48
+# The movers are about this share of the columns, or this many if that is more.
+_SHARE, _FEWEST = 0.03, 64
+# Unless they make this share of the last squared move, the creeping is spread over many columns.
+_LEAST_PART = 0.5
+# Two movers are clustered if they have one of these squared correlations, the closest first, and
+# up to this size.
+_CLOSE, _LARGEST = (0.4, 0.1, 0.01), 48
+# A cluster is left alone while it breaches by less than this share of the goal. It could go far
+# along a flat valley for nothing, and leave rounding errors in every other column.
+_WORTHWHILE = 0.5
+# This share of the diagonal keeps a step finite among exact copies.
+_LIFT = 1e-9
+# A float32's bits without these last ones count its size in steps of a fifth.
+_FINE_BITS = 21
+
+
+class Rows(NamedTuple):
+    """The scores' move, and their curvature: w, or for classes w·(diag(μ) − μμᵀ)."""
+
+    weights: Singles  # w; empty if it is 1
+    shares: Singles  # μ, for each class and row; empty for one output
+    effects: Singles  # likewise
+    last_effects: Singles
+    constant: Singles  # for each row: a score's move is its effect, less this times the level
+    levels: Singles  # now, and a sweep ago
+
+
+class Run(NamedTuple):
+    """The columns and the state of a run of sweeps."""
+
+    starts: Indices
+    places: NDArray[Any]
+    values: Singles
+    means: Singles
+    terms: Singles
+    limits: Singles
+    table: Singles
+    state: Singles
+    # For classes: each column's class; and each class's intercept, which is a column, and 1/√ΣD.
+    outputs: Indices
+    intercepts: Indices
+    centring: Singles
+
+
+@kernel
+def settle_movers(columns: Run, rows: Rows, lams: int) -> bool:
+    """Returns whether any lam was creeping in a few columns."""
+    speeds, least = _speeds(columns, lams)
+    last_entry, found = np.full(len(rows.constant), -1, np.int32), False
+    for lam in range(lams):
+        if least[lam] < np.inf:
+            movers, count = np.empty(len(speeds), np.intp), 0
+            for j in range(len(speeds)):
+                movers[count] = j
+                count += speeds[j, lam] >= least[lam]
+            _settle_lam(columns, rows, lam, movers[:count], last_entry)
+            found = True
+    return found
+
+
+@subroutine
+def _speeds(columns: Run, lams: int) -> tuple[Singles, Floats]:
+    """Each thin column's curvature times its last move², and each lam's least for a mover."""
+    starts, table = columns.starts, columns.table
+    speeds, totals = np.zeros((len(table), PACK), np.float32), np.zeros((1, PACK), np.float32)
+    for j in range(len(table)):
+        move = load(table, j * COLUMN_PACKS + MOVE) - load(table, j * COLUMN_PACKS + LAST_MOVE)
+        step = load(table, j * COLUMN_PACKS + STEP) + filled(1 / FAR)
+        speed = move * move / step
+        store(totals, 0, load(totals, 0) + speed)
+        if 0 < starts[j + 1] - starts[j] <= _THIN:
+            store(speeds, j, speed)
+    bits, counts = speeds.view(np.uint32), np.zeros((1 << 32 - _FINE_BITS, PACK), np.int32)
+    for j in range(len(table)):
+        for lam in range(lams):
+            counts[bits[j, lam] >> _FINE_BITS, lam] += 1
+    least, wanted = np.full(lams, np.inf), max(_SHARE * len(table), _FEWEST)
+    for lam in range(lams):
+        taken, part = 0, 0.0
+        for size in range(len(counts) // 2 - 1, 0, -1):
+            if taken + counts[size, lam] > wanted:
+                break
+            if counts[size, lam]:
+                least[lam] = np.uint32(size << _FINE_BITS).view(np.float32)
+                taken, part = taken + counts[size, lam], part + counts[size, lam] * least[lam]
+        if not (part > _LEAST_PART * totals[0, lam] and columns.state[GOAL, lam] < np.inf):
+            least[lam] = np.inf
+    return speeds, least
+
+
+@subroutine
+def _settle_lam(
+    columns: Run, rows: Rows, lam: int, movers: Indices, last_entry: NDArray[np.int32]
+) -> None:
+    diagonal, firsts, partners, products = _overlaps(columns, rows, lam, movers, last_entry)
+    leaders, following = np.arange(len(movers)), np.arange(len(movers))
+    sizes = np.ones(len(movers), np.intp)
+    for close in _CLOSE:
+        for m in range(len(movers)):
+            for pair in range(firsts[m], firsts[m + 1]):
+                if products[pair] ** 2 > close * diagonal[m] * diagonal[partners[pair]]:
+                    _join(leaders, following, sizes, m, partners[pair])
+
+    members, ring = np.empty(_LARGEST, np.intp), np.empty(_LARGEST + 1, np.intp)
+    place = np.empty(len(movers), np.intp)
+    for leader in range(len(movers)):
+        if leaders[leader] != leader or sizes[leader] < 2:
+            continue
+        size, ring[0] = sizes[leader], leader
+        for a in range(size):
+            members[a], place[ring[a]], ring[a + 1] = movers[ring[a]], a, following[ring[a]]
+        matrix = np.zeros((size, size))
+        for a in range(size):
+            matrix[a, a] = diagonal[ring[a]] * (1 + _LIFT)
+            for pair in range(firsts[ring[a]], firsts[ring[a] + 1]):
+                if leaders[partners[pair]] == leader:
+                    b = place[partners[pair]]
+                    matrix[a, b] = matrix[b, a] = products[pair]
+        _solve_cluster(columns, rows, lam, members[:size], matrix)
+
+
+@subroutine
+def _overlaps(
+    columns: Run, rows: Rows, lam: int, movers: Indices, last_entry: NDArray[np.int32]
+) -> tuple[Floats, Indices, list[int], list[float]]:
+    """The movers' part of VᵀWV: its diagonal, and below that its rows, in compressed form.
+
+    `last_entry` is −1 for each row of V, and is left so.
+    """
+    starts, places, values, outputs = (
+        columns.starts,
+        columns.places,
+        columns.values,
+        columns.outputs,
+    )
+    diagonal, firsts = np.zeros(len(movers)), np.zeros(len(movers) + 1, np.intp)
+    # The movers' values so far, each with its mover and the value before it in its row.
+    own, owners, earlier = [0.0][:0], [0][:0], [0][:0]
+    partners, products, pair_of = [0][:0], [0.0][:0], np.full(len(movers), -1)
+    for m in range(len(movers)):
+        j = movers[m]
+        for entry in range(starts[j], starts[j + 1]):
+            i, value = int(places[entry]), np.float64(values[entry])
+            diagonal[m] += value * value * _bend(rows, lam, i, outputs[j], outputs[j])
+            other = int(last_entry[i])
+            last_entry[i] = len(own)
+            own.append(value)
+            owners.append(m)
+            earlier.append(other)
+            while other >= 0:
+                n = owners[other]
+                if pair_of[n] < firsts[m]:
+                    pair_of[n] = len(partners)
+                    partners.append(n)
+                    products.append(0.0)
+                bend = _bend(rows, lam, i, outputs[j], outputs[movers[n]])
+                products[pair_of[n]] += value * own[other] * bend
+                other = earlier[other]
+        firsts[m + 1] = len(partners)
+    for j in movers:
+        for entry in range(starts[j], starts[j + 1]):
+            last_entry[places[entry]] = -1
+    return diagonal, firsts, partners, products
+
+
+@inlined
+def _bend(rows: Rows, lam: int, i: int, first: int, second: int) -> float:
+    """The curvature of row i between two of its outputs."""
+    weight = np.float64(rows.weights[i, lam]) if len(rows.weights) else 1.0
+    if not len(rows.shares):
+        return weight
+    span, others = len(rows.constant), 0.0
+    if first != second:
+        others = -np.float64(rows.shares[second * span + i, lam])
+    for at in range(i, len(rows.shares) if first == second else 0, span):
+        others += rows.shares[at, lam] * (at != first * span + i)  # 1 − μ would be mostly rounding.
+    return float(weight * rows.shares[first * span + i, lam] * others)
+
+
+@subroutine
+def _join(leaders: Indices, following: Indices, sizes: Indices, m: int, n: int) -> None:
+    """Merge two movers' clusters, each of which is a ring in `following`."""
+    a, b = leaders[m], leaders[n]
+    if a == b or sizes[a] + sizes[b] > _LARGEST:
+        return
+    for _ in range(sizes[a]):
+        leaders[m], m = b, following[m]
+    following[a], following[b] = following[b], following[a]
+    sizes[b] += sizes[a]
+
+
+@subroutine
+def _solve_cluster(columns: Run, rows: Rows, lam: int, members: Indices, matrix: Floats) -> None:
+    """By the active-set method, for δ less its kink. `matrix` is the members' part of VᵀWV."""
+    table, limits, state, size = columns.table, columns.limits, columns.state, len(members)
+    lines, worst = np.zeros((9, size)), 0.0
+    start, slopes, l1, l2, lower, upper = lines[0], lines[1], lines[2], lines[3], lines[4], lines[5]
+    for a, j in enumerate(members):
+        kink, move = np.float64(table[j, KINK, lam]), np.float64(table[j, MOVE, lam])
+        above, below = np.float64(table[j, ABOVE, lam]), np.float64(table[j, BELOW, lam])
+        ridge = state[RIDGE, lam] * columns.terms[1, j]
+        matrix[a, a] += ridge
+        slopes[a] = (above + below) / 2 - ridge * move - _lost(columns, rows, lam, j)
+        start[a], l1[a] = move - kink, (below - above) / 2
+        lower[a] = limits[j, 0, lam] - kink if len(limits) else -np.inf
+        upper[a] = limits[j, 1, lam] - kink if len(limits) else np.inf
+        scale = max(state[LAM, lam] * columns.terms[0, j], columns.terms[2, j])
+        worst = max(worst, abs(breach(slopes[a], start[a], l1[a], lower[a], upper[a])) / scale)
+    if worst < _WORTHWHILE * state[GOAL, lam]:
+        return
+    linear, answer, signs = lines[6:7], lines[7:8], lines[8]
+    for a in range(size):
+        answer[0, a], linear[0, a] = start[a], slopes[a]
+        for b in range(size):
+            linear[0, a] += matrix[a, b] * start[b]
+    room = np.empty((size, size)), np.empty(size, np.intp), signs, np.zeros(4, np.intp)
+    follow_lams(matrix, linear, np.ones(1), l1, l2, lower, upper, answer, *room, 1.0, size)
+    for a, j in enumerate(members):
+        mean_slope = slopes[a]
+        for b in range(size):
+            mean_slope -= matrix[a, b] * (answer[0, b] - start[b]) / 2
+        state[GAIN, lam] += mean_slope * (answer[0, a] - start[a]) - l1[a] * (
+            abs(answer[0, a]) - abs(start[a])
+        )
+        new = np.float32(answer[0, a] + table[j, KINK, lam])
+        _move(columns, rows.effects, rows.levels[0], lam, j, MOVE, new)
+        _move(columns, rows.last_effects, rows.levels[1], lam, j, LAST_MOVE, new)
+
+
+@inlined
+def _lost(columns: Run, rows: Rows, lam: int, j: int) -> float:
+    """How far the slope along column j, uncentred, is below that which the table began with."""
+    span, output, lost = len(rows.constant), columns.outputs[j], 0.0
+    for entry in range(columns.starts[j], columns.starts[j + 1]):
+        i = np.intp(columns.places[entry])
+        effect = np.float64(rows.effects[output * span + i, lam])
+        if len(rows.shares):
+            apart = 0.0
+            for at in range(i, len(rows.shares), span):
+                apart += rows.shares[at, lam] * (effect - rows.effects[at, lam])
+            effect = apart * rows.shares[output * span + i, lam]
+        else:
+            effect -= rows.constant[i] * rows.levels[0, lam]
+        lost += columns.values[entry] * effect * (rows.weights[i, lam] if len(rows.weights) else 1)
+    if len(rows.shares):
+        share = columns.means[j, lam] * columns.centring[output, lam]
+        lost -= share * columns.table[columns.intercepts[output], ABOVE, lam]
+    return lost
+
+
+@inlined
+def _move(
+    columns: Run, effects: Singles, levels: Singles, lam: int, j: int, pack: int, new: np.float32
+) -> None:
+    """Set a column's move. A class's intercept undoes the centring, so that few scores change."""
+    table, output = columns.table, columns.outputs[j]
+    change, table[j, pack, lam] = new - table[j, pack, lam], new
+    top = output * (len(effects) // max(len(columns.intercepts), 1))
+    for entry in range(columns.starts[j], columns.starts[j + 1]):
+        effects[top + columns.places[entry], lam] += columns.values[entry] * change
+    raised = columns.means[j, lam] * change
+    if len(columns.intercepts):
+        table[columns.intercepts[output], pack, lam] += raised * columns.centring[output, lam]
+    else:
+        levels[lam] += raised
