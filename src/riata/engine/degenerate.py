@@ -30,17 +30,18 @@ def fit_fold(
     lams: Floats | None,
     radius: float | None = None,
     on_separation: Callable[[], None] = lambda: None,
+    guide: PathArrays | None = None,
 ) -> PathArrays:
     """A finite fit at each of `lams`, or within `radius`. `on_separation` may warn, or refuse.
 
-    Its objectives may be NaN.
+    Its objectives may be NaN. The fits to all the rows, as a `guide`, can only make it quicker.
     """
     try:
         if radius is not None:
             from riata.engine.radius import fit_within
 
             return fit_within(data, options, radius).fits
-        return fit_to_predict(data, options, lams)
+        return fit_to_predict(data, options, lams, guide)
     except SeparationError:
         on_separation()
         return _held_by_a_slight_penalty(data, options, lams)

@@ -44,12 +44,14 @@ def fit_path(
     return as_path(fits, data, options)
 
 
-def fit_to_predict(data: Dataset, options: SolveOptions, lams: Floats | None) -> PathArrays:
+def fit_to_predict(
+    data: Dataset, options: SolveOptions, lams: Floats | None, guide: PathArrays | None = None
+) -> PathArrays:
     """The fits of `fit_path`, but perhaps without their objectives."""
     if options.is_staged:
         return fit_path(data, options, lams).fits
     with own_threads(data):
-        return fit_in_order(fitter_for(data, options, lams, objectives=False), lams)
+        return fit_in_order(fitter_for(data, options, lams, objectives=False, guide=guide), lams)
 
 
 def as_path(fits: PathArrays, data: Dataset, options: SolveOptions) -> Path:

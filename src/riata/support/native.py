@@ -1,7 +1,7 @@
 """Machine-level operations that kernels may call: BLAS, unchecked views, vector lanes."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from llvmlite import binding, ir
@@ -9,6 +9,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic, models, register_model
 from numpy.typing import NDArray
+
+Given = TypeVar("Given")
 
 # Option letters of BLAS and LAPACK. Fortran sees our row-major arrays transposed.
 LOWER, UPPER, PLAIN, TRANSPOSED, LEFT, RIGHT = (np.uint8(ord(letter)) for letter in "LUNTLR")
@@ -92,6 +94,31 @@ def _line(_: Any, array: Any, row: Any, start: Any) -> Any:
 line_of: Callable[[NDArray[Any], Any, Any], NDArray[Any]] = intrinsic(_line)
 """`array[row, start:]`, which the caller knows to be contiguous. Unlike a slice it costs no
 reference count, and loops over it vectorize even if the array is a strided view."""
+
+
+def _borrowed(_: Any, given: Any) -> Any:
+    def uncounted(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+        if isinstance(kind, types.BaseTuple):
+            pairs = zip(kind, cgutils.unpack_tuple(builder, value), strict=True)
+            return context.make_tuple(
+                builder, kind, [uncounted(context, builder, *p) for p in pairs]
+            )
+        if not isinstance(kind, types.Array):
+            return value
+        view = context.make_array(kind)(context, builder, value)
+        view.meminfo = view.meminfo.type(None)
+        return view._getvalue()
+
+    return given(given), lambda context, builder, _, values: uncounted(
+        context, builder, given, values[0]
+    )
+
+
+borrowed: Callable[[Given], Given] = intrinsic(_borrowed)
+"""An array, or a tuple of them, that costs no reference count to slice or to pass on.
+
+It must be an argument of the calling kernel, so that the caller keeps it alive.
+"""
 
 
 def _prefetch(_: Any, array: Any, index: Any) -> Any:

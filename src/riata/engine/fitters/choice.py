@@ -18,11 +18,15 @@ class Fitter(Protocol):
 
 
 def fitter_for(
-    data: Dataset, options: SolveOptions, lams: Floats | None, objectives: bool = True
+    data: Dataset,
+    options: SolveOptions,
+    lams: Floats | None,
+    objectives: bool = True,
+    guide: PathArrays | None = None,
 ) -> Fitter:
     """`lams` says what will be asked of it; None stands for the default grid.
 
-    If the `objectives` are not wanted, they may be NaN.
+    If the `objectives` are not wanted, they may be NaN. A `guide` may save time.
     """
     # The other fitters are imported when needed, since most commands never run them.
     if options.solver == "sgd":
@@ -36,7 +40,7 @@ def fitter_for(
 
         restated = WideRidgeFitter.if_quicker(data, options, lams)
         kind = SparseRidgeFitter if SparseRidgeFitter.suits(data, options) else LikelihoodFitter
-        return restated or kind(data, options, lams is None, objectives=objectives)
+        return restated or kind(data, options, lams is None, objectives=objectives, guide=guide)
     if lams is not None and lams.max() == 0 and options.solver == "auto" and not options.bounded:
         options = replace(options, l1_ratio=0.0)  # The same problem, on the direct solvers' terms.
     return SquaredFitter.of(data, options, 100 if lams is None else len(lams))

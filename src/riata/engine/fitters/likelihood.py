@@ -56,12 +56,17 @@ class LikelihoodFitter:
         until_saturated: bool = False,
         scaling: Scaling | None = None,
         objectives: bool = True,
+        guide: PathArrays | None = None,
     ) -> None:
-        """Without `objectives`, those of a path may be NaN, which spares a pass at each lam."""
+        """Without `objectives`, those of a path may be NaN, which spares a pass at each lam.
+
+        A `guide` is a path on much the same rows. It changes only how long a fit takes.
+        """
         loss = options.loss
         if data.blocks is None:
             raise InputError(f"{loss.name} loss needs the rows, but only moments were kept.")
         self._options = options = with_centring(options)
+        self._guide = guide
         self._objectives = objectives or until_saturated
         self._may_saturate = until_saturated and (loss.classifies or not loss.sums_over_rows)
         self.scaling, targets = _scalings(data, options.intercept, scaling)
@@ -195,12 +200,37 @@ class LikelihoodFitter:
             margin = _FINE_MARGIN
         rank = data.rows if options.l1_ratio == 1 else data.columns
         self._problem.final_tolerance = options.tol * margin
+        top, guide = [_repeated(null, lams[:idle])] if idle else [], self._guide_at(lams[idle:])
+        if guide and (guided := self._problem.follow_guide(guide, options.tol * margin)):
+            return [*top, guided]
         kind = Relay if self._problem.suits_relay(len(lams) - idle) else PathFollower
         follower = kind(
             self._problem, options.tol * margin, rank * data.outputs, self._problem.screening()
         )
-        rest = follower.follow(lams[idle:], null, null_pull, lambda tail: self._saturated(tail)[-1])
-        return [_repeated(null, lams[:idle]), *rest] if idle else rest
+        return top + follower.follow(
+            lams[idle:], null, null_pull, lambda tail: self._saturated(tail)[-1]
+        )
+
+    def _guide_at(self, lams: Floats) -> PathSegment | None:
+        """In the units of these rows. A lam that it lacks has the next smaller, or the last."""
+        guide, data = self._guide, self._data
+        if guide is None or guide.support is None or not self._problem.suits_guide(len(lams)):
+            return None
+        order = np.argsort(-guide.lams)
+        places = order[np.searchsorted(-guide.lams[order], -lams).clip(max=len(order) - 1)]
+        coefs, scaling = guide.coefs[places], self.scaling.take(guide.support)
+        table = np.empty((*coefs.shape[:2], len(guide.support) + 1))
+        table[..., :-1] = coefs * scaling.spread
+        table[..., -1] = guide.centred_intercepts[places] + coefs @ (
+            scaling.centre - guide.scaling.centre
+        )
+        variables = (
+            np.append(guide.support, data.columns)
+            + (data.columns + 1) * np.arange(data.outputs)[:, None]
+        )
+        return PathSegment(
+            lams, variables.ravel(), table.reshape(len(lams), variables.size), lams, lams
+        )
 
     def _finish(self, points: PathSegment) -> tuple[PathSegment, list[Recentred]]:
         """Finish the fits at the end of a path that the certificate holds too loosely."""

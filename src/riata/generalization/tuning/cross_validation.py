@@ -236,6 +236,8 @@ def _validate(
     tuning: Tuning,
 ) -> tuple[CrossValidation, Floats]:
     fits = fit_in_order(fitter, lams)
+    if isinstance(scorer, JudgedFolds):
+        scorer.guide = fits
     scores, grid = scorer.score(fits.lams), fits.lams
     # A default path that came back short has saturated or is capped: there is nothing beyond it.
     for share in GROWTH if lams is None and len(grid) == GRID_SIZE else ():

@@ -103,6 +103,7 @@ class FoldFitter:
         self._options, self._keep_predictions = options, keep_predictions
         self._sizes = self._measure_splits()
         self._on_all_rows = None
+        self.guide: PathArrays | None = None  # the path on all the rows, once that is known
         if folds.is_partition and not options.loss.sums_over_rows and data.sample is not None:
             self._on_all_rows = options.loss.on(data.sample)
         self.fitter = fitter_for(replace(data, moments=data.moments or self._whole), options, lams)
@@ -203,7 +204,7 @@ class FoldFitter:
         return replace(data, rows=rows, blocks=blocks, moments=data.moments.pool(kept))
 
     def _fit(self, fold: int, lams: Floats) -> PathArrays:
-        return fit_fold(self.training(fold), self._options, lams)
+        return fit_fold(self.training(fold), self._options, lams, guide=self.guide)
 
     def _error(self, fits: PathArrays, fold: int) -> Floats:
         data = self.data

@@ -7,6 +7,7 @@ import numpy as np
 
 from riata.design.gram import Gram
 from riata.solvers.newton.models import Models
+from riata.solvers.newton.stretches import Stretches
 from riata.solvers.newton.together import Found, with_own_hessians, with_shared_hessian
 from riata.solvers.quadratic.batches import MOST_FACTORED
 from riata.solvers.quadratic.problem import predict_coefs
@@ -115,6 +116,16 @@ class ProximalNewton(Models):
         self._found = found if found.errors.max() <= tolerance else None
         return found.coefs
 
+    def minimize_near(self, lams: Floats, starts: Floats, tolerance: float) -> Found | None:
+        """A whole path in each pass, from the answers to a problem that is much like this one.
+
+        None where a lam may have several answers.
+        """
+        if (shared := Stretches.along(self, starts)) is None:
+            return None
+        found = with_shared_hessian(self, lams, starts, tolerance, False, shared)
+        return self._with_the_rest(lams, starts, found, tolerance, factored=True)
+
     def step_from(self, lam: float, coef: Floats) -> Floats:
         """The full Newton step."""
         lams, coefs = np.array([lam]), coef[None]
@@ -140,6 +151,12 @@ class ProximalNewton(Models):
             found = with_shared_hessian(self, lams, coefs, tolerance, scouting)
         else:
             found = with_own_hessians(self, lams, coefs, tolerance)
+        return self._with_the_rest(lams, coefs, found, tolerance, factored)
+
+    def _with_the_rest(
+        self, lams: Floats, coefs: Floats, found: Found, tolerance: float, factored: bool
+    ) -> Found:
+        """`found` from `coefs`, once the lams that it left unsolved have gone on in two halves."""
         unsolved = np.flatnonzero(found.errors > tolerance)
         for half in (unsolved[: len(unsolved) // 2], unsolved[len(unsolved) // 2 :]):
             if len(half):

@@ -28,6 +28,9 @@ _SHORTEST_LIMIT, _LONGEST_LIMIT = 60, 4000
 # Below this violation, a whole run that leaves this share of it was too short to gather momentum.
 # The turns between steps in the movers are then doubled, up to this length; otherwise halved.
 _NEAR, _SLOW, _LONGEST_TURN = 0.1, 0.6, 100
+# A turn also does several times the work of the step in the movers that follows it, counted in
+# stored values, of which a column's own arithmetic is worth this many.
+_TURN_WORK, _COLUMN_WORK = 2e6, 8
 # Of a step that went too far: a row may stop it within a thousandth of its length.
 _HALVINGS = 12
 
@@ -67,7 +70,7 @@ class SweptSteps:
     unit: float  # of the scores
     record: SweepRecord
     _unfinished: int = 0  # runs in a row, of which every second doubles the limit
-    _turn: int = TURN
+    _turn: int = 0
     _last_run: int = 0
     _last_error: float = np.inf
 
@@ -88,8 +91,10 @@ class SweptSteps:
         usual = int(max(2 * self.record.length, _SHORTEST_LIMIT))
         worst, last, self._last_error = errors.max(), self._last_error, errors.max()
         if last < _NEAR and self._last_run > MOST_SETTLED * self._turn:
-            turn = 2 * self._turn if worst > _SLOW * last else self._turn // 2
-            self._turn = min(max(turn, TURN), _LONGEST_TURN)
+            self._turn = 2 * self._turn if worst > _SLOW * last else self._turn // 2
+        stored = sum(each.design.matrix.stored for each in self.likelihood.only_block.designs)
+        shortest = max(TURN, int(_TURN_WORK / (stored + _COLUMN_WORK * coefs.shape[1])))
+        self._turn = min(max(self._turn, shortest), _LONGEST_TURN)
         most = min(
             max(usual << self._unfinished // 2, (MOST_SETTLED + 2) * self._turn), _LONGEST_LIMIT
         )

@@ -8,6 +8,7 @@ import numpy as np
 from riata.design.gram import Gram
 from riata.solvers.newton.anderson import Anderson
 from riata.solvers.newton.models import Models
+from riata.solvers.newton.stretches import Stretches
 from riata.solvers.newton.swept import Rows
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
@@ -46,16 +47,26 @@ class Found(NamedTuple):
 
 
 def with_shared_hessian(
-    models: Models, lams: Floats, starts: Floats, tolerance: float, scouting: bool
+    models: Models,
+    lams: Floats,
+    starts: Floats,
+    tolerance: float,
+    scouting: bool,
+    shared: Stretches | None = None,
 ) -> Found:
-    """The gradients stay exact, and Anderson mixing makes up for the Hessian."""
+    """The gradients stay exact, and Anderson mixing makes up for the Hessian.
+
+    Unless some are `shared` already, one is found for all the lams.
+    """
     found, live, worst = Found.nothing(starts), np.arange(len(lams)), list[float]()
     limit, cheap = 2 * models.longest_step(starts), starts.shape[1] <= _CHEAP_HESSIAN * len(lams)
-    coefs, shared, anderson = starts, None, Anderson(lams, models.penalty, _SHARED_STEPS)
-    if scouting:
+    coefs, anderson = starts, Anderson(lams, models.penalty, _SHARED_STEPS)
+    cheap &= shared is None
+    if scouting and shared is None:
         if (first := _scout(models, lams, starts, tolerance, cheap)) is None:
             return found
-        shared, linear, coefs = first
+        hessian, linear, coefs = first
+        shared = Stretches([hessian], [])
         anderson.follow(linear)
     for _ in range(_SHARED_STEPS):
         checkpoint()
@@ -75,10 +86,9 @@ def with_shared_hessian(
         worst.append(errors.max())
         if cheap and len(live) >= LANES and len(worst) > 3 and worst[-1] > _SLOW * worst[-4]:
             break
-        shared = shared or models.held(matrix)
-        linear = anderson.next_linear(live, coefs, pulls, shared.product(coefs))
-        problem = models.quadratic(shared, linear)
-        coefs = models.solver.minimize(problem, lams[live], coefs, tolerance / 10)
+        shared = shared or Stretches([models.held(matrix)], [])
+        linear = anderson.next_linear(live, coefs, pulls, shared.product(live, coefs))
+        coefs = shared.minimize(models, live, lams[live], linear, coefs, tolerance / 10)
     return found
 
 

@@ -11,7 +11,7 @@ from riata.objective.penalties.group_net import GroupNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.newton.newton import ProximalNewton
 from riata.solvers.newton.swept import SweepRecord
-from riata.solvers.path.follower import FOR_COLUMNS, Restriction, Screening
+from riata.solvers.path.follower import FOR_COLUMNS, PathSegment, Restriction, Screening
 from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.solvers.quadratic.sweeps.packs import PACK
 from riata.support.arrays import Floats, Indices
@@ -32,6 +32,11 @@ _CROWDED_ROWS = 4
 _MOST_COPIED, _MOST_OF_LARGE, _SCORES = 0.6, 0.4, 36
 # With this many coefficients a sparse path is mostly sweeps, of this much work a stored value.
 _FEWEST_RELAYED, _OPERATIONS_PER_VALUE = 1000, 200
+# A guide is followed for this many coefficients at most, with this many rows for each. With fewer
+# rows, leaving some out moves a fit further than the next lam does.
+_MOST_GUIDED, _GUIDED_ROWS = 600, 4
+# All its lams share each pass, which holds this many scores for each row of a block.
+_MOST_GUIDED_SCORES = 800
 # Each thread of a relay holds about a kilobyte for each score.
 _MOST_RELAYED_SCORES = 2**17
 
@@ -102,6 +107,34 @@ class LikelihoodProblem:
         """The pulls and losses of answers that were found in some other way."""
         pulls, losses, _ = self.likelihood.evaluate(coefs, losses=True)
         return pulls, losses
+
+    def suits_guide(self, lams: int) -> bool:
+        likelihood, size = self.likelihood, self.penalty.size
+        narrow = size <= _MOST_GUIDED and self.rows >= _GUIDED_ROWS * size
+        smooth = likelihood.loss.is_likelihood and self.solver.is_automatic
+        return narrow and smooth and LANES <= lams <= _MOST_GUIDED_SCORES / len(likelihood.parts)
+
+    def follow_guide(self, guide: PathSegment, tolerance: float) -> PathSegment | None:
+        """The path at the lams of a `guide` for much the same rows; None if that does not serve.
+
+        Among equally good fits the guide would choose, and so tell a fold of its held-out rows.
+        """
+        likelihood, size, lams = self.likelihood, self.penalty.size, guide.lams
+        if len(variables := self.working_set(guide.support())) < size:
+            return None
+        newton, starts = self.newton(variables, self.penalty), guide.on(variables)
+        if newton.is_iterative(size, len(lams)):
+            return None
+        within_bounds = self.penalty.proximal(starts, np.ones(starts.shape), np.zeros(len(lams)))
+        found = newton.minimize_near(lams, within_bounds, tolerance)
+        if found is None or not found.errors.max() <= tolerance:
+            return None
+        losses = (
+            likelihood.losses(found.coefs)
+            if self.with_losses
+            else np.full(len(lams), self.null_loss)
+        )
+        return PathSegment(lams, variables, found.coefs, found.errors, losses)
 
     def restrict(self, variables: Indices, penalty: Penalty) -> Restriction:
         return self.newton(variables, penalty)

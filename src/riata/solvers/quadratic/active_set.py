@@ -22,6 +22,7 @@ from riata.solvers.quadratic.cholesky import (
 from riata.solvers.quadratic.problem import Quadratic
 from riata.support.arrays import EPSILON, Floats, Indices
 from riata.support.compiled import kernel, subroutine
+from riata.support.native import borrowed
 from riata.support.threads import checkpoint
 
 # Multiply-adds in one kernel call: about 0.1 s, so that Ctrl-C is prompt.
@@ -39,6 +40,8 @@ _TRUSTED_PIVOT, _QUIET = 1e-3, 2e-14
 
 # Places in the array that carries the kernel's progress from one call to the next.
 _DONE, _COUNT, _ROUND, _POLISHED = range(4)
+# Six vectors, and the columns of eight candidates.
+SCRATCH_ROWS = 14
 
 
 class Factor(NamedTuple):
@@ -70,8 +73,8 @@ def active_set(
     the next row. A factor serves as the start only for the same Hessian and no ridge term.
     """
     gram, size = problem.hessian.matrix(), out.shape[1]
-    members = np.empty(size, dtype=np.intp)
-    progress = np.zeros(4, dtype=np.intp)
+    whole = np.zeros(2 * size + 4, dtype=np.intp)
+    members, listed, progress = whole[:size], whole[size:-4], whole[-4:]
     if isinstance(start, Factor):
         progress[_COUNT] = count = len(start.members)
         out[0], signs, members[:count], factor = (
@@ -85,8 +88,9 @@ def active_set(
             factor[:count, :count] = start.triangle[:count, :count]
     else:
         out[0], signs, factor = start, np.zeros(size), np.empty((size, size))
+    scratch = np.empty((SCRATCH_ROWS, size))
     arrays = gram, problem.linear, lams, *problem.elastic_net, out, factor, members, signs, progress
-    while follow_lams(*arrays, problem.target_spread, most_active):
+    while follow_lams(*arrays, scratch, listed, problem.target_spread, most_active):
         checkpoint()
     done, count, _, _ = progress.tolist()
     return done, Factor(out[min(done, len(out) - 1)], signs, members[:count], factor)
@@ -106,19 +110,28 @@ def follow_lams(
     members: Indices,
     signs: Floats,
     progress: Indices,
+    scratch: Floats,
+    listed: Indices,
     target_spread: float,
     most_active: int,
 ) -> bool:
     """Run rounds until every lam is solved; return True to be called again. Signs are 0 off A."""
-    size = len(gram)
-    scratch, columns = np.empty((6, size)), np.empty((8, size))
+    # On a few columns, counting references would take as long as the arithmetic.
+    gram, linear, out, factor = borrowed(gram), borrowed(linear), borrowed(out), borrowed(factor)
+    lower, upper, signs, members = (
+        borrowed(lower),
+        borrowed(upper),
+        borrowed(signs),
+        borrowed(members),
+    )
+    size, scratch, listed = len(gram), borrowed(scratch), borrowed(listed)
+    columns = scratch[6:]
     pull, diagonal, thresholds = scratch[0], scratch[1], scratch[2]
     breaches, carried, column = scratch[3], scratch[4], columns[0]
     squares, ridged = scratch[5], False
     for j in range(size):
         squares[j] = gram[j, j]
         ridged |= l2[j] > 0
-    listed = np.empty(size, dtype=np.intp)
     done, count = progress[_DONE], progress[_COUNT]
     rounds, polished = progress[_ROUND], progress[_POLISHED]
     work, noise, stale = 0.0, 0.0, True

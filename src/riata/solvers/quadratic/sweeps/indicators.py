@@ -23,6 +23,7 @@ from riata.solvers.quadratic.sweeps.packs import (
 from riata.solvers.quadratic.sweeps.table import COLUMN_PACKS, KINK, STEP, soft_step
 from riata.support.arrays import Indices
 from riata.support.compiled import kernel, subroutine
+from riata.support.native import borrowed
 
 # A set that covers less of the rows than this has no such valley.
 _LEAST_COVER = 0.4
@@ -91,6 +92,7 @@ def _excess(
 ) -> tuple[Pack, Pack]:
     """cᵀ(change) − u, and minus its slope: the share of the weight on no column that is in use."""
     total = following = zero = filled(0)
+    table, limits = borrowed(table), borrowed(limits)
     for j in range(first, after):
         mean, old = load(means, j), load(pending, 2 * (j - first))
         new = soft_step(table, limits, j, old, load(pending, 2 * (j - first) + 1) - mean * rise)

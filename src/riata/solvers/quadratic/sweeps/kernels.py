@@ -30,6 +30,7 @@ from riata.solvers.quadratic.sweeps.table import (
 )
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import inlined, kernel, subroutine
+from riata.support.native import borrowed
 
 # Packs that are given; that pass from sweep to sweep; and that tell of the last one.
 LAM, RIDGE, GOAL, MOST_MOMENTUM, MOMENTUM, LEVEL, LAST_LEVEL, GAIN = range(8)
@@ -191,7 +192,7 @@ def sweep_columns(
 
     Those from sets[0] to sets[1] step one at a time, and each later stretch all at once.
     """
-    zero, half = filled(0), filled(0.5)
+    zero, half, table, limits = filled(0), filled(0.5), borrowed(table), borrowed(limits)
     # Changes that `effects` still lack, and where their rows of a held H start.
     changes, lines, waiting = np.zeros((_BLOCK, PACK), np.float32), np.zeros(_BLOCK, np.uintp), 0
     momentum, raised = load(state, MOMENTUM), zero

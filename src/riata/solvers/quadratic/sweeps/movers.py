@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata.objective.certificate import breach
-from riata.solvers.quadratic.active_set import follow_lams
-from riata.solvers.quadratic.sweeps.kernels import GAIN, GOAL, LAM, RIDGE
+from riata.solvers.quadratic.active_set import SCRATCH_ROWS, follow_lams
+from riata.solvers.quadratic.sweeps.kernels import BEND, GAIN, GOAL, LAM, LENGTH, RIDGE
 from riata.solvers.quadratic.sweeps.packs import PACK, Singles, filled, load, store
 from riata.solvers.quadratic.sweeps.table import (
     ABOVE,
@@ -26,7 +26,11 @@ from riata.solvers.quadratic.sweeps.table import (
 )
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import inlined, kernel, subroutine
+from riata.support.native import borrowed
 
+# A lam is creeping if its last move bends by less than this share of what its steps expect.
+# Above it, momentum finishes the run sooner.
+_FLAT = 0.01
 # A column is thin with no more values than this.
 _THIN = 48
 # The movers are about this share of the columns, or this many if that is more.
@@ -76,10 +80,16 @@ class Run(NamedTuple):
 @kernel
 def settle_movers(columns: Run, rows: Rows, lams: int) -> bool:
     """Returns whether any lam was creeping in a few columns."""
+    columns, rows = borrowed(columns), borrowed(rows)
+    state, creeping = columns.state, np.zeros(lams, np.bool_)
+    for lam in range(lams):
+        creeping[lam] = state[GOAL, lam] < np.inf and state[BEND, lam] < _FLAT * state[LENGTH, lam]
+    if not creeping.any():
+        return False
     speeds, least = _speeds(columns, lams)
     last_entry, found = np.full(len(rows.constant), -1, np.int32), False
     for lam in range(lams):
-        if least[lam] < np.inf:
+        if creeping[lam] and least[lam] < np.inf:
             movers, count = np.empty(len(speeds), np.intp), 0
             for j in range(len(speeds)):
                 movers[count] = j
@@ -114,7 +124,7 @@ def _speeds(columns: Run, lams: int) -> tuple[Singles, Floats]:
             if counts[size, lam]:
                 least[lam] = np.uint32(size << _FINE_BITS).view(np.float32)
                 taken, part = taken + counts[size, lam], part + counts[size, lam] * least[lam]
-        if not (part > _LEAST_PART * totals[0, lam] and columns.state[GOAL, lam] < np.inf):
+        if not part > _LEAST_PART * totals[0, lam]:
             least[lam] = np.inf
     return speeds, least
 
@@ -245,7 +255,10 @@ def _solve_cluster(columns: Run, rows: Rows, lam: int, members: Indices, matrix:
         for b in range(size):
             linear[0, a] += matrix[a, b] * start[b]
     room = np.empty((size, size)), np.empty(size, np.intp), signs, np.zeros(4, np.intp)
-    follow_lams(matrix, linear, np.ones(1), l1, l2, lower, upper, answer, *room, 1.0, size)
+    scratch = np.empty((SCRATCH_ROWS, size)), np.empty(size, np.intp)
+    follow_lams(
+        matrix, linear, np.ones(1), l1, l2, lower, upper, answer, *room, *scratch, 1.0, size
+    )
     for a, j in enumerate(members):
         mean_slope = slopes[a]
         for b in range(size):
