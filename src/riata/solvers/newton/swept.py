@@ -27,7 +27,7 @@ _CAUTION = 0.04
 _SHORTEST_LIMIT, _LONGEST_LIMIT = 60, 4000
 # Below this violation, a whole run that leaves this share of it was too short to gather momentum.
 # The turns between steps in the movers are then doubled, up to this length; otherwise halved.
-_NEAR, _SLOW, _LONGEST_TURN = 0.1, 0.6, 100
+_NEAR, _SLOW, _LONGEST_TURN = 0.1, 0.75, 64
 # A turn also does several times the work of the step in the movers that follows it, counted in
 # stored values, of which a column's own arithmetic is worth this many.
 _TURN_WORK, _COLUMN_WORK = 2e6, 8

@@ -26,6 +26,9 @@ _DIVERGED = 10.0
 _OVERSHOT, _MOST_CUTS, _NEAR = 0.5, 4, 1e-4
 # A step under a lam's own Hessian cuts the violation by up to about this factor.
 _ONE_STEP = 30
+# The first lam's start would leave another a violation of about the ratio of the two. A guess with
+# this many times that has carried on a jump in the path, and is dropped.
+_WILD = 10
 # A first step evaluates only this many lams. It is taken again, with a new Hessian, while that
 # moves a coefficient by this much and costs less than a step: with this many for each lam.
 _KNOTS, _MOST_SCOUTS, _SETTLED, _CHEAP_HESSIAN = 7, 4, 0.04, 6
@@ -153,6 +156,8 @@ def with_own_hessians(models: Models, lams: Floats, coefs: Floats, tolerance: fl
     found, live = Found.nothing(coefs), np.arange(len(lams))
     sweeping = models.can_sweep(len(lams))
     point = _Point.at(models, lams, coefs, sweeping)
+    if (wild := point.errors > _WILD * lams[0] / lams).any() and not wild[0]:
+        point = _Point.at(models, lams, np.where(wild[:, None], coefs[0], coefs), sweeping)
     for _ in range(_OWN_STEPS):
         checkpoint()
         going = _note_progress(live, *point[:3], tolerance, np.inf, *found)
