@@ -54,6 +54,7 @@ class Synthetic:
     values: int = 0  # if not 0, X is sparse with this many
     signal_to_noise: float = 3.0
     dtype: str = "float64"
+    trials: int = 1  # A logistic target is the share of this many.
 
     def scaled(self, scale):
         """A smaller problem of the same kind: the longer side shrinks the more."""
@@ -88,7 +89,7 @@ class Synthetic:
         if loss in families.LOSSES:
             return families.target(loss, signal, random)
         if loss == "logistic":
-            return random.binomial(1, special.expit(2 * signal))
+            return random.binomial(self.trials, special.expit(2 * signal)) / self.trials
         if loss == "poisson":
             return random.poisson(np.exp(0.5 + 0.7 * signal.clip(-4, 4)))
         if loss == "multinomial":
@@ -155,14 +156,17 @@ class Real:
     ignore: tuple = ()
     degree: int = 1
     event: str = ""  # If given, the outcome is a time to this.
+    all_levels: bool = False  # Every column is a category, and X is sparse.
 
     def scaled(self, scale):
         return self
 
     def matrix(self, random):
-        from sklearn.preprocessing import PolynomialFeatures
+        from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures
 
         X, _ = self._read()
+        if self.all_levels:
+            X = OneHotEncoder().fit_transform(X)
         if self.degree > 1:
             X = PolynomialFeatures(self.degree, include_bias=False).fit_transform(X)
         return standardized(X)
@@ -171,6 +175,8 @@ class Real:
         _, y = self._read()
         if loss in ("squared", "huber", "quantile"):
             return standardized(y)
+        if loss == "multinomial":
+            return y - y.min()
         return y > y.mean() if loss == "logistic" else y
 
     def _read(self):

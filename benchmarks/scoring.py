@@ -12,7 +12,9 @@ _CELLS_PER_BLOCK = 2_000_000
 # Half the deviance of each row; f is (rows, fits, targets).
 _LOSSES = {
     "squared": lambda y, f: ((y.reshape(len(y), 1, -1) - f) ** 2).sum(axis=2) / 2,
-    "logistic": lambda y, f: np.logaddexp(0, (1 - 2 * y[:, None]) * f[..., 0]),
+    "logistic": lambda y, f: (
+        y[:, None] * np.logaddexp(0, -f[..., 0]) + (1 - y[:, None]) * np.logaddexp(0, f[..., 0])
+    ),
     "poisson": lambda y, f: special.kl_div(y[:, None], np.exp(f[..., 0])),
     "multinomial": lambda y, f: (
         np.logaddexp.reduce(f, axis=2) - f[np.arange(len(y)), :, y.astype(int)]

@@ -48,7 +48,9 @@ CUBIC = Real("diabetes", degree=3)
 AMES = Real("ames.csv", "Sale_Price")
 GASOLINE = Real("gasoline.csv", "octane")
 GOLUB = Real("golub.csv.gz", "class", ignore=("train",))
+RATINGS = Real("lme4/InstEval", "y", ("rownames",), all_levels=True)
 IMDB = Real("imdb.svmlight.gz")
+JOBS = Real("modeldata/hpc_data", "class", ("rownames",))
 TALL = Synthetic(200_000, 200, 40, chain=0.6)
 SQUARE = Synthetic(2000, 2000, 100, common=0.5)
 WIDE = Synthetic(500, 20_000, 50, chain=0.6)
@@ -135,6 +137,7 @@ def _other_losses():
             "golub": GOLUB,
             "chowdary": Real("chowdary.csv.gz", "tissue"),
             "imdb": IMDB,
+            "ratings": RATINGS,
         },
         "poisson": {"biochemists": Real("biochemists.csv", "art")},
         "multinomial": {},
@@ -148,7 +151,7 @@ def _other_losses():
             goals = {"loss": loss, "target": 2.5 if small else 2}
             goals["equal_target"] = 2 if name == "tall" else 4
             yield Workload(f"glm/{loss}-path-{name}", "path", data, near, **goals)
-            if name not in ("chowdary", "imdb", *SKEWED):
+            if name not in ("chowdary", "imdb", "ratings", *SKEWED):
                 # glum and skglm are behind on one path already, and a fold is one more path.
                 near = tuple(peer for peer in near if peer not in ("glum", "skglm"))
                 yield Workload(f"glm/{loss}-cv-{name}", "cv", data, near, target=4, loss=loss)
@@ -171,8 +174,15 @@ def _further_losses():
             if loss == "quantile" and name == "sparse":  # Each lam takes seconds, on either side.
                 data = Synthetic(500, 2000, 20, values=20_000)
             yield Workload(f"losses/{loss}-path-{name}", "path", data, peers, 2, loss=loss)
-            if loss in ("cox", "tweedie"):  # Only these peers cross-validate such a path.
-                yield Workload(f"losses/{loss}-cv-{name}", "cv", data, peers, 4, loss=loss)
+            if loss in ("cox", "tweedie") or name in ("small", "real"):
+                # No peer cross-validates a path of the robust losses.
+                rivals, target = ((), None) if loss in ("huber", "quantile") else (peers, 4)
+                yield Workload(f"losses/{loss}-cv-{name}", "cv", data, rivals, target, loss=loss)
+    for name, data in MEDIUM.items():
+        shares = replace(data, trials=10)
+        yield Workload(
+            f"losses/shares-path-{name}", "path", shares, ("adelie",), 2, loss="logistic"
+        )
     for loss in ("cox", "quantile"):
         yield Workload(f"memory/{loss}-path-tall", "path", TALL, memory_share=0.5, loss=loss)
 
@@ -189,9 +199,12 @@ def _groups():
             kinds["three-targets"] = joint | {"data": meats, "targets": 3}
         else:
             kinds["six-targets"] = joint | {"targets": 6}
-            yield Workload(
-                f"groups/classes-path-{name}", "path", data, **joint, target=2, loss="multinomial"
-            )
+        classes = joint | {"loss": "multinomial", "data": JOBS if name == "real" else data}
+        yield Workload(f"groups/classes-path-{name}", "path", target=2, **classes)
+        if name in ("small", "real"):
+            yield Workload(f"groups/classes-cv-{name}", "cv", target=4, **classes)
+            yield Workload(f"groups/relaxed-cv-{name}", "relaxed_cv", data, ("glmnet",), 4)
+        yield Workload(f"groups/adaptive-path-{name}", "adaptive", data)  # No peer has one.
         for kind, options in kinds.items():
             for task, target in (("path", 2), ("cv", 4)):
                 yield Workload(
@@ -326,7 +339,7 @@ def _shapes():
     yield Workload("shapes/1000-targets-ridge", "solve", many, SKLEARN, 2, **ridge)
     yield _path("shapes/dense-truth", Synthetic(3000, 4000, 2000, chain=0.3))
     yield _path("shapes/imdb", IMDB, target=1.5, equal_target=5)
-    for name, data in SKEWED.items():
+    for name, data in (SKEWED | {"ratings": RATINGS}).items():
         yield _path(f"shapes/{name}", data, intercept=True, depth=1e-2)
 
 
@@ -375,7 +388,7 @@ MEANS = (
     ),
     ("Cross-validation of classes and counts", lambda w: w.suite == "glm" and w.task == "cv", 8),
     ("Paths of further losses", lambda w: w.suite == "losses" and w.task == "path", 4),
-    ("Paths of further penalties", lambda w: w.suite == "groups" and w.task != "cv", 4),
+    ("Paths of further penalties", lambda w: w.suite == "groups" and "cv" not in w.task, 4),
     ("scikit-learn classes, one fit", lambda w: w.task == "fit" and "CV" not in w.estimator, 3),
     ("scikit-learn classes, tuned", lambda w: w.task == "fit" and "CV" in w.estimator, 15),
 )

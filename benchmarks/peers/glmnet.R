@@ -73,7 +73,8 @@ timed_call <- function(problem, tolerance) {
   if (problem$task == "path") return(function() fit("glmnet"))
   if (problem$task == "relaxed") return(function() fit("glmnet", relax = TRUE))
   parallel <- has_cores && prod(dim(problem$x)) >= 1e5
-  function() fit("cv.glmnet", foldid = problem$folds + 1, parallel = parallel)$glmnet.fit
+  relax <- problem$task == "relaxed_cv"
+  function() fit("cv.glmnet", foldid = problem$folds + 1, parallel = parallel, relax = relax)$glmnet.fit
 }
 
 write_answer <- function(folder, fit, count) {

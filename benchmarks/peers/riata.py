@@ -54,6 +54,16 @@ def relaxed(problem):
     return call, lambda fits: np.max(fits.violations)
 
 
+def relaxed_cv(problem):
+    call = partial(cv(problem)[0], relax=True)
+    return call, lambda validation: np.max(validation.path.violations)
+
+
+def adaptive(problem):
+    """Its weights are its own, so it takes its default grid and is not scored."""
+    return _call(riata.path, problem, adaptive=True), lambda fits: np.max(fits.violations)
+
+
 def cv(problem):
     call = _call(riata.cross_validate, problem, lams=problem.lams, folds=problem.folds)
     return call, lambda validation: _read_path(validation.path)

@@ -88,24 +88,26 @@ class SweptSteps:
         """Move `coefs` in place, using up the pulls' sizes. False if they failed."""
         least = at.pull_sizes
         least *= (np.minimum(_CAUTION * errors, 1) / self.unit)[:, None, None]
-        usual = int(max(2 * self.record.length, _SHORTEST_LIMIT))
-        worst, last, self._last_error = errors.max(), self._last_error, errors.max()
-        if last < _NEAR and self._last_run > MOST_SETTLED * self._turn:
-            self._turn = 2 * self._turn if worst > _SLOW * last else self._turn // 2
-        stored = sum(each.design.matrix.stored for each in self.likelihood.only_block.designs)
-        shortest = max(TURN, int(_TURN_WORK / (stored + _COLUMN_WORK * coefs.shape[1])))
-        self._turn = min(max(self._turn, shortest), _LONGEST_TURN)
-        most = min(
-            max(usual << self._unfinished // 2, (MOST_SETTLED + 2) * self._turn), _LONGEST_LIMIT
-        )
-        request = request._replace(most_sweeps=most, turn=self._turn)
+        request = self._paced(request, errors.max())
         used, solved = self._sweeps.improve(request, self._bending(at.scores, least), pulls, coefs)
-        self._last_run = used
+        self._last_run, most = used, request.most_sweeps
         self._unfinished = 0 if solved else self._unfinished + 1
         if solved:
             self.record.length = max(0.8 * self.record.length, used)
         self.record.trusted &= solved or used == most < _LONGEST_LIMIT
         return self.record.trusted
+
+    def _paced(self, request: Request, worst: float) -> Request:
+        """With the length of a run and of its turns, from how the last run did."""
+        last, self._last_error = self._last_error, worst
+        if last < _NEAR and self._last_run > MOST_SETTLED * self._turn:
+            self._turn = 2 * self._turn if worst > _SLOW * last else self._turn // 2
+        stored = sum(each.design.matrix.stored for each in self.likelihood.only_block.designs)
+        shortest = max(TURN, int(_TURN_WORK / (stored + _COLUMN_WORK * self.penalty.size)))
+        self._turn = min(max(self._turn, shortest), _LONGEST_TURN)
+        usual = int(max(2 * self.record.length, _SHORTEST_LIMIT)) << self._unfinished // 2
+        most = min(max(usual, (MOST_SETTLED + 2) * self._turn), _LONGEST_LIMIT)
+        return request._replace(most_sweeps=most, turn=self._turn)
 
     def best_shares(self, start: Floats, end: Floats, chords: Floats) -> Floats:
         """Of the way between two scores, at which the loss falls no faster than `chords` rise.

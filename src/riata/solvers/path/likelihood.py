@@ -23,6 +23,10 @@ _FEW_VARIABLES = 64
 # On fewer rows than this, a batch's calls cost more than the further steps of a longer one;
 # and on this many, so do its passes.
 _FEW_ROWS, _MANY_ROWS = 1500, 16_000
+# With this many rows for each coefficient, the Hessian changes slowly enough for a long batch,
+# whose
+# products run half as fast again.
+_ROWS_FOR_LONG = 100
 # Wide data with fewer rows than this is mostly calls, which longer batches save.
 _ROWS_FOR_EIGHTS = 128
 # With fewer rows than this for each coefficient, the end of a path is near a perfect fit.
@@ -74,6 +78,13 @@ class LikelihoodProblem:
         size, few_rows = self.penalty.size, self.rows < _FEW_ROWS
         if size <= _FEW_VARIABLES:
             return 50 if few_rows else 25 if self.rows < _MANY_ROWS else 34
+        loss = self.likelihood.loss
+        if (
+            self.rows >= max(_MANY_ROWS, _ROWS_FOR_LONG * size)
+            and loss.is_likelihood
+            and loss.sums_over_rows
+        ):
+            return 34
         if few_rows and size <= min(2 * _FEW_VARIABLES, self.rows):
             return 20
         # Near a perfect fit it changes fast, and every further step factors groups anew.
