@@ -169,6 +169,7 @@ def test_sets_of_indicators_are_swept_to_the_end_of_the_path(loss, seed, monkeyp
         {"penalty_weights": rng.uniform(0.5, 2, X.shape[1])},
     ][seed]
     only_sweeps(monkeypatch)
+    monkeypatch.setattr("riata.solvers.newton.swept._TURN_WORK", 0)  # as for a large table
     used = count_sweeps(monkeypatch)
     path = riata.path(X, y, **options)
     assert max(violation(X, y, path[k], **options) for k in (40, 70, -1)) < 1e-6

@@ -94,6 +94,22 @@ def test_sweeps_need_no_help_on_text(loss, sweeps_alone, monkeypatch):
     assert violation(X, y, riata.path(X, y, loss=loss)[-1], loss=loss) < 1e-6
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_sets_of_indicators_step_to_the_least_squares_optimum(seed, sweeps_alone):
+    rng = np.random.default_rng(seed)
+    sets = [np.eye(size)[rng.integers(size, size=900)][:, seed % 2 :] for size in (4, 60, 400)]
+    X = sparse.csr_array(np.hstack([rng.normal(size=(900, 2)), *sets]))
+    y = target(rng, X, "squared")
+    options = [
+        {},
+        {"weights": rng.exponential(size=900) * (rng.random(900) < 0.9)},
+        {"l1_ratio": 0.5, "bounds": (-0.2, 0.3)},
+        {"intercept": False, "bounds": (0, np.inf)},
+    ][seed]
+    path = riata.path(X, y, np.geomspace(0.1, 1e-3, 32), solver="coordinate", **options)
+    assert max(violation(X, y, path[k], **options) for k in (10, 20, -1)) < 1e-6
+
+
 @pytest.fixture
 def no_fallback(monkeypatch):
     """Counts runs of sweeps, and fails if a path gives them up."""

@@ -216,6 +216,8 @@ class LikelihoodFitter:
         guide, data = self._guide, self._data
         if guide is None or guide.support is None or not self._problem.suits_guide(len(lams)):
             return None
+        if np.abs(self._null[1]).max() <= self._options.tol * self.target_spread:
+            return None  # As for a constant target, the null fit is a better start at every lam.
         order = np.argsort(-guide.lams)
         places = order[np.searchsorted(-guide.lams[order], -lams).clip(max=len(order) - 1)]
         coefs, scaling = guide.coefs[places], self.scaling.take(guide.support)

@@ -31,7 +31,8 @@ from riata.support.native import borrowed
 # A lam is creeping if its last move bends by less than this share of what its steps expect.
 # Above it, momentum finishes the run sooner.
 _FLAT = 0.01
-# A column is thin with no more values than this.
+# A column is thin with no more values than this. With 200, and clusters as large, a path of four
+# classes takes twice the sweeps, since wider valleys lose their momentum.
 _THIN = 48
 # The movers are about this share of the columns, or this many if that is more.
 _SHARE, _FEWEST = 0.03, 64
@@ -52,7 +53,7 @@ _FINE_BITS = 21
 class Rows(NamedTuple):
     """The scores' move, and their curvature: w, or for classes w·(diag(μ) − μμᵀ)."""
 
-    weights: Singles  # w; empty if it is 1
+    weights: Singles  # w
     shares: Singles  # μ, for each class and row; empty for one output
     effects: Singles  # likewise
     last_effects: Singles
@@ -166,7 +167,8 @@ def _overlaps(
 ) -> tuple[Floats, Indices, list[int], list[float]]:
     """The movers' part of VᵀWV: its diagonal, and below that its rows, in compressed form.
 
-    `last_entry` is −1 for each row of V, and is left so.
+    `last_entry` is −1 for each row of V, and is left so. A mover is left out if one of its rows
+    has a cluster's worth already, since their pairs would take the square of the time and room.
     """
     starts, places, values, outputs = (
         columns.starts,
@@ -175,12 +177,16 @@ def _overlaps(
         columns.outputs,
     )
     diagonal, firsts = np.zeros(len(movers)), np.zeros(len(movers) + 1, np.intp)
-    # The movers' values so far, each with its mover and the value before it in its row.
-    own, owners, earlier = [0.0][:0], [0][:0], [0][:0]
+    # The movers' values so far, each with its mover, the value before it in its row, and how many
+    # that row has by then.
+    own, owners, earlier, depths = [0.0][:0], [0][:0], [0][:0], [0][:0]
     partners, products, pair_of = [0][:0], [0.0][:0], np.full(len(movers), -1)
     for m in range(len(movers)):
-        j = movers[m]
+        j, crowded = movers[m], False
         for entry in range(starts[j], starts[j + 1]):
+            other = int(last_entry[places[entry]])
+            crowded |= other >= 0 and depths[other] >= _LARGEST
+        for entry in range(starts[j], starts[j] if crowded else starts[j + 1]):
             i, value = int(places[entry]), np.float64(values[entry])
             diagonal[m] += value * value * _bend(rows, lam, i, outputs[j], outputs[j])
             other = int(last_entry[i])
@@ -188,6 +194,7 @@ def _overlaps(
             own.append(value)
             owners.append(m)
             earlier.append(other)
+            depths.append(depths[other] + 1 if other >= 0 else 1)
             while other >= 0:
                 n = owners[other]
                 if pair_of[n] < firsts[m]:
@@ -207,9 +214,9 @@ def _overlaps(
 @inlined
 def _bend(rows: Rows, lam: int, i: int, first: int, second: int) -> float:
     """The curvature of row i between two of its outputs."""
-    weight = np.float64(rows.weights[i, lam]) if len(rows.weights) else 1.0
+    weight = np.float64(rows.weights[i, lam])
     if not len(rows.shares):
-        return weight
+        return float(weight)
     span, others = len(rows.constant), 0.0
     if first != second:
         others = -np.float64(rows.shares[second * span + i, lam])
@@ -285,7 +292,7 @@ def _lost(columns: Run, rows: Rows, lam: int, j: int) -> float:
             effect = apart * rows.shares[output * span + i, lam]
         else:
             effect -= rows.constant[i] * rows.levels[0, lam]
-        lost += columns.values[entry] * effect * (rows.weights[i, lam] if len(rows.weights) else 1)
+        lost += columns.values[entry] * effect * rows.weights[i, lam]
     if len(rows.shares):
         share = columns.means[j, lam] * columns.centring[output, lam]
         lost -= share * columns.table[columns.intercepts[output], ABOVE, lam]

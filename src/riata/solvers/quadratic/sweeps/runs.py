@@ -52,15 +52,17 @@ def crowding(matrix: NDArray[Any], used: Indices) -> float:
 
 
 class Columns(NamedTuple):
-    """V. By default the shortest come first, so that the processor foresees each loop's end."""
+    """V. By default the sets of indicators come last.
+
+    Within each, and among the others, the shortest come first, so that the processor foresees each
+    loop's end.
+    """
 
     order: Indices
     starts: Indices
     places: NDArray[Any] | None
     values: Singles
-    sets: (
-        Indices  # Where the lone columns start and end, and then where each set of indicators ends.
-    )
+    sets: Indices  # 0; the end of the lone columns; and the end of each set of indicators
     constant: Singles  # a column of ones, scaled as the others are
 
     @property
@@ -78,18 +80,15 @@ class Columns(NamedTuple):
     def of(
         cls, lines: Lines, row_scales: Floats, scales: Floats, order: Indices | None = None
     ) -> "Columns":
-        lengths, sets = (
-            np.diff(lines.starts),
-            np.array([0, len(scales if order is None else order)]),
-        )
+        lengths, numbers = np.diff(lines.starts), np.zeros(0, np.intp)
         if order is None:
             order = np.argsort(lengths.clip(max=2**16 - 1).astype(np.uint16), kind="stable")
-            if (
-                lines.places is not None
-                and (numbers := find_sets(lines.starts, lines.places, len(row_scales))).any()
-            ):
-                order = order[np.argsort(numbers[order], kind="stable")]
-                sets = np.append(0, np.bincount(numbers).cumsum())
+            if lines.places is not None:
+                numbers = find_sets(lines.starts, lines.places, len(row_scales))
+        sets = np.array([0, len(order)])
+        if numbers.any():
+            order = order[np.argsort(numbers[order], kind="stable")]
+            sets = np.append(0, np.bincount(numbers).cumsum())
         starts = np.append(0, np.cumsum(lengths[order]))
         places = None if lines.places is None else np.empty(starts[-1], np.uint32)
         values = np.empty(starts[-1], np.float32)
