@@ -25,12 +25,13 @@ _CAUTION = 0.04
 # A run ends at twice the length of recent ones, within these limits, so that one which is creeping
 # gives way to a new step. Only the longest counts as a failure.
 _SHORTEST_LIMIT, _LONGEST_LIMIT = 60, 4000
-# Below this violation, a whole run that leaves this share of it was too short to gather momentum.
-# The turns between steps in the movers are then doubled, up to this length; otherwise halved.
-_NEAR, _SLOW, _LONGEST_TURN = 0.1, 0.75, 64
-# A turn also does several times the work of the step in the movers that follows it, counted in
+# Below this violation, a step may leave this share of it. Steps in the movers have then broken the
+# momentum along a wider valley, or left rounding errors, so one run this long goes without them.
+# If it does no better, the next such is twice as long.
+_NEAR, _SLOW, _PLAIN_RUN = 0.1, 0.75, 250
+# A turn does several times the work of the step in the movers that follows it, counted in
 # stored values, of which a column's own arithmetic is worth this many.
-_TURN_WORK, _COLUMN_WORK = 2e6, 8
+_TURN_WORK, _COLUMN_WORK, _LONGEST_TURN = 2e6, 8, 64
 # Of a step that went too far: a row may stop it within a thousandth of its length.
 _HALVINGS = 12
 
@@ -70,8 +71,8 @@ class SweptSteps:
     unit: float  # of the scores
     record: SweepRecord
     _unfinished: int = 0  # runs in a row, of which every second doubles the limit
-    _turn: int = 0
-    _last_run: int = 0
+    _settling: bool = True
+    _plain_run: int = _PLAIN_RUN
     _last_error: float = np.inf
 
     def evaluate(self, coefs: Floats) -> tuple[Floats, Rows]:
@@ -90,24 +91,27 @@ class SweptSteps:
         least *= (np.minimum(_CAUTION * errors, 1) / self.unit)[:, None, None]
         request = self._paced(request, errors.max())
         used, solved = self._sweeps.improve(request, self._bending(at.scores, least), pulls, coefs)
-        self._last_run, most = used, request.most_sweeps
         self._unfinished = 0 if solved else self._unfinished + 1
         if solved:
             self.record.length = max(0.8 * self.record.length, used)
-        self.record.trusted &= solved or used == most < _LONGEST_LIMIT
+        self.record.trusted &= solved or used == request.most_sweeps < _LONGEST_LIMIT
         return self.record.trusted
 
     def _paced(self, request: Request, worst: float) -> Request:
         """With the length of a run and of its turns, from how the last run did."""
         last, self._last_error = self._last_error, worst
-        if last < _NEAR and self._last_run > MOST_SETTLED * self._turn:
-            self._turn = 2 * self._turn if worst > _SLOW * last else self._turn // 2
+        slow = last < _NEAR and worst > _SLOW * last
+        if slow and not self._settling:
+            self._plain_run = min(2 * self._plain_run, _LONGEST_LIMIT // 2)
+        self._settling = not (slow and self._settling)
         stored = sum(each.design.matrix.stored for each in self.likelihood.only_block.designs)
-        shortest = max(TURN, int(_TURN_WORK / (stored + _COLUMN_WORK * self.penalty.size)))
-        self._turn = min(max(self._turn, shortest), _LONGEST_TURN)
-        usual = int(max(2 * self.record.length, _SHORTEST_LIMIT)) << self._unfinished // 2
-        most = min(max(usual, (MOST_SETTLED + 2) * self._turn), _LONGEST_LIMIT)
-        return request._replace(most_sweeps=most, turn=self._turn)
+        turn = max(TURN, int(_TURN_WORK / (stored + _COLUMN_WORK * self.penalty.size)))
+        turn = min(turn, _LONGEST_TURN)
+        usual = int(max(2 * self.record.length, _SHORTEST_LIMIT, (MOST_SETTLED + 2) * turn))
+        most = min(usual << self._unfinished // 2, _LONGEST_LIMIT)
+        if not self._settling:
+            turn = most = max(most, self._plain_run)
+        return request._replace(most_sweeps=most, turn=turn)
 
     def best_shares(self, start: Floats, end: Floats, chords: Floats) -> Floats:
         """Of the way between two scores, at which the loss falls no faster than `chords` rise.

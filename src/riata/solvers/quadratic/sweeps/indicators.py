@@ -27,6 +27,8 @@ from riata.support.native import borrowed
 
 # A set that covers less of the rows than this has no such valley.
 _LEAST_COVER = 0.4
+# With fewer values than this for each column, the search for u would take longer than the sweep.
+_FEWEST_VALUES = 2.5
 # With every level in use the valley is flat, and the search is bounded as if this share were not.
 _LEAST_IDLE = 1e-3
 # Newton's step for u is shortened to this share, so that rounding does not carry it past the root.
@@ -46,7 +48,8 @@ def find_sets(starts: Indices, places: NDArray[Any], rows: int) -> Indices:
             ends |= seen[places[entry]] >= first
             seen[places[entry]] = j
         if ends:
-            if j > first + 1 and starts[j] - starts[first] >= _LEAST_COVER * rows:
+            least = max(_LEAST_COVER * rows, _FEWEST_VALUES * (j - first))
+            if j > first + 1 and starts[j] - starts[first] >= least:
                 found += 1
                 for member in range(first, j):
                     numbers[member] = found
@@ -69,14 +72,14 @@ def joint_rise(
     excess *= sign
     short, beyond, near = zero, excess / filled(_LEAST_IDLE), excess * filled(_NEAR)
     for _ in range(_TRIALS):
+        if not differ(larger(excess, near), near):
+            break
         trial = short + filled(_SHORT_OF) * excess / idle
         trial = where_less(trial, beyond, trial, short + filled(_NEAR) * (beyond - short))
         left, slope = _excess(table, limits, means, pending, first, after, sign * trial)
         left *= sign
         short, beyond = where_less(left, zero, short, trial), where_less(left, zero, trial, beyond)
         excess, idle = where_less(left, zero, excess, left), where_less(left, zero, idle, slope)
-        if not differ(larger(excess, near), near):
-            break
     return sign * short
 
 

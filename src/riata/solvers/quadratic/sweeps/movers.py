@@ -24,7 +24,7 @@ from riata.solvers.quadratic.sweeps.table import (
     MOVE,
     STEP,
 )
-from riata.support.arrays import Floats, Indices
+from riata.support.arrays import Floats, Indices, Mask
 from riata.support.compiled import inlined, kernel, subroutine
 from riata.support.native import borrowed
 
@@ -44,7 +44,8 @@ _CLOSE, _LARGEST = (0.4, 0.1, 0.01), 48
 # A cluster is left alone while it breaches by less than this share of the goal. It could go far
 # along a flat valley for nothing, and leave rounding errors in every other column.
 _WORTHWHILE = 0.5
-# This share of the diagonal keeps a step finite among exact copies.
+# This share of the diagonal keeps a step finite among exact copies. With 1e-7, paths of four
+# classes take half as many sweeps again.
 _LIFT = 1e-9
 # A float32's bits without these last ones count its size in steps of a fifth.
 _FINE_BITS = 21
@@ -78,15 +79,17 @@ class Run(NamedTuple):
     centring: Singles
 
 
-@kernel
 def settle_movers(columns: Run, rows: Rows, lams: int) -> bool:
     """Returns whether any lam was creeping in a few columns."""
-    columns, rows = borrowed(columns), borrowed(rows)
-    state, creeping = columns.state, np.zeros(lams, np.bool_)
-    for lam in range(lams):
-        creeping[lam] = state[GOAL, lam] < np.inf and state[BEND, lam] < _FLAT * state[LENGTH, lam]
-    if not creeping.any():
-        return False
+    # Asked here, so that a path which never creeps need not wait for the kernel to compile.
+    state = columns.state[:, :lams]
+    creeping = (state[GOAL] < np.inf) & (state[BEND] < _FLAT * state[LENGTH])
+    return bool(creeping.any() and _settle(columns, rows, creeping))
+
+
+@kernel
+def _settle(columns: Run, rows: Rows, creeping: Mask) -> bool:
+    columns, rows, lams = borrowed(columns), borrowed(rows), len(creeping)
     speeds, least = _speeds(columns, lams)
     last_entry, found = np.full(len(rows.constant), -1, np.int32), False
     for lam in range(lams):
