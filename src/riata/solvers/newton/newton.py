@@ -7,7 +7,7 @@ import numpy as np
 
 from riata.design.gram import Gram
 from riata.solvers.newton.models import Models
-from riata.solvers.newton.stretches import Stretches
+from riata.solvers.newton.shared_hessians import SharedHessians
 from riata.solvers.newton.together import Found, with_own_hessians, with_shared_hessian
 from riata.solvers.quadratic.batches import MOST_FACTORED
 from riata.solvers.quadratic.problem import predict_coefs
@@ -121,7 +121,7 @@ class ProximalNewton(Models):
 
         None where a lam may have several answers.
         """
-        if (shared := Stretches.along(self, starts)) is None:
+        if (shared := SharedHessians.along(self, starts)) is None:
             return None
         found = with_shared_hessian(self, lams, starts, tolerance, False, shared)
         return self._with_the_rest(lams, starts, found, tolerance, factored=True)

@@ -8,7 +8,7 @@ import numpy as np
 from riata.design.gram import Gram
 from riata.solvers.newton.anderson import Anderson
 from riata.solvers.newton.models import Models
-from riata.solvers.newton.stretches import Stretches
+from riata.solvers.newton.shared_hessians import SharedHessians
 from riata.solvers.newton.swept import Rows
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
@@ -55,21 +55,21 @@ def with_shared_hessian(
     starts: Floats,
     tolerance: float,
     scouting: bool,
-    shared: Stretches | None = None,
+    shared: SharedHessians | None = None,
 ) -> Found:
     """The gradients stay exact, and Anderson mixing makes up for the Hessian.
 
-    Unless some are `shared` already, one is found for all the lams.
+    Unless some are `shared` already, one is found for all the lams, perhaps by `scouting`.
     """
     found, live, worst = Found.nothing(starts), np.arange(len(lams)), list[float]()
     limit, cheap = 2 * models.longest_step(starts), starts.shape[1] <= _CHEAP_HESSIAN * len(lams)
     coefs, anderson = starts, Anderson(lams, models.penalty, _SHARED_STEPS)
     cheap &= shared is None
-    if scouting and shared is None:
+    if scouting:
         if (first := _scout(models, lams, starts, tolerance, cheap)) is None:
             return found
         hessian, linear, coefs = first
-        shared = Stretches([hessian], [])
+        shared = SharedHessians([hessian], [])
         anderson.follow(linear)
     for _ in range(_SHARED_STEPS):
         checkpoint()
@@ -89,7 +89,7 @@ def with_shared_hessian(
         worst.append(errors.max())
         if cheap and len(live) >= LANES and len(worst) > 3 and worst[-1] > _SLOW * worst[-4]:
             break
-        shared = shared or Stretches([models.held(matrix)], [])
+        shared = shared or SharedHessians([models.held(matrix)], [])
         linear = anderson.next_linear(live, coefs, pulls, shared.product(live, coefs))
         coefs = shared.minimize(models, live, lams[live], linear, coefs, tolerance / 10)
     return found

@@ -24,8 +24,7 @@ _FEW_VARIABLES = 64
 # and on this many, so do its passes.
 _FEW_ROWS, _MANY_ROWS = 1500, 16_000
 # With this many rows for each coefficient, the Hessian changes slowly enough for a long batch,
-# whose
-# products run half as fast again.
+# whose products run half as fast again.
 _ROWS_FOR_LONG = 100
 # Wide data with fewer rows than this is mostly calls, which longer batches save.
 _ROWS_FOR_EIGHTS = 128

@@ -117,15 +117,9 @@ def follow_lams(
 ) -> bool:
     """Run rounds until every lam is solved; return True to be called again. Signs are 0 off A."""
     # On a few columns, counting references would take as long as the arithmetic.
-    gram, linear, out, factor = borrowed(gram), borrowed(linear), borrowed(out), borrowed(factor)
-    lower, upper, signs, members = (
-        borrowed(lower),
-        borrowed(upper),
-        borrowed(signs),
-        borrowed(members),
-    )
-    size, scratch, listed = len(gram), borrowed(scratch), borrowed(listed)
-    columns = scratch[6:]
+    gram, linear, out, factor, scratch = borrowed((gram, linear, out, factor, scratch))
+    lower, upper, signs, members, listed = borrowed((lower, upper, signs, members, listed))
+    size, columns = len(gram), scratch[6:]
     pull, diagonal, thresholds = scratch[0], scratch[1], scratch[2]
     breaches, carried, column = scratch[3], scratch[4], columns[0]
     squares, ridged = scratch[5], False

@@ -16,35 +16,20 @@ from riata.support.native import LOWER, PLAIN, TRANSPOSED, dpotrf, dtrsv
 PIVOT_FLOOR = 1e-14
 # Rows of U solved among themselves before the rest is updated in one product.
 _PANEL = 16
-# Up to this many rows, a triangular solve takes less time than calling BLAS.
-_BY_HAND = 24
-
-_ONE = np.uintp(1)
 
 
 @subroutine
 def solve_forward(factor: Floats, count: int, vector: Floats) -> None:
     """vector ← U⁻ᵀ vector."""
-    if count > _BY_HAND:
+    if count:
         dtrsv((LOWER, PLAIN, PLAIN, count, factor, len(factor), vector, 1))
-        return
-    for i in range(np.uintp(count)):
-        vector[i] = solved = vector[i] * (1 / factor[i, i])
-        for j in range(i + _ONE, np.uintp(count)):
-            vector[j] -= solved * factor[i, j]
 
 
 @subroutine
 def solve_backward(factor: Floats, count: int, vector: Floats) -> None:
     """vector ← U⁻¹ vector."""
-    if count > _BY_HAND:
+    if count:
         dtrsv((LOWER, TRANSPOSED, PLAIN, count, factor, len(factor), vector, 1))
-        return
-    for row in range(count - 1, -1, -1):
-        i = np.uintp(row)
-        vector[i] = solved = vector[i] * (1 / factor[i, i])
-        for j in range(i):
-            vector[j] -= solved * factor[j, i]
 
 
 @subroutine

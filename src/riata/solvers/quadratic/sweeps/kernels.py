@@ -131,10 +131,7 @@ def run(
     for count in range(sweeps):
         momentum, last_level = load(state, MOMENTUM), load(state, LEVEL)
         level = last_level + momentum * (last_level - load(state, LAST_LEVEL))
-        for i in range(len(effects)):
-            effect = load(effects, i)
-            store(effects, i, effect + momentum * (effect - load(last_effects, i)))
-            store(last_effects, i, effect)
+        carry_ahead(effects, last_effects, momentum)
 
         clear_measures(state)
         columns = starts, places, values, weights, means, held, terms, limits, table, pending
@@ -157,6 +154,14 @@ def run(
         if judge(state):
             return count + 1, True
     return sweeps, False
+
+
+@subroutine
+def carry_ahead(effects: Singles, last_effects: Singles, momentum: Pack) -> None:
+    for i in range(effects.size // PACK):
+        effect = load(effects, i)
+        store(effects, i, effect + momentum * (effect - load(last_effects, i)))
+        store(last_effects, i, effect)
 
 
 @subroutine

@@ -220,12 +220,14 @@ def _bend(rows: Rows, lam: int, i: int, first: int, second: int) -> float:
     weight = np.float64(rows.weights[i, lam])
     if not len(rows.shares):
         return float(weight)
-    span, others = len(rows.constant), 0.0
+    span = len(rows.constant)
+    own = first * span + i
     if first != second:
-        others = -np.float64(rows.shares[second * span + i, lam])
-    for at in range(i, len(rows.shares) if first == second else 0, span):
-        others += rows.shares[at, lam] * (at != first * span + i)  # 1 − μ would be mostly rounding.
-    return float(weight * rows.shares[first * span + i, lam] * others)
+        return float(-weight * rows.shares[own, lam] * rows.shares[second * span + i, lam])
+    others = 0.0  # 1 − μ would be mostly rounding.
+    for at in range(i, len(rows.shares), span):
+        others += rows.shares[at, lam] * (at != own)
+    return float(weight * rows.shares[own, lam] * others)
 
 
 @subroutine

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riata.objective.certificate import THRESHOLD_FLOOR
-from riata.solvers.quadratic.sweeps.kernels import BEND, ERROR
+from riata.solvers.quadratic.sweeps.kernels import BEND, ERROR, carry_ahead
 from riata.solvers.quadratic.sweeps.packs import (
     Pack,
     Singles,
@@ -48,14 +48,6 @@ class Classes(NamedTuple):
         if pulls is not None:
             own[:, rows, :count] = pulls.T
         return cls(own, ratios, scores, last_scores, pulls is not None), bounds
-
-
-@subroutine
-def carry_ahead(effects: Singles, last_effects: Singles, momentum: Pack) -> None:
-    for i in range(effects.shape[0] * effects.shape[1]):
-        effect = load(effects, i)
-        store(effects, i, effect + momentum * (effect - load(last_effects, i)))
-        store(last_effects, i, effect)
 
 
 @subroutine

@@ -18,7 +18,6 @@ from numpy.typing import NDArray
 from riata.objective.certificate import THRESHOLD_FLOOR
 from riata.solvers.quadratic.groups.sweeps.classes import (
     Classes,
-    carry_ahead,
     close_classes,
     open_classes,
 )
@@ -34,7 +33,16 @@ from riata.solvers.quadratic.groups.sweeps.table import (
     UNIT,
     Layout,
 )
-from riata.solvers.quadratic.sweeps.kernels import BEND, GOAL, LAM, MOMENTUM, RIDGE, RISE, judge
+from riata.solvers.quadratic.sweeps.kernels import (
+    BEND,
+    GOAL,
+    LAM,
+    MOMENTUM,
+    RIDGE,
+    RISE,
+    carry_ahead,
+    judge,
+)
 from riata.solvers.quadratic.sweeps.packs import Singles, differ, filled, larger, load, root, store
 from riata.support.arrays import Indices
 from riata.support.compiled import kernel, subroutine

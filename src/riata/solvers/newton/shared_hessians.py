@@ -17,16 +17,16 @@ _LENGTH, _MOST = 1.2, 8
 _INDEPENDENT = 1e-7
 
 
-class Stretches(NamedTuple):
+class SharedHessians(NamedTuple):
     hessians: list[Gram]
     ends: list[int]  # of all the stretches but the last
 
     @classmethod
-    def along(cls, models: Models, coefs: Floats) -> "Stretches | None":
+    def along(cls, models: Models, coefs: Floats) -> "SharedHessians | None":
         """At a row of coefficients for each lam. None if a lam may have several best fits."""
         steps = np.diff(coefs, axis=0)
         travelled = np.sqrt(np.vecdot(steps, steps)).cumsum() / models.unit
-        whole = travelled[-1] if len(steps) else 0.0
+        whole = travelled[-1]
         count = min(int(whole / _LENGTH) + 1, _MOST)
         ends = sorted(
             {*np.searchsorted(travelled, whole / count * np.arange(1, count)).tolist()} - {0}
@@ -43,9 +43,7 @@ class Stretches(NamedTuple):
 
     def product(self, live: Indices, coefs: Floats) -> Floats:
         """For the `live` lams, each with the Hessian of its stretch."""
-        if not self.ends:
-            return self.hessians[0].product(coefs)
-        return np.concatenate([coefs[own] @ each.matrix() for each, own in self._parts(live)])
+        return _joined([each.product(coefs[own]) for each, own in self._parts(live)])
 
     def minimize(
         self,
@@ -62,7 +60,7 @@ class Stretches(NamedTuple):
             )
             for each, own in self._parts(live)
         ]
-        return found[0] if len(found) == 1 else np.concatenate(found)
+        return _joined(found)
 
     def _parts(self, live: Indices) -> Iterator[tuple[Gram, slice]]:
         cuts = [0, *(live.searchsorted(self.ends).tolist() if self.ends else ()), len(live)]
@@ -71,14 +69,18 @@ class Stretches(NamedTuple):
                 yield hessian, slice(first, after)
 
 
+def _joined(parts: list[Floats]) -> Floats:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
 def _is_definite(models: Models, hessian: Floats) -> bool:
     """Whether the columns that vary are independent, as one output's block shows."""
     part = models.likelihood.parts[0]
     block = hessian[part, part]
     if not (varying := block.diagonal() > 0).all():
         block = block[np.ix_(varying, varying)]
-    if not models.likelihood.loss.has_intercept:
-        block = block[:-1, :-1] if varying[-1] else block
+    if varying[-1] and not models.likelihood.loss.has_intercept:
+        block = block[:-1, :-1]
     try:
         pivots = np.linalg.cholesky(block).diagonal()
     except np.linalg.LinAlgError:
