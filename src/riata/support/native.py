@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from llvmlite import binding, ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.extending import get_cython_function_address, intrinsic, models, register_model
 from numpy.typing import NDArray
 
@@ -17,6 +17,11 @@ LOWER, UPPER, PLAIN, TRANSPOSED, LEFT, RIGHT = (np.uint8(ord(letter)) for letter
 
 # Eight float64 values fill a cache line, so a scattered read fetches eight for the price of one.
 LANES = 8
+
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+# Cache lines of sums that a loop can keep in registers, with room for its operands. AVX-512 has 32
+# lines of registers; AVX2 and Arm have 8, and there a block of eight runs at half the speed.
+LINES_IN_REGISTERS = 8 if "+avx512f" in _FEATURES else 4
 
 
 def _fortran(library: str, name: str) -> Callable[[tuple[object, ...]], None]:
@@ -50,6 +55,7 @@ def _fortran(library: str, name: str) -> Callable[[tuple[object, ...]], None]:
     return routine
 
 
+dgemv = _fortran("cython_blas", "dgemv")
 dsyrk = _fortran("cython_blas", "dsyrk")
 dtrmm = _fortran("cython_blas", "dtrmm")
 dtrsm = _fortran("cython_blas", "dtrsm")

@@ -12,12 +12,22 @@ from numpy.typing import NDArray
 
 from riata.support.arrays import Floats
 from riata.support.compiled import kernel
-from riata.support.native import LANES, add_multiple, line_of, load_lanes, prefetch, store_lanes
+from riata.support.native import (
+    LANES,
+    LINES_IN_REGISTERS,
+    add_multiple,
+    line_of,
+    load_lanes,
+    prefetch,
+    store_lanes,
+)
 
 # The stretch of a line that is worked on at once, so that the vectors' part stays in cache.
 _RUN = 1024
 # Lines read side by side: enough to amortize the sums' loads and stores, few enough to prefetch.
 _STREAMS = 16
+# Lines that meet four vectors at once. Their sums and operands just fit in 32 registers, or in 16.
+_ABREAST = 4 if LINES_IN_REGISTERS > 4 else 3
 
 
 @kernel
@@ -26,13 +36,13 @@ def add_dots(
 ) -> None:
     """out[k, first + i] += vectors[k, start:] · lines[i]; if `triangular`, only for i ≤ k.
 
-    Four vectors meet four lines at a time, so that eight loads feed sixteen multiplications.
+    Four vectors meet several lines at a time, so that each load feeds about two multiplications.
     """
     count, length = lines.shape
     last_line, last_vector = count - 1, len(vectors) - 1
     run = _RUN if len(vectors) > _STREAMS else 4 * _RUN  # Each new stretch restarts prefetching.
     for left in range(0, length, run):
-        for i in range(0, count, 4):
+        for i in range(0, count, _ABREAST):
             a, b = line_of(lines, i, left), line_of(lines, min(i + 1, last_line), left)
             c = line_of(lines, min(i + 2, last_line), left)
             d = line_of(lines, min(i + 3, last_line), left)
@@ -43,15 +53,18 @@ def add_dots(
                 v = line_of(vectors, min(k + 3, last_vector), start + left)
                 sa = sb = sc = sd = ta = tb = tc = td = ua = ub = uc = ud = va = vb = vc = vd = 0.0
                 for j in range(min(run, length - left)):
-                    aj, bj, cj, dj, sj, tj, uj, vj = a[j], b[j], c[j], d[j], s[j], t[j], u[j], v[j]
-                    sa, sb, sc, sd = sa + sj * aj, sb + sj * bj, sc + sj * cj, sd + sj * dj
-                    ta, tb, tc, td = ta + tj * aj, tb + tj * bj, tc + tj * cj, td + tj * dj
-                    ua, ub, uc, ud = ua + uj * aj, ub + uj * bj, uc + uj * cj, ud + uj * dj
-                    va, vb, vc, vd = va + vj * aj, vb + vj * bj, vc + vj * cj, vd + vj * dj
+                    aj, bj, cj, sj, tj, uj, vj = a[j], b[j], c[j], s[j], t[j], u[j], v[j]
+                    sa, sb, sc = sa + sj * aj, sb + sj * bj, sc + sj * cj
+                    ta, tb, tc = ta + tj * aj, tb + tj * bj, tc + tj * cj
+                    ua, ub, uc = ua + uj * aj, ub + uj * bj, uc + uj * cj
+                    va, vb, vc = va + vj * aj, vb + vj * bj, vc + vj * cj
+                    if _ABREAST > 3:
+                        dj = d[j]
+                        sd, td, ud, vd = sd + sj * dj, td + tj * dj, ud + uj * dj, vd + vj * dj
                 sums = sa, sb, sc, sd, ta, tb, tc, td, ua, ub, uc, ud, va, vb, vc, vd
                 for row in range(min(4, len(vectors) - k)):
                     stop = min(count, k + row + 1) if triangular else count
-                    for column in range(min(4, stop - i)):
+                    for column in range(min(_ABREAST, stop - i)):
                         out[k + row, first + i + column] += sums[4 * row + column]
 
 
@@ -59,43 +72,44 @@ def add_dots(
 def add_multiples(
     vectors: Floats, start: int, lines: NDArray[Any], out: Floats, first: int
 ) -> None:
-    """out[k, first:] += Σᵢ vectors[k, start + i] · lines[i], eight vectors at a time."""
+    """out[k, first:] += Σᵢ vectors[k, start + i] · lines[i], several vectors at a time."""
     count, length = lines.shape
-    factors, sums = np.zeros((_STREAMS, 8)), np.zeros(8)
+    factors, sums = np.zeros((_STREAMS, len(vectors) + -len(vectors) % LANES)), np.zeros(LANES)
     zero = load_lanes(sums, 0)
     for left in range(0, length, _RUN):
         right = min(left + _RUN, length)
         whole = right - (right - left) % LANES
         for top in range(0, count, _STREAMS):
             bottom = min(top + _STREAMS, count)
-            for k in range(0, len(vectors), 8):
-                live = min(8, len(vectors) - k)
-                for i in range(top, bottom):
-                    for row in range(live):
-                        factors[i - top, row] = vectors[k + row, start + i]
-                for j in range(left, whole, LANES):
+            for i in range(top, bottom):
+                for k in range(len(vectors)):
+                    factors[i - top, k] = vectors[k, start + i]
+            for j in range(left, whole, LANES):
+                for k in range(0, len(vectors), LINES_IN_REGISTERS):
                     a = b = c = d = e = f = g = h = zero
                     for i in range(top, bottom):
-                        x, by = load_lanes(line_of(lines, i, j), 0), line_of(factors, i - top, 0)
+                        x, by = load_lanes(line_of(lines, i, j), 0), line_of(factors, i - top, k)
                         prefetch(line_of(lines, i + _STREAMS, j), 0)
                         a, b = add_multiple(a, by[0], x), add_multiple(b, by[1], x)
                         c, d = add_multiple(c, by[2], x), add_multiple(d, by[3], x)
-                        e, f = add_multiple(e, by[4], x), add_multiple(f, by[5], x)
-                        g, h = add_multiple(g, by[6], x), add_multiple(h, by[7], x)
+                        if LINES_IN_REGISTERS > 4:
+                            e, f = add_multiple(e, by[4], x), add_multiple(f, by[5], x)
+                            g, h = add_multiple(g, by[6], x), add_multiple(h, by[7], x)
                     totals = a, b, c, d, e, f, g, h
-                    for row in range(8):
-                        if row < live:
+                    for row in range(LINES_IN_REGISTERS):
+                        if k + row < len(vectors):
                             place = line_of(out, k + row, first + j)
                             store_lanes(
                                 place, 0, add_multiple(load_lanes(place, 0), 1.0, totals[row])
                             )
-                for j in range(whole, right):  # For the last few, the lanes hold the vectors.
+            for j in range(whole, right):  # For the last few, the lanes hold the vectors.
+                for k in range(0, len(vectors), LANES):
                     total = zero
                     for i in range(top, bottom):
-                        x = load_lanes(factors, (i - top) * 8)
+                        x = load_lanes(line_of(factors, i - top, k), 0)
                         total = add_multiple(total, np.float64(lines[i, j]), x)
                     store_lanes(sums, 0, total)
-                    for row in range(live):
+                    for row in range(min(LANES, len(vectors) - k)):
                         out[k + row, first + j] += sums[row]
 
 

@@ -16,7 +16,7 @@ from riata.design.dense.matrix import DenseMatrix
 from riata.design.dense.pairs import WIDTH, add_pair_products, load_pairs, no_sums, store_sums
 from riata.support.arrays import Floats, Mask
 from riata.support.compiled import kernel, strict_kernel, subroutine
-from riata.support.native import line_of, prefetch
+from riata.support.native import LINES_IN_REGISTERS, line_of, prefetch
 from riata.support.threads import checkpoint, parallel_map, split_evenly, thread_count
 
 _LEVELS = 127
@@ -26,7 +26,7 @@ _LARGEST, _LARGEST_TOTAL = 2**15 - 2, 2**31 / _LEVELS / 2
 _STRIP = 128
 # Columns in one kernel call, so that Ctrl-C is prompt.
 _PER_CALL = 2**13
-_VECTORS = 8  # that share each read
+_VECTORS = LINES_IN_REGISTERS  # that share each read
 _AHEAD = 4096  # bytes: a page, across which the processor would not fetch by itself
 
 
@@ -189,12 +189,13 @@ def _screen(
                     b = add_pair_products(b, x, line_of(vectors, top + 1, 0)[pair])
                     c = add_pair_products(c, x, line_of(vectors, top + 2, 0)[pair])
                     d = add_pair_products(d, x, line_of(vectors, top + 3, 0)[pair])
-                    e = add_pair_products(e, x, line_of(vectors, top + 4, 0)[pair])
-                    f = add_pair_products(f, x, line_of(vectors, top + 5, 0)[pair])
-                    g = add_pair_products(g, x, line_of(vectors, top + 6, 0)[pair])
-                    h = add_pair_products(h, x, line_of(vectors, top + 7, 0)[pair])
-                for k, own in enumerate((a, b, c, d, e, f, g, h)):
-                    store_sums(sums, k * _STRIP + block * WIDTH, own)
+                    if _VECTORS > 4:
+                        e = add_pair_products(e, x, line_of(vectors, top + 4, 0)[pair])
+                        f = add_pair_products(f, x, line_of(vectors, top + 5, 0)[pair])
+                        g = add_pair_products(g, x, line_of(vectors, top + 6, 0)[pair])
+                        h = add_pair_products(h, x, line_of(vectors, top + 7, 0)[pair])
+                for k in range(_VECTORS):
+                    store_sums(sums, k * _STRIP + block * WIDTH, (a, b, c, d, e, f, g, h)[k])
             middles, steps, errors = middle[part], step[part], error[part]
             centres, scales, bounds, flags = centre[part], scale[part], limits[part], doubtful[part]
             for k in range(top, min(top + _VECTORS, len(products))):

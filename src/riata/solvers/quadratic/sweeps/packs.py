@@ -15,6 +15,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
+from riata.support.native import LINES_IN_REGISTERS
+
 PACK = 16
 
 Singles = NDArray[np.float32]
@@ -120,14 +122,14 @@ differ: Callable[[Pack, Pack], bool] = intrinsic(_differ)
 """Whether any two values in the same place differ."""
 
 # A tile is this many packs, which stay in registers while several dense columns pass by.
-TILE = 8
+TILE = LINES_IN_REGISTERS
 Tile = tuple[Pack, ...]
 
 _tile = types.UniTuple(_pack, TILE)
 
 
 def _places(context: Any, builder: Any, array: Any, given: Any, kind: Any) -> list[Any]:
-    """Pointers to eight things of that kind, from the place given after the array."""
+    """Pointers to `TILE` things of that kind, from the place given after the array."""
     value, first = given[:2]
     data = builder.bitcast(
         context.make_array(array)(context, builder, value).data, kind.as_pointer()
