@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit, softmax
 
 import riata
+from riata.solvers.newton import continuation
 from riata.solvers.path.likelihood import LikelihoodProblem
 
 MEANS = {
@@ -19,6 +20,7 @@ MEANS = {
 @pytest.fixture
 def guided(monkeypatch):
     """For each fold that was offered a guide, whether it followed it."""
+    monkeypatch.setattr(continuation, "_MOST_HESSIAN_WORK", 0)  # as on a tall table
     outcomes, follow = [], LikelihoodProblem.follow_guide
 
     def recorded(*arguments):

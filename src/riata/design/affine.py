@@ -1,5 +1,7 @@
 """[Z 1]: standardized columns followed by one of ones, for the intercept, with row weights W."""
 
+from functools import cached_property
+
 import numpy as np
 
 from riata.design.dense.matrix import DenseMatrix
@@ -76,40 +78,46 @@ class _ShortRows(Affine):
 
 
 class Held(Affine):
-    """The same as a plain array."""
+    """The same as a plain array, with one of its `lines` for each column."""
 
     def __init__(self, design: Standardized, weights: Floats) -> None:
         super().__init__(design, weights)
         rows, columns = design.matrix.shape
-        self._array = np.ones((columns + 1, rows))
+        self.lines = np.empty((columns + 1, rows))
+        self.lines[-1] = 1
         np.subtract(
-            design.matrix.dense_rows(slice(None)).T, design.mean[:, None], out=self._array[:-1]
+            design.matrix.dense_rows(slice(None)).T, design.mean[:, None], out=self.lines[:-1]
         )
-        self._array[:-1] *= design.inverse[:, None]
-        self._weighted = np.multiply(self._array.T, weights[:, None], order="C")
+        self.lines[:-1] *= design.inverse[:, None]
+
+    @cached_property
+    def _weighted(self) -> Floats:
+        return np.multiply(self.lines.T, self.weights[:, None], order="C")
 
     def times(self, coefs: Floats) -> Floats:
-        return np.asarray(coefs @ self._array)
+        return np.asarray(coefs @ self.lines)
 
     def correlate(self, vectors: Floats) -> Floats:
-        return np.asarray(vectors @ self._array.T)
+        return np.asarray(vectors @ self.lines.T)
 
     def pull(self, residuals: Floats) -> Floats:
+        if len(residuals) < len(self.lines):
+            return super().pull(residuals)
         return np.asarray(residuals @ self._weighted)
 
     def cross(self, other: Affine, curvature: Floats) -> Floats:
         if not isinstance(other, Held):
             return super().cross(other, curvature)
         if other is not self:
-            return np.asarray(self._array * curvature @ other._weighted)
-        root = self._array * np.sqrt(self.weights * curvature)
+            return np.asarray(self.lines * curvature @ other._weighted)
+        root = self.lines * np.sqrt(self.weights * curvature)
         return np.asarray(root @ root.T)
 
     def crosses(self, factors: Floats) -> Floats:
-        size, roots = len(factors) * len(self._array), factors * np.sqrt(self.weights)
+        size, roots = len(factors) * len(self.lines), factors * np.sqrt(self.weights)
         total, step = np.zeros((size, size)), max(_MOST_HELD // size, _LEAST_DEPTH)
         for start in range(0, len(self.weights), step):
             rows = slice(start, start + step)
-            root = (roots[:, None, rows] * self._array[:, rows]).reshape(size, -1)
+            root = (roots[:, None, rows] * self.lines[:, rows]).reshape(size, -1)
             total += root @ root.T
         return total

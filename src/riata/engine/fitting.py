@@ -17,6 +17,8 @@ from riata.support.threads import serial_blas
 
 # BLAS starts no threads for products smaller than this, so there is nothing to hold back.
 _TINY = 3e5
+# Lams that may share a product.
+_VECTORS = 100
 
 
 def fit_in_order(fitter: Fitter, lams: Floats | None) -> PathArrays:
@@ -30,16 +32,19 @@ def fit_in_order(fitter: Fitter, lams: Floats | None) -> PathArrays:
     return fits.take(np.argsort(order[: len(fits.lams)]))
 
 
-def own_threads(data: Dataset) -> AbstractContextManager[None]:
-    """The context in which to fit: the engine's threads then have the cores to themselves."""
-    work = data.rows * data.columns * max(data.columns, 16)
+def own_threads(data: Dataset, passes: bool = False) -> AbstractContextManager[None]:
+    """The context in which to fit: the engine's threads then have the cores to themselves.
+
+    With `passes`, many lams will be multiplied by the rows, and not only by their moments.
+    """
+    work = data.rows * data.columns * max(data.columns, _VECTORS * data.outputs if passes else 16)
     return nullcontext() if work < _TINY else serial_blas()
 
 
 def fit_path(
     data: Dataset, options: SolveOptions, lams: Floats | None, max_terms: int | None = None
 ) -> Path:
-    with own_threads(data):
+    with own_threads(data, not options.loss.quadratic and (lams is None or len(lams) > 1)):
         fits = fit_in_order(staged_fitter(data, options, lams, max_terms), lams)
     return as_path(fits, data, options)
 

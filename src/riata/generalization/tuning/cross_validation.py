@@ -141,7 +141,7 @@ def cross_validate(
     grid = None if lams is None else as_lams(lams)
     options = settled(data, options, grid)
     tuning = replace(tuning, choose_relax=choose_relax, keep_predictions=keep_predictions)
-    with own_threads(data):
+    with own_threads(data, not options.loss.quadratic):
         closed = None
         if isinstance(folds, str) and folds == "loo" and tuning.is_plain and not options.is_staged:
             closed = ClosedForm.if_possible(data, options, grid, keep_predictions)

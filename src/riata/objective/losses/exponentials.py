@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from riata.objective.losses.loss import LogLink, Loss
 from riata.support.arrays import Floats
 from riata.support.compiled import kernel, subroutine
 from riata.support.native import fma, line_of
@@ -16,6 +17,7 @@ from riata.support.native import fma, line_of
 _LOG_2_HIGH, _LOG_2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 # Added to a whole number k, this leaves the exponent of 2ᵏ in the lowest bits.
 _INTO_BITS = 1.5 * 2.0**52 + 1023
+_WHOLE_BITS = int(np.float64(1.5 * 2.0**52).view(np.int64))  # for the way back
 # Taylor's series from r², which for |r| ≤ log(2)/2 is then exact to rounding: pairs of an odd and
 # an even term, so that two sums need not wait for each other.
 _TERMS = tuple((1 / math.factorial(k + 1), 1 / math.factorial(k)) for k in range(12, 0, -2))
@@ -24,13 +26,27 @@ _ATANH_TERMS = tuple((1 / (k + 2), 1 / k) for k in range(33, 0, -4))
 # Beyond this, a product with the result could leave the range of normal numbers.
 _WIDEST = 660.0
 
+# The losses that other kernels can evaluate, by their places here.
+CANONICAL = ("logistic", "poisson", "multinomial")
+_LOGISTIC, _POISSON, _MULTINOMIAL = range(3)
+_LARGEST_SCORE = LogLink.LARGEST_SCORE
 
-def pulls_by(fill: Callable[..., None], targets: Floats, scores: Floats, *more: float) -> Floats:
+
+def pulls_by(fill: Callable[..., None], targets: Floats, scores: Floats) -> Floats:
     """`Loss.pull` by a kernel below, which sees the scores' leading axes and outputs as one."""
     scores, rows = np.ascontiguousarray(scores), scores.shape[-1]
     if rows:
-        fill(np.ascontiguousarray(targets).reshape(-1, rows), scores.reshape(-1, rows), *more)
+        fill(np.ascontiguousarray(targets).reshape(-1, rows), scores.reshape(-1, rows))
     return scores
+
+
+def deviances_by(
+    add_up: Callable[..., Floats], loss: Loss, targets: Floats, scores: Floats, weights: Floats
+) -> Floats:
+    """`Loss.total_deviance` by a kernel below, for a single output."""
+    lines = scores.reshape(math.prod(scores.shape[:-1]), len(weights))
+    given = map(np.ascontiguousarray, (targets[0], lines, loss.perfect_loss(targets), weights))
+    return add_up(*given).reshape(scores.shape[:-2])
 
 
 @subroutine
@@ -60,6 +76,21 @@ def _log1p(x: float) -> float:
     return 2 * s * fma(odd, square, even)
 
 
+@subroutine
+def _log(x: float) -> float:
+    """k·log 2 + log m, for x = 2ᵏm ≥ 1."""
+    exponent = np.float64(x).view(np.int64) >> 52
+    k = np.int64(exponent + _WHOLE_BITS).view(np.float64) - _INTO_BITS
+    return float(
+        fma(k, math.log(2), _log1p(x * np.int64(2046 - exponent << 52).view(np.float64) - 1))
+    )
+
+
+@subroutine
+def _capped(score: float) -> float:
+    return _LARGEST_SCORE if score > _LARGEST_SCORE else score
+
+
 @kernel
 def logistic_deviances(targets: Floats, scores: Floats, perfect: Floats, weights: Floats) -> Floats:
     """For each row of `scores`, 2·Σ w·(log(1 + eᶠ) − y·f − perfect)."""
@@ -75,6 +106,48 @@ def logistic_deviances(targets: Floats, scores: Floats, perfect: Floats, weights
 
 
 @kernel
+def poisson_deviances(targets: Floats, scores: Floats, perfect: Floats, weights: Floats) -> Floats:
+    """For each row of `scores`, 2·Σ w·(eᶠ − y·f − perfect)."""
+    totals = np.empty(len(scores))
+    for k in range(len(scores)):
+        total = 0.0
+        for i in range(scores.shape[1]):
+            score = _capped(scores[k, i])
+            total = total + weights[i] * fma(-1.0, perfect[i], fma(-score, targets[i], _exp(score)))
+        totals[k] = 2 * total
+    return totals
+
+
+@kernel
+def softmax_deviances(targets: Floats, scores: Floats, weights: Floats) -> Floats:
+    """For each set of classes' `scores`, 2·Σ w·(log Σ eᶠ − f_y)."""
+    outputs, rows = targets.shape
+    highest, sums, own = np.empty(rows), np.empty(rows), np.empty(rows)
+    totals = np.empty(len(scores) // outputs)
+    for k in range(len(totals)):
+        _fill_highest(scores, k * outputs, outputs, highest)
+        sums[:], own[:], total = 0.0, 0.0, 0.0
+        for m in range(outputs):
+            line = line_of(scores, k * outputs + m, 0)
+            for i in range(rows):
+                sums[i] += _exp(line[i] - highest[i])
+                own[i] += targets[m, i] * (line[i] - highest[i])
+        for i in range(rows):
+            total += weights[i] * (_log(sums[i]) - own[i])
+        totals[k] = 2 * total
+    return totals
+
+
+@subroutine
+def _fill_highest(scores: Floats, first: int, outputs: int, highest: Floats) -> None:
+    highest[:] = -np.inf
+    for m in range(outputs):
+        line = line_of(scores, first + m, 0)
+        for i in range(len(highest)):
+            highest[i] = max(line[i], highest[i])
+
+
+@kernel
 def logistic_pulls(targets: Floats, scores: Floats) -> None:
     """y − 1/(1 + e⁻ᶠ)."""
     for k in range(len(scores)):
@@ -83,11 +156,11 @@ def logistic_pulls(targets: Floats, scores: Floats) -> None:
 
 
 @kernel
-def poisson_pulls(targets: Floats, scores: Floats, largest: float) -> None:
-    """y − eᶠ, for f up to the `largest`."""
+def poisson_pulls(targets: Floats, scores: Floats) -> None:
+    """y − eᶠ."""
     for k in range(len(scores)):
         for i in range(scores.shape[1]):
-            scores[k, i] = targets[0, i] - _exp(largest if scores[k, i] > largest else scores[k, i])
+            scores[k, i] = targets[0, i] - _exp(_capped(scores[k, i]))
 
 
 @kernel
@@ -96,12 +169,8 @@ def softmax_pulls(targets: Floats, scores: Floats) -> None:
     outputs, rows = targets.shape
     highest, totals = np.empty(rows), np.empty(rows)
     for first in range(0, len(scores), outputs):
-        for i in range(rows):
-            highest[i], totals[i] = -np.inf, 0.0
-        for m in range(outputs):
-            line = line_of(scores, first + m, 0)
-            for i in range(rows):
-                highest[i] = max(line[i], highest[i])
+        _fill_highest(scores, first, outputs, highest)
+        totals[:] = 0.0
         for m in range(outputs):
             line = line_of(scores, first + m, 0)
             for i in range(rows):
@@ -113,3 +182,32 @@ def softmax_pulls(targets: Floats, scores: Floats) -> None:
             line = line_of(scores, first + m, 0)
             for i in range(rows):
                 line[i] = targets[m, i] - line[i] * totals[i]
+
+
+@subroutine
+def canonical_pulls(loss: int, targets: Floats, scores: Floats) -> None:
+    if loss == _LOGISTIC:
+        logistic_pulls(targets, scores)
+    elif loss == _POISSON:
+        poisson_pulls(targets, scores)
+    else:
+        softmax_pulls(targets, scores)
+
+
+@subroutine
+def canonical_curvature(
+    loss: int, targets: Floats, pulls: Floats, means: Floats, own: Floats
+) -> None:
+    """Fill μ and each score's `own` curvature, from the pulls y − μ."""
+    outputs, rows = targets.shape
+    for m in range(outputs):
+        for i in range(rows):
+            means[m, i] = max(targets[m, i] - pulls[m, i], 0.0)
+    for m in range(outputs):
+        for i in range(rows):
+            own[m, i] = max(1 - means[m, i], 0.0) if loss == _LOGISTIC else 1.0 * (loss == _POISSON)
+        for other in range(outputs):  # 1 − μ would leave the classes' Hessian indefinite.
+            for i in range(rows if other != m else 0):
+                own[m, i] += means[other, i]
+        for i in range(rows):
+            own[m, i] *= means[m, i]

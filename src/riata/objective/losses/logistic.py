@@ -3,7 +3,6 @@
 y may also be a share of trials, which has no classes.
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -73,11 +72,9 @@ class Logistic(CanonicalLoss):
         return deviance
 
     def total_deviance(self, targets: Floats, scores: Floats, weights: Floats) -> Floats:
-        from riata.objective.losses.exponentials import logistic_deviances  # It loads Numba.
+        from riata.objective.losses.exponentials import deviances_by, logistic_deviances
 
-        lines = scores.reshape(math.prod(scores.shape[:-1]), len(weights))
-        given = map(np.ascontiguousarray, (targets[0], lines, self.perfect_loss(targets), weights))
-        return logistic_deviances(*given).reshape(scores.shape[:-2])
+        return deviances_by(logistic_deviances, self, targets, scores, weights)
 
     def perfect_loss(self, targets: Floats) -> Floats:
         loss = targets[0] * (1 - targets[0])

@@ -1,5 +1,6 @@
 """L = log Σₖ exp(fₖ) − f_y, with a score for every class."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -78,6 +79,13 @@ class Multinomial(CanonicalLoss):
 
     def curvature(self, targets: Floats, scores: Floats) -> RowCurvature:
         return _SoftmaxCurvature(self.mean(scores))
+
+    def total_deviance(self, targets: Floats, scores: Floats, weights: Floats) -> Floats:
+        from riata.objective.losses.exponentials import softmax_deviances  # It loads Numba.
+
+        lines = scores.reshape(math.prod(scores.shape[:-1]), len(weights))
+        given = map(np.ascontiguousarray, (targets, lines, weights))
+        return softmax_deviances(*given).reshape(scores.shape[:-2])
 
     def deviance(self, targets: Floats, scores: Floats) -> Floats:
         lowered = scores - scores.max(axis=-2, keepdims=True)

@@ -31,7 +31,7 @@ class Poisson(CanonicalLoss, AllowsZero):
     def pull(self, targets: Floats, scores: Floats) -> Floats:
         from riata.objective.losses.exponentials import poisson_pulls, pulls_by  # It loads Numba.
 
-        return pulls_by(poisson_pulls, targets, scores, self.LARGEST_SCORE)
+        return pulls_by(poisson_pulls, targets, scores)
 
     def variance(self, mean: Floats) -> Floats:
         return mean
@@ -42,6 +42,11 @@ class Poisson(CanonicalLoss, AllowsZero):
         deviance -= np.multiply(scores, targets[0], out=scores)
         deviance -= self.perfect_loss(targets)
         return np.add(deviance, deviance, out=deviance)
+
+    def total_deviance(self, targets: Floats, scores: Floats, weights: Floats) -> Floats:
+        from riata.objective.losses.exponentials import deviances_by, poisson_deviances
+
+        return deviances_by(poisson_deviances, self, targets, scores, weights)
 
     def perfect_loss(self, targets: Floats) -> Floats:
         counts: Floats = targets[0]

@@ -12,7 +12,8 @@ from riata.solvers.newton.swept import Rows, SweepRecord, SweptSteps
 from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.solvers.quadratic.problem import Quadratic
 from riata.solvers.quadratic.sweeps.runs import Request
-from riata.support.arrays import Floats
+from riata.support.arrays import Floats, Indices
+from riata.support.compiled import kernel
 
 # An inner iteration stops at this share of the outer violation; the model is no better than that.
 _FORCING = 0.03
@@ -50,14 +51,14 @@ class Models:
     def swept(self) -> SweptSteps:
         return SweptSteps(self.likelihood, self.penalty, self.unit, self.sweeps)
 
+    @property
+    def least_curvature(self) -> float:
+        return self.target_spread / self.unit / 100
+
     def held(self, matrix: Floats) -> Gram:
         """A Hessian that was built, made safe to factor."""
-        if len(parts := self.likelihood.parts) > 1:
-            # Moving all intercepts together changes nothing, so noise would drive them far.
-            intercepts = np.ix_(*[[part.stop - 1 for part in parts]] * 2)
-            matrix[intercepts] += matrix[intercepts].diagonal().min() / len(parts)
-        diagonal = matrix.reshape(-1)[:: len(matrix) + 1]
-        diagonal += _LIFT * (diagonal + self.target_spread / self.unit / 100)
+        ends = np.array([0, *(part.stop for part in self.likelihood.parts)])
+        make_safe(matrix, ends, self.least_curvature)
         return Gram(matrix)
 
     def quadratic(self, hessian: Hessian, linear: Floats) -> Quadratic:
@@ -97,3 +98,19 @@ class Models:
             share = min(_FINE_SHARE * max(self.sweeps.length / _SHORT_RUN, 1), _ROUGH_SHARE)
         goal = share * worst
         return goal if goal > _WORTH_A_STEP * tolerance else tolerance / 2
+
+
+@kernel
+def make_safe(hessian: Floats, ends: Indices, least_curvature: float) -> None:
+    """To factor. `ends` are 0 and the end of each output's coefficients."""
+    outputs = len(ends) - 1
+    if outputs > 1:
+        # Moving all intercepts together changes nothing, so noise would drive them far.
+        least = np.inf
+        for end in ends[1:]:
+            least = min(least, hessian[end - 1, end - 1])
+        for end in ends[1:]:
+            for other in ends[1:]:
+                hessian[end - 1, other - 1] += least / outputs
+    for j in range(len(hessian)):
+        hessian[j, j] += _LIFT * (hessian[j, j] + least_curvature)

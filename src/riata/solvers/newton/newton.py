@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from riata.design.gram import Gram
+from riata.solvers.newton.continuation import continue_path, suits_continuation
 from riata.solvers.newton.models import Models
 from riata.solvers.newton.shared_hessians import SharedHessians
 from riata.solvers.newton.together import Found, with_own_hessians, with_shared_hessian
@@ -95,6 +96,32 @@ class ProximalNewton(Models):
 
     def minimize(self, lams: Floats, starts: Floats, tolerance: float) -> Floats:
         factored = not self.is_iterative(int(np.count_nonzero(starts[0])), len(lams))
+        if factored and self.continues(len(lams)):
+            found = self._lam_by_lam(lams, starts, tolerance)
+        else:
+            found = self._in_groups(lams, starts, tolerance, factored)
+        self._found = found if found.errors.max() <= tolerance else None
+        return found.coefs
+
+    def continues(self, lams: int) -> bool:
+        return self.solver.is_automatic and suits_continuation(self.likelihood, self.penalty, lams)
+
+    def _lam_by_lam(self, lams: Floats, starts: Floats, tolerance: float) -> Found:
+        """With damped steps for any lam at which the continuation gives up."""
+        found, done = Found.nothing(starts), 0
+        while done < len(lams):
+            checkpoint()
+            rest = (each[done:] for each in found)
+            if (done := done + continue_path(self, lams[done:], tolerance, *rest)) < len(lams):
+                start = found.coefs[max(done - 1, 0), None].copy()
+                own = self._damped(lams[done, None], start, tolerance, factored=True)
+                for whole, part in zip(found, own, strict=True):
+                    whole[done] = part[0]
+                done += 1
+                found.coefs[done : done + 1] = own.coefs
+        return found
+
+    def _in_groups(self, lams: Floats, starts: Floats, tolerance: float, factored: bool) -> Found:
         # Wide data is shared among threads by lam. Tall data is not, so that its steps, and so
         # its answer, are the same however its rows are divided into blocks.
         threads = 1
@@ -108,13 +135,10 @@ class ProximalNewton(Models):
         if not factored:
             width = PACK if self.can_sweep(PACK) else lams_at_once(self.likelihood, self.penalty)
         if len(lams) <= width:
-            found = solve(slice(None))
-        else:
-            groups = split_evenly(len(lams), -(-len(lams) // width))
-            parts = parallel_map(solve, groups, work=np.inf if threads > 1 else 0)
-            found = Found(*map(np.concatenate, zip(*parts, strict=True)))
-        self._found = found if found.errors.max() <= tolerance else None
-        return found.coefs
+            return solve(slice(None))
+        groups = split_evenly(len(lams), -(-len(lams) // width))
+        parts = parallel_map(solve, groups, work=np.inf if threads > 1 else 0)
+        return Found(*map(np.concatenate, zip(*parts, strict=True)))
 
     def minimize_near(self, lams: Floats, starts: Floats, tolerance: float) -> Found | None:
         """A whole path in each pass, from the answers to a problem that is much like this one.

@@ -199,6 +199,8 @@ class PathFollower:
 
     def _predict(self, last: PathSegment, last_pulls: Floats, lams: Floats) -> Indices:
         """The working set that should do for `lams`."""
+        if len(least := self.problem.working_set(self._smooth)) == self.problem.penalty.size:
+            return least
         between = lams[0] > last.lams[-1]
         ends = lams[[0, -1]] if between else lams[-1:]
         ratios = self.problem.penalty.entry_ratios(extrapolate(last.lams, last_pulls, ends), ends)

@@ -9,6 +9,7 @@ from riata.objective.likelihood import Likelihood
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.group_net import GroupNet
 from riata.objective.penalties.penalty import Penalty
+from riata.solvers.newton.continuation import may_continue, suits_continuation
 from riata.solvers.newton.newton import ProximalNewton
 from riata.solvers.newton.swept import SweepRecord
 from riata.solvers.path.follower import FOR_COLUMNS, PathSegment, Restriction, Screening
@@ -20,6 +21,8 @@ from riata.support.threads import thread_count
 
 # With no more coefficients than this, screening costs more than it saves.
 _FEW_VARIABLES = 64
+# The same where one kernel call can follow the path, which it does for up to this many lams.
+_FEW_CONTINUED, _LONGEST_BATCH = 128, 128
 # On fewer rows than this, a batch's calls cost more than the further steps of a longer one;
 # and on this many, so do its passes.
 _FEW_ROWS, _MANY_ROWS = 1500, 16_000
@@ -28,6 +31,10 @@ _FEW_ROWS, _MANY_ROWS = 1500, 16_000
 _ROWS_FOR_LONG = 100
 # Wide data with fewer rows than this is mostly calls, which longer batches save.
 _ROWS_FOR_EIGHTS = 128
+# With more rows, a wide path's working sets soon outgrow the cache.
+_MOST_CONTINUED_ROWS = 400
+# Each column of such a set is in every Hessian, and a rough answer takes nearly as long as any.
+_FOR_CONTINUATION = Screening(0.95, 0.95, 0.0)
 # With fewer rows than this for each coefficient, the end of a path is near a perfect fit.
 _CROWDED_ROWS = 4
 # The largest share of the columns in a working set. For a large X, that and the scores must stay
@@ -72,7 +79,17 @@ class LikelihoodProblem:
         wide &= likelihood.only_block.targets.size <= _MOST_RELAYED_SCORES
         return wide and thread_count(_OPERATIONS_PER_VALUE * stored) > 1
 
+    def _is_one_continuation(self) -> bool:
+        """Whether one kernel call can follow the whole path, on all the columns."""
+        few = self.penalty.size <= max(_FEW_VARIABLES, min(_FEW_CONTINUED, self.rows / 4))
+        automatic = self.solver.is_automatic
+        return (
+            few and automatic and suits_continuation(self.likelihood, self.penalty, _LONGEST_BATCH)
+        )
+
     def batch_size(self) -> int:
+        if self._is_one_continuation():
+            return _LONGEST_BATCH
         # With few columns Python's share dominates, and a Hessian changes little along the path.
         size, few_rows = self.penalty.size, self.rows < _FEW_ROWS
         if size <= _FEW_VARIABLES:
@@ -90,14 +107,25 @@ class LikelihoodProblem:
         crowded = self.likelihood.has_fewer_rows(than=_CROWDED_ROWS * self.penalty.size)
         if crowded and isinstance(self.penalty, GroupNet) and not self.likelihood.is_wide:
             return 3
+        if self._continues_on_parts():
+            return LANES if self.rows >= _ROWS_FOR_EIGHTS else 2 * LANES
         # Wide batches are split in eights among threads. Alone, eight share a Hessian better.
         return LANES if self._is_wide_and_alone() else 2 * LANES
 
     def screening(self) -> Screening:
         """Eight lams seldom miss a column, and a rough round would double their passes."""
+        if self._continues_on_parts():
+            return _FOR_CONTINUATION
         if self._is_wide_and_alone():
             return FOR_COLUMNS._replace(rough_tolerance=0.0)
         return FOR_COLUMNS
+
+    def _continues_on_parts(self) -> bool:
+        """Whether the working sets of wide data will mostly be followed lam by lam."""
+        likelihood = self.likelihood
+        short = likelihood.is_wide and self.rows <= _MOST_CONTINUED_ROWS
+        usual = self.solver.is_automatic and may_continue(likelihood, self.penalty)
+        return short and usual and not likelihood.is_sparse
 
     def _is_wide_and_alone(self) -> bool:
         likelihood = self.likelihood
@@ -109,7 +137,7 @@ class LikelihoodProblem:
         size, share = self.penalty.size, _MOST_COPIED
         if self.likelihood.is_large:
             share = _MOST_OF_LARGE - (not self.likelihood.loss.sums_over_rows) * _SCORES / size
-        if size <= _FEW_VARIABLES or len(wanted) > share * size:
+        if size <= _FEW_VARIABLES or len(wanted) > share * size or self._is_one_continuation():
             return np.arange(size)
         return wanted
 
@@ -122,6 +150,7 @@ class LikelihoodProblem:
         likelihood, size = self.likelihood, self.penalty.size
         narrow = size <= _MOST_GUIDED and self.rows >= _GUIDED_ROWS * size
         smooth = likelihood.loss.is_likelihood and self.solver.is_automatic
+        smooth &= not self._is_one_continuation()  # which takes fewer evaluations
         return narrow and smooth and LANES <= lams <= _MOST_GUIDED_SCORES / len(likelihood.parts)
 
     def follow_guide(self, guide: PathSegment, tolerance: float) -> PathSegment | None:

@@ -39,7 +39,7 @@ _LARGE = 128
 _TRUSTED_PIVOT, _QUIET = 1e-3, 2e-14
 
 # Places in the array that carries the kernel's progress from one call to the next.
-_DONE, _COUNT, _ROUND, _POLISHED = range(4)
+_DONE, _COUNT, _ROUND, _POLISHED, PROGRESS = range(5)
 # Six vectors, and the columns of eight candidates.
 SCRATCH_ROWS = 14
 
@@ -73,8 +73,8 @@ def active_set(
     the next row. A factor serves as the start only for the same Hessian and no ridge term.
     """
     gram, size = problem.hessian.matrix(), out.shape[1]
-    whole = np.zeros(2 * size + 4, dtype=np.intp)
-    members, listed, progress = whole[:size], whole[size:-4], whole[-4:]
+    whole = np.zeros(2 * size + PROGRESS, dtype=np.intp)
+    members, listed, progress = whole[:size], whole[size:-PROGRESS], whole[-PROGRESS:]
     if isinstance(start, Factor):
         progress[_COUNT] = count = len(start.members)
         out[0], signs, members[:count], factor = (
@@ -94,6 +94,12 @@ def active_set(
         checkpoint()
     done, count, _, _ = progress.tolist()
     return done, Factor(out[min(done, len(out) - 1)], signs, members[:count], factor)
+
+
+@subroutine
+def begin_again(progress: Indices, same_lam: bool) -> None:
+    """Ready `follow_lams` for another linear term, from its last answer and with its factor."""
+    progress[_DONE], progress[_ROUND], progress[_POLISHED] = 0, same_lam, 0
 
 
 @kernel

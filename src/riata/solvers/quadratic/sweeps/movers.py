@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata.objective.certificate import breach
-from riata.solvers.quadratic.active_set import SCRATCH_ROWS, follow_lams
+from riata.solvers.quadratic.active_set import PROGRESS, SCRATCH_ROWS, follow_lams
 from riata.solvers.quadratic.sweeps.kernels import BEND, GAIN, GOAL, LAM, LENGTH, RIDGE
 from riata.solvers.quadratic.sweeps.packs import PACK, Singles, filled, load, store
 from riata.solvers.quadratic.sweeps.table import (
@@ -266,7 +266,7 @@ def _solve_cluster(columns: Run, rows: Rows, lam: int, members: Indices, matrix:
         answer[0, a], linear[0, a] = start[a], slopes[a]
         for b in range(size):
             linear[0, a] += matrix[a, b] * start[b]
-    room = np.empty((size, size)), np.empty(size, np.intp), signs, np.zeros(4, np.intp)
+    room = np.empty((size, size)), np.empty(size, np.intp), signs, np.zeros(PROGRESS, np.intp)
     scratch = np.empty((SCRATCH_ROWS, size)), np.empty(size, np.intp)
     follow_lams(
         matrix, linear, np.ones(1), l1, l2, lower, upper, answer, *room, *scratch, 1.0, size
