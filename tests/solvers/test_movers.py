@@ -5,9 +5,10 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from riata.solvers.quadratic.sweeps import kernels, table
+from riata.solvers.quadratic.sweeps import table
 from riata.solvers.quadratic.sweeps.movers import Rows, Run, settle_movers
 from riata.solvers.quadratic.sweeps.packs import zero_packs
+from riata.solvers.quadratic.sweeps.state import GOAL, LAM, LENGTH, STATE_PACKS
 
 
 @pytest.mark.parametrize("classes", [False, True])
@@ -21,23 +22,23 @@ def test_columns_that_differ_only_where_little_bends_are_settled_exactly(classes
         mu = shares.astype(float)
         hessian *= (np.diag(mu * mu.sum()) - np.outer(mu, mu))[:2, :2]
 
-    packs, state = zero_packs(2 + classes, table.COLUMN_PACKS), zero_packs(kernels.STATE_PACKS)
+    packs, state = zero_packs(2 + classes, table.COLUMN_PACKS), zero_packs(STATE_PACKS)
     slopes = np.float32([2e-5, 1e-5 if classes else -1e-5])
     packs[:2, table.ABOVE], packs[:2, table.BELOW] = slopes[:, None], 2
     packs[:2, table.KINK], packs[:2, table.STEP], packs[:2, table.LAST_MOVE] = -100, 1, -1e-5
-    state[[kernels.LAM, kernels.LENGTH]], state[kernels.GOAL] = 1, 1e-7
+    state[[LAM, LENGTH]], state[GOAL] = 1, 1e-7
     X, count = sparse.csc_array(np.hstack([V, np.zeros((3, int(classes)))])), len(packs)
     columns = X.indptr.astype(np.intp), X.indices.astype(np.uint32), X.data.astype(np.float32)
     outputs, intercepts = np.arange(count) * classes, np.full(3 * classes, 2)
     terms = np.float32([[1], [0], [1e-6]]).repeat(count, axis=1)
     own = zero_packs(count), terms, zero_packs(0, 2), packs, state, outputs, intercepts
     row_packs = [zero_packs(len(each)) + each[:, None] for each in (weights, shares.repeat(3))]
-    effects = zero_packs(2, 9 if classes else 3)
-    rows = Rows(*row_packs, *effects, np.ones(3, np.float32), zero_packs(2))
+    effects = zero_packs(9 if classes else 3)
+    rows = Rows(*row_packs, effects, np.ones(3, np.float32), zero_packs(1)[0])
 
-    assert settle_movers(Run(*columns, *own, zero_packs(3)), rows, 1)
+    assert settle_movers(Run(*columns, *own, zero_packs(3), count), rows, 1)
     moves = packs[:2, table.MOVE, 0].astype(float)
     assert_allclose(moves, np.linalg.solve(hessian, slopes), rtol=1e-3)
     assert np.abs(slopes - hessian @ moves).max() < 1e-7
     moved = np.append(V.T * moves[:, None], np.zeros(3)) if classes else V @ moves
-    assert_allclose(effects[0, :, 0], moved, atol=1e-6)
+    assert_allclose(effects[:, 0], moved, atol=1e-6)

@@ -13,9 +13,10 @@ from riata.objective.losses import LOSSES
 from riata.solvers.newton import models
 from riata.solvers.path import likelihood as problem
 from riata.solvers.path.relay import Relay
+from riata.solvers.path.squared import SquaredProblem
 from riata.solvers.quadratic.choice import QuadraticSolver
-from riata.solvers.quadratic.sweeps.indicators import find_sets
 from riata.solvers.quadratic.sweeps.models import ModelSweeps
+from riata.solvers.quadratic.sweeps.set_rows import find_sets
 
 
 def drawn(seed, loss, rows=120, columns=400, mean=0.05):
@@ -252,3 +253,29 @@ def test_classes_on_a_few_full_sets_of_indicators_are_factored(monkeypatch):
     X = np.hstack([np.eye(20)[rng.integers(20, size=4000)] for _ in range(6)])
     y = (X @ rng.normal(size=(120, 3)) / 3 + rng.gumbel(size=(4000, 3))).argmax(axis=1)
     assert riata.path(sparse.csc_array(X), y, loss="multinomial").violations.max() < 1e-6
+
+
+def test_nearly_separable_classes_on_rare_indicators_reach_the_end_of_the_path(monkeypatch):
+    rng = np.random.default_rng(7)
+    X = categories(rng, 1500, np.geomspace(2, 280, 12).astype(int))
+    scores = X @ (rng.normal(size=(X.shape[1], 4)) * (rng.random((X.shape[1], 4)) < 0.3))
+    y = (2 * scores / scores.std() + rng.gumbel(size=scores.shape)).argmax(axis=1)
+    only_sweeps(monkeypatch)
+    used = count_sweeps(monkeypatch)
+    path = riata.path(X, y, loss="multinomial")
+    assert violation(X, y, path[-1], loss="multinomial") < 1e-6
+    assert sum(used) < 8000
+
+
+def test_indicators_with_the_same_pull_join_together_and_copies_do_not(monkeypatch):
+    # Each of 600 levels has two rows, and the levels fall into three lots with the same outcomes.
+    levels = sparse.csc_array(np.eye(600).repeat(2, axis=0))
+    X, y = sparse.hstack([levels, -levels[:, :50]]), (np.arange(1200) // 2 % 3) ** 2.0
+    sets, restrict = [], SquaredProblem.restrict
+    monkeypatch.setattr(
+        SquaredProblem, "restrict", lambda *given: sets.append(given[1]) or restrict(*given)
+    )
+    fit = riata.solve(X, y, lam=0.01)
+    assert violation(X, y, fit) < 1e-6
+    assert 0 < len(sets) < 7
+    assert not (fit.coef[:50] * fit.coef[600:]).any()

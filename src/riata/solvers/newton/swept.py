@@ -9,14 +9,16 @@ import numpy as np
 from riata.design.matrix import is_sparse
 from riata.objective.likelihood import Likelihood
 from riata.objective.likelihood_block import scores_at
+from riata.objective.losses.exponentials import CANONICAL, canonical_curvature
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.group_net import GroupNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.quadratic.groups.sweeps.models import GroupModelSweeps
 from riata.solvers.quadratic.sweeps.coordinate import packs_pay
 from riata.solvers.quadratic.sweeps.models import Bending, ModelSweeps
-from riata.solvers.quadratic.sweeps.runs import MOST_SETTLED, TURN, Request
+from riata.solvers.quadratic.sweeps.runs import TURN, Request
 from riata.support.arrays import Floats
+from riata.support.compiled import kernel
 
 # A row that pulls but hardly bends would be moved without limit. It is bent by this share of its
 # pull for each unit of violation, so that steps near the answer are Newton's own. Less lets Cox
@@ -25,13 +27,12 @@ _CAUTION = 0.04
 # A run ends at twice the length of recent ones, within these limits, so that one which is creeping
 # gives way to a new step. Only the longest counts as a failure.
 _SHORTEST_LIMIT, _LONGEST_LIMIT = 60, 4000
-# Below this violation, a step may leave this share of it. Steps in the movers have then broken the
-# momentum along a wider valley, or left rounding errors, so one run this long goes without them.
-# If it does no better, the next such is twice as long.
-_NEAR, _SLOW, _PLAIN_RUN = 0.1, 0.75, 250
+# Below this violation, a step may leave this share of it. Runs that end with the movers are then
+# too short for the momentum along a wider valley, so they are doubled; and halved after this share.
+_NEAR, _SLOW, _QUICK = 0.1, 0.75, 0.4
 # A turn does several times the work of the step in the movers that follows it, counted in
 # stored values, of which a column's own arithmetic is worth this many.
-_TURN_WORK, _COLUMN_WORK, _LONGEST_TURN = 2e6, 8, 64
+_TURN_WORK, _COLUMN_WORK, _LONGEST_TURN = 4e6, 8, 128
 # Of a step that went too far: a row may stop it within a thousandth of its length.
 _HALVINGS = 12
 
@@ -49,7 +50,8 @@ class SweepRecord:
             return False
         rows, loss = likelihood.only_block, likelihood.loss
         sparse = is_sparse(rows.whole.design.matrix)
-        if not packs_pay(lams, rows.targets.size):
+        # The last lams of a batch are its hardest, and would stall conjugate gradients.
+        if not (self.length or packs_pay(lams, rows.targets.size)):
             return False
         if isinstance(penalty, GroupNet):
             return loss.sums_over_rows and (not loss.score_per_class or (penalty.joint and sparse))
@@ -61,7 +63,7 @@ class Rows(NamedTuple):
     """At some coefficients, with the axes (lams, outputs, rows)."""
 
     scores: Floats
-    pull_sizes: Floats
+    pulls: Floats
 
 
 @dataclass
@@ -71,8 +73,7 @@ class SweptSteps:
     unit: float  # of the scores
     record: SweepRecord
     _unfinished: int = 0  # runs in a row, of which every second doubles the limit
-    _settling: bool = True
-    _plain_run: int = _PLAIN_RUN
+    _doublings: int = 0  # of the turn
     _last_error: float = np.inf
 
     def evaluate(self, coefs: Floats) -> tuple[Floats, Rows]:
@@ -80,17 +81,15 @@ class SweptSteps:
         rows, likelihood = self.likelihood.only_block, self.likelihood
         scores = scores_at(likelihood.parts, coefs, rows)
         by_row = likelihood.loss.pull(rows.targets, scores.copy())
-        sizes = np.abs(by_row)
-        return rows.pulls(by_row), Rows(scores, sizes)
+        return rows.pulls(by_row.copy()), Rows(scores, by_row)
 
     def step(
         self, request: Request, pulls: Floats, errors: Floats, at: Rows, coefs: Floats
     ) -> bool:
-        """Move `coefs` in place, using up the pulls' sizes. False if they failed."""
-        least = at.pull_sizes
-        least *= (np.minimum(_CAUTION * errors, 1) / self.unit)[:, None, None]
+        """Move `coefs` in place, using up the rows' pulls. False if they failed."""
+        bending = self._bending(at, np.minimum(_CAUTION * errors, 1) / self.unit)
         request = self._paced(request, errors.max())
-        used, solved = self._sweeps.improve(request, self._bending(at.scores, least), pulls, coefs)
+        used, solved = self._sweeps.improve(request, bending, pulls, coefs)
         self._unfinished = 0 if solved else self._unfinished + 1
         if solved:
             self.record.length = max(0.8 * self.record.length, used)
@@ -100,17 +99,15 @@ class SweptSteps:
     def _paced(self, request: Request, worst: float) -> Request:
         """With the length of a run and of its turns, from how the last run did."""
         last, self._last_error = self._last_error, worst
-        slow = last < _NEAR and worst > _SLOW * last
-        if slow and not self._settling:
-            self._plain_run = min(2 * self._plain_run, _LONGEST_LIMIT // 2)
-        self._settling = not (slow and self._settling)
+        if last < _NEAR and worst > _SLOW * last:
+            self._doublings += 1
+        elif worst < _QUICK * last:
+            self._doublings = max(self._doublings - 1, 0)
         stored = sum(each.design.matrix.stored for each in self.likelihood.only_block.designs)
         turn = max(TURN, int(_TURN_WORK / (stored + _COLUMN_WORK * self.penalty.size)))
-        turn = min(turn, _LONGEST_TURN)
-        usual = int(max(2 * self.record.length, _SHORTEST_LIMIT, (MOST_SETTLED + 2) * turn))
+        turn = min(min(turn, _LONGEST_TURN) << self._doublings, _LONGEST_LIMIT // 4)
+        usual = int(max(2 * self.record.length, _SHORTEST_LIMIT, 2 * turn + 1))
         most = min(usual << self._unfinished // 2, _LONGEST_LIMIT)
-        if not self._settling:
-            turn = most = max(most, self._plain_run)
         return request._replace(most_sweeps=most, turn=turn)
 
     def best_shares(self, start: Floats, end: Floats, chords: Floats) -> Floats:
@@ -127,17 +124,19 @@ class SweptSteps:
             shares = np.where(falling, shares, trial)
         return shares
 
-    def _bending(self, scores: Floats, least: Floats) -> Bending:
-        """With each score's own curvature raised to about the `least`, which it uses up."""
+    def _bending(self, at: Rows, cautions: Floats) -> Bending:
+        """With each score's own curvature raised to about its lam's caution times its pull."""
         loss, rows = self.likelihood.loss, self.likelihood.only_block
+        if loss.name in CANONICAL:
+            bending, number = np.ascontiguousarray(at.pulls), CANONICAL.index(loss.name)
+            _bend_canonically(number, rows.targets.copy(), rows.weights, cautions, bending)
+            return bending if loss.score_per_class else bending[:, 0]
+        least = np.abs(at.pulls[:, 0], out=at.pulls[:, 0])
+        least *= cautions[:, None]
         if not loss.sums_over_rows:
-            return loss.chain(scores[:, 0], least[:, 0])
-        if not loss.score_per_class:
-            own = loss.curvature(rows.targets, scores.copy()).diagonal()
-            return np.multiply(np.maximum(own, least, out=least), rows.weights, out=least)[:, 0]
-        shares = np.maximum(loss.mean(scores.copy()), least, out=least)
-        shares /= shares.sum(axis=1, keepdims=True)
-        return shares
+            return loss.chain(at.scores[:, 0], least)
+        own = loss.curvature(rows.targets, at.scores.copy()).diagonal()[:, 0]
+        return np.multiply(np.maximum(own, least, out=least), rows.weights, out=least)
 
     @cached_property
     def _sweeps(self) -> ModelSweeps | GroupModelSweeps:
@@ -145,3 +144,22 @@ class SweptSteps:
             return GroupModelSweeps(self.likelihood, self.penalty)
         assert isinstance(self.penalty, ElasticNet)
         return ModelSweeps(self.likelihood, self.penalty)
+
+
+@kernel
+def _bend_canonically(
+    loss: int, targets: Floats, weights: Floats, cautions: Floats, pulls: Floats
+) -> None:
+    """Turn the pulls into a `Bending`. They hold the means, so no exponential is needed again."""
+    (outputs, rows), totals = targets.shape, np.empty(len(weights))
+    means, own = np.empty((outputs, rows)), np.empty((outputs, rows))
+    for k in range(len(pulls)):
+        canonical_curvature(loss, targets, pulls[k], means, own)
+        bent, totals[:] = own if outputs == 1 else means, 0.0
+        for m in range(outputs):
+            for i in range(rows):
+                bent[m, i] = max(bent[m, i], cautions[k] * abs(pulls[k, m, i]))
+                totals[i] += bent[m, i]
+        for m in range(outputs):
+            for i in range(rows):
+                pulls[k, m, i] = bent[m, i] * weights[i] if outputs == 1 else bent[m, i] / totals[i]

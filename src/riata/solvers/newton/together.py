@@ -139,7 +139,7 @@ class _Point(NamedTuple):
     pulls: Floats
     errors: Floats
     scores: Floats  # These two have no values unless sweeps will need them.
-    pull_sizes: Floats
+    row_pulls: Floats
 
     @classmethod
     def at(cls, models: Models, lams: Floats, coefs: Floats, sweeping: bool) -> "_Point":

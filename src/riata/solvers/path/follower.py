@@ -72,6 +72,9 @@ class PathProblem(Protocol):
 
     def restrict(self, variables: Indices, penalty: Penalty) -> Restriction: ...
 
+    def fingerprints(self) -> Floats:
+        """A number for each coefficient, which only those of copied columns share."""
+
 
 class PathSegment(NamedTuple):
     """Solutions at consecutive lams, given on a common set of coefficients."""
@@ -155,6 +158,7 @@ class PathFollower:
     _copies_tie: bool = field(init=False)  # Whether one of some copies can do the work of all.
 
     _first_miss: float = 0.0  # the worst breach outside the last batch's first working set
+    _fingerprints: Floats | None = None
 
     def __post_init__(self) -> None:
         self._smooth = np.flatnonzero(~self.problem.penalty.thresholded())
@@ -280,9 +284,7 @@ class PathFollower:
         own, ratios[kept] = ratios[kept], 0
         likely = np.flatnonzero(ratios > margin)
         if skip_copies and len(kept) + len(likely) > _FEW:
-            # Copies of a column have its ratio. Iterations would share one coefficient among them.
-            firsts = _firsts(np.append(own, ratios[likely]).round(12))
-            likely = likely[firsts[firsts >= len(kept)] - len(kept)]
+            likely = self._without_copies(likely, ratios[likely], kept, own)
         # Among correlated columns most candidates fall away once a few are in.
         room = min(room + 3 * len(kept), self.most_added)
         if len(likely) > room:
@@ -291,3 +293,18 @@ class PathFollower:
         chosen[kept] = chosen[likely] = chosen[self._smooth] = True
         chosen[0] |= not chosen.any()
         return self.problem.working_set(self.problem.penalty.closure(np.flatnonzero(chosen)))
+
+    def _without_copies(
+        self, likely: Indices, ratios: Floats, kept: Indices, kept_ratios: Floats
+    ) -> Indices:
+        """Iterations would share one coefficient among copies of a column, which have its ratio.
+
+        So do the indicators of other rows with the same outcomes, and those are all needed.
+        """
+        marks = np.append(kept_ratios, ratios)
+        if np.count_nonzero(_firsts(marks.round(12)) >= len(kept)) == len(likely):
+            return likely
+        if self._fingerprints is None:
+            self._fingerprints = self.problem.fingerprints()
+        firsts = _firsts((marks + self._fingerprints[np.append(kept, likely)]).round(12))
+        return likely[firsts[firsts >= len(kept)] - len(kept)]

@@ -1,11 +1,13 @@
 """A likelihood as a problem for the path engine."""
 
+import operator
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from riata.objective.likelihood import Likelihood
+from riata.objective.likelihood_block import LikelihoodBlock
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.group_net import GroupNet
 from riata.objective.penalties.penalty import Penalty
@@ -141,6 +143,10 @@ class LikelihoodProblem:
             return np.arange(size)
         return wanted
 
+    def fingerprints(self) -> Floats:
+        own = self.likelihood.blocks.reduce(_fingerprints, operator.add)
+        return np.tile(np.append(own, 0), len(self.likelihood.parts))
+
     def measure(self, lams: Floats, coefs: Floats) -> tuple[Floats, Floats]:
         """The pulls and losses of answers that were found in some other way."""
         pulls, losses, _ = self.likelihood.evaluate(coefs, losses=True)
@@ -192,3 +198,7 @@ class LikelihoodProblem:
             null_loss=self.null_loss,
             with_losses=self.with_losses,
         )
+
+
+def _fingerprints(rows: LikelihoodBlock) -> Floats:
+    return rows.whole.design.fingerprints(rows.weights)

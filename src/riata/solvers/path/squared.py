@@ -78,6 +78,9 @@ class SquaredProblem:
     def working_set(self, wanted: Indices) -> Indices:
         return wanted
 
+    def fingerprints(self) -> Floats:
+        return np.tile(self.gram.design.fingerprints(self.gram.weights), self.outputs)
+
     def _prefers_sweeps(self, variables: Indices) -> bool:
         estimate, matrix, size = self._estimate, self.gram.design.matrix, len(variables)
         dense = not is_sparse(matrix)

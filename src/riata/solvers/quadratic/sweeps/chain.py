@@ -8,14 +8,10 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from riata.solvers.quadratic.sweeps.kernels import (
-    MOMENTUM,
-    add_measures,
-    clear_measures,
-    judge,
-    sweep_columns,
-)
+from riata.solvers.quadratic.sweeps.kernels import sweep_columns
 from riata.solvers.quadratic.sweeps.packs import Pack, Singles, filled, load, store
+from riata.solvers.quadratic.sweeps.sets import Indicators, Room
+from riata.solvers.quadratic.sweeps.state import MOMENTUM, add_measures, clear_measures, judge
 from riata.support.arrays import Indices
 from riata.support.compiled import kernel, subroutine
 
@@ -45,12 +41,25 @@ def run(
     terms: Singles,
     limits: Singles,
     table: Singles,
-    pending: Singles,
+    indicators: Indicators,
+    room: Room,
     state: Singles,
     sweeps: int,
 ) -> tuple[int, bool]:
     """As `kernels.run`."""
-    columns = starts, places, values, scores.weights, means, False, terms, limits, table, pending
+    columns = (
+        starts,
+        places,
+        values,
+        scores.weights,
+        means,
+        False,
+        terms,
+        limits,
+        table,
+        indicators,
+        room,
+    )
     for count in range(sweeps):
         clear_measures(state)
         _open_chain(scores, load(state, MOMENTUM))

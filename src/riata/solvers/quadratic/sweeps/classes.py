@@ -8,15 +8,10 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from riata.solvers.quadratic.sweeps.kernels import (
-    MOMENTUM,
-    add_measures,
-    clear_measures,
-    fill_moments,
-    judge,
-    sweep_columns,
-)
+from riata.solvers.quadratic.sweeps.kernels import fill_moments, sweep_columns
 from riata.solvers.quadratic.sweeps.packs import Pack, Singles, filled, larger, load, root, store
+from riata.solvers.quadratic.sweeps.sets import Indicators, Room
+from riata.solvers.quadratic.sweeps.state import MOMENTUM, add_measures, clear_measures, judge
 from riata.support.arrays import Indices
 from riata.support.compiled import inlined, kernel, subroutine
 
@@ -81,12 +76,25 @@ def run(
     terms: Singles,
     limits: Singles,
     table: Singles,
-    pending: Singles,
+    indicators: Indicators,
+    room: Room,
     state: Singles,
     sweeps: int,
 ) -> tuple[int, bool]:
     """As `kernels.run`, on the columns of `fill_class_moments`."""
-    columns = starts, places, values, scores.weights, means, False, terms, limits, table, pending
+    columns = (
+        starts,
+        places,
+        values,
+        scores.weights,
+        means,
+        False,
+        terms,
+        limits,
+        table,
+        indicators,
+        room,
+    )
     intercept = sets[:2].copy()
     for count in range(sweeps):
         clear_measures(state)

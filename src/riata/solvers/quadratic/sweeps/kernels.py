@@ -5,7 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from riata.solvers.quadratic.sweeps.indicators import joint_rise
+from riata.solvers.quadratic.sweeps.indicators import (
+    CARRIED,
+    LOST,
+    OLD,
+    PENDING_PACKS,
+    SHIFT,
+    joint_rise,
+)
+from riata.solvers.quadratic.sweeps.nesting import step_parents
 from riata.solvers.quadratic.sweeps.packs import (
     PACK,
     Pack,
@@ -17,37 +25,36 @@ from riata.solvers.quadratic.sweeps.packs import (
     smaller,
     store,
 )
+from riata.solvers.quadratic.sweeps.set_rows import pass_rows
+from riata.solvers.quadratic.sweeps.sets import Indicators, Room
+from riata.solvers.quadratic.sweeps.state import (
+    BEND,
+    ERROR,
+    LAM,
+    LAST_LEVEL,
+    LENGTH,
+    LEVEL,
+    MOMENTUM,
+    RIDGE,
+    RISE,
+    add_measures,
+    clear_measures,
+    judge,
+)
 from riata.solvers.quadratic.sweeps.table import (
-    ABOVE,
-    BELOW,
     COLUMN_PACKS,
-    FAR,
-    KINK,
     LAST_MOVE,
     MOVE,
-    STEP,
+    curvature_of,
+    measures_of_move,
     soft_step,
 )
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import inlined, kernel, subroutine
 from riata.support.native import borrowed
 
-# Packs that are given; that pass from sweep to sweep; and that tell of the last one.
-LAM, RIDGE, GOAL, MOST_MOMENTUM, MOMENTUM, LEVEL, LAST_LEVEL, GAIN = range(8)
-RISE, BEND, LENGTH, ERROR, STATE_PACKS = range(8, 13)
-
-# Single precision is trusted to cut a violation to this share in one run.
-_DEEPEST = 1e-5
 # A centred sum of squares below this share of the plain one is mostly rounding error.
 _LEAST_CENTRED = 1e-5
-# The last move is not quite the flattest direction, so the root of its curvature is scaled by
-# this. From 0.8 to 1 the counts of sweeps differ by about a tenth.
-_FLATTEST = 0.95
-# Each rise of the objective leaves this share of the momentum, so that at worst plain sweeps,
-# which always converge, are left.
-_AFTER_RISE = 0.995
-# A rise below this share of the run's gain is rounding error, and no reason to lose momentum.
-_RISE_NOISE = 1e-6
 
 # Rows of a held H that are added together, so that each effect is read once for all of them.
 _BLOCK = 8
@@ -118,7 +125,8 @@ def run(
     terms: Singles,
     limits: Singles,
     table: Singles,
-    pending: Singles,
+    indicators: Indicators,
+    room: Room,
     state: Singles,
     sweeps: int,
 ) -> tuple[int, bool]:
@@ -134,7 +142,19 @@ def run(
         carry_ahead(effects, last_effects, momentum)
 
         clear_measures(state)
-        columns = starts, places, values, weights, means, held, terms, limits, table, pending
+        columns = (
+            starts,
+            places,
+            values,
+            weights,
+            means,
+            held,
+            terms,
+            limits,
+            table,
+            indicators,
+            room,
+        )
         level = sweep_columns(*columns, sets, level, effects, state)
         rise, bend = load(state, RISE), load(state, BEND)
         # For the move d from one sweep's end to the next, δᵀHδ/2 rises by dᵀH(δ + δ_last)/2.
@@ -165,18 +185,6 @@ def carry_ahead(effects: Singles, last_effects: Singles, momentum: Pack) -> None
 
 
 @subroutine
-def clear_measures(state: Singles) -> None:
-    for place in range(RISE, STATE_PACKS):
-        store(state, place, filled(0))
-
-
-@subroutine
-def add_measures(state: Singles, twice_rise: Pack, bend: Pack) -> None:
-    store(state, RISE, load(state, RISE) + filled(0.5) * twice_rise)
-    store(state, BEND, load(state, BEND) + bend)
-
-
-@subroutine
 def sweep_columns(
     starts: Indices,
     places: NDArray[Any] | None,
@@ -187,7 +195,8 @@ def sweep_columns(
     terms: Singles,
     limits: Singles,
     table: Singles,
-    pending: Singles,
+    indicators: Indicators,
+    room: Room,
     sets: Indices,
     level: Pack,
     effects: Singles,
@@ -197,34 +206,41 @@ def sweep_columns(
 
     Those from sets[0] to sets[1] step one at a time, and each later stretch all at once.
     """
-    zero, half, table, limits = filled(0), filled(0.5), borrowed(table), borrowed(limits)
+    zero, table, limits = filled(0), borrowed(table), borrowed(limits)
     # Changes that `effects` still lack, and where their rows of a held H start.
     changes, lines, waiting = np.zeros((_BLOCK, PACK), np.float32), np.zeros(_BLOCK, np.uintp), 0
     momentum, raised = load(state, MOMENTUM), zero
-    rise, bend = load(state, RISE), load(state, BEND)
-    length, error = load(state, LENGTH), load(state, ERROR)
+    rise, bend, length, error = zero, zero, zero, load(state, ERROR)
+    (pending, steps, sums), rows, stepped = borrowed(room), indicators.rows, -1
     for number in range(len(sets) - 1):
         first, after, joint, drift = sets[number], sets[number + 1], zero, zero
-        for j in range(first, after if number else first):
-            start, stop = np.uintp(starts[j]), np.uintp(starts[j + 1])
-            old, lost = (
-                _ahead(table, j, momentum),
-                _dot(start, stop, places, values, weights, effects),
+        if places is not None and number:
+            own = 0
+            while rows.firsts[own] != first:
+                own += 1
+            pass_rows(rows, weights, stepped, steps, own, after - first, sums, effects)
+            for j in range(first, after):
+                old, at = _ahead(table, j, momentum), (j - first) * PENDING_PACKS
+                lost = load(sums, j - first) + load(state, RIDGE) * filled(terms[1, j]) * old
+                store(pending, at + OLD, old)
+                store(pending, at + LOST, lost - load(means, j) * (level + raised))
+                store(pending, at + SHIFT, zero)
+                store(pending, at + CARRIED, zero)
+            columns = starts, places, values, weights, means, terms, limits, table
+            by_parents = step_parents(
+                *columns, indicators.families, pending, first, after, level + raised, effects, state
             )
-            lost += load(state, RIDGE) * filled(terms[1, j]) * old - load(means, j) * (
-                level + raised
-            )
-            store(pending, 2 * (j - first), old)
-            store(pending, 2 * (j - first) + 1, lost)
-        if number:
-            joint = joint_rise(table, limits, means, pending, first, after)
+            joint = joint_rise(table, limits, means, pending, first, after, by_parents)
+            raised, stepped = raised + by_parents, own
 
         for j in range(first, after):
             start, stop, at = np.uintp(starts[j]), np.uintp(starts[j + 1]), j * COLUMN_PACKS
             last, ridge = load(table, at + MOVE), load(state, RIDGE) * filled(terms[1, j])
-            old, mean = _ahead(table, j, momentum), load(means, j)
+            old, mean, shift, carried = _ahead(table, j, momentum), load(means, j), zero, zero
             if number:
-                lost = load(pending, 2 * (j - first) + 1) - mean * joint
+                place = (j - first) * PENDING_PACKS
+                shift, carried = load(pending, place + SHIFT), load(pending, place + CARRIED)
+                lost = load(pending, place + LOST) - mean * joint
             else:
                 lost = (
                     load(effects, j)
@@ -243,6 +259,9 @@ def sweep_columns(
                 if waiting == _BLOCK or j == after - 1:
                     _add_rows(values, lines, changes, waiting, effects)
                     waiting = 0
+            elif number:
+                raised += mean * change
+                store(steps, j - first, change + shift)
             elif differ(new, old):
                 raised += mean * change
                 for entry in range(start, stop):
@@ -251,22 +270,22 @@ def sweep_columns(
             store(table, at + MOVE, new)
             store(table, at + LAST_MOVE, last)
 
-            kink, moved = load(table, at + KINK), new - last
-            inverse = filled(1) / (load(table, at + STEP) + filled(1 / FAR))
-            rise += half * ridge * moved * (new + last)
-            rise -= load(table, at + ABOVE) * (larger(new, kink) - larger(last, kink))
-            rise -= load(table, at + BELOW) * (smaller(new, kink) - smaller(last, kink))
-            bend += ridge * moved * moved
+            own_rise, own_bend = measures_of_move(table, j, ridge, last, new)
+            inverse, moved = curvature_of(table, j), new - last + carried
+            rise, bend = rise + own_rise, bend + own_bend
             length += inverse * moved * moved
             drift += mean * moved
             slope = change * inverse
-            slope = smaller(_absolute(slope), _absolute(slope - mean * joint))
+            alone = slope + (inverse - ridge) * shift - mean * joint
             scale = larger(load(state, LAM) * filled(terms[0, j]), filled(terms[2, j]))
-            error = larger(error, slope / scale)
+            error = larger(error, smaller(_absolute(slope), _absolute(alone)) / scale)
         if number:
             length -= drift * drift
-    for place, pack in enumerate((rise, bend, length, error)):
-        store(state, RISE + place, pack)
+    if places is not None and stepped >= 0:
+        pass_rows(rows, weights, stepped, steps, -1, 0, sums, effects)
+    add_measures(state, rise + rise, bend)
+    store(state, LENGTH, load(state, LENGTH) + length)
+    store(state, ERROR, error)
     return level + raised
 
 
@@ -316,26 +335,3 @@ def _dot(
         effect = load(effects, i) if weights is None else load(effects, i) * load(weights, i)
         one, other = other + filled(values[entry]) * effect, one
     return one + other
-
-
-@subroutine
-def judge(state: Singles) -> bool:
-    """Set the momentum to Nesterov's (1 − √μ)/(1 + √μ), for the curvature μ along the last move.
-
-    Returns whether every lam has met its goal.
-    """
-    done = True
-    for k in range(PACK):
-        error = state[ERROR, k]
-        goal = max(state[GOAL, k], _DEEPEST * error)
-        state[GOAL, k] = goal if error > goal else np.inf
-        done &= not error > goal
-        state[GAIN, k] -= state[RISE, k]
-        root = _FLATTEST * np.sqrt(max(state[BEND, k], 0) / max(state[LENGTH, k], 1e-30))
-        momentum = state[MOST_MOMENTUM, k] * max(1 - root, 0) / (1 + root)
-        if state[RISE, k] > _RISE_NOISE * state[GAIN, k]:
-            momentum = 0.0
-            state[MOST_MOMENTUM, k] *= _AFTER_RISE
-        # Once a lam has met its goal, momentum would only pile up its rounding errors.
-        state[MOMENTUM, k] = momentum if error > goal else 0.0
-    return done

@@ -26,11 +26,13 @@ from riata.solvers.quadratic.sweeps.runs import (
     Columns,
     Request,
     first_state,
-    room_for,
     run_in_turns,
     scale_terms,
     units_of_moves,
 )
+from riata.solvers.quadratic.sweeps.set_rows import SetRows
+from riata.solvers.quadratic.sweeps.sets import Indicators, Room
+from riata.solvers.quadratic.sweeps.state import LEVEL
 from riata.solvers.quadratic.sweeps.table import COLUMN_PACKS, add_moves, tabulate
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
@@ -44,7 +46,7 @@ class _Prepared(NamedTuple):
 
     sweep: Callable[..., tuple[int, bool]]  # given the arguments of `kernels.run` from `terms` on
     sizes: Floats  # of each lam's H
-    rows: tuple[Singles, Singles, Singles, Singles] | None  # what movers need, if they apply
+    rows: tuple[Singles, Singles, Singles] | None  # what movers need, if they apply
 
 
 # A class's μ, and a row's weight, are raised to this, so that their product is a normal number.
@@ -60,7 +62,7 @@ class ModelSweeps:
         ]
         each *= len(parts) // len(each)
         self._row_weights, shares = rows.weights, [own.shares() for own in each]
-        self._pending = room_for(*(own.sets for own in each))
+        self._room = Room.for_sets(*(own.sets for own in each))
         self._firsts = np.cumsum([0, *(len(own.sets) for own in each)])
         self._columns = each[0]
         if len(parts) > 1:
@@ -69,6 +71,7 @@ class ModelSweeps:
                 [np.append(own, 1) for own in shares],
             )
         order, self._shares = self._columns.order, np.concatenate(shares)
+        self._width = parts[0].stop if rows.has_one_design else len(order)
         self._outputs = np.repeat(np.arange(len(parts)), [len(own) for own in shares])
         self._intercepts = np.array([part.stop - 1 for part in parts])
 
@@ -90,7 +93,8 @@ class ModelSweeps:
         self, request: Request, bending: Bending, pulls: Floats, coefs: Floats
     ) -> tuple[int, bool]:
         """Move `coefs` in place. Returns the sweeps used, and whether they met their goals."""
-        (order, starts, places, values, _, constant), outputs = self._columns, len(self._intercepts)
+        order, starts, places, values, _, constant, indicators = self._columns
+        outputs = len(self._intercepts)
         (means, diagonal), centring = zero_packs(2, len(order)), zero_packs(outputs)
         prepare = self._for_classes if outputs > 1 else self._for_one_output
         sweep, sizes, rows = prepare(bending, centring, means, diagonal)
@@ -112,12 +116,16 @@ class ModelSweeps:
         state, settle = first_state(request, slopes, sizes), None
         if rows is not None:
             assert places is not None
-            of_classes = self._outputs, self._intercepts[: outputs * (outputs > 1)], centring
+            of_classes = (
+                self._outputs,
+                self._intercepts[: outputs * (outputs > 1)],
+                centring,
+                self._width,
+            )
             run = Run(starts, places, values, means, self._terms, limits, table, state, *of_classes)
-            levels = state[kernels.LEVEL : kernels.LAST_LEVEL + 1]
-            settle = partial(settle_movers, run, Rows(*rows, constant, levels), len(coefs))
+            settle = partial(settle_movers, run, Rows(*rows, constant, state[LEVEL]), len(coefs))
 
-        sweep = partial(sweep, self._terms, limits, table, self._pending, state)
+        sweep = partial(sweep, self._terms, limits, table, indicators, self._room, state)
         used, done = run_in_turns(sweep, request, len(values) + outputs * len(constant), settle)
         units, sound = units_of_moves(state, slopes, sizes)
         add_moves(table, limits, units, self._penalty, moved)
@@ -140,7 +148,7 @@ class ModelSweeps:
         effects, last_effects = zero_packs(2, len(weights))
         if not isinstance(bending, Chain):
             fixed = *columns, weights, means, self._columns.constant, False, effects, last_effects
-            rows = weights, zero_packs(0), effects, last_effects
+            rows = weights, zero_packs(0), effects
             return _Prepared(partial(kernels.run, *fixed), sizes, rows)
         ones, strengths = (
             np.ones(len(own)),
@@ -168,7 +176,7 @@ class ModelSweeps:
         weights[:] = np.maximum(self._row_weights, _LEAST_FACTOR)[:, None]
         packs = classes.ClassPacks(shares, effects, last_effects, centring, weights, *scratch)
         classes.fill_class_moments(*columns, packs, self._free, means, diagonal)
-        rows = weights, shares, effects, last_effects
+        rows = weights, shares, effects
         return _Prepared(partial(classes.run, *columns, means, packs), sizes, rows)
 
 
@@ -179,7 +187,9 @@ def _columns_of(affine: Affine, row_order: Indices | None) -> Columns:
     )
     if row_order is None:
         return columns
-    return columns._replace(places=np.argsort(row_order).astype(np.uint32)[columns.places])
+    places, (rows, families) = np.argsort(row_order).astype(np.uint32), columns.indicators
+    rows = SetRows(rows.firsts, rows.members.take(row_order, 1), rows.values.take(row_order, 1))
+    return columns._replace(places=places[columns.places], indicators=Indicators(rows, families))
 
 
 def _side_by_side(each: list[Columns], parts: list[slice]) -> Columns:
@@ -192,8 +202,11 @@ def _side_by_side(each: list[Columns], parts: list[slice]) -> Columns:
         )
         for own, part in zip(each, parts, strict=True)
     ]
-    joined = Columns(*map(np.concatenate, zip(*pieces, strict=True)))
-    return joined._replace(starts=np.append(0, joined.starts.cumsum()), constant=each[0].constant)
+    order, lengths, *rest = map(np.concatenate, zip(*(own[:5] for own in pieces), strict=True))
+    indicators = Indicators.joined([own.indicators for own in each], [part.start for part in parts])
+    places, values, sets = rest
+    starts = np.append(0, lengths.cumsum())
+    return Columns(order, starts, places, values, sets, each[0].constant, indicators)
 
 
 def _packed(values: Floats, scales: Floats, least: float) -> Singles:

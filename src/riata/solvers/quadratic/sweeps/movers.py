@@ -3,6 +3,9 @@
 A few thin columns may differ only in rows that hardly bend. Sweeps creep along their difference
 for thousands of turns, and the momentum that this calls for keeps all the others from settling.
 So the fastest movers are clustered by the rows that they share, and each cluster is solved.
+
+A column's classes can all move together for nothing, until one reaches its kink and another takes
+over. So a mover brings all its classes into its cluster, even those at rest.
 """
 
 from typing import Any, NamedTuple
@@ -12,8 +15,8 @@ from numpy.typing import NDArray
 
 from riata.objective.certificate import breach
 from riata.solvers.quadratic.active_set import PROGRESS, SCRATCH_ROWS, follow_lams
-from riata.solvers.quadratic.sweeps.kernels import BEND, GAIN, GOAL, LAM, LENGTH, RIDGE
 from riata.solvers.quadratic.sweeps.packs import PACK, Singles, filled, load, store
+from riata.solvers.quadratic.sweeps.state import BEND, GAIN, GOAL, LAM, LENGTH, RIDGE
 from riata.solvers.quadratic.sweeps.table import (
     ABOVE,
     BELOW,
@@ -57,9 +60,8 @@ class Rows(NamedTuple):
     weights: Singles  # w
     shares: Singles  # μ, for each class and row; empty for one output
     effects: Singles  # likewise
-    last_effects: Singles
     constant: Singles  # for each row: a score's move is its effect, less this times the level
-    levels: Singles  # now, and a sweep ago
+    level: Singles
 
 
 class Run(NamedTuple):
@@ -77,6 +79,7 @@ class Run(NamedTuple):
     outputs: Indices
     intercepts: Indices
     centring: Singles
+    width: int  # from a column to the same one in the next class; or all, if theirs differ
 
 
 def settle_movers(columns: Run, rows: Rows, lams: int) -> bool:
@@ -95,9 +98,12 @@ def _settle(columns: Run, rows: Rows, creeping: Mask) -> bool:
     for lam in range(lams):
         if creeping[lam] and least[lam] < np.inf:
             movers, count = np.empty(len(speeds), np.intp), 0
-            for j in range(len(speeds)):
-                movers[count] = j
-                count += speeds[j, lam] >= least[lam]
+            for first in range(columns.width):
+                moving = False
+                for j in range(first, len(speeds), columns.width):
+                    moving |= speeds[j, lam] >= least[lam]
+                for j in range(first, len(speeds) if moving else 0, columns.width):
+                    movers[count], count = j, count + 1
             _settle_lam(columns, rows, lam, movers[:count], last_entry)
             found = True
     return found
@@ -140,6 +146,9 @@ def _settle_lam(
     diagonal, firsts, partners, products = _overlaps(columns, rows, lam, movers, last_entry)
     leaders, following = np.arange(len(movers)), np.arange(len(movers))
     sizes = np.ones(len(movers), np.intp)
+    for m in range(1, len(movers)):
+        if movers[m] - movers[m - 1] == columns.width:
+            _join(leaders, following, sizes, m, m - 1)
     for close in _CLOSE:
         for m in range(len(movers)):
             for pair in range(firsts[m], firsts[m + 1]):
@@ -278,9 +287,7 @@ def _solve_cluster(columns: Run, rows: Rows, lam: int, members: Indices, matrix:
         state[GAIN, lam] += mean_slope * (answer[0, a] - start[a]) - l1[a] * (
             abs(answer[0, a]) - abs(start[a])
         )
-        new = np.float32(answer[0, a] + table[j, KINK, lam])
-        _move(columns, rows.effects, rows.levels[0], lam, j, MOVE, new)
-        _move(columns, rows.last_effects, rows.levels[1], lam, j, LAST_MOVE, new)
+        _move(columns, rows, lam, j, np.float32(answer[0, a] + table[j, KINK, lam]))
 
 
 @inlined
@@ -296,7 +303,7 @@ def _lost(columns: Run, rows: Rows, lam: int, j: int) -> float:
                 apart += rows.shares[at, lam] * (effect - rows.effects[at, lam])
             effect = apart * rows.shares[output * span + i, lam]
         else:
-            effect -= rows.constant[i] * rows.levels[0, lam]
+            effect -= rows.constant[i] * rows.level[lam]
         lost += columns.values[entry] * effect * rows.weights[i, lam]
     if len(rows.shares):
         share = columns.means[j, lam] * columns.centring[output, lam]
@@ -305,17 +312,15 @@ def _lost(columns: Run, rows: Rows, lam: int, j: int) -> float:
 
 
 @inlined
-def _move(
-    columns: Run, effects: Singles, levels: Singles, lam: int, j: int, pack: int, new: np.float32
-) -> None:
+def _move(columns: Run, rows: Rows, lam: int, j: int, new: np.float32) -> None:
     """Set a column's move. A class's intercept undoes the centring, so that few scores change."""
-    table, output = columns.table, columns.outputs[j]
-    change, table[j, pack, lam] = new - table[j, pack, lam], new
-    top = output * (len(effects) // max(len(columns.intercepts), 1))
+    table, effects, output = columns.table, rows.effects, columns.outputs[j]
+    change, table[j, MOVE, lam] = new - table[j, MOVE, lam], new
+    top = output * len(rows.constant)
     for entry in range(columns.starts[j], columns.starts[j + 1]):
         effects[top + columns.places[entry], lam] += columns.values[entry] * change
     raised = columns.means[j, lam] * change
     if len(columns.intercepts):
-        table[columns.intercepts[output], pack, lam] += raised * columns.centring[output, lam]
+        table[columns.intercepts[output], MOVE, lam] += raised * columns.centring[output, lam]
     else:
-        levels[lam] += raised
+        rows.level[lam] += raised

@@ -19,8 +19,10 @@ from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.lines import Lines
 from riata.solvers.quadratic.sweeps import kernels
-from riata.solvers.quadratic.sweeps.indicators import find_sets
 from riata.solvers.quadratic.sweeps.packs import PACK, Singles, zero_packs
+from riata.solvers.quadratic.sweeps.set_rows import find_sets
+from riata.solvers.quadratic.sweeps.sets import Indicators, Room
+from riata.solvers.quadratic.sweeps.state import GAIN, GOAL, LAM, MOST_MOMENTUM, RIDGE, STATE_PACKS
 from riata.solvers.quadratic.sweeps.table import COLUMN_PACKS, FAR, add_moves, tabulate
 from riata.support.arrays import Floats, Indices
 from riata.support.threads import checkpoint
@@ -35,11 +37,8 @@ _SAMPLED, _LONGEST_HELD = 32, 1.15
 LEAST_WEIGHT = 1e-15
 # Sweeps that need more than this are in a valley that conjugate gradients cross sooner.
 LONG_RUN = 1000
-# Sweeps between two exact steps in the movers, which by then stand out from the rest.
-TURN = 12
-# A run counts as done after this many. Movers go so far that the model no longer holds for them,
-# and that single precision cannot resolve the others' steps beside theirs.
-MOST_SETTLED = 3
+# Sweeps before an exact step in the movers, which by then stand out from the rest.
+TURN = 24
 # Stored values that are read between two chances to interrupt.
 _VALUES_AT_ONCE = 10**7
 
@@ -52,7 +51,7 @@ def crowding(matrix: NDArray[Any], used: Indices) -> float:
 
 
 class Columns(NamedTuple):
-    """V. By default the sets of indicators come last.
+    """V. By default the sets of indicators come last, the largest last of all.
 
     Within each, and among the others, the shortest come first, so that the processor foresees each
     loop's end.
@@ -64,6 +63,7 @@ class Columns(NamedTuple):
     values: Singles
     sets: Indices  # 0; the end of the lone columns; and the end of each set of indicators
     constant: Singles  # a column of ones, scaled as the others are
+    indicators: Indicators
 
     @property
     def rows(self) -> int:
@@ -87,13 +87,16 @@ class Columns(NamedTuple):
                 numbers = find_sets(lines.starts, lines.places, len(row_scales))
         sets = np.array([0, len(order)])
         if numbers.any():
-            order = order[np.argsort(numbers[order], kind="stable")]
-            sets = np.append(0, np.bincount(numbers).cumsum())
+            sizes = np.bincount(numbers)
+            ranked = np.append(0, 1 + np.argsort(sizes[1:], kind="stable"))
+            order = order[np.argsort(np.argsort(ranked)[numbers[order]], kind="stable")]
+            sets = np.append(0, sizes[ranked].cumsum())
         starts = np.append(0, np.cumsum(lengths[order]))
         places = None if lines.places is None else np.empty(starts[-1], np.uint32)
         values = np.empty(starts[-1], np.float32)
         kernels.arrange(*lines, order, row_scales, scales, places, values)
-        return cls(order, starts, places, values, sets, row_scales.astype(np.float32))
+        indicators = Indicators.of(starts, places, values, sets, len(row_scales))
+        return cls(order, starts, places, values, sets, row_scales.astype(np.float32), indicators)
 
 
 class Request(NamedTuple):
@@ -136,7 +139,8 @@ class Sweeps(NamedTuple):
         count = len(order)
         starts = np.arange(count + 1) * matrix.shape[1]
         sets, constant = np.array([0, count]), np.zeros(count, np.float32)
-        columns = Columns(order, starts, None, matrix.ravel(), sets, constant)
+        stored = starts, None, matrix.ravel(), sets
+        columns = Columns(order, *stored, constant, Indicators.of(*stored, count))
         means, diagonal = zero_packs(2, count)
         diagonal[:] = matrix.diagonal()[:count, None]
         return cls(columns, None, means, diagonal, np.full(PACK, size), held=True)
@@ -184,7 +188,8 @@ class Sweeps(NamedTuple):
 
     def _run(self, request: Request, pulls: Floats, coefs: Floats) -> tuple[int, bool]:
         """`pulls` and `coefs` have a row for each column, in their order."""
-        (order, starts, places, values, sets, constant), rows = self.columns, self.columns.rows
+        order, starts, places, values, sets, constant, indicators = self.columns
+        rows = len(constant)
         lams, count = request.lams, len(request.lams)
         penalty, sizes = np.array(request.elastic_net.take(order)), self.sizes[:count]
         bounded = bool(np.isfinite(penalty[2:]).any())
@@ -196,16 +201,20 @@ class Sweeps(NamedTuple):
         state = first_state(request, slopes, sizes)
         fixed = starts, places, values, sets, self.weights, self.means, constant, self.held
         effects, last_effects = zero_packs(2, rows)
-        own = effects, last_effects, scale_terms(penalty), limits, table, room_for(sets), state
+        own = (
+            effects,
+            last_effects,
+            scale_terms(penalty),
+            limits,
+            table,
+            indicators,
+            Room.for_sets(sets),
+            state,
+        )
         used, done = run_in_turns(partial(kernels.run, *fixed, *own), request, len(values) + rows)
         units, sound = units_of_moves(state, slopes, sizes)
         add_moves(table, limits, units, penalty, coefs)
         return used, done and sound
-
-
-def room_for(*sets: Indices) -> Singles:
-    """For the pending steps of the longest set of indicators."""
-    return zero_packs(2 * max(np.diff(ends[1:]).max(initial=0) for ends in sets))
 
 
 def scale_terms(penalty: Floats) -> Singles:
@@ -215,9 +224,9 @@ def scale_terms(penalty: Floats) -> Singles:
 
 
 def first_state(request: Request, slopes: Floats, sizes: Floats) -> Singles:
-    lams, spread, state = request.lams, request.target_spread, zero_packs(kernels.STATE_PACKS)
-    state[kernels.MOST_MOMENTUM] = 1
-    state[[kernels.LAM, kernels.RIDGE, kernels.GOAL], : len(lams)] = np.minimum(
+    lams, spread, state = request.lams, request.target_spread, zero_packs(STATE_PACKS)
+    state[MOST_MOMENTUM] = 1
+    state[[LAM, RIDGE, GOAL], : len(lams)] = np.minimum(
         [lams / spread, lams / sizes, request.tolerances * spread / slopes], FAR
     )
     return state
@@ -229,17 +238,18 @@ def run_in_turns(
     values: int,
     settle: Callable[[], bool] | None = None,
 ) -> tuple[int, bool]:
-    """Sweeps that each read that many values, with chances to interrupt and to `settle` movers."""
-    used, done, turn, settled = 0, False, request.turn, 0
-    due = turn if settle else request.most_sweeps
+    """Sweeps that each read that many values, with chances to interrupt and to `settle` movers.
+
+    That ends the run. Movers go so far that the model no longer holds for them, and momentum would
+    magnify the rounding errors of their moves beyond the others' steps.
+    """
+    used, done, due = 0, False, request.turn if settle else request.most_sweeps
     while used < request.most_sweeps and not done:
         checkpoint()
         if settle and used == due:
-            if settled == MOST_SETTLED:
+            if settle():
                 return used, True
-            found = settle()
-            turn, settled = request.turn if found else 2 * turn, settled + found
-            due += turn
+            due *= 2
         some, done = run(min(_VALUES_AT_ONCE // values + 1, min(due, request.most_sweeps) - used))
         used += some
     return used, done
@@ -247,6 +257,6 @@ def run_in_turns(
 
 def units_of_moves(state: Singles, slopes: Floats, sizes: Floats) -> tuple[Floats, bool]:
     """They are 0 for a lam that gained nothing. Also whether every gain is finite."""
-    gains = state[kernels.GAIN, : len(sizes)]
+    gains = state[GAIN, : len(sizes)]
     units = np.where((gains > 0) & (gains < np.inf), slopes / sizes, 0)
     return units, bool(np.isfinite(gains).all())

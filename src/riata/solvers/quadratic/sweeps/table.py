@@ -6,6 +6,7 @@ from riata.objective.certificate import breach
 from riata.solvers.quadratic.sweeps.packs import (
     Pack,
     Singles,
+    filled,
     larger,
     load,
     smaller,
@@ -77,6 +78,25 @@ def soft_step(table: Singles, limits: Singles, j: int, old: Pack, lost: Pack) ->
     if len(limits):
         new = smaller(larger(new, load(limits, 2 * j)), load(limits, 2 * j + 1))
     return new
+
+
+@inlined
+def curvature_of(table: Singles, j: int) -> Pack:
+    """That which column j's steps assume."""
+    return filled(1) / (load(table, j * COLUMN_PACKS + STEP) + filled(1 / FAR))
+
+
+@inlined
+def measures_of_move(
+    table: Singles, j: int, ridge: Pack, old: Pack, new: Pack
+) -> tuple[Pack, Pack]:
+    """What column j's own terms add to the objective's rise, and to its bend."""
+    at, moved = j * COLUMN_PACKS, new - old
+    kink = load(table, at + KINK)
+    rise = filled(0.5) * ridge * moved * (new + old)
+    rise -= load(table, at + ABOVE) * (larger(new, kink) - larger(old, kink))
+    rise -= load(table, at + BELOW) * (smaller(new, kink) - smaller(old, kink))
+    return rise, ridge * moved * moved
 
 
 @kernel

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riata.objective.certificate import THRESHOLD_FLOOR
-from riata.solvers.quadratic.sweeps.kernels import BEND, ERROR, carry_ahead
+from riata.solvers.quadratic.sweeps.kernels import carry_ahead
 from riata.solvers.quadratic.sweeps.packs import (
     Pack,
     Singles,
@@ -19,6 +19,7 @@ from riata.solvers.quadratic.sweeps.packs import (
     store,
     zero_packs,
 )
+from riata.solvers.quadratic.sweeps.state import BEND, ERROR
 from riata.support.arrays import Floats
 from riata.support.compiled import subroutine
 

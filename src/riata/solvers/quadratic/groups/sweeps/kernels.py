@@ -33,17 +33,9 @@ from riata.solvers.quadratic.groups.sweeps.table import (
     UNIT,
     Layout,
 )
-from riata.solvers.quadratic.sweeps.kernels import (
-    BEND,
-    GOAL,
-    LAM,
-    MOMENTUM,
-    RIDGE,
-    RISE,
-    carry_ahead,
-    judge,
-)
+from riata.solvers.quadratic.sweeps.kernels import carry_ahead
 from riata.solvers.quadratic.sweeps.packs import Singles, differ, filled, larger, load, root, store
+from riata.solvers.quadratic.sweeps.state import BEND, GOAL, LAM, MOMENTUM, RIDGE, RISE, judge
 from riata.support.arrays import Indices
 from riata.support.compiled import kernel, subroutine
 

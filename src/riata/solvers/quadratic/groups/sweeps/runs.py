@@ -27,10 +27,18 @@ from riata.solvers.quadratic.groups.sweeps.table import (
     tabulate,
 )
 from riata.solvers.quadratic.problem import Quadratic, block_of
-from riata.solvers.quadratic.sweeps import kernels as common
 from riata.solvers.quadratic.sweeps.coordinate import MARGIN, ROUGH, RUNS_ALONE
 from riata.solvers.quadratic.sweeps.packs import PACK, Singles, zero_packs
 from riata.solvers.quadratic.sweeps.runs import Columns, Request, Sweeps, run_in_turns
+from riata.solvers.quadratic.sweeps.state import (
+    ERROR,
+    GAIN,
+    GOAL,
+    LAM,
+    MOST_MOMENTUM,
+    RIDGE,
+    STATE_PACKS,
+)
 from riata.solvers.quadratic.sweeps.table import FAR
 from riata.support.arrays import Floats, Indices
 
@@ -135,28 +143,28 @@ class GroupSweeps:
         classes: Classes | None = None,
     ) -> tuple[int, bool]:
         """Move (lams, outputs, columns) in place, as `Sweeps.improve` does."""
-        (_, starts, places, values, _, constant), layout = sweeps.columns, self.layout
+        (_, starts, places, values, _, constant, _), layout = sweeps.columns, self.layout
         (count, outputs, _), lams, rows = coefs.shape, request.lams, sweeps.columns.rows
         slope, sizes = THRESHOLD_FLOOR * request.target_spread, sweeps.sizes[:count]
         units, work = np.array([slope / sizes, np.full(count, 1 / slope)]), self._work(outputs)
         tabulate(pulls, coefs, layout, lams, units, work.table, work.of_groups)
         state, given = work.state, [lams / slope, lams / sizes, request.tolerances]
-        state[[common.LAM, common.MOST_MOMENTUM]] = 1
-        state[[common.LAM, common.RIDGE, common.GOAL], :count] = np.minimum(given, FAR)
+        state[[LAM, MOST_MOMENTUM]] = 1
+        state[[LAM, RIDGE, GOAL], :count] = np.minimum(given, FAR)
         curvatures = np.maximum(sweeps.diagonal, 1e-12, out=zero_packs(len(layout.members)))
         curvatures *= self.stiffness[:, None]
         columns = starts, places, values, sweeps.weights, sweeps.means, constant
         run = partial(kernels.run, *columns, layout, curvatures, classes, work)
 
         used, done = run(1)
-        first_errors = state[common.ERROR, :count].copy()
+        first_errors = state[ERROR, :count].copy()
         if not done:
             rest = request._replace(most_sweeps=request.most_sweeps - 1)
             used, done = run_in_turns(run, rest, outputs * (len(values) + rows))
             used += 1
         # A lam that has diverged stays where it was.
-        sound = state[common.ERROR, :count] <= np.maximum(2 * first_errors, request.tolerances)
-        sound &= np.isfinite(state[common.GAIN, :count])
+        sound = state[ERROR, :count] <= np.maximum(2 * first_errors, request.tolerances)
+        sound &= np.isfinite(state[GAIN, :count])
         add_moves(work.table, work.of_groups, layout, units[0] * sound, coefs)
         if classes is not None:
             classes.scores[..., np.flatnonzero(~sound)] = 0
@@ -169,7 +177,7 @@ class GroupSweeps:
         table = zero_packs(len(layout.members) * outputs, COEFFICIENT_PACKS)
         of_groups, state = (
             zero_packs(len(layout.thresholds), GROUP_PACKS),
-            zero_packs(common.STATE_PACKS),
+            zero_packs(STATE_PACKS),
         )
         return kernels.Work(table, of_groups, effects, last_effects, scratch, olds, state)
 
