@@ -7,10 +7,14 @@ from riata.support.compiled import subroutine
 
 # Packs that are given; that pass from sweep to sweep; and that tell of the last one.
 LAM, RIDGE, GOAL, MOST_MOMENTUM, MOMENTUM, LEVEL, LAST_LEVEL, GAIN = range(8)
-RISE, BEND, LENGTH, ERROR, STATE_PACKS = range(8, 13)
+_SWEEPS, _FIRST_ERROR, _LEAST_ERROR, _LEAST_AT = range(8, 12)
+RISE, BEND, LENGTH, ERROR, STATE_PACKS = range(12, 17)
 
 # Single precision is trusted to cut a violation to this share in one run.
 _DEEPEST = 1e-5
+# After a long move along a valley it fails sooner, and momentum then magnifies its errors. So below
+# this share, a lam also ends once it has not gained for a quarter of its sweeps and this many.
+_DEEP, _STALLED = 1e-2, 3
 # The last move is not quite the flattest direction, so the root of its curvature is scaled by
 # this. From 0.8 to 1 the counts of sweeps differ by about a tenth.
 _FLATTEST = 0.95
@@ -43,6 +47,7 @@ def judge(state: Singles) -> bool:
     for k in range(PACK):
         error = state[ERROR, k]
         goal = max(state[GOAL, k], _DEEPEST * error)
+        goal = np.inf if _has_stalled(state, k) else goal
         state[GOAL, k] = goal if error > goal else np.inf
         done &= not error > goal
         state[GAIN, k] -= state[RISE, k]
@@ -54,3 +59,13 @@ def judge(state: Singles) -> bool:
         # Once a lam has met its goal, momentum would only pile up its rounding errors.
         state[MOMENTUM, k] = momentum if error > goal else 0.0
     return done
+
+
+@subroutine
+def _has_stalled(state: Singles, k: int) -> bool:
+    error, sweeps = state[ERROR, k], state[_SWEEPS, k]
+    state[_SWEEPS, k], state[_FIRST_ERROR, k] = sweeps + 1, max(state[_FIRST_ERROR, k], error)
+    if sweeps == 0 or error < state[_LEAST_ERROR, k]:
+        state[_LEAST_ERROR, k], state[_LEAST_AT, k] = error, sweeps
+    waited = sweeps - state[_LEAST_AT, k]
+    return bool(error < _DEEP * state[_FIRST_ERROR, k] and waited > sweeps / 4 + _STALLED)
