@@ -115,3 +115,18 @@ def test_threads_may_take_whole_folds():
     for fold, covariance in enumerate(moments.covariance):
         expected = np.cov(X[folds == fold].T, bias=True)
         assert_allclose(np.tril(covariance[:300]), np.tril(expected), atol=1e-12)
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_threads_may_take_bands_of_one_covariance(storage, weighted, monkeypatch):
+    X, w, rng = counts(1100, 800)
+    Y, w = rng.normal(size=(1100, 2)) + 1e9, w if weighted else None
+    monkeypatch.setattr("riata.design.moments.moments.add_rows", None)
+    with thread_limit(3):
+        moments = moments_of(Sample(as_matrix(storage(X)), Y, w))
+    both = np.hstack([X, Y])
+    covariance = np.cov((both - both[0]).T, aweights=w, ddof=0)
+    assert moments.rows == (np.count_nonzero(w) if weighted else 1100)
+    assert_allclose(moments.anchor[0] + moments.remainder[0], np.average(both, 0, w))
+    assert_allclose(moments.covariance[0], np.tril(covariance)[:, :800], atol=1e-13)

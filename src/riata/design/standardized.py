@@ -90,6 +90,7 @@ def scaling_of(
     mean, square = matrix.power_sums(weights) if sums is None else sums
     if not np.isfinite(square).all():
         refuse_values(matrix)
+    mean = mean.copy()  # It is kept, and a view would keep all the sums.
     shift, columns = np.zeros(len(mean)), 0 if targets else len(mean)
     if not intercept:
         return Scaling.of(shift, mean, square, columns)._replace(mean=shift)

@@ -55,6 +55,7 @@ def _fortran(library: str, name: str) -> Callable[[tuple[object, ...]], None]:
     return routine
 
 
+dgemm = _fortran("cython_blas", "dgemm")
 dgemv = _fortran("cython_blas", "dgemv")
 dsyrk = _fortran("cython_blas", "dsyrk")
 dtrmm = _fortran("cython_blas", "dtrmm")

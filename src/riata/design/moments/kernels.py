@@ -10,8 +10,10 @@ from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel, strict_kernel, subroutine
 from riata.support.native import (
     LANES,
+    PLAIN,
     TRANSPOSED,
     UPPER,
+    dgemm,
     dsyrk,
     line_of,
     load_lanes,
@@ -39,16 +41,9 @@ def accumulate_rows(
     covariance: Floats,
 ) -> bool:
     """Deal the rows out to their folds, and absorb each fold's rows whenever they fill a tile."""
-    columns = X.shape[1]
     waiting = np.empty((len(weight), tile_rows), dtype=np.intp)
     counts = np.zeros(len(weight), dtype=np.intp)
-    shares = np.empty(tile_rows)
-    # One variable a line, and a spare place for the shift between means. An odd number of cache
-    # lines keeps the lines from competing for the same cache sets.
-    stride = LANES * (tile_rows // LANES + 1 | 1)
-    buffer = np.empty(anchor.shape[1] * stride + LANES)
-    skip = LANES - np.intp(buffer.ctypes.data % np.uintp(64)) // 8
-    tile = buffer[skip : skip + anchor.shape[1] * stride].reshape(anchor.shape[1], stride)
+    tile = empty_tile(anchor.shape[1], tile_rows)
     for i in range(len(X) + len(weight)):
         if i < len(X):
             if len(weights) and weights[i] == 0:
@@ -63,24 +58,25 @@ def accumulate_rows(
         chosen = waiting[fold, : counts[fold]]
         counts[fold] = 0
         if len(chosen):
-            for k in range(len(chosen)):
-                shares[k] = weights[chosen[k]] if len(weights) else 1.0
-            _gather(X, chosen, tile[:columns])
-            _gather(targets, chosen, tile[columns:])
-            rows[fold] += len(chosen)
-            weight[fold] = _absorb_tile(
-                tile,
-                shares[: len(chosen)],
-                weight[fold],
-                anchor[fold],
-                remainder[fold],
-                variance[fold],
-                covariance[fold],
-            )
+            sums = rows, weight, anchor, remainder, variance
+            old = centre_rows(X, targets, weights, chosen, tile, fold, *sums)
+            add_products(tile, len(chosen), old, covariance[fold], 0, X.shape[1])
     finite = True
     for value in variance.flat:
         finite &= bool(value < np.inf)
     return finite
+
+
+@kernel
+def empty_tile(variables: int, rows: int) -> Floats:
+    """One variable a line, and a spare place for the shift between means.
+
+    An odd number of cache lines keeps the lines from competing for the same cache sets.
+    """
+    stride = LANES * (rows // LANES + 1 | 1)
+    buffer = np.empty(variables * stride + LANES)
+    skip = LANES - np.intp(buffer.ctypes.data % np.uintp(64)) // 8
+    return buffer[skip : skip + variables * stride].reshape(variables, stride)
 
 
 @subroutine
@@ -112,23 +108,32 @@ def _gather(source: NDArray[Any], chosen: Indices, tile: Floats) -> None:
             tile[j, k] = source[np.uintp(chosen[k]), j]
 
 
-@subroutine
-def _absorb_tile(
+@kernel
+def centre_rows(
+    X: NDArray[Any],
+    targets: Floats,
+    weights: Floats,
+    chosen: Indices,
     tile: Floats,
-    shares: Floats,
-    weight: float,
-    anchor: Floats,
-    remainder: Floats,
-    variance: Floats,
-    covariance: Floats,
+    fold: int,
+    rows: Floats,
+    totals: Floats,
+    anchors: Floats,
+    remainders: Floats,
+    variances: Floats,
 ) -> float:
-    """Centre a tile on its own mean and add it to one fold's moments; return the new weight.
+    """Centre some rows on their own mean in the tile, and add them to a fold's means and variances.
 
-    With shares a and b of the weight, and means δ apart: C = a·C_old + b·C_tile + ab·δδᵀ.
+    With shares a and b of the weight, and means δ apart: C = a·C_old + b·C_tile + ab·δδᵀ. The
+    tile's products are the last two terms. Returns a.
     """
-    count = len(shares)
+    count, weight, shares = len(chosen), totals[fold], np.empty(len(chosen))
+    anchor, remainder, variance = anchors[fold], remainders[fold], variances[fold]
+    _gather(X, chosen, tile[: X.shape[1]])
+    _gather(targets, chosen, tile[X.shape[1] :])
     added, heaviest = 0.0, 0
     for k in range(count):
+        shares[k] = weights[chosen[k]] if len(weights) else 1.0
         added += shares[k]
         if shares[k] > shares[heaviest]:
             heaviest = k
@@ -151,22 +156,29 @@ def _absorb_tile(
         apart = _merge_mean(anchor, remainder, j, own_anchor, mean, old, new)
         line[count] = np.sqrt(old * new) * apart
         variance[j] = old * variance[j] + square + line[count] * line[count]
+        for k in range(count + 1, LANES * (count // LANES + 1)):  # Whole vectors are quicker.
+            line[k] = 0.0
+    rows[fold] += count
+    totals[fold] += added
+    return float(old)
 
-    p, depth, stride = covariance.shape[1], count + 1, tile.shape[1]
-    first = 0
+
+@kernel
+def add_products(
+    tile: Floats, count: int, old: float, covariance: Floats, top: int, bottom: int
+) -> None:
+    """Finish `centre_rows`, for a band of X's columns. The last band takes the targets too."""
+    p, depth, stride, first = covariance.shape[1], count + 1, tile.shape[1], 0
     if p > _MOST_COLUMNS_BY_DOTS:
-        dsyrk((UPPER, TRANSPOSED, p, depth, 1.0, tile, stride, old, covariance, p))
-        first = p
+        band, height, first = tile[top], bottom - top, p if bottom == p else len(tile)
+        dsyrk((UPPER, TRANSPOSED, height, depth, 1.0, band, stride, old, covariance[top, top:], p))
+        sizes, left = (top, height, depth), covariance[top]
+        dgemm((TRANSPOSED, PLAIN, *sizes, 1.0, tile, stride, band, stride, old, left, p))
     for i in range(first, len(tile)):
         for j in range(min(i + 1, p)):
             covariance[i, j] *= old
-    for j in range(len(tile)):  # Whole vectors of values leave no slow remainder.
-        for k in range(depth, LANES * -(-depth // LANES)):
-            tile[j, k] = 0.0
-    add_dots(
-        tile[first:], 0, tile[:p, : LANES * -(-depth // LANES)], covariance[first:], 0, first == 0
-    )
-    return weight + added
+    lines = tile[:p, : LANES * (count // LANES + 1)]
+    add_dots(tile[first:], 0, lines, covariance[first:], 0, first == 0)
 
 
 @strict_kernel
@@ -205,7 +217,7 @@ def absorb_folds(
     other_variance: Floats,
     other_covariance: Floats,
 ) -> None:
-    """Add the other moments' fold taken[k] to fold into[k], as in `_absorb_tile`."""
+    """Add the other moments' fold taken[k] to fold into[k], as in `centre_rows`."""
     apart = np.empty(anchor.shape[1])
     for k in range(len(into)):
         a, b = into[k], taken[k]

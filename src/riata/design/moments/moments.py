@@ -6,11 +6,19 @@ A mean is kept as an anchor (the values of an actual row) plus a small remainder
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from riata.design.moments.kernels import absorb_folds, accumulate_rows
+from riata.design.moments.kernels import (
+    absorb_folds,
+    accumulate_rows,
+    add_products,
+    centre_rows,
+    empty_tile,
+)
 from riata.design.sample import Sample, refuse_values
 from riata.support.arrays import Floats, Indices
 from riata.support.errors import InputError
@@ -24,6 +32,8 @@ _FEWEST_TILE_ROWS = 256
 _WORK_PER_CALL = 1e9
 # Folds' covariance matrices above this share of X are too large for each thread to have its own.
 _LARGE_SHARE = 1 / 16
+# From this many columns, threads share a single matrix if their own would take this share of X.
+_FEWEST_BANDED, _BANDED_SHARE = 768, 1 / 4
 
 # Rows that are not all in memory are fitted through a columns × columns matrix for each fold.
 # These limits are 512 MB for one such matrix, and 2 GB for those of all folds.
@@ -108,6 +118,8 @@ def moments_of(sample: Sample, folds: int = 1) -> Moments:
     threads = min(thread_count(work / 2), rows // (_FEWEST_TILE_ROWS * folds))
     if threads <= 1:
         return accumulate(slice(0, rows))
+    if folds == 1 and columns >= _FEWEST_BANDED and threads * columns > rows * _BANDED_SHARE:
+        return _band_by_band(sample, thread_count(work / 2))
     total, *rest = parallel_map(accumulate, split_evenly(rows, threads))
     for part in rest:
         absorb_folds(np.arange(folds), np.arange(folds), *total, *part)
@@ -125,6 +137,26 @@ def _fold_by_fold(sample: Sample, folds: int, work: float) -> Moments:
         add_rows(moments, replace(sample, weights=own), slice(0, rows))
 
     parallel_map(accumulate, split_evenly(folds, thread_count(work / 2)))
+    return moments
+
+
+def _band_by_band(sample: Sample, threads: int) -> Moments:
+    """Threads take bands of the covariance matrix, of equal area, for each tile of rows in turn."""
+    columns, outputs = sample.matrix.shape[1], sample.targets.shape[1]
+    moments, weights = Moments.zeros(1, columns, outputs), sample.row_weights()
+    cuts = np.unique((columns * np.sqrt(np.linspace(0, 1, threads + 1))).astype(int)).tolist()
+    tile, used = empty_tile(columns + outputs, _FEWEST_TILE_ROWS), np.flatnonzero(weights)
+    for start in range(0, len(used), _FEWEST_TILE_ROWS):
+        checkpoint()
+        chosen = used[start : start + _FEWEST_TILE_ROWS]
+        gapless = chosen[-1] - chosen[0] < len(chosen)
+        part = sample.take(slice(chosen[0], chosen[-1] + 1) if gapless else chosen)
+        given = part.matrix.dense_rows(slice(None)), part.targets, part.row_weights()
+        old = centre_rows(*given, np.arange(len(chosen)), tile, 0, *moments[:5])
+        add = partial(add_products, tile, len(chosen), old, moments.covariance[0])
+        parallel_map(lambda call: call(), [partial(add, *band) for band in pairwise(cuts)])
+    if not np.isfinite(moments.variance).all():
+        refuse_values(sample.matrix)
     return moments
 
 

@@ -1,6 +1,7 @@
 """Fitting a path to each split's training rows, and scoring it on the held-out ones."""
 
 import itertools
+import math
 import operator
 from collections.abc import Callable, Iterator
 from copy import copy
@@ -33,9 +34,9 @@ from riata.support.threads import checkpoint, parallel_map, split_evenly, thread
 # and the folds are few enough that pooling them is quicker than reading the rows again.
 _MOMENT_SHARE, _FEW_MOMENT_VALUES = 1 / 4, 2**23
 _MOST_MOMENT_FOLDS = 500
-# Otherwise the folds in progress take that share or this many values (256 MB). Each has a Gram
-# matrix and a factor, and half as much again for its tiles and its solver.
-_FOLD_VALUES, _MATRICES_IN_A_FOLD = 2**25, 2.5
+# Otherwise the folds in progress take that share or this many values (128 MB). Each has a Gram
+# matrix and a factor of its shorter side, and half as much again for its tiles and its solver.
+_FOLD_VALUES, _MATRICES_IN_A_FOLD = 2**24, 2.5
 # Subtracting forms two Gram matrices, which even a few lams repay up to this width for each fold.
 _COLUMNS_FOR_EACH_FOLD = 400
 _MOST_HESSIAN_VALUES = 2**26  # for folds that share passes (512 MB)
@@ -138,13 +139,16 @@ class FoldFitter:
     ) -> list[Result]:
         """Side by side: sharing the cores, or else the passes over rows that are not in memory."""
         data = self.data
-        if self._whole is not None and data.sample is not None:
-            at_once = _room(data.sample, _FOLD_VALUES) / (_MATRICES_IN_A_FOLD * data.columns**2)
+        if (sample := data.sample) is not None and data.moments is None:
+            side = min(sample.matrix.shape)
+            held = self._whole is not None or sample.matrix.stored == math.prod(sample.matrix.shape)
+            at_once = _room(sample, _FOLD_VALUES) / (_MATRICES_IN_A_FOLD * side**2)
             shares = [folds[part] for part in split_evenly(len(folds), int(at_once))]
-            if len(shares) < thread_count():
+            if held and len(shares) < min(thread_count(), len(folds)):
                 done = parallel_map(lambda share: [run(self, fold) for fold in share], shares)
                 return list(itertools.chain(*done))
-            return parallel_map(partial(run, self), folds)
+            if self._whole is not None:
+                return parallel_map(partial(run, self), folds)
         if data.blocks is None or data.sample is not None:
             size = 10 * data.columns if data.moments is not None else data.rows
             width = data.columns + (not self._options.loss.quadratic) * _ROW_WORK

@@ -215,11 +215,16 @@ def sweep_columns(
     for number in range(len(sets) - 1):
         first, after, joint, drift = sets[number], sets[number + 1], zero, zero
         if places is not None and number:
-            own = 0
-            while rows.firsts[own] != first:
-                own += 1
-            pass_rows(rows, weights, stepped, steps, own, after - first, sums, effects)
+            if weights is not None:
+                own = 0
+                while rows.firsts[own] != first:
+                    own += 1
+                pass_rows(rows, weights, stepped, steps, own, after - first, sums, effects)
+                stepped = own
             for j in range(first, after):
+                if weights is None:
+                    start, stop = np.uintp(starts[j]), np.uintp(starts[j + 1])
+                    store(sums, j - first, _dot(start, stop, places, values, weights, effects))
                 old, at = _ahead(table, j, momentum), (j - first) * PENDING_PACKS
                 lost = load(sums, j - first) + load(state, RIDGE) * filled(terms[1, j]) * old
                 store(pending, at + OLD, old)
@@ -231,7 +236,7 @@ def sweep_columns(
                 *columns, indicators.families, pending, first, after, level + raised, effects, state
             )
             joint = joint_rise(table, limits, means, pending, first, after, by_parents)
-            raised, stepped = raised + by_parents, own
+            raised += by_parents
 
         for j in range(first, after):
             start, stop, at = np.uintp(starts[j]), np.uintp(starts[j + 1]), j * COLUMN_PACKS
@@ -259,14 +264,14 @@ def sweep_columns(
                 if waiting == _BLOCK or j == after - 1:
                     _add_rows(values, lines, changes, waiting, effects)
                     waiting = 0
-            elif number:
+            elif weights is not None and number:
                 raised += mean * change
                 store(steps, j - first, change + shift)
-            elif differ(new, old):
-                raised += mean * change
+            elif differ(change, zero) or differ(shift, zero):
+                raised, whole = raised + mean * change, change + shift
                 for entry in range(start, stop):
                     row = entry - start if places is None else places[entry]
-                    store(effects, row, load(effects, row) + filled(values[entry]) * change)
+                    store(effects, row, load(effects, row) + filled(values[entry]) * whole)
             store(table, at + MOVE, new)
             store(table, at + LAST_MOVE, last)
 
@@ -281,7 +286,7 @@ def sweep_columns(
             error = larger(error, smaller(_absolute(slope), _absolute(alone)) / scale)
         if number:
             length -= drift * drift
-    if places is not None and stepped >= 0:
+    if weights is not None and stepped >= 0:
         pass_rows(rows, weights, stepped, steps, -1, 0, sums, effects)
     add_measures(state, rise + rise, bend)
     store(state, LENGTH, load(state, LENGTH) + length)

@@ -51,7 +51,7 @@ from riata.support.native import borrowed
 # With fewer children than this, or a larger share of rest, a parent's valley is steep enough.
 _FEWEST_CHILDREN, _MOST_REST = 6, 0.2
 # Rows of a column whose children are looked for in it, before all its rows are read.
-_PROBES = 4
+_PROBES = 12
 # Two ratios of values in single precision are the same if they differ by this share.
 _SAME = 1e-6
 # Children stop following one by one, so a parent's search takes more trials than the intercept's.
@@ -143,19 +143,26 @@ def _seems_parent(
     first: int,
     parent: int,
 ) -> bool:
-    """Whether it has the middle row of a few of the children that it touches."""
+    """Whether it has another row of each of a few children that it touches, and few with none."""
     start, stop = starts[parent], starts[parent + 1]
+    childless = 0
     for probe in range(_PROBES):
         own = places[start + (stop - start) * probe // _PROBES]
         child = first + np.intp(child_of[own])
+        childless += value_of[own] == 0
         if value_of[own] != 0:
-            row, low, high = places[(starts[child] + starts[child + 1]) // 2], start, stop - 1
+            size = starts[child + 1] - starts[child]
+            row, low, high = (
+                places[starts[child + 1] - 1 - size * probe // _PROBES],
+                start,
+                stop - 1,
+            )
             while low < high:
                 middle = (low + high) // 2
                 low, high = (middle + 1, high) if places[middle] < row else (low, middle)
             if places[low] != row:
                 return False
-    return True
+    return bool(2 * childless <= _PROBES)
 
 
 @subroutine

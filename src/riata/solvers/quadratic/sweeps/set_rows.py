@@ -1,7 +1,8 @@
 """Sets of indicators, found among the columns and then stored by row.
 
 A row has at most one value in a set. So one pass down the rows can add a set's steps to the effects
-and take the next set's products with them. Column by column that would be two scattered passes.
+and take the next set's products with them. Column by column that would be two scattered passes,
+which is slower if each must fetch a row's weights too.
 """
 
 from typing import Any, NamedTuple
@@ -77,7 +78,7 @@ def _fill(
 @subroutine
 def pass_rows(
     rows: SetRows,
-    weights: Singles | None,
+    weights: Singles,
     stepped: int,
     steps: Singles,
     following: int,
@@ -101,8 +102,7 @@ def pass_rows(
             store(effects, i, effect)
         if following >= 0:
             at = new[i] + (i & turns - np.uintp(1)) * np.uintp(count)
-            weighted = effect if weights is None else effect * load(weights, i)
-            store(sums, at, load(sums, at) + filled(new_values[i]) * weighted)
+            store(sums, at, load(sums, at) + filled(new_values[i]) * (effect * load(weights, i)))
     for turn in range(1, np.intp(turns)):
         for place in range(count):
             store(sums, place, load(sums, place) + load(sums, turn * count + place))
