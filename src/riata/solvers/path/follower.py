@@ -302,9 +302,9 @@ class PathFollower:
         So do the indicators of other rows with the same outcomes, and those are all needed.
         """
         marks = np.append(kept_ratios, ratios)
-        if np.count_nonzero(_firsts(marks.round(12)) >= len(kept)) == len(likely):
-            return likely
         if self._fingerprints is None:
+            if np.count_nonzero(_firsts(marks.round(12)) >= len(kept)) == len(likely):
+                return likely
             self._fingerprints = self.problem.fingerprints()
         firsts = _firsts((marks + self._fingerprints[np.append(kept, likely)]).round(12))
         return likely[firsts[firsts >= len(kept)] - len(kept)]

@@ -30,9 +30,8 @@ _SHORT_OF = 0.97
 # The search ends after this many trials, or once this share of the excess is left.
 _TRIALS, _NEAR = 3, 0.2
 
-# Packs for each column of the set that is being swept: δ and (Hδ)ⱼ; what its parents' steps add to
-# its own, in this step and since the last sweep's end; and its c in the present search.
-OLD, LOST, SHIFT, CARRIED, COUPLING, PENDING_PACKS = range(6)
+# Packs for each column of the set that is being swept: δ, (Hδ)ⱼ, and its c in the present search.
+OLD, LOST, COUPLING, PENDING_PACKS = range(4)
 
 
 @subroutine

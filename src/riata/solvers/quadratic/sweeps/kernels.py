@@ -6,14 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata.solvers.quadratic.sweeps.indicators import (
-    CARRIED,
     LOST,
     OLD,
     PENDING_PACKS,
-    SHIFT,
     joint_rise,
 )
-from riata.solvers.quadratic.sweeps.nesting import step_parents
+from riata.solvers.quadratic.sweeps.nesting import (
+    CARRIED,
+    SHIFT,
+    SHIFT_PACKS,
+    has_parents,
+    step_parents,
+)
 from riata.solvers.quadratic.sweeps.packs import (
     PACK,
     Pack,
@@ -211,9 +215,10 @@ def sweep_columns(
     changes, lines, waiting = np.zeros((_BLOCK, PACK), np.float32), np.zeros(_BLOCK, np.uintp), 0
     momentum, raised = load(state, MOMENTUM), zero
     rise, bend, length, error = zero, zero, zero, load(state, ERROR)
-    (pending, steps, sums), rows, stepped = borrowed(room), indicators.rows, -1
+    (pending, shifts, steps, sums), rows, stepped = borrowed(room), indicators.rows, -1
     for number in range(len(sets) - 1):
         first, after, joint, drift = sets[number], sets[number + 1], zero, zero
+        nested = number > 0 and has_parents(indicators.families, first)
         if places is not None and number:
             if weights is not None:
                 own = 0
@@ -222,19 +227,21 @@ def sweep_columns(
                 pass_rows(rows, weights, stepped, steps, own, after - first, sums, effects)
                 stepped = own
             for j in range(first, after):
-                if weights is None:
-                    start, stop = np.uintp(starts[j]), np.uintp(starts[j + 1])
-                    store(sums, j - first, _dot(start, stop, places, values, weights, effects))
+                start, stop = np.uintp(starts[j]), np.uintp(starts[j + 1])
                 old, at = _ahead(table, j, momentum), (j - first) * PENDING_PACKS
-                lost = load(sums, j - first) + load(state, RIDGE) * filled(terms[1, j]) * old
+                lost = (
+                    _dot(start, stop, places, values, weights, effects)
+                    if weights is None
+                    else load(sums, j - first)
+                )
+                lost += load(state, RIDGE) * filled(terms[1, j]) * old
                 store(pending, at + OLD, old)
                 store(pending, at + LOST, lost - load(means, j) * (level + raised))
-                store(pending, at + SHIFT, zero)
-                store(pending, at + CARRIED, zero)
-            columns = starts, places, values, weights, means, terms, limits, table
-            by_parents = step_parents(
-                *columns, indicators.families, pending, first, after, level + raised, effects, state
-            )
+            by_parents = zero
+            if nested:
+                columns = starts, places, values, weights, means, terms, limits, table
+                own_set = indicators.families, pending, shifts, first, after
+                by_parents = step_parents(*columns, *own_set, level + raised, effects, state)
             joint = joint_rise(table, limits, means, pending, first, after, by_parents)
             raised += by_parents
 
@@ -242,10 +249,11 @@ def sweep_columns(
             start, stop, at = np.uintp(starts[j]), np.uintp(starts[j + 1]), j * COLUMN_PACKS
             last, ridge = load(table, at + MOVE), load(state, RIDGE) * filled(terms[1, j])
             old, mean, shift, carried = _ahead(table, j, momentum), load(means, j), zero, zero
+            if nested:
+                place = (j - first) * SHIFT_PACKS
+                shift, carried = load(shifts, place + SHIFT), load(shifts, place + CARRIED)
             if number:
-                place = (j - first) * PENDING_PACKS
-                shift, carried = load(pending, place + SHIFT), load(pending, place + CARRIED)
-                lost = load(pending, place + LOST) - mean * joint
+                lost = load(pending, (j - first) * PENDING_PACKS + LOST) - mean * joint
             else:
                 lost = (
                     load(effects, j)
@@ -267,7 +275,7 @@ def sweep_columns(
             elif weights is not None and number:
                 raised += mean * change
                 store(steps, j - first, change + shift)
-            elif differ(change, zero) or differ(shift, zero):
+            elif nested or differ(new, old):
                 raised, whole = raised + mean * change, change + shift
                 for entry in range(start, stop):
                     row = entry - start if places is None else places[entry]

@@ -11,12 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata.solvers.quadratic.sweeps.indicators import (
-    CARRIED,
     COUPLING,
     LOST,
     OLD,
     PENDING_PACKS,
-    SHIFT,
     find_root,
     following_excess,
 )
@@ -59,6 +57,9 @@ _TRIALS = 6
 # Parents with the same children, such as a pupil's school and age, undo much of each other's steps.
 # So they take up to this many turns: one for each few rows of a child, which bounds their work.
 _MOST_TURNS, _ROWS_FOR_A_TURN = 8, 2
+
+# Packs for each child: what its parents add to its own step, and to its move since the last sweep.
+SHIFT, CARRIED, SHIFT_PACKS = range(3)
 
 
 class Families(NamedTuple):
@@ -166,6 +167,15 @@ def _seems_parent(
 
 
 @subroutine
+def has_parents(families: Families, first: int) -> bool:
+    """Whether the set from that column has any."""
+    found = False
+    for number in range(len(families.parents)):
+        found |= families.parents[number, 0] == first
+    return found
+
+
+@subroutine
 def step_parents(
     starts: Indices,
     places: NDArray[Any],
@@ -177,14 +187,15 @@ def step_parents(
     table: Singles,
     families: Families,
     pending: Singles,
+    shifts: Singles,
     first: int,
     after: int,
     level: Pack,
     effects: Singles,
     state: Singles,
 ) -> Pack:
-    """Those of one set, whose `pending` steps they shift. Returns cᵀ(their own steps)."""
-    table, limits, pending, terms = borrowed((table, limits, pending, terms))
+    """Those of one set, whose `pending` steps they change. Returns cᵀ(their own steps)."""
+    table, limits, pending, shifts, terms = borrowed((table, limits, pending, shifts, terms))
     parents, members, ratios = borrowed(families)
     zero, raised, all_ridge = filled(0), filled(0), load(state, RIDGE)
     low = high = start = links = 0  # This set's parents, their first member, and their children.
@@ -193,6 +204,8 @@ def step_parents(
         high += parents[number, 0] <= first
         start += (parents[number, 2] + parents[number, 3]) * (parents[number, 0] < first)
         links += parents[number, 2] * (parents[number, 0] == first)
+    for place in range(SHIFT_PACKS * (after - first)):
+        store(shifts, place, zero)
     turns = (starts[after] - starts[first]) // (_ROWS_FOR_A_TURN * (after - first))
     for turn in range(min(max(turns, 1), _MOST_TURNS) if links > after - first else 1):
         at = start
@@ -232,8 +245,9 @@ def step_parents(
                 place, ratio = children[k] * PENDING_PACKS, filled(ratios[top + k])
                 felt = load(pending, place + COUPLING) * step * length
                 store(pending, place + LOST, load(pending, place + LOST) - felt)
-                store(pending, place + SHIFT, load(pending, place + SHIFT) + ratio * step)
-                store(pending, place + CARRIED, load(pending, place + CARRIED) + ratio * moved)
+                place = children[k] * SHIFT_PACKS
+                store(shifts, place + SHIFT, load(shifts, place + SHIFT) + ratio * step)
+                store(shifts, place + CARRIED, load(shifts, place + CARRIED) + ratio * moved)
             for k in range(len(rest)):
                 entry = starts[parent] + rest[k]
                 row = places[entry]

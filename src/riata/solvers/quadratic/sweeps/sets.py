@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata.solvers.quadratic.sweeps.indicators import PENDING_PACKS
-from riata.solvers.quadratic.sweeps.nesting import Families
+from riata.solvers.quadratic.sweeps.nesting import SHIFT_PACKS, Families
 from riata.solvers.quadratic.sweeps.packs import Singles, zero_packs
 from riata.solvers.quadratic.sweeps.set_rows import FEW_COLUMNS, TURNS, SetRows
 from riata.support.arrays import Indices
@@ -40,6 +40,7 @@ class Room(NamedTuple):
     """For the columns of the set that is being swept."""
 
     pending: Singles
+    shifts: Singles
     steps: Singles
     sums: Singles
 
@@ -47,4 +48,4 @@ class Room(NamedTuple):
     def for_sets(cls, *sets: Indices) -> "Room":
         most = max(np.diff(ends[1:]).max(initial=0) for ends in sets)
         sums = max(most, TURNS * min(most, FEW_COLUMNS))
-        return cls(zero_packs(PENDING_PACKS * most), zero_packs(most), zero_packs(sums))
+        return cls(*map(zero_packs, (PENDING_PACKS * most, SHIFT_PACKS * most, most, sums)))
