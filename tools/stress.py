@@ -28,6 +28,7 @@ ROTA = [
     *[("squared", "auto")] * 30,
     *[("squared", solver) for solver in ("active_set", "coordinate", "gradient", "lars")] * 4,
     *[(loss, "auto") for loss in LOSSES[1:]] * 10,
+    *[(loss, "path") for loss in LOSSES[:6]] * 3,
     *[(loss, "radius") for loss in SMOOTH],
     *[(loss, solver) for loss in SMOOTH[1:] for solver in ("active_set", "coordinate", "gradient")],
     *[("any", "groups")] * 14,
@@ -67,6 +68,10 @@ def fit(seed, loss, solver):
     if solver == "radius":
         options["l1_ratio"] = round(options["l1_ratio"])
         return X, y, options, riata.solve(X, y, radius=rng.random() * y.std() + 1e-9, **options)
+    if solver == "path":
+        grid = np.geomspace(1, rng.choice([1e-2, 1e-4, 1e-6]), rng.choice([5, 20, 100]))
+        path = riata.path(X, y, grid * top_lam(X, y, options), **options)
+        return X, y, options, path[rng.choice([path.violations.argmax(), len(path) - 1])]
     lam = rng.choice(SHARES_OF_TOP) * top_lam(X, y, options)
     limits = {"epochs": 200} if solver == "sgd" else {}
     return X, y, options, riata.solve(X, y, lam, solver=solver, **limits, **options)
@@ -106,7 +111,7 @@ def main(first=0, stop=100_000):
         if seed - first >= 20 * len(ROTA):  # By then everything has been compiled.
             slowest = max(slowest, (time.process_time() - start, seed))
         tally[solver, result.split()[0]] += 1
-        if result[0].isupper() or (result == "warned" and solver in ("auto", "groups")):
+        if result[0].isupper() or (result == "warned" and solver in ("auto", "path", "groups")):
             print(seed, loss, solver, result, flush=True)
     for (solver, result), count in sorted(tally.items()):
         print(f"{solver:12}{result:12}{count:8,}")

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from optimality import partial_likelihood, violation
+from problems import awkward_problem
 from scipy import sparse, special
 
 import riata
@@ -279,3 +280,10 @@ def test_indicators_with_the_same_pull_join_together_and_copies_do_not(monkeypat
     assert violation(X, y, fit) < 1e-6
     assert 0 < len(sets) < 7
     assert not (fit.coef[:50] * fit.coef[600:]).any()
+
+
+def test_movers_that_crowd_a_few_rows_do_not_fail_the_sweeps(monkeypatch):
+    X, y, options = awkward_problem(50, "multinomial")
+    monkeypatch.setattr(QuadraticSolver, "iterate", refuse)
+    path = riata.path(X, y, np.geomspace(0.55609, 0.55609e-6, 100)[:68], **options)
+    assert violation(X, y, path[-1], **options) < 1e-6

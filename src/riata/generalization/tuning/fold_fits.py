@@ -141,7 +141,8 @@ class FoldFitter:
         data = self.data
         if (sample := data.sample) is not None and data.moments is None:
             side = min(sample.matrix.shape)
-            held = self._whole is not None or sample.matrix.stored == math.prod(sample.matrix.shape)
+            dense = sample.matrix.stored == math.prod(sample.matrix.shape)
+            held = self._whole is not None or (dense and sample.matrix.stored <= _LARGE)
             at_once = _room(sample, _FOLD_VALUES) / (_MATRICES_IN_A_FOLD * side**2)
             shares = [folds[part] for part in split_evenly(len(folds), int(at_once))]
             if held and len(shares) < min(thread_count(), len(folds)):

@@ -23,8 +23,8 @@ from riata.support.native import PLAIN, TRANSPOSED, UPPER, borrowed, dgemv, dsyr
 
 # For fewer lams, cautious steps for each are as quick.
 _FEWEST_LAMS = 4
-# Operations for a Hessian and its factor: about 10 ms, which keeps Ctrl-C prompt. Beyond it,
-# products that serve several lams are quicker.
+# Operations for a Hessian and its factor: about 10 ms. Beyond it, products that serve several lams
+# are quicker.
 _MOST_HESSIAN_WORK = 5e8
 # Answers that a guess is made from: two take a third more evaluations, and five no fewer. On an
 # uneven grid there are fewer, so that their weights' sizes add up to no more than this.
@@ -35,6 +35,8 @@ _SLOW, _MOST_STEPS, _MOST_RISES = 0.3, 24, 2
 # Work is counted in values of a product with one vector. A score's exponential is worth this many,
 # and a model's solution this many for each entry of H, whose own products run this much faster.
 _SCORE_WORK, _ENTRY_WORK, _HESSIAN_SPEED = 10, 6, 3
+# Of one step for each lam in a kernel call, which then takes about 0.1 s, so that Ctrl-C is prompt.
+_WORK_PER_CALL = 1.5e8
 
 
 class _Rows(NamedTuple):
@@ -61,6 +63,15 @@ def suits_continuation(likelihood: Likelihood, penalty: Penalty, lams: int) -> b
     return held and (len(rows.weights) + penalty.size / 3) * penalty.size**2 <= _MOST_HESSIAN_WORK
 
 
+def lams_for_a_call(models: Models) -> int:
+    return max(int(_WORK_PER_CALL / _step_work(models)), _FEWEST_LAMS)
+
+
+def _step_work(models: Models) -> int:
+    block, size = models.likelihood.only_block, models.penalty.size
+    return 2 * size * len(block.weights) + _SCORE_WORK * block.targets.size + _ENTRY_WORK * size**2
+
+
 def continue_path(
     models: Models, lams: Floats, tolerance: float, coefs: Floats, pulls: Floats, errors: Floats
 ) -> int:
@@ -78,8 +89,7 @@ def continue_path(
     rows = _Rows(lines, firsts, ends, block.targets.copy(), block.weights, offset.copy(), loss)
 
     size, values = penalty.size, penalty.size * len(block.weights)
-    step_work = 2 * values + _SCORE_WORK * block.targets.size + _ENTRY_WORK * size**2
-    price = (2 * values + (values + size**2) * size / 2 / _HESSIAN_SPEED) / step_work
+    price = (2 * values + (values + size**2) * size / 2 / _HESSIAN_SPEED) / _step_work(models)
     limits = tolerance, models.longest_step(coefs[0]), 2 * price
     spreads = models.target_spread, models.least_curvature
     return _follow(rows, *penalty, lams.copy(), *spreads, *limits, coefs, pulls, errors)

@@ -86,6 +86,8 @@ class Models:
             at = at or self.swept.evaluate(coefs)[1]
             if self.swept.step(request, pulls, errors, at, proposal):
                 return proposal
+            if not np.abs(proposal - coefs).max() <= self.longest_step(coefs):
+                proposal = coefs.copy()  # Failed sweeps may leave anything.
         curvature = self.likelihood.curvature(coefs)
         problem = self.quadratic(curvature, curvature.product(coefs) + pulls)
         self.solver.iterate(problem, lams, goals, proposal)

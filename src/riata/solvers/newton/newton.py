@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from riata.design.gram import Gram
-from riata.solvers.newton.continuation import continue_path, suits_continuation
+from riata.solvers.newton.continuation import continue_path, lams_for_a_call, suits_continuation
 from riata.solvers.newton.models import Models
 from riata.solvers.newton.shared_hessians import SharedHessians
 from riata.solvers.newton.together import Found, with_own_hessians, with_shared_hessian
@@ -111,14 +111,15 @@ class ProximalNewton(Models):
         found, done = Found.nothing(starts), 0
         while done < len(lams):
             checkpoint()
-            rest = (each[done:] for each in found)
-            if (done := done + continue_path(self, lams[done:], tolerance, *rest)) < len(lams):
+            some = slice(done, done + lams_for_a_call(self))
+            done += continue_path(self, lams[some], tolerance, *(each[some] for each in found))
+            if done < min(some.stop, len(lams)):
                 start = found.coefs[max(done - 1, 0), None].copy()
                 own = self._damped(lams[done, None], start, tolerance, factored=True)
                 for whole, part in zip(found, own, strict=True):
                     whole[done] = part[0]
                 done += 1
-                found.coefs[done : done + 1] = own.coefs
+            found.coefs[done : done + 1] = found.coefs[done - 1]
         return found
 
     def _in_groups(self, lams: Floats, starts: Floats, tolerance: float, factored: bool) -> Found:

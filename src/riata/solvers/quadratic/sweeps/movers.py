@@ -147,7 +147,7 @@ def _settle_lam(
     leaders, following = np.arange(len(movers)), np.arange(len(movers))
     sizes = np.ones(len(movers), np.intp)
     for m in range(1, len(movers)):
-        if movers[m] - movers[m - 1] == columns.width:
+        if movers[m] - movers[m - 1] == columns.width and min(diagonal[m], diagonal[m - 1]) > 0:
             _join(leaders, following, sizes, m, m - 1)
     for close in _CLOSE:
         for m in range(len(movers)):
@@ -179,8 +179,8 @@ def _overlaps(
 ) -> tuple[Floats, Indices, list[int], list[float]]:
     """The movers' part of VᵀWV: its diagonal, and below that its rows, in compressed form.
 
-    `last_entry` is −1 for each row of V, and is left so. A mover is left out if one of its rows
-    has a cluster's worth already, since their pairs would take the square of the time and room.
+    `last_entry` is −1 for each row of V, and is left so. A mover is left out, with a diagonal of 0,
+    if one of its rows has a cluster's worth already: their pairs would take the square of the time.
     """
     starts, places, values, outputs = (
         columns.starts,
