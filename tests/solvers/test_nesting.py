@@ -117,3 +117,17 @@ def test_steps_of_parents_spare_most_sweeps(loss, sweeps, monkeypatch):
     monkeypatch.setattr(nesting, "_find_families", lambda *_: ([], [], []))
     riata.path(X, y, loss=loss)
     assert 0 < followed < sum(sweeps) / 2
+
+
+@pytest.mark.parametrize("loss", ["squared", "poisson"])
+def test_a_panel_whose_ages_are_birth_plus_year_goes_over_to_a_factor(loss, sweeps):
+    rng = np.random.default_rng(3)
+    person, year = np.divmod(np.arange(4200), 7)
+    age, schooling = rng.integers(30, size=600)[person] + year, rng.integers(9, size=600)[person]
+    numbers = sparse.csc_array(np.column_stack([age, schooling]) + 1.0)
+    X = sparse.hstack([indicators(person, 1), indicators(year, 1), numbers], format="csc")
+    scores = rng.normal(size=600)[person] / 2 + age / 20 + year / 10
+    y = rng.poisson(np.exp(2 + scores)) if loss == "poisson" else scores + rng.normal(size=4200) / 4
+    path = riata.path(X, y, loss=loss)
+    assert violation(X, y, path[-1], loss=loss) < 1e-6
+    assert 0 < sum(sweeps) < (5000 if loss == "poisson" else 1000)

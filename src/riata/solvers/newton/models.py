@@ -9,6 +9,7 @@ from riata.design.gram import Gram, Hessian
 from riata.objective.likelihood import Likelihood
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.newton.swept import Rows, SweepRecord, SweptSteps
+from riata.solvers.quadratic.batches import MOST_FACTORED
 from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.solvers.quadratic.problem import Quadratic
 from riata.solvers.quadratic.sweeps.runs import Request
@@ -46,6 +47,10 @@ class Models:
 
     def can_sweep(self, lams: int) -> bool:
         return self.sweeps.suit(self.likelihood, self.penalty, lams)
+
+    @property
+    def factors_instead(self) -> bool:
+        return self.sweeps.outdone and self.penalty.size <= MOST_FACTORED
 
     @cached_property
     def swept(self) -> SweptSteps:

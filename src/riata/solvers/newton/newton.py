@@ -66,12 +66,14 @@ class ProximalNewton(Models):
         return (lams > 1 and self._is_thin()) or self._iterations_are_cheaper(active, lams)
 
     def _is_thin(self) -> bool:
-        if not self.can_sweep(PACK) or self.sweeps.length > _EASY_RUN:
+        if not self.can_sweep(PACK) or self.sweeps.length > _EASY_RUN or self.factors_instead:
             return False
         stored = sum(each.design.matrix.stored for each in self.likelihood.only_block.designs)
         return stored < _THIN * self.penalty.size
 
     def _iterations_are_cheaper(self, active: int, lams: int) -> bool:
+        if self.factors_instead:
+            return False
         coupled = not self.likelihood.loss.sums_over_rows and self.likelihood.is_sparse
         repeats = _COUPLED_FACTORINGS if coupled else _FACTORINGS
         cost = self.likelihood.product_cost

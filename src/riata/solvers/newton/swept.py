@@ -13,6 +13,7 @@ from riata.objective.losses.exponentials import CANONICAL, canonical_curvature
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.group_net import GroupNet
 from riata.objective.penalties.penalty import Penalty
+from riata.solvers.quadratic.batches import MOST_FACTORED
 from riata.solvers.quadratic.groups.sweeps.models import GroupModelSweeps
 from riata.solvers.quadratic.sweeps.coordinate import packs_pay
 from riata.solvers.quadratic.sweeps.models import Bending, ModelSweeps
@@ -33,6 +34,9 @@ _NEAR, _SLOW, _QUICK = 0.1, 0.75, 0.4
 # A turn does several times the work of the step in the movers that follows it, counted in
 # stored values, of which a column's own arithmetic is worth this many.
 _TURN_WORK, _COLUMN_WORK, _LONGEST_TURN = 4e6, 8, 128
+# In the same units, a batch by factors takes this much for each cube of the active coefficients,
+# and this much in Python.
+_FACTOR_WORK, _CALLS_WORK = 0.15, 5e6
 # Of a step that went too far: a row may stop it within a thousandth of its length.
 _HALVINGS = 12
 
@@ -43,6 +47,7 @@ class SweepRecord:
 
     trusted: bool = True  # No solver was asked for by name, and no run has failed.
     length: float = 0.0  # of a run, lately
+    outdone: bool = False  # One batch's sweeps have taken more work than its factors would.
 
     def suit(self, likelihood: Likelihood, penalty: Penalty, lams: int) -> bool:
         """Whether they beat conjugate gradients: for groups, or a lasso on sparse columns."""
@@ -74,6 +79,7 @@ class SweptSteps:
     record: SweepRecord
     _unfinished: int = 0  # runs in a row, of which every second doubles the limit
     _doublings: int = 0  # of the turn
+    _used: int = 0  # sweeps
     _last_error: float = np.inf
 
     def evaluate(self, coefs: Floats) -> tuple[Floats, Rows]:
@@ -90,6 +96,10 @@ class SweptSteps:
         bending = self._bending(at, np.minimum(_CAUTION * errors, 1) / self.unit)
         request = self._paced(request, errors.max())
         used, solved = self._sweeps.improve(request, bending, pulls, coefs)
+        self._used += used
+        if isinstance(self.penalty, ElasticNet) and self.penalty.size <= MOST_FACTORED:
+            factoring = _FACTOR_WORK * int(np.count_nonzero(coefs[-1])) ** 3 + _CALLS_WORK
+            self.record.outdone |= self._used * self._sweep_work > factoring
         self._unfinished = 0 if solved else self._unfinished + 1
         if solved:
             self.record.length = max(0.8 * self.record.length, used)
@@ -103,8 +113,7 @@ class SweptSteps:
             self._doublings += 1
         elif worst < _QUICK * last:
             self._doublings = max(self._doublings - 1, 0)
-        stored = sum(each.design.matrix.stored for each in self.likelihood.only_block.designs)
-        turn = max(TURN, int(_TURN_WORK / (stored + _COLUMN_WORK * self.penalty.size)))
+        turn = max(TURN, int(_TURN_WORK / self._sweep_work))
         turn = min(min(turn, _LONGEST_TURN) << self._doublings, _LONGEST_LIMIT // 4)
         usual = int(max(2 * self.record.length, _SHORTEST_LIMIT, 2 * turn + 1))
         most = min(usual << self._unfinished // 2, _LONGEST_LIMIT)
@@ -137,6 +146,11 @@ class SweptSteps:
             return loss.chain(at.scores[:, 0], least)
         own = loss.curvature(rows.targets, at.scores.copy()).diagonal()[:, 0]
         return np.multiply(np.maximum(own, least, out=least), rows.weights, out=least)
+
+    @cached_property
+    def _sweep_work(self) -> int:
+        stored = sum(each.design.matrix.stored for each in self.likelihood.only_block.designs)
+        return stored + _COLUMN_WORK * self.penalty.size
 
     @cached_property
     def _sweeps(self) -> ModelSweeps | GroupModelSweeps:

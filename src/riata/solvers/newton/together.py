@@ -165,6 +165,8 @@ def with_own_hessians(models: Models, lams: Floats, coefs: Floats, tolerance: fl
             if not len(going):
                 break
             live, point = live[going], _Point(*(field[going] for field in point))
+        if models.factors_instead:
+            break
         rows = Rows(*point[3:]) if sweeping else None
         proposal = models.propose(None, lams[live], *point[:3], tolerance, rows)
         if tolerance > models.final_tolerance and point.errors.max() < _ONE_STEP * tolerance:

@@ -215,7 +215,7 @@ class _SweptRestriction(_Restriction):
                 ridge = typical_ridge(problem.elastic_net, lams[-1])
                 estimate.learn(used, len(self.active_places()), ridge)
             return coefs
-        estimate.failed, self._measured = True, None
+        self._measured = None
         return super().minimize(lams, coefs, tolerance)
 
     def _pulls(self, coefs: Floats) -> Floats:

@@ -47,6 +47,7 @@ class SweepEstimate:
     failed: bool = False
     work: float = 0.0  # of the sweeps on the last working set
     expected: float = 0.0  # and their number
+    affordable: float = np.inf  # the sweeps that take as long as going back to a factor would
 
     def count(self, active: float, ridge: float) -> float:
         curvature = max(1 - active / self.rows, 1 / _FEWEST_SWEEPS) ** 2 + ridge
@@ -55,14 +56,22 @@ class SweepEstimate:
     def choose(self, active: float, ridge: float, sweep_work: float) -> bool:
         """Decide for a working set, in which one sweep takes that much work."""
         factoring = (_NEW_FACTORS if ridge else _UPDATES) * active**3
-        factoring *= _RELUCTANCE if self.chosen else 1
         self.expected = self.count(active, ridge)
         self.work = self.expected * sweep_work
-        self.chosen = self.work < factoring and active > ALWAYS_FACTORED and not self.failed
+        self.affordable = _FEWEST_SWEEPS + _RELUCTANCE * factoring / sweep_work
+        self.chosen = self.work < factoring * (_RELUCTANCE if self.chosen else 1)
+        self.chosen &= active > ALWAYS_FACTORED and not self.failed
         return self.chosen
 
-    def budget(self) -> int:
-        return min(int(_PATIENCE * self.expected) + 100, LONG_RUN)
+    def budget(self, used: int) -> int:
+        """For the next run of a batch that has used so many."""
+        return int(min(_PATIENCE * self.expected + 100, LONG_RUN, self.affordable - used))
+
+    def give_up(self, used: int) -> None:
+        """Sweeps that were only dearer than a factor may pay again on a larger working set."""
+        self.failed = used + 1 <= self.affordable
+        self.hardness *= max(_RELUCTANCE * used / self.expected, 1)
+        self.chosen = False
 
     def learn(self, used: int, active: float, ridge: float) -> None:
         """From the sweeps that certified a batch."""
@@ -85,7 +94,9 @@ def sweep_until_solved(
     eliminating = sweeps.held and tolerance <= ROUGH and not penalty.l2.any()
     eliminating &= estimate.expected > _FEWEST_SWEEPS + penalty.size / _COLUMNS_PER_SWEEP
     for _ in range(RUNS_ALONE + 2 * eliminating):
-        request = Request(penalty, problem.target_spread, lams, MARGIN * goals, estimate.budget())
+        if (most := estimate.budget(total)) < 1:
+            break
+        request = Request(penalty, problem.target_spread, lams, MARGIN * goals, most)
         outcome = None
         if eliminating and unsolved(problem, lams, np.full(len(lams), _NEAR), coefs, pulls).any():
             request = request._replace(tolerances=np.full(len(lams), _NEAR / 20))
@@ -100,6 +111,7 @@ def sweep_until_solved(
             return total
         if not unsolved(problem, lams, tolerances, coefs, pulls := pulls_at(coefs)).any():
             return total
+    estimate.give_up(total)
     return 0
 
 

@@ -55,8 +55,8 @@ _SAME = 1e-6
 # Children stop following one by one, so a parent's search takes more trials than the intercept's.
 _TRIALS = 6
 # Parents with the same children, such as a pupil's school and age, undo much of each other's steps.
-# So they take up to this many turns: one for each few rows of a child, which bounds their work.
-_MOST_TURNS, _ROWS_FOR_A_TURN = 8, 2
+# So they take up to this many turns: as many as meet no more children than the set has values.
+_MOST_TURNS = 8
 
 # Packs for each child: what its parents add to its own step, and to its move since the last sweep.
 SHIFT, CARRIED, SHIFT_PACKS = range(3)
@@ -206,7 +206,7 @@ def step_parents(
         links += parents[number, 2] * (parents[number, 0] == first)
     for place in range(SHIFT_PACKS * (after - first)):
         store(shifts, place, zero)
-    turns = (starts[after] - starts[first]) // (_ROWS_FOR_A_TURN * (after - first))
+    turns = (starts[after] - starts[first]) // links
     for turn in range(min(max(turns, 1), _MOST_TURNS) if links > after - first else 1):
         at = start
         for number in range(low, high):
