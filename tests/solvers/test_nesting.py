@@ -127,7 +127,11 @@ def test_a_panel_whose_ages_are_birth_plus_year_goes_over_to_a_factor(loss, swee
     numbers = sparse.csc_array(np.column_stack([age, schooling]) + 1.0)
     X = sparse.hstack([indicators(person, 1), indicators(year, 1), numbers], format="csc")
     scores = rng.normal(size=600)[person] / 2 + age / 20 + year / 10
-    y = rng.poisson(np.exp(2 + scores)) if loss == "poisson" else scores + rng.normal(size=4200) / 4
+    y = (
+        rng.poisson(np.exp(3.8 + scores / 50))
+        if loss == "poisson"
+        else scores + rng.normal(size=4200) / 4
+    )
     path = riata.path(X, y, loss=loss)
     assert violation(X, y, path[-1], loss=loss) < 1e-6
     assert 0 < sum(sweeps) < (5000 if loss == "poisson" else 1000)
