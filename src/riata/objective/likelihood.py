@@ -52,6 +52,11 @@ class Likelihood:
         return cls(blocks, loss, width - 1, parts, _product_cost(blocks))
 
     @property
+    def ends(self) -> Indices:
+        """0, and the end of each output's coefficients."""
+        return np.array([0, *(part.stop for part in self.parts)])
+
+    @property
     def is_one_block(self) -> bool:
         return isinstance(self.blocks, LocalBlocks) and len(self.blocks.blocks) == 1
 

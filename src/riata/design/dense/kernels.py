@@ -31,6 +31,14 @@ _ABREAST = 4 if LINES_IN_REGISTERS > 4 else 3
 
 
 @kernel
+def empty_lanes(rows: int, width: int) -> Floats:
+    """An array that starts a cache line, so that no vector of its rows straddles two."""
+    buffer = np.empty(rows * width + LANES)
+    skip = LANES - np.intp(buffer.ctypes.data % np.uintp(64)) // 8
+    return buffer[skip : skip + rows * width].reshape(rows, width)
+
+
+@kernel
 def add_dots(
     vectors: Floats, start: int, lines: NDArray[Any], out: Floats, first: int, triangular: bool
 ) -> None:

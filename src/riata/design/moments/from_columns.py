@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
+from riata.design.dense.kernels import empty_lanes
 from riata.design.dense.matrix import DenseMatrix
 from riata.design.moments.moments import Moments, add_rows, rows_in_tile
 from riata.design.sample import Sample
@@ -25,7 +24,7 @@ def moments_of_columns(
     step = rows_in_tile(rows, width + outputs) * folds
     padded = [*columns, *(columns[0] for _ in range(-width % LANES))]
     groups = {left: tuple(padded[left : left + LANES]) for left in range(0, width, LANES)}
-    buffer = _on_cache_lines(min(step, rows), len(padded))
+    buffer = empty_lanes(min(step, rows), len(padded))
     for start in range(0, rows, step):
         part = slice(start, start + step)
         chunk = buffer[: rows - start]
@@ -35,13 +34,6 @@ def moments_of_columns(
         sample = Sample(DenseMatrix(chunk[:, :width]), targets[part], shares, folds=ids[part])
         add_rows(moments, sample, slice(0, len(chunk)))
     return moments
-
-
-def _on_cache_lines(rows: int, width: int) -> Floats:
-    """An empty array that starts a cache line, so that no vector straddles two."""
-    buffer = np.empty(rows * width + LANES)
-    skip = -buffer.ctypes.data // buffer.itemsize % LANES
-    return buffer[skip : skip + rows * width].reshape(rows, width)
 
 
 @kernel

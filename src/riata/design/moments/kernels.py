@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from riata.design.dense.kernels import add_dots
+from riata.design.dense.kernels import add_dots, empty_lanes
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel, strict_kernel, subroutine
 from riata.support.native import (
@@ -60,7 +60,7 @@ def accumulate_rows(
         if len(chosen):
             sums = rows, weight, anchor, remainder, variance
             old = centre_rows(X, targets, weights, chosen, tile, fold, *sums)
-            add_products(tile, len(chosen), old, covariance[fold], 0, X.shape[1])
+            add_products(tile, len(chosen), old, covariance[fold], (0, X.shape[1]))
     finite = True
     for value in variance.flat:
         finite &= bool(value < np.inf)
@@ -73,10 +73,7 @@ def empty_tile(variables: int, rows: int) -> Floats:
 
     An odd number of cache lines keeps the lines from competing for the same cache sets.
     """
-    stride = LANES * (rows // LANES + 1 | 1)
-    buffer = np.empty(variables * stride + LANES)
-    skip = LANES - np.intp(buffer.ctypes.data % np.uintp(64)) // 8
-    return buffer[skip : skip + variables * stride].reshape(variables, stride)
+    return empty_lanes(variables, LANES * (rows // LANES + 1 | 1))
 
 
 @subroutine
@@ -165,15 +162,16 @@ def centre_rows(
 
 @kernel
 def add_products(
-    tile: Floats, count: int, old: float, covariance: Floats, top: int, bottom: int
+    tile: Floats, count: int, old: float, covariance: Floats, band: tuple[int, int]
 ) -> None:
     """Finish `centre_rows`, for a band of X's columns. The last band takes the targets too."""
     p, depth, stride, first = covariance.shape[1], count + 1, tile.shape[1], 0
     if p > _MOST_COLUMNS_BY_DOTS:
-        band, height, first = tile[top], bottom - top, p if bottom == p else len(tile)
-        dsyrk((UPPER, TRANSPOSED, height, depth, 1.0, band, stride, old, covariance[top, top:], p))
+        top, bottom = band
+        own, height, first = tile[top], bottom - top, p if bottom == p else len(tile)
+        dsyrk((UPPER, TRANSPOSED, height, depth, 1.0, own, stride, old, covariance[top, top:], p))
         sizes, left = (top, height, depth), covariance[top]
-        dgemm((TRANSPOSED, PLAIN, *sizes, 1.0, tile, stride, band, stride, old, left, p))
+        dgemm((TRANSPOSED, PLAIN, *sizes, 1.0, tile, stride, own, stride, old, left, p))
     for i in range(first, len(tile)):
         for j in range(min(i + 1, p)):
             covariance[i, j] *= old

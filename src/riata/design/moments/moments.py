@@ -154,7 +154,7 @@ def _band_by_band(sample: Sample, threads: int) -> Moments:
         given = part.matrix.dense_rows(slice(None)), part.targets, part.row_weights()
         old = centre_rows(*given, np.arange(len(chosen)), tile, 0, *moments[:5])
         add = partial(add_products, tile, len(chosen), old, moments.covariance[0])
-        parallel_map(lambda call: call(), [partial(add, *band) for band in pairwise(cuts)])
+        parallel_map(add, pairwise(cuts))
     if not np.isfinite(moments.variance).all():
         refuse_values(sample.matrix)
     return moments

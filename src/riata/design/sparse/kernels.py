@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from riata.design.dense.kernels import empty_lanes
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel, strict_kernel
 from riata.support.native import (
@@ -15,14 +16,6 @@ from riata.support.native import (
 
 # Columns whose coefficients are laid out in lanes at once.
 _STRIP = 32
-
-
-@kernel
-def empty_lanes(rows: int, width: int) -> Floats:
-    """An array whose every row is exactly one cache line, or two."""
-    buffer = np.empty(rows * width + LANES)
-    skip = LANES - np.intp(buffer.ctypes.data % np.uintp(64)) // 8
-    return buffer[skip : skip + rows * width].reshape(rows, width)
 
 
 @kernel

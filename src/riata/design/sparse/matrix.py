@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from riata.design.dense.kernels import empty_lanes
 from riata.design.sparse.kernels import (
     add_cross,
     add_power_sums,
-    empty_lanes,
     first_entries,
     gather,
     normal_product,

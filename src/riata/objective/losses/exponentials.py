@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from riata.objective.losses.loss import LogLink, Loss
+from riata.objective.losses.loss import LogLink
 from riata.support.arrays import Floats
 from riata.support.compiled import kernel, subroutine
 from riata.support.native import fma, line_of
@@ -41,12 +41,11 @@ def pulls_by(fill: Callable[..., None], targets: Floats, scores: Floats) -> Floa
 
 
 def deviances_by(
-    add_up: Callable[..., Floats], loss: Loss, targets: Floats, scores: Floats, weights: Floats
+    add_up: Callable[..., Floats], targets: Floats, scores: Floats, *by_row: Floats
 ) -> Floats:
-    """`Loss.total_deviance` by a kernel below, for a single output."""
-    lines = scores.reshape(math.prod(scores.shape[:-1]), len(weights))
-    given = map(np.ascontiguousarray, (targets[0], lines, loss.perfect_loss(targets), weights))
-    return add_up(*given).reshape(scores.shape[:-2])
+    """`Loss.total_deviance` by a kernel below, which sees the scores as `pulls_by` gives them."""
+    lines = scores.reshape(math.prod(scores.shape[:-1]), scores.shape[-1])
+    return add_up(*map(np.ascontiguousarray, (targets, lines, *by_row))).reshape(scores.shape[:-2])
 
 
 @subroutine

@@ -74,7 +74,9 @@ class Logistic(CanonicalLoss):
     def total_deviance(self, targets: Floats, scores: Floats, weights: Floats) -> Floats:
         from riata.objective.losses.exponentials import deviances_by, logistic_deviances
 
-        return deviances_by(logistic_deviances, self, targets, scores, weights)
+        return deviances_by(
+            logistic_deviances, targets[0], scores, self.perfect_loss(targets), weights
+        )
 
     def perfect_loss(self, targets: Floats) -> Floats:
         loss = targets[0] * (1 - targets[0])

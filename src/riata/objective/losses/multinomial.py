@@ -1,6 +1,5 @@
 """L = log Σₖ exp(fₖ) − f_y, with a score for every class."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -81,11 +80,9 @@ class Multinomial(CanonicalLoss):
         return _SoftmaxCurvature(self.mean(scores))
 
     def total_deviance(self, targets: Floats, scores: Floats, weights: Floats) -> Floats:
-        from riata.objective.losses.exponentials import softmax_deviances  # It loads Numba.
+        from riata.objective.losses.exponentials import deviances_by, softmax_deviances
 
-        lines = scores.reshape(math.prod(scores.shape[:-1]), len(weights))
-        given = map(np.ascontiguousarray, (targets, lines, weights))
-        return softmax_deviances(*given).reshape(scores.shape[:-2])
+        return deviances_by(softmax_deviances, targets, scores, weights)
 
     def deviance(self, targets: Floats, scores: Floats) -> Floats:
         lowered = scores - scores.max(axis=-2, keepdims=True)

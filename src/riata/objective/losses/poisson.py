@@ -46,7 +46,9 @@ class Poisson(CanonicalLoss, AllowsZero):
     def total_deviance(self, targets: Floats, scores: Floats, weights: Floats) -> Floats:
         from riata.objective.losses.exponentials import deviances_by, poisson_deviances
 
-        return deviances_by(poisson_deviances, self, targets, scores, weights)
+        return deviances_by(
+            poisson_deviances, targets[0], scores, self.perfect_loss(targets), weights
+        )
 
     def perfect_loss(self, targets: Floats) -> Floats:
         counts: Floats = targets[0]

@@ -78,7 +78,7 @@ def continue_path(
     """From coefs[0], fill the rows of the last three. Returns how many lams are solved."""
     likelihood, block, penalty = models.likelihood, models.likelihood.only_block, models.penalty
     assert isinstance(penalty, ElasticNet)
-    ends = np.array([0, *(part.stop for part in likelihood.parts)])
+    ends = likelihood.ends
     arrays = [design.lines for design in block.designs if isinstance(design, Held)]
     lines, firsts = (
         (arrays[0], 0 * ends) if block.has_one_design else (np.concatenate(arrays), ends)

@@ -62,8 +62,7 @@ class Models:
 
     def held(self, matrix: Floats) -> Gram:
         """A Hessian that was built, made safe to factor."""
-        ends = np.array([0, *(part.stop for part in self.likelihood.parts)])
-        make_safe(matrix, ends, self.least_curvature)
+        make_safe(matrix, self.likelihood.ends, self.least_curvature)
         return Gram(matrix)
 
     def quadratic(self, hessian: Hessian, linear: Floats) -> Quadratic:

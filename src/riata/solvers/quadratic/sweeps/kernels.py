@@ -49,6 +49,7 @@ from riata.solvers.quadratic.sweeps.table import (
     COLUMN_PACKS,
     LAST_MOVE,
     MOVE,
+    absolute,
     curvature_of,
     measures_of_move,
     soft_step,
@@ -291,7 +292,7 @@ def sweep_columns(
             slope = change * inverse
             alone = slope + (inverse - ridge) * shift - mean * joint
             scale = larger(load(state, LAM) * filled(terms[0, j]), filled(terms[2, j]))
-            error = larger(error, smaller(_absolute(slope), _absolute(alone)) / scale)
+            error = larger(error, smaller(absolute(slope), absolute(alone)) / scale)
         if number:
             length -= drift * drift
     if weights is not None and stepped >= 0:
@@ -306,11 +307,6 @@ def sweep_columns(
 def _ahead(table: Singles, j: int, momentum: Pack) -> Pack:
     last = load(table, j * COLUMN_PACKS + MOVE)
     return last + momentum * (last - load(table, j * COLUMN_PACKS + LAST_MOVE))
-
-
-@inlined
-def _absolute(pack: Pack) -> Pack:
-    return larger(pack, filled(0) - pack)
 
 
 @subroutine

@@ -39,6 +39,7 @@ from riata.solvers.quadratic.sweeps.table import (
     KINK,
     LAST_MOVE,
     MOVE,
+    absolute,
     curvature_of,
     measures_of_move,
 )
@@ -283,8 +284,7 @@ def _parents_step(
         upper = smaller(upper, load(limits, 2 * parent + 1))
         lower = larger(lower, load(limits, 2 * parent))
     wall = where_less(excess + base, zero, lower, upper)
-    room = (wall - old) / unit
-    room = larger(room, zero - room)
+    room = absolute((wall - old) / unit)
     search = table, limits, pending, first, children, len(children)
     found = find_root(*search, base, excess + base, idle, room, _TRIALS)
-    return where_less(larger(found, zero - found), room, old + found * unit, wall)
+    return where_less(absolute(found), room, old + found * unit, wall)

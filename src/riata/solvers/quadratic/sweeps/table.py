@@ -81,6 +81,11 @@ def soft_step(table: Singles, limits: Singles, j: int, old: Pack, lost: Pack) ->
 
 
 @inlined
+def absolute(pack: Pack) -> Pack:
+    return larger(pack, filled(0) - pack)
+
+
+@inlined
 def curvature_of(table: Singles, j: int) -> Pack:
     """That which column j's steps assume."""
     return filled(1) / (load(table, j * COLUMN_PACKS + STEP) + filled(1 / FAR))
