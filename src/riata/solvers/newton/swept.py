@@ -23,14 +23,16 @@ from riata.support.compiled import kernel
 
 # A row that pulls but hardly bends would be moved without limit. It is bent by this share of its
 # pull for each unit of violation, so that steps near the answer are Newton's own. Less lets Cox
-# and Huber steps leap; five times as much doubles the steps on rare indicators.
-_CAUTION = 0.04
+# and Huber steps leap; more holds back classes and counts in rare indicators.
+_CAUTION, _CANONICAL_CAUTION = 0.04, 0.01
 # A run ends at twice the length of recent ones, within these limits, so that one which is creeping
 # gives way to a new step. Only the longest counts as a failure.
 _SHORTEST_LIMIT, _LONGEST_LIMIT = 60, 4000
 # Below this violation, a step may leave this share of it. Runs that end with the movers are then
 # too short for the momentum along a wider valley, so they are doubled; and halved after this share.
 _NEAR, _SLOW, _QUICK = 0.1, 0.75, 0.4
+# A step that moves a score further than this may be slow for its model's sake, so it doubles once.
+_MODELLED = 0.3
 # A turn does several times the work of the step in the movers that follows it, counted in
 # stored values, of which a column's own arithmetic is worth this many.
 _TURN_WORK, _COLUMN_WORK, _LONGEST_TURN = 4e6, 8, 128
@@ -81,6 +83,7 @@ class SweptSteps:
     _doublings: int = 0  # of the turn
     _used: int = 0  # sweeps
     _last_error: float = np.inf
+    _modelled: bool = False  # The last step was short enough for its model to hold.
 
     def evaluate(self, coefs: Floats) -> tuple[Floats, Rows]:
         """The pulls, and what a step from there needs."""
@@ -93,9 +96,14 @@ class SweptSteps:
         self, request: Request, pulls: Floats, errors: Floats, at: Rows, coefs: Floats
     ) -> bool:
         """Move `coefs` in place, using up the rows' pulls. False if they failed."""
-        bending = self._bending(at, np.minimum(_CAUTION * errors, 1) / self.unit)
+        caution = _CANONICAL_CAUTION if self.likelihood.loss.name in CANONICAL else _CAUTION
+        bending = self._bending(at, np.minimum(caution * errors, 1) / self.unit)
         request = self._paced(request, errors.max())
+        before = coefs.copy() if errors.max() < _NEAR else None
         used, solved = self._sweeps.improve(request, bending, pulls, coefs)
+        # In standardized units, a move of 1/√rows moves one row's indicator by 1.
+        reach = _MODELLED * self.unit / np.sqrt(len(self.likelihood.only_block.weights))
+        self._modelled = before is not None and np.abs(coefs - before).max() < reach
         self._used += used
         if isinstance(self.penalty, ElasticNet) and self.penalty.size <= MOST_FACTORED:
             factoring = _FACTOR_WORK * int(np.count_nonzero(coefs[-1])) ** 3 + _CALLS_WORK
@@ -110,7 +118,7 @@ class SweptSteps:
         """With the length of a run and of its turns, from how the last run did."""
         last, self._last_error = self._last_error, worst
         if last < _NEAR and worst > _SLOW * last:
-            self._doublings += 1
+            self._doublings += self._modelled or not self._doublings
         elif worst < _QUICK * last:
             self._doublings = max(self._doublings - 1, 0)
         turn = max(TURN, int(_TURN_WORK / self._sweep_work))

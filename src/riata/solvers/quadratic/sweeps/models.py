@@ -82,6 +82,8 @@ class ModelSweeps:
         self._centres = np.concatenate(means)[order] * self._free
         self._penalty = table = np.array(penalty.take(order))
         self._bounded = bool(np.isfinite(table[2:]).any())
+        plain_lasso = self._free and not (self._bounded or table[1].any())
+        self._shifts_freely = len(parts) > 1 and rows.has_one_design and plain_lasso
         # An intercept's pull enters each centred column's, so it is held to their scale.
         least = table[0].min(where=table[0] > 0, initial=np.inf)
         least /= np.abs(self._centres).max(initial=1)
@@ -132,6 +134,8 @@ class ModelSweeps:
         _put_back(*layout, moved, coefs)
         if self._free and outputs == 1:
             coefs[:, -1] += pulls[:, -1] / sizes
+        if self._shifts_freely:
+            _shift_to_medians(coefs, outputs)
         return used, done and sound
 
     def _for_one_output(
@@ -178,6 +182,16 @@ class ModelSweeps:
         classes.fill_class_moments(*columns, packs, self._free, means, diagonal)
         rows = weights, shares, effects
         return _Prepared(partial(classes.run, *columns, means, packs), sizes, rows)
+
+
+def _shift_to_medians(coefs: Floats, outputs: int) -> None:
+    """Adding c to all of a column's classes changes no loss, and Σ|βₖ + c| is least at a median.
+
+    Sweeps would creep there, one class at a time.
+    """
+    by_class = coefs.reshape(len(coefs), outputs, -1)[..., :-1]
+    ranked = np.sort(by_class, axis=1)
+    by_class -= np.clip(0, ranked[:, (outputs - 1) // 2], ranked[:, outputs // 2])[:, None]
 
 
 def _columns_of(affine: Affine, row_order: Indices | None) -> Columns:

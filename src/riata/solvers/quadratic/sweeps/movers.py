@@ -34,22 +34,25 @@ from riata.support.native import borrowed
 # A lam is creeping if its last move bends by less than this share of what its steps expect.
 # Above it, momentum finishes the run sooner.
 _FLAT = 0.01
-# A column is thin with no more values than this. With 200, and clusters as large, a path of four
-# classes takes twice the sweeps, since wider valleys lose their momentum.
+# A column is thin with no more values than this. With 200, a path of four classes takes twice the
+# sweeps, since wider valleys lose their momentum.
 _THIN = 48
 # The movers are about this share of the columns, or this many if that is more.
 _SHARE, _FEWEST = 0.03, 64
 # Unless they make this share of the last squared move, the creeping is spread over many columns.
 _LEAST_PART = 0.5
 # Two movers are clustered if they have one of these squared correlations, the closest first, and
-# up to this size.
-_CLOSE, _LARGEST = (0.4, 0.1, 0.01), 48
+# up to this size. A valley that is split between two clusters is never crossed.
+_CLOSE, _LARGEST = (0.4, 0.1, 0.01, 0.0), 200
+# The pairs of more movers than this in one row would take the square of the time.
+_MOST_IN_A_ROW = 48
 # A cluster is left alone while it breaches by less than this share of the goal. It could go far
 # along a flat valley for nothing, and leave rounding errors in every other column.
 _WORTHWHILE = 0.5
-# This share of the diagonal keeps a step finite among exact copies. With 1e-7, paths of four
-# classes take half as many sweeps again.
-_LIFT = 1e-9
+# For the same reason its diagonal is first raised by the first of these shares, which will do
+# unless a valley is too steep for the goal. The second only keeps a step finite among exact copies;
+# with 1e-7, paths of four classes take half as many sweeps again.
+_LIFTS = 1e-3, 1e-9
 # A float32's bits without these last ones count its size in steps of a fifth.
 _FINE_BITS = 21
 
@@ -165,7 +168,7 @@ def _settle_lam(
             members[a], place[ring[a]], ring[a + 1] = movers[ring[a]], a, following[ring[a]]
         matrix = np.zeros((size, size))
         for a in range(size):
-            matrix[a, a] = diagonal[ring[a]] * (1 + _LIFT)
+            matrix[a, a] = diagonal[ring[a]]
             for pair in range(firsts[ring[a]], firsts[ring[a] + 1]):
                 if leaders[partners[pair]] == leader:
                     b = place[partners[pair]]
@@ -180,7 +183,7 @@ def _overlaps(
     """The movers' part of VᵀWV: its diagonal, and below that its rows, in compressed form.
 
     `last_entry` is −1 for each row of V, and is left so. A mover is left out, with a diagonal of 0,
-    if one of its rows has a cluster's worth already: their pairs would take the square of the time.
+    if one of its rows has too many already.
     """
     starts, places, values, outputs = (
         columns.starts,
@@ -197,7 +200,7 @@ def _overlaps(
         j, crowded = movers[m], False
         for entry in range(starts[j], starts[j + 1]):
             other = int(last_entry[places[entry]])
-            crowded |= other >= 0 and depths[other] >= _LARGEST
+            crowded |= other >= 0 and depths[other] >= _MOST_IN_A_ROW
         for entry in range(starts[j], starts[j] if crowded else starts[j + 1]):
             i, value = int(places[entry]), np.float64(values[entry])
             diagonal[m] += value * value * _bend(rows, lam, i, outputs[j], outputs[j])
@@ -255,8 +258,9 @@ def _join(leaders: Indices, following: Indices, sizes: Indices, m: int, n: int) 
 def _solve_cluster(columns: Run, rows: Rows, lam: int, members: Indices, matrix: Floats) -> None:
     """By the active-set method, for δ less its kink. `matrix` is the members' part of VᵀWV."""
     table, limits, state, size = columns.table, columns.limits, columns.state, len(members)
-    lines, worst = np.zeros((9, size)), 0.0
+    lines, worst = np.zeros((10, size)), 0.0
     start, slopes, l1, l2, lower, upper = lines[0], lines[1], lines[2], lines[3], lines[4], lines[5]
+    scales = lines[6]  # of the violations
     for a, j in enumerate(members):
         kink, move = np.float64(table[j, KINK, lam]), np.float64(table[j, MOVE, lam])
         above, below = np.float64(table[j, ABOVE, lam]), np.float64(table[j, BELOW, lam])
@@ -266,20 +270,28 @@ def _solve_cluster(columns: Run, rows: Rows, lam: int, members: Indices, matrix:
         start[a], l1[a] = move - kink, (below - above) / 2
         lower[a] = limits[j, 0, lam] - kink if len(limits) else -np.inf
         upper[a] = limits[j, 1, lam] - kink if len(limits) else np.inf
-        scale = max(state[LAM, lam] * columns.terms[0, j], columns.terms[2, j])
-        worst = max(worst, abs(breach(slopes[a], start[a], l1[a], lower[a], upper[a])) / scale)
+        scales[a] = max(state[LAM, lam] * columns.terms[0, j], columns.terms[2, j])
+        worst = max(worst, abs(breach(slopes[a], start[a], l1[a], lower[a], upper[a])) / scales[a])
     if worst < _WORTHWHILE * state[GOAL, lam]:
         return
-    linear, answer, signs = lines[6:7], lines[7:8], lines[8]
-    for a in range(size):
-        answer[0, a], linear[0, a] = start[a], slopes[a]
-        for b in range(size):
-            linear[0, a] += matrix[a, b] * start[b]
+    linear, answer, signs = lines[7:8], lines[8:9], lines[9]
     room = np.empty((size, size)), np.empty(size, np.intp), signs, np.zeros(PROGRESS, np.intp)
-    scratch = np.empty((SCRATCH_ROWS, size)), np.empty(size, np.intp)
-    follow_lams(
-        matrix, linear, np.ones(1), l1, l2, lower, upper, answer, *room, *scratch, 1.0, size
-    )
+    scratch, lifted = (np.empty((SCRATCH_ROWS, size)), np.empty(size, np.intp)), matrix.copy()
+    for a in range(size):
+        answer[0, a] = start[a]
+    for lift in _LIFTS:
+        signs[:], room[3][:], left = 0.0, 0, 0.0
+        for a in range(size):
+            lifted[a, a], linear[0, a] = matrix[a, a] * (1 + lift), slopes[a]
+            for b in range(size):
+                linear[0, a] += lifted[a, b] * start[b]
+        follow_lams(
+            lifted, linear, np.ones(1), l1, l2, lower, upper, answer, *room, *scratch, 1.0, size
+        )
+        for a in range(size):
+            left = max(left, lift * matrix[a, a] * abs(answer[0, a] - start[a]) / scales[a])
+        if left < _WORTHWHILE * state[GOAL, lam]:
+            break
     for a, j in enumerate(members):
         mean_slope = slopes[a]
         for b in range(size):
