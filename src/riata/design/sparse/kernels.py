@@ -1,13 +1,17 @@
-"""Products with a matrix stored by column, for eight or sixteen vectors side by side in lanes."""
+"""Products with a matrix stored by column, for eight or sixteen vectors side by side in lanes.
+
+One that is stored by row is its transpose stored by column, so `gather` and `scatter` change roles.
+"""
 
 import numpy as np
 
 from riata.design.dense.kernels import empty_lanes
 from riata.support.arrays import Floats, Indices
-from riata.support.compiled import kernel, strict_kernel
+from riata.support.compiled import kernel, strict_kernel, subroutine
 from riata.support.native import (
     LANES,
     add_multiple,
+    borrowed,
     line_of,
     load_lanes,
     store_lanes,
@@ -21,12 +25,18 @@ _STRIP = 32
 @kernel
 def turn(source: Floats, out: Floats) -> None:
     """out = sourceᵀ, where both have room. The rest of `out` is left as it is."""
-    rows, columns = min(len(source), out.shape[1]), min(source.shape[1], len(out))
+    _turn_part(source, 0, out, 0, min(len(source), out.shape[1]), min(source.shape[1], len(out)))
+
+
+@subroutine
+def _turn_part(source: Floats, left: int, out: Floats, place: int, rows: int, columns: int) -> None:
+    """out[j, place + i] = source[i, left + j]."""
+    source, out = borrowed(source), borrowed(out)
     from_step, to_step = source.shape[1], out.shape[1]
     whole_rows, whole_columns = rows - rows % LANES, columns - columns % LANES
     for i in range(0, whole_rows, LANES):
         for j in range(0, whole_columns, LANES):
-            at = i * from_step + j
+            at = i * from_step + left + j
             tile = transpose_lanes((
                 load_lanes(source, at), load_lanes(source, at + from_step),
                 load_lanes(source, at + 2 * from_step), load_lanes(source, at + 3 * from_step),
@@ -34,13 +44,13 @@ def turn(source: Floats, out: Floats) -> None:
                 load_lanes(source, at + 6 * from_step), load_lanes(source, at + 7 * from_step),
             ))  # fmt: skip
             for k, line in enumerate(tile):
-                store_lanes(out, (j + k) * to_step + i, line)
+                store_lanes(out, (j + k) * to_step + place + i, line)
     for j in range(whole_columns, columns):
         for i in range(whole_rows):
-            out[j, i] = source[i, j]
+            out[j, place + i] = source[i, left + j]
     for i in range(whole_rows, rows):
         for j in range(columns):
-            out[j, i] = source[i, j]
+            out[j, place + i] = source[i, left + j]
 
 
 @kernel
@@ -64,8 +74,12 @@ def scatter(
     weights: Floats,
     out: Floats,
     band: tuple[int, int],
+    span: tuple[int, int],
 ) -> None:
-    """out[i, k] = wᵢ(base[k] + Σⱼ xᵢⱼ · coefs[k, j]), for a band of rows and its entries."""
+    """out[i, k] = wᵢ(base[k] + Σⱼ xᵢⱼ · coefs[k, j]), over a span of columns.
+
+    It is for a band of rows, whose entries are those from `starts` to `stops`.
+    """
     lanes = out.shape[1]
     buffer, used = np.zeros((_STRIP, lanes)), np.empty(_STRIP, dtype=np.bool_)
     zero = load_lanes(buffer, 0)
@@ -74,13 +88,14 @@ def scatter(
     for i in range(band[0], band[1]):
         for lane in range(0, lanes, LANES):
             store_lanes(out, i * lanes + lane, load_lanes(buffer, lane))
-    for left in range(0, coefs.shape[1], _STRIP):
-        width = min(_STRIP, coefs.shape[1] - left)
-        for j in range(width):
-            used[j] = False
-            for k in range(len(coefs)):
-                buffer[j, k] = coefs[k, left + j]
-                used[j] |= coefs[k, left + j] != 0
+    for left in range(span[0], span[1], _STRIP):
+        width = min(_STRIP, span[1] - left)
+        used[:] = False
+        for k in range(len(coefs)):
+            line = line_of(coefs, k, left)
+            for j in range(width):
+                used[j] |= line[j] != 0
+        _turn_part(coefs, left, buffer, 0, len(coefs), width)
         for j in range(width):
             if used[j]:
                 low, high = (
@@ -105,16 +120,19 @@ def gather(
     rows: Indices,
     values: Floats,
     vectors: Floats,
+    base: Floats,
     out: Floats,
     span: tuple[int, int],
 ) -> None:
-    """out[k, j] = Σᵢ xᵢⱼ · vectors[i, k], for a span of columns."""
+    """out[k, j] = base[k] + Σᵢ xᵢⱼ · vectors[i, k], for a span of columns. `base` may be empty."""
     lanes, buffer = vectors.shape[1], np.zeros((_STRIP, 2 * LANES))
-    zero = load_lanes(buffer, 0)
+    for k in range(len(base)):
+        buffer[0, k] = base[k]
+    low_base, high_base = load_lanes(buffer, 0), load_lanes(buffer, LANES)
     for left in range(span[0], span[1], _STRIP):
         width = min(_STRIP, span[1] - left)
         for j in range(width):
-            low = high = zero
+            low, high = low_base, high_base
             for entry in range(starts[left + j], stops[left + j]):
                 at, value = np.intp(rows[entry]) * lanes, values[entry]
                 low = add_multiple(low, value, load_lanes(vectors, at))
@@ -122,10 +140,7 @@ def gather(
                     high = add_multiple(high, value, load_lanes(vectors, at + LANES))
             store_lanes(buffer, 2 * j * LANES, low)
             store_lanes(buffer, (2 * j + 1) * LANES, high)
-        for k in range(len(out)):
-            line = line_of(out, k, left)
-            for j in range(width):
-                line[j] = buffer[j, k]
+        _turn_part(buffer, 0, out, left, width, len(out))
 
 
 @strict_kernel  # Sums in vector registers would need gathers, which are slower.
@@ -190,7 +205,7 @@ def normal_product(
             level -= scaled[k, j] * mean[j]
         sums[k] = level
     fitted, total = empty_lanes(len(weights), LANES), load_lanes(np.zeros(LANES), 0)
-    scatter(starts, stops, rows, values, scaled, sums, sums[:0], fitted, band)
+    scatter(starts, stops, rows, values, scaled, sums, sums[:0], fitted, band, (0, columns))
     flat, flat_weights = fitted[band[0] : band[1]].ravel(), weights[band[0] : band[1]].ravel()
     for i in range(len(flat)):
         flat[i] *= flat_weights[i]
@@ -198,7 +213,7 @@ def normal_product(
         total = add_multiple(total, 1.0, load_lanes(flat, i))
     store_lanes(sums, 0, total)
     out = np.empty(vectors.shape)
-    gather(starts, stops, rows, values, fitted, out, (0, columns))
+    gather(starts, stops, rows, values, fitted, sums[:0], out, (0, columns))
     for k in range(count):
         line, level = out[k], sums[k]
         for j in range(columns):

@@ -26,13 +26,16 @@ from riata.support.threads import parallel_map, split_evenly, thread_count
 # With fewer vectors than this, SciPy's product of one vector at a time is quicker.
 _FEWEST_FOR_LANES = 2
 # Storing X the other way takes as long as this many products, so it waits until they are made.
-_PRODUCTS_BEFORE_TURNING = 6
+_PRODUCTS_BEFORE_TURNING, _LANE_PRODUCTS_BEFORE_TURNING = 6, 1
+# Products in lanes go by row if there are this many rows for each column, and more than the lanes
+# of which fit in a core's cache.
+_TALL, _CACHED_ROWS = 1.5, 8192
 # A scattered read of eight lanes takes as long as this many dense operations.
 _OPERATIONS_PER_VALUE = 40
 # Vectors in a pass, which share the cost of each column's end.
 _AT_ONCE = 2 * LANES
 
-_NO_WEIGHTS = np.empty(0)
+_NOTHING = np.empty(0)
 
 
 class SparseMatrix:
@@ -43,7 +46,7 @@ class SparseMatrix:
         self.shape: tuple[int, int] = held.shape
         self.stored = len(held.data)
         self._cuts: dict[int, NDArray[Any]] = {}  # for a row, where each column reaches it
-        self._single_products = 0
+        self._single_products = self._lane_products = 0
 
     @classmethod
     def of(cls, matrix: Any) -> "SparseMatrix":
@@ -117,36 +120,56 @@ class SparseMatrix:
             return result if weights is None else result * weights
         result, weights = (
             np.empty((len(coefs), self.shape[0])),
-            _NO_WEIGHTS if weights is None else weights,
+            _NOTHING if weights is None else weights,
         )
+        by_row = not len(weights) and self._prefers_rows()
         for start in range(0, len(coefs), _AT_ONCE):
-            group = np.ascontiguousarray(coefs[start : start + _AT_ONCE])
+            some = slice(start, start + _AT_ONCE)
+            group, own_base = np.ascontiguousarray(coefs[some]), base[some].copy()
+            if by_row:
+                self._gather(self.by_row, _in_lanes(group), own_base, result[some])
+                continue
             lanes = empty_lanes(self.shape[0], _width(len(group)))
-            self._times_in_bands(group, base[start : start + _AT_ONCE].copy(), weights, lanes)
+            self._times_in_bands(group, own_base, weights, lanes)
             if len(weights) and len(coefs) == lanes.shape[1]:
                 return lanes.T  # Weighted values go straight to `correlate`, which wants lanes.
-            turn(lanes, result[start : start + _AT_ONCE])  # NumPy is slow along short lines.
+            turn(lanes, result[some])  # NumPy is slow along short lines.
         return result
 
     def correlate(self, vectors: Floats) -> Floats:
         if len(vectors) < _FEWEST_FOR_LANES:
             transposed = self._for_one_vector()[1]
             return np.array([transposed @ vector for vector in vectors])
-        result, threads = np.empty((len(vectors), self.shape[1])), self._threads()
+        result = np.empty((len(vectors), self.shape[1]))
+        by_row = vectors.flags.c_contiguous and self._prefers_rows()
         for start in range(0, len(vectors), _AT_ONCE):
-            lanes = group = vectors[start : start + _AT_ONCE].T
-            if group.shape[1] % LANES or not group.flags.c_contiguous:
-                lanes = empty_lanes(self.shape[0], _width(group.shape[1]))
-                if group.shape[1] % LANES:
-                    lanes[:] = 0
-                turn(np.ascontiguousarray(group.T), lanes)
-            starts, rows, values = self._arrays
-            arrays = starts[:-1], starts[1:], rows, values, lanes, result[start : start + _AT_ONCE]
-            if threads == 1:
-                gather(*arrays, (0, self.shape[1]))
+            some = slice(start, start + _AT_ONCE)
+            if by_row:
+                spans = _spans(self.shape[0], self._threads())
+                parts = parallel_map(partial(self._correlate_rows, vectors[some]), spans)
+                turn(reduce(iadd, parts), result[some])
             else:
-                parallel_map(partial(gather, *arrays), _spans(self.shape[1], threads))
+                self._gather(self.by_column, _in_lanes(vectors[some]), _NOTHING, result[some])
         return result
+
+    def _prefers_rows(self) -> bool:
+        """Lanes are visited at scattered places, so they had better be those of the short side."""
+        self._lane_products += 1
+        at_hand = self._held.format == "csr" or self._lane_products > _LANE_PRODUCTS_BEFORE_TURNING
+        return at_hand and self.shape[0] > _TALL * self.shape[1] and self.shape[0] > _CACHED_ROWS
+
+    def _gather(self, stored: Any, lanes: Floats, base: Floats, out: Floats) -> None:
+        starts, places, values = _unsigned(stored)
+        task = partial(gather, starts[:-1], starts[1:], places, values, lanes, base, out)
+        parallel_map(task, _spans(out.shape[1], self._threads()))
+
+    def _correlate_rows(self, vectors: Floats, span: tuple[int, int]) -> Floats:
+        """In lanes."""
+        starts, places, values = _unsigned(self.by_row)
+        lanes = empty_lanes(self.shape[1], _width(len(vectors)))
+        lines = starts[:-1], starts[1:], places, values
+        scatter(*lines, vectors, _NOTHING, _NOTHING, lanes, (0, len(lanes)), span)
+        return lanes
 
     def normal_operator(
         self, mean: Floats, inverse: Floats, weights: Floats
@@ -180,8 +203,8 @@ class SparseMatrix:
         return [(cuts[top], cuts[bottom], (top, bottom)) for top, bottom in spans]
 
     def _times_in_bands(self, coefs: Floats, base: Floats, weights: Floats, out: Floats) -> None:
-        rest = *self._arrays[1:], coefs, base, weights, out
-        parallel_map(lambda band: scatter(band[0], band[1], *rest, band[2]), self._bands())
+        rest, span = (*self._arrays[1:], coefs, base, weights, out), (0, self.shape[1])
+        parallel_map(lambda band: scatter(band[0], band[1], *rest, band[2], span), self._bands())
 
     def cross(self, other: "SparseMatrix", weights: Floats) -> Floats:
         starts, rows, values = self._arrays
@@ -206,6 +229,17 @@ def _unsigned(matrix: Any) -> tuple[NDArray[Any], NDArray[Any], Floats]:
     """Its three arrays. Unsigned indices spare the kernels a test for negative ones."""
     unsigned = f"u{matrix.indices.itemsize}"
     return matrix.indptr.view(unsigned), matrix.indices.view(unsigned), matrix.data
+
+
+def _in_lanes(vectors: Floats) -> Floats:
+    """Their transpose, filled up to whole lanes."""
+    if not len(vectors) % LANES and vectors.T.flags.c_contiguous:
+        return vectors.T
+    lanes = empty_lanes(vectors.shape[1], _width(len(vectors)))
+    if len(vectors) % LANES:
+        lanes[:] = 0
+    turn(np.ascontiguousarray(vectors), lanes)
+    return lanes
 
 
 def _width(vectors: int) -> int:
