@@ -11,12 +11,14 @@ from riata.design.standardized import Standardized
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
 from riata.support.native import LANES
+from riata.support.threads import split_evenly
 
 Known = tuple[Indices, Floats]
 
 _FEW = 2  # vectors, which are quicker to take one at a time
 
 _SMALL = 10**4  # values, in a matrix whose products are not worth thought
+_GATHERED = 2**18  # values of its rows, which stay in the cache until they are multiplied
 
 
 class Hessian(Protocol):
@@ -54,7 +56,10 @@ class Gram:
         if len(vectors) > LANES and matrix.size > _SMALL:  # A lasso path leaves many rows unused.
             used = np.flatnonzero(vectors.any(axis=0))
             if 2 * len(used) < len(matrix):
-                vectors, matrix = vectors[:, used], matrix[used]
+                result = np.zeros(vectors.shape)
+                for part in split_evenly(len(used), len(used) * len(matrix) // _GATHERED + 1):
+                    result += DenseMatrix(matrix[used[part]]).correlate(vectors[:, used[part]])
+                return result
         return DenseMatrix(matrix).correlate(vectors)
 
     def diagonal(self) -> Floats:

@@ -10,6 +10,7 @@ from riata.design.gram import Gram, ImplicitGram
 from riata.objective.penalties.elastic_net import ElasticNet, violation
 from riata.support.arrays import Floats
 from riata.support.compiled import kernel
+from riata.support.triangles import mirror
 
 
 @dataclass(slots=True)
@@ -115,8 +116,4 @@ def _standardize(
         scale, own_mean = inverse[i] if i < p else 1.0, 0.0 if centred else mean[i]
         for j in range(min(i + 1, p)):
             table[i, j] = (covariance[i, j] + own_mean * mean[j]) * scale * inverse[j]
-    # Mirror the lower triangle in strips, which read whole cache lines.
-    for start in range(0, p, 8):
-        for j in range(start + 1, p):
-            for i in range(start, min(start + 8, j)):
-                table[i, j] = table[j, i]
+    mirror(table)

@@ -208,17 +208,18 @@ class TunedNet(Tuned, _Net):
                 options = self._options(problem, ratio)
                 scorer = FoldFitter(folds, options, _listed(self.alphas), False)
                 folds = replace(folds, data=scorer.data)  # Its moments serve the other ratios.
-                grid = _grid(scorer.fitter, self.alphas, self.eps)
+                grid = _grid(scorer.new_fitter(), self.alphas, self.eps)
                 scores = scorer.score(grid)
                 assert scores.by_fold is not None
                 warn_of(scores.violations.max())
                 mean = scores.by_fold.mean(axis=0)
                 if mean.min() < least:
-                    least, best = mean.min(), (ratio, grid[mean.argmin()], scorer.fitter)
+                    least, best = mean.min(), (ratio, grid[mean.argmin()], scorer)
                 grids.append(grid)
                 errors.append(scores.by_fold.T)
-            ratio, self.alpha_, fitter = best
-            self._keep_net(problem, Models.of(fitter.fit(np.array([best[1]])), problem.columns))
+            ratio, self.alpha_, scorer = best
+            fits = scorer.new_fitter().fit(np.array([best[1]]))
+            self._keep_net(problem, Models.of(fits, problem.columns))
         shared = len(grids) == 1 or not isinstance(self.alphas, Integral)
         self.alphas_ = grids[0] if shared else np.array(grids)
         self.mse_path_ = np.squeeze(errors)

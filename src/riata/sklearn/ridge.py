@@ -259,4 +259,4 @@ class RidgeCV(Tuned, Regressor):
             scorer.of_models(path, splits[fold][1], candidates)
             for fold, path in zip(scored, paths, strict=True)
         ]
-        return folds.fitter, np.mean(scores, axis=0)
+        return folds.new_fitter(), np.mean(scores, axis=0)

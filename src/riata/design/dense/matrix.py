@@ -51,6 +51,7 @@ class DenseMatrix:
     array: NDArray[Any]
     columns: Indices | None = None
     shifts: tuple[Floats, ...] = ()
+    copy_limit: int = _COPY_LIMIT
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -70,13 +71,14 @@ class DenseMatrix:
         return self.array[rows] if self._is_whole() else self._tile(rows, _ALL)
 
     def take_rows(self, rows: slice | Indices) -> "DenseMatrix":
-        return DenseMatrix(self.array[rows], self.columns, self.shifts)
+        return DenseMatrix(self.array[rows], self.columns, self.shifts, self.copy_limit)
 
     def take_columns(self, columns: Indices) -> "DenseMatrix":
         return DenseMatrix(
             self.array,
             columns if self.columns is None else self.columns[columns],
             tuple(shift[columns] for shift in self.shifts),
+            self.copy_limit,
         )._copied_if_small()
 
     def spliced(self, sources: Indices, fresh: "DenseMatrix") -> "DenseMatrix":
@@ -91,7 +93,8 @@ class DenseMatrix:
         return plain and _FEWEST_SPLICED < self.stored <= _MOST_SPLICED
 
     def shifted(self, shift: Floats) -> "DenseMatrix":
-        return DenseMatrix(self.array, self.columns, (*self.shifts, shift))._copied_if_small()
+        shifts = *self.shifts, shift
+        return DenseMatrix(self.array, self.columns, shifts, self.copy_limit)._copied_if_small()
 
     def power_sums(self, weights: Floats) -> Floats:
         return self.sums_with(np.ascontiguousarray(weights[None]))[:2]
@@ -210,7 +213,7 @@ class DenseMatrix:
         )
 
     def _copied_if_small(self) -> "DenseMatrix":
-        if self.stored > max(_COPY_LIMIT, _COPY_SHARE * self.array.nbytes / 8):
+        if self.stored > max(self.copy_limit, _COPY_SHARE * self.array.nbytes / 8):
             return self
         copy = np.empty(self.shape, order="C" if self._is_by_row() else "F")
         self._share(lambda rows: self._fill(rows, _ALL, copy[rows]), len(copy), vectors=8)
@@ -280,9 +283,19 @@ def _sum_squares(panel: Callable[[slice], Floats], depth: int, size: int) -> Flo
     """Σ PPᵀ over the panels P. Threads share a large result in bands, rather than each fill one."""
     if size < 4 * _BAND:
         return _sum_panels(lambda part: _own_products(panel(part)), depth, size, size)
-    total, bands = np.zeros((size, size)), split_evenly(size, size // _BAND)[::-1]
+    add_squares(panel, depth, total := np.zeros((size, size)))
+    return total
 
-    def add(lines: Floats, band: slice) -> None:
+
+def add_squares(
+    panel: Callable[[slice], NDArray[Any]], depth: int, total: NDArray[Any], first: int = 0
+) -> None:
+    """Add Σ PPᵀ to the rows of `total` from `first` on, and make their columns the same."""
+    count = len(total) - first
+    parts = split_evenly(count, max(count // _BAND, thread_count(count * len(total) * depth)))
+    bands = [slice(first + part.start, first + part.stop) for part in parts[::-1]]
+
+    def add(lines: NDArray[Any], band: slice) -> None:
         total[band, : band.start] += lines[band] @ lines[: band.start].T
         total[band, band] += _own_products(lines[band])
 
@@ -291,7 +304,6 @@ def _sum_squares(panel: Callable[[slice], Floats], depth: int, size: int) -> Flo
         parallel_map(partial(add, panel(slice(start, start + _PANEL_DEPTH))), bands)
     for band in bands:
         total[: band.start, band] = total[band, : band.start].T
-    return total
 
 
 def _own_products(lines: Floats) -> Floats:

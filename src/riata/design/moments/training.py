@@ -1,6 +1,7 @@
 """A fold's training moments as the whole table's less the held-out rows', to keep none by fold."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from riata.design.sample import Sample
 from riata.design.standardized import Scaling
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
+from riata.support.triangles import Triangle
 
 # A column that keeps less than this share of its sum of squares loses a digit to the subtraction.
 _LEAST_KEPT = 1 / 8
@@ -17,21 +19,39 @@ _LEAST_KEPT = 1 / 8
 _MOST_CANCELLED = 1 / 8
 
 
+class WholeMoments(NamedTuple):
+    """The `Moments` of all the rows, which take half the memory while the folds are fitted."""
+
+    rows: Floats
+    weight: Floats
+    anchor: Floats
+    remainder: Floats
+    variance: Floats
+    covariance: Triangle
+
+    @classmethod
+    def of(cls, moments: Moments) -> "WholeMoments":
+        return cls(*moments[:5], Triangle(moments.covariance[0]))
+
+
 class TrainingRows(LocalBlocks[Sample]):
     """A sample whose weights and those of `held_out` add up to the weights that gave `whole`."""
 
-    def __init__(self, training: Sample, held_out: Sample, whole: Moments) -> None:
+    def __init__(self, training: Sample, held_out: Sample | None, whole: WholeMoments) -> None:
         super().__init__([training])
         self._held_out, self._whole = held_out, whole
 
     def moments(self) -> Moments:
         """New ones, which the caller may overwrite."""
-        found = self._by_subtracting()
+        if self._held_out is None:
+            vectors, covariance = self._whole[:5], self._whole.covariance.lower()
+            return Moments._make([*(field.copy() for field in vectors), covariance[None]])
+        found = self._by_subtracting(self._held_out)
         return moments_of(self.blocks[0]) if found is None else found
 
-    def _by_subtracting(self) -> Moments | None:
-        whole, moments = self._whole, moments_of(self._held_out)
-        weight, columns = self.blocks[0].row_weights().sum(), whole.covariance.shape[2]
+    def _by_subtracting(self, held_out: Sample) -> Moments | None:
+        whole, moments = self._whole, moments_of(held_out)
+        weight, columns = self.blocks[0].row_weights().sum(), whole.covariance.shape[1]
         kept, held = weight / whole.weight[0], moments.weight[0] / whole.weight[0]
         if kept < _LEAST_KEPT:
             return None
@@ -42,7 +62,7 @@ class TrainingRows(LocalBlocks[Sample]):
         cancelled = np.flatnonzero(kept * variance < _LEAST_KEPT * whole.variance)
         if len(cancelled) > _MOST_CANCELLED * columns or (cancelled >= columns).any():
             return None
-        _subtract(whole.covariance[0], kept, held, apart[0], moments.covariance[0])
+        _subtract(whole.covariance.values, kept, held, apart[0], moments.covariance[0])
         moments = Moments(
             whole.rows - moments.rows,
             np.array([weight]),
@@ -75,9 +95,13 @@ class TrainingRows(LocalBlocks[Sample]):
 
 @kernel
 def _subtract(whole: Floats, kept: float, held: float, apart: Floats, part: Floats) -> None:
-    """Turn the lower triangle of `part` from the held-out rows' covariances into the others'."""
-    inverse = 1 / kept
+    """Turn the lower triangle of `part` from the held-out rows' covariances into the others'.
+
+    `whole` has the values of a `Triangle`.
+    """
+    inverse, start = 1 / kept, 0
     for i in range(len(part)):
-        line, total, distance = part[i], whole[i], held * apart[i]
-        for j in range(min(i + 1, len(line))):
+        line, total, distance = part[i, : i + 1], whole[start:], held * apart[i]
+        for j in range(len(line)):
             line[j] = (total[j] - held * line[j]) * inverse - distance * apart[j]
+        start += len(line)

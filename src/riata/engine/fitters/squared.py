@@ -79,7 +79,7 @@ class SquaredFitter:
     options: SolveOptions
     penalty: ElasticNet
     _ridge: RidgeSolver | None = field(default=None, init=False)
-    _sketch: Sketch | None = field(default=None, init=False)  # Held here, for the folds to share.
+    _sketch: Sketch | None = field(default=None, init=False)
 
     @classmethod
     def of(cls, data: Dataset, options: SolveOptions, lams: int) -> "SquaredFitter":

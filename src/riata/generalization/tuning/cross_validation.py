@@ -1,6 +1,8 @@
 """`cross_validate`: the path's error on rows that it was not fitted to."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -146,7 +148,7 @@ def cross_validate(
         if isinstance(folds, str) and folds == "loo" and tuning.is_plain and not options.is_staged:
             closed = ClosedForm.if_possible(data, options, grid, keep_predictions)
         if closed:
-            result, violations = _validate(closed, closed.fitter, options, grid, tuning)
+            result, violations = _validate(closed, lambda: closed.fitter, options, grid, tuning)
         else:
             result, violations = tune(as_folds(folds, data, seed, X, y), options, grid, tuning)
     for each in [result, *(result.by_relax or {}).values()]:
@@ -179,10 +181,10 @@ def tune(
     """The result, and the worst violation at each lam over all the fits behind it."""
     options = replace(options, relax=None) if tuning.choose_relax else options
     scorer = JudgedFolds(folds, options, lams, tuning.keep_predictions, tuning.metric)
-    fitter = scorer.fitter
+    new_fitter: Callable[[], Fitter] = scorer.new_fitter
     if options.is_staged or tuning.max_terms is not None:
-        fitter = staged_fitter(scorer.data, options, lams, tuning.max_terms)
-    plain = _validate(scorer, fitter, options, lams, tuning)
+        new_fitter = partial(staged_fitter, scorer.data, options, lams, tuning.max_terms)
+    plain = _validate(scorer, new_fitter, options, lams, tuning)
     if not tuning.choose_relax:
         return plain
     # Past the lam whose columns separate the rows, only γ = 1 has a fit.
@@ -230,12 +232,12 @@ class ClosedForm:
 
 def _validate(
     scorer: ClosedForm | JudgedFolds,
-    fitter: Fitter,
+    new_fitter: Callable[[], Fitter],
     options: SolveOptions,
     lams: Floats | None,
     tuning: Tuning,
 ) -> tuple[CrossValidation, Floats]:
-    fits = fit_in_order(fitter, lams)
+    fits = fit_in_order(new_fitter(), lams)
     if isinstance(scorer, JudgedFolds):
         scorer.guide = fits
     scores, grid = scorer.score(fits.lams), fits.lams
@@ -247,7 +249,7 @@ def _validate(
         further = further_lams(grid, share * GRID_SIZE)
         scores, grid = scores.extended(scorer.score(further)), np.append(grid, further)
     if len(grid) > len(fits.lams):
-        fits = fitter.fit(grid)
+        fits = new_fitter().fit(grid)
         scores = scores.first(len(fits.lams))
     return _result(scorer.data, options, fits, scores, tuning)
 

@@ -14,16 +14,17 @@ import numpy as np
 from riata.design import Blocks, Dataset, Moments, Sample
 from riata.design.blocks.blocks import DeferredBlocks, Result
 from riata.design.blocks.shared_passes import share_passes
-from riata.design.moments.training import TrainingRows
+from riata.design.moments.training import TrainingRows, WholeMoments
 from riata.engine.degenerate import fit_fold
 from riata.engine.fits import PathArrays
-from riata.engine.fitters.choice import fitter_for
+from riata.engine.fitters.choice import Fitter, fitter_for
 from riata.engine.fitters.gram_choice import prefers_moments
 from riata.engine.fitters.squared import CANCELLED
 from riata.engine.options import SolveOptions
 from riata.generalization.folds.assignment import FoldedData, RowSplit
 from riata.generalization.tuning.error_curve import ErrorCurve
 from riata.objective.losses import Loss
+from riata.solvers.path.screen import sketch_if_quicker
 from riata.support.arrays import Floats
 from riata.support.errors import InputError
 from riata.support.native import LANES
@@ -88,26 +89,34 @@ class FoldFitter:
         self, folds: FoldedData, options: SolveOptions, lams: Floats | None, keep_predictions: bool
     ) -> None:
         data, count = folds.data, len(folds.splits)
-        self._whole: Moments | None = None  # of all the rows, where none are kept by fold
+        self._whole: WholeMoments | None = None  # where none are kept by fold
+        fits, sample = 100 if lams is None else len(lams), data.sample
+        self._sketch = sketch_if_quicker(data, fits)  # Held here, for the folds to share.
         if options.loss.quadratic and folds.is_partition:
-            fits, sample = 100 if lams is None else len(lams), data.sample
             if sample is None or data.moments is not None:
                 data = replace(data, moments=data.fold_moments(count))
             elif count * data.columns**2 > _room(sample, _FEW_MOMENT_VALUES):
                 fits *= count if data.columns <= _COLUMNS_FOR_EACH_FOLD * count else 1
-                self._whole = data.fold_moments() if prefers_moments(data, options, fits) else None
+                if prefers_moments(data, options, fits):
+                    self._whole = WholeMoments.of(data.fold_moments())
             elif count <= _MOST_MOMENT_FOLDS and prefers_moments(data, options, count * fits):
                 data = replace(data, moments=data.fold_moments(count))
         if keep_predictions and data.blocks is None:
             raise InputError("Predictions need the rows, but only moments were kept.")
-        self.data, self._splits = data, folds.splits
+        self.data, self._splits, self._lams = data, folds.splits, lams
         self._options, self._keep_predictions = options, keep_predictions
         self._sizes = self._measure_splits()
         self._on_all_rows = None
         self.guide: PathArrays | None = None  # the path on all the rows, once that is known
         if folds.is_partition and not options.loss.sums_over_rows and data.sample is not None:
             self._on_all_rows = options.loss.on(data.sample)
-        self.fitter = fitter_for(replace(data, moments=data.moments or self._whole), options, lams)
+
+    def new_fitter(self) -> Fitter:
+        """For all the rows. It takes as much memory as a fold's, so none is kept beside those."""
+        data = self.data
+        if data.sample and self._whole is not None:
+            data = replace(data, blocks=TrainingRows(data.sample, None, self._whole))
+        return fitter_for(data, self._options, self._lams)
 
     def score(self, lams: Floats) -> FoldErrors:
         data, weights = self.data, self._sizes[:, 1]

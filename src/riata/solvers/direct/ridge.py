@@ -17,6 +17,7 @@ from riata.support.arrays import EPSILON, Floats
 from riata.support.compiled import kernel
 from riata.support.native import LOWER, PLAIN, dpotrf, dtrtri
 from riata.support.threads import interruptibly
+from riata.support.triangles import Triangle
 
 # A Gram matrix squares the condition number. Past this, half the digits would be lost, and the
 # rows are factored instead.
@@ -75,13 +76,15 @@ def _subtract_product(matrix: Floats, left: Floats, right: Floats) -> None:
 
 
 @kernel
-def _invert(matrix: Floats, null: Floats, lam: float, right: Floats) -> tuple[Floats, Floats]:
-    """For K = (matrix + null·nullᵀ + lam·I)⁻¹: K times each row of `right`, and K's diagonal."""
-    size, failed = len(matrix), np.zeros(1, dtype=np.int32)
-    root, solutions = np.empty((size, size)), np.zeros(right.shape)
+def _invert(root: Floats, null: Floats, lam: float, right: Floats) -> tuple[Floats, Floats]:
+    """For K = (A + null·nullᵀ + lam·I)⁻¹: K times each row of `right`, and K's diagonal.
+
+    A is given in `root`, which is overwritten.
+    """
+    size, failed, solutions = len(root), np.zeros(1, dtype=np.int32), np.zeros(right.shape)
     for i in range(size):
         for j in range(np.uintp(i), np.uintp(size)):
-            root[i, j] = matrix[i, j] + null[i] * null[j]
+            root[i, j] += null[i] * null[j]
         root[i, i] += lam
     dpotrf((LOWER, size, root, size, failed))
     diagonal = np.full(size, np.inf)
@@ -117,7 +120,8 @@ class SmallSide:
             right = right - self._free_projections @ self._overlap if len(self._overlap) else right
             self._right = right[:, self._penalized] * self._scale
         else:
-            self._matrix, self._right = self._by_rows(self._rows)
+            matrix, self._right = self._by_rows(self._rows)
+            self._triangle = Triangle(matrix)
 
     def solve(self, lam: float, dependences: Floats | None = None) -> Floats | None:
         """Coefficients for each target by a Cholesky factor, or None if that is inaccurate.
@@ -125,7 +129,7 @@ class SmallSide:
         `dependences` are rows of coefficients whose combinations vanish. The answer has no part
         along them, so A can be raised there, and a slight lam then costs no digits.
         """
-        matrix = self._by_columns() if self._rows is None else self._matrix.copy()
+        matrix = self._new_matrix()
         if dependences is not None and self._rows is None and not len(self._free_basis):
             null = dependences[:, self._penalized] / self._scale
             null = null[null.any(axis=1)]
@@ -155,9 +159,11 @@ class SmallSide:
         """
         if self._rows is None or len(self._free_basis) or not self._rows.weights.all():
             return None
-        null, lift = self._known_null.sum(axis=0), self._matrix.trace() / len(self._matrix)
-        solutions, diagonal = _invert(self._matrix, null * np.sqrt(max(lift, 0)), lam, self._right)
-        inflation = diagonal * (self._matrix.diagonal() + lam)
+        matrix = self._new_matrix()
+        null, squares = self._known_null.sum(axis=0), matrix.diagonal().copy()
+        lift = squares.sum() / len(matrix)
+        solutions, diagonal = _invert(matrix, null * np.sqrt(max(lift, 0)), lam, self._right)
+        inflation = diagonal * (squares + lam)
         if not (lift > 0 and len(diagonal) * inflation.max() < WORST_CONDITION):
             return None
         own = diagonal - null**2 / (lift + lam)  # The intercept is not penalized.
@@ -167,7 +173,7 @@ class SmallSide:
 
     def spectrum(self) -> Spectrum:
         cancelled = self._uncancelled.max(initial=0) * min(self._free_condition, WORST_CONDITION)
-        matrix = self._by_columns() if self._rows is None else self._matrix
+        matrix = self._new_matrix()
         values, vectors = significant_eigenpairs(matrix, cancelled)
         free, largest = len(self._free_basis), values.max(initial=cancelled)
         # For the columns' side an eigenvector v gives u = √W Z D^-½ v / √e.
@@ -205,8 +211,11 @@ class SmallSide:
             self._overlap = gram.product(self._free_basis)
         self._free_projections = self._equations.linear @ self._free_basis.T
 
+    def _new_matrix(self) -> Floats:
+        """A, which the caller may overwrite. Between uses only half of it is kept, or none."""
+        return self._by_columns() if self._rows is None else self._triangle.symmetric()
+
     def _by_columns(self) -> Floats:
-        """A, made anew for each use, since that takes no longer than copying it."""
         matrix = self._equations.gram.matrix()
         if len(self._penalized) < len(matrix):
             matrix = matrix[np.ix_(self._penalized, self._penalized)]

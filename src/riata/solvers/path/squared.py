@@ -1,6 +1,6 @@
 """Squared loss for one target, or for several selected jointly, for the path engine."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -36,6 +36,9 @@ _CHEAP_CHECK = 0.12
 # A factor of more columns than this outgrows the cache, which costs it as much as `DENSE` costs
 # sweeps. They also take half the memory.
 _MOST_CACHED = 1400
+# Sweeps make few products with their columns, so a copy of more values (16 MB) is not worth its
+# memory, unless it is small beside X.
+_MOST_COPIED = 2**21
 # In a sparse sweep, a column and a row take as long as this many stored values.
 _COLUMN_VALUES, _ROW_VALUES = 8, 3
 
@@ -103,20 +106,30 @@ class SquaredProblem:
         """How many will be active, if half of the newcomers are; and the ridge term."""
         assert isinstance(self.penalty, ElasticNet)
         last = self._last
-        active = (len(wanted) + (len(last.active_places()) if last else 0)) / 2
+        before = len(last.active_places()) if last else 0
+        active, vacant = (len(wanted) + before) / 2, self._estimate.rows - before
         ridge = typical_ridge(self.penalty.take(wanted), last.lams[-1] if last else 1.0)
+        if not ridge and vacant > 0 and before < active:
+            # A lasso has no more than one for each row, and fewer join as those places fill.
+            active = before - vacant * float(np.expm1((before - active) / vacant))
         return active if ridge else min(active, self._estimate.rows), ridge
+
+    def _for_sweeps(self, variables: Indices) -> tuple[ImplicitGram, Sweeps | None]:
+        """The working set's Gram matrix and, if its columns are dense, sweeps on that."""
+        design = self.gram.design
+        if not isinstance(design.matrix, DenseMatrix):
+            return self.gram.restrict(variables), None
+        design = replace(design, matrix=replace(design.matrix, copy_limit=_MOST_COPIED))
+        gram = ImplicitGram(design, self.gram.weights).restrict(variables)
+        self._rounded = self._rounded or RoundedGram(min(len(design.mean), MOST_FACTORED))
+        return gram, self._rounded.sweeps(variables, gram)
 
     def restrict(self, variables: Indices, penalty: Penalty) -> "_Restriction":
         swept, last, self._last = self._prefers_sweeps(variables), self._last, None
         if swept:
             measured = last.measured_on(variables) if last else None
             del last
-            sweeps = None
-            if not is_sparse(self.gram.design.matrix):
-                self._rounded = self._rounded or RoundedGram(self.gram)
-                sweeps = self._rounded.sweeps(variables)
-            gram = self.gram.restrict(variables)
+            gram, sweeps = self._for_sweeps(variables)
             quadratic = Quadratic(gram, self.linear[None, variables], penalty, self.target_spread)
             self._last = _SweptRestriction(
                 self.gram, self.linear, self.solver, variables, gram, quadratic

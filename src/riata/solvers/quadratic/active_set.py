@@ -75,6 +75,10 @@ def active_set(
     gram, size = problem.hessian.matrix(), out.shape[1]
     whole = np.zeros(2 * size + PROGRESS, dtype=np.intp)
     members, listed, progress = whole[:size], whole[size:-PROGRESS], whole[-PROGRESS:]
+    room = size
+    if most_active < size:  # It may begin with more than that, and its last round end with more.
+        begun = np.count_nonzero(start.coef + start.signs if isinstance(start, Factor) else start)
+        room = min(size, max(int(begun), _most_after_round(most_active)))
     if isinstance(start, Factor):
         progress[_COUNT] = count = len(start.members)
         out[0], signs, members[:count], factor = (
@@ -83,17 +87,26 @@ def active_set(
             start.members,
             start.triangle,
         )
-        if len(factor) < size:
-            factor = np.empty((size + size // 8,) * 2)
+        if len(factor) < room:
+            factor = np.empty((room + room // 8,) * 2)
             factor[:count, :count] = start.triangle[:count, :count]
     else:
-        out[0], signs, factor = start, np.zeros(size), np.empty((size, size))
+        out[0], signs, factor = start, np.zeros(size), np.empty((room, room))
     scratch = np.empty((SCRATCH_ROWS, size))
     arrays = gram, problem.linear, lams, *problem.elastic_net, out, factor, members, signs, progress
     while follow_lams(*arrays, scratch, listed, problem.target_spread, most_active):
         checkpoint()
     done, count, _, _ = progress.tolist()
     return done, Factor(out[min(done, len(out) - 1)], signs, members[:count], factor)
+
+
+@kernel
+def _most_after_round(count: int) -> int:
+    """Growing by half at most keeps wasted work in proportion.
+
+    A member added in error costs as much to remove as it did to add.
+    """
+    return count + count // 2 + 8
 
 
 @subroutine
@@ -259,9 +272,7 @@ def _admit(
     columns: Floats,
 ) -> int:
     """Add candidates, the worst first, if they would still breach after the pending step."""
-    # Growing by half at most, and giving up after a run of refusals, keeps wasted work in
-    # proportion: a member added in error costs as much to remove as it did to add.
-    room, patience = count + count // 2 + 8, 4
+    room, patience = _most_after_round(count), 4  # A run of refusals ends it too.
     first = stop = known = 0  # The first `known` entries are ready for candidates[first:stop].
     for turn in range(len(candidates)):
         if count >= room or patience <= 0:

@@ -35,13 +35,13 @@ def improve_eliminated(
         return None
     ranked = np.argsort(-room)
     places = np.append(np.sort(ranked[:count]), np.sort(ranked[count:]))
-    table = np.empty((len(places), len(places)), np.float32)
+    table = np.empty((count, len(places)), np.float32)
     remaining = np.empty((len(places) - count,) * 2, np.float32)
     matrix = sweeps.columns.values.reshape(-1, sweeps.columns.starts[1])
     if not _eliminate(matrix, places, table, remaining):
         return None
 
-    sure, rest, coupling = order[places[:count]], order[places[count:]], table[:count, count:]
+    sure, rest, coupling = order[places[:count]], order[places[count:]], table[:, count:]
     start, signs = coefs.take(sure, axis=1), np.sign(coefs[0, sure]) * (penalty.l1[sure] > 0)
     net = pulls.take(sure, axis=1) - request.lams[:, None] * (penalty.l1[sure] * signs)
     units = np.abs(penalty.breaches(pulls, coefs, request.lams)).max(axis=1, keepdims=True) + 1e-300
@@ -73,24 +73,25 @@ def _room_to_move(penalty: ElasticNet, coefs: Floats) -> Floats:
 
 @kernel
 def _eliminate(matrix: Singles, places: Indices, table: Singles, remaining: Singles) -> bool:
-    """Fill the top rows of `table` with U and W, and `remaining` with the rest's matrix."""
-    size, left, failed = len(table), len(remaining), np.zeros(1, dtype=np.int32)
-    count, one = size - left, np.float32(1)
+    """Fill `table` with U and W, and `remaining` with the rest's matrix."""
+    (count, size), left, failed = table.shape, len(remaining), np.zeros(1, dtype=np.int32)
+    one = np.float32(1)
     for i in range(size):
-        source, line = matrix[places[i]], table[i]
-        for j in range(np.uintp(i), np.uintp(size)):
-            line[j] = source[np.uintp(places[j])]
+        source, later = matrix[places[i]], places[i:]
+        line = table[i, i:] if i < count else remaining[i - count, i - count :]
+        for j in range(len(line)):
+            line[j] = source[np.uintp(later[j])]
     spotrf((LOWER, count, table, size, failed))
     for i in range(count):
         failed[0] |= not table[i, i] ** 2 > _LEAST_PIVOT * matrix[places[i], places[i]]
     if failed[0]:
         return False
-    coupling, corner = table[0, count:], table[count, count:]
+    coupling = table[0, count:]
     strsm((RIGHT, LOWER, TRANSPOSED, PLAIN, left, count, one, table, size, coupling, size))
-    ssyrk((LOWER, PLAIN, left, count, -one, coupling, size, one, corner, size))
+    ssyrk((LOWER, PLAIN, left, count, -one, coupling, size, one, remaining, left))
     for i in range(left):
         for j in range(i, left):
-            remaining[i, j] = remaining[j, i] = table[count + i, count + j]
+            remaining[j, i] = remaining[i, j]
         # A column in the span of the eliminated ones has only rounding error left.
         own = matrix[places[count + i], places[count + i]]
         remaining[i, i] = max(remaining[i, i], _LEAST_PIVOT * own)
@@ -102,4 +103,4 @@ def _solve(table: Singles, turned: np.uint8, vectors: Singles) -> None:
     """Each row v becomes U⁻ᵀv if `turned` is PLAIN, and U⁻¹v if it is TRANSPOSED."""
     lams, count = vectors.shape
     one = np.float32(1)
-    strsm((LEFT, LOWER, turned, PLAIN, count, lams, one, table, len(table), vectors, count))
+    strsm((LEFT, LOWER, turned, PLAIN, count, lams, one, table, table.shape[1], vectors, count))

@@ -1,103 +1,99 @@
-"""The Gram matrix of a path's working sets in single precision, which is all that sweeps need.
+"""The Gram matrix of a path's working set in single precision, which is all that sweeps need.
 
-New columns are appended, so most products of two columns are found only once.
+Each set takes the last one's place in memory, and keeps the products of the columns that stay.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from riata.design.dense.matrix import add_squares
 from riata.design.gram import ImplicitGram
-from riata.solvers.quadratic.sweeps.packs import PACK, Singles
+from riata.solvers.quadratic.sweeps.packs import Singles
 from riata.solvers.quadratic.sweeps.runs import Sweeps
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
-from riata.support.threads import checkpoint, parallel_map, split_evenly, thread_count
+from riata.support.threads import parallel_map, split_evenly, thread_count
 
-# Room is made for this many times the columns wanted. Those out of use stay until it is full.
-_ROOM = 1.3
-# Columns that are multiplied at once: enough for BLAS, while few products are found twice.
-_PANEL = 192
+# Growing holds two matrices at once, while pages that are never written cost nothing. So room is
+# reserved for this many columns for each row, which a lasso's working set hardly ever exceeds.
+_ROOM = 2
+# Rows of X that are gathered at once, and stay in the cache until they are rounded.
+_STRIP = 32
+# Gathering and rounding a value takes as long as this many operations.
+_GATHER_WORK = 50
 
 
 class RoundedGram:
-    def __init__(self, gram: ImplicitGram) -> None:
-        self._design, self._roots = gram.design, np.sqrt(gram.weights)
-        self._columns = np.empty(0, dtype=np.intp)  # in the order of the rows below
-        self._values = np.empty((0, len(self._roots)), np.float32)  # √W Z, a row for each column
-        self._matrix = np.empty((0, 0), np.float32)
+    def __init__(self, most: int) -> None:
+        """For working sets of up to so many columns."""
+        self._most = most
+        self._columns = np.empty(0, dtype=np.intp)  # in the order of the matrix's rows
+        self._values = np.empty(0, np.float32)
 
-    def sweeps(self, wanted: Indices) -> Sweeps:
-        """On these ascending columns, which are brought to the front. Earlier sweeps are spoilt."""
+    def sweeps(self, wanted: Indices, gram: ImplicitGram) -> Sweeps:
+        """On these ascending columns, whose Gram matrix is `gram`. Earlier sweeps are spoilt."""
+        size, old, values = len(wanted), len(self._columns), self._values
+        kept = np.flatnonzero(np.isin(self._columns, wanted))
         new = np.setdiff1d(wanted, self._columns, assume_unique=True)
-        if len(self._columns) + len(new) > len(self._matrix):
-            self._make_room(wanted, len(new))
-        first, self._columns = len(self._columns), np.append(self._columns, new)
+        self._columns = np.append(self._columns[kept], new)
+        if len(values) < size**2:
+            room = min(_ROOM * max(len(gram.weights), old), self._most)
+            self._values = np.empty(max(room, size) ** 2, np.float32)
+        _rearrange(values, old, kept, self._values, size)
+        del values
+        matrix = self._values[: size**2].reshape(size, size)
+        order = np.searchsorted(wanted, self._columns)
         if len(new):
-            work = len(new) * len(self._columns) * len(self._roots)
-            threads = thread_count(work)
-            count = threads * -(-len(new) // (threads * _PANEL))
-            panels = [slice(first + p.start, first + p.stop) for p in split_evenly(len(new), count)]
-            parallel_map(self._read, panels, work)
-            parallel_map(self._multiply, panels[::-1], work)
-        count = self._bring_forward(wanted)
-        return Sweeps.on_matrix(self._matrix, np.searchsorted(wanted, self._columns[:count]))
+            matrix[len(kept) :] = 0
+            add_squares(partial(_panel, gram, order), len(gram.weights), matrix, len(kept))
+        return Sweeps.on_matrix(matrix, order)
 
-    def _bring_forward(self, wanted: Indices) -> int:
-        """Returns how many of them are held."""
-        held = np.isin(self._columns, wanted)
-        count = int(np.count_nonzero(held))
-        places = np.flatnonzero(~held[:count]), count + np.flatnonzero(held[count:])
-        _swap(self._matrix, self._values, self._columns, *places)
-        return count
 
-    def _make_room(self, wanted: Indices, new: int) -> None:
-        kept = self._bring_forward(wanted)
-        if len(wanted) <= len(self._matrix):
-            self._columns = self._columns[: len(self._matrix) - new]
-            return
-        room = min(int(_ROOM * len(wanted)), len(self._design.mean))
-        values, matrix, self._columns = self._values, self._matrix, self._columns[:kept]
-        self._values = np.empty((room, len(self._roots)), np.float32)
-        self._matrix = np.empty((room, room), np.float32)
-        self._values[:kept], self._matrix[:kept, :kept] = values[:kept], matrix[:kept, :kept]
+def _panel(gram: ImplicitGram, order: Indices, rows: slice) -> Singles:
+    """(√W Z)ᵀ for the columns in that order, on those of the rows that have weight."""
+    design, roots = gram.design.take_rows(rows), np.sqrt(gram.weights[rows])
+    panel = np.empty((np.count_nonzero(roots), len(order)), np.float32)
+    mean, inverse = design.mean[order], design.inverse[order]
 
-    def _read(self, panel: slice) -> None:
-        part = self._design.take_columns(self._columns[panel])
-        values = part.matrix.dense_rows(slice(None))
-        _turn(values, part.mean, part.inverse, self._roots, self._values[panel])
+    def fill(part: slice) -> None:
+        for top in range(part.start, part.stop, _STRIP):
+            strip = slice(top, min(top + _STRIP, part.stop))
+            out = panel[np.count_nonzero(roots[:top]) :]
+            _round(design.matrix.dense_rows(strip), order, mean, inverse, roots[strip], out)
 
-    def _multiply(self, panel: slice) -> None:
-        checkpoint()
-        rows = self._matrix[panel, : panel.stop]
-        np.matmul(self._values[panel], self._values[: panel.stop].T, out=rows)
-        self._matrix[: panel.start, panel] = rows[:, : panel.start].T
+    parallel_map(fill, split_evenly(len(roots), thread_count(_GATHER_WORK * panel.size)))
+    return panel.T
 
 
 @kernel
-def _turn(values: NDArray[Any], mean: Floats, inverse: Floats, roots: Floats, out: Singles) -> None:
-    """out = (√W Z)ᵀ, in strips of rows that fill a cache line of it."""
-    for top in range(0, len(values), PACK):
-        for j in range(len(out)):
-            for i in range(np.uintp(top), np.uintp(min(top + PACK, len(values)))):
-                out[j, i] = (values[i, j] - mean[j]) * inverse[j] * roots[i]
-
-
-@kernel
-def _swap(
-    matrix: Singles, values: Singles, columns: Indices, some: Indices, others: Indices
+def _round(
+    values: NDArray[Any], order: Indices, mean: Floats, inverse: Floats, roots: Floats, out: Singles
 ) -> None:
-    """Column some[k] changes places with others[k]."""
-    for k in range(len(some)):
-        a, b = some[k], others[k]
-        columns[a], columns[b] = columns[b], columns[a]
-        for i in range(values.shape[1]):
-            values[a, i], values[b, i] = values[b, i], values[a, i]
-        for i in range(len(columns)):
-            matrix[a, i], matrix[b, i] = matrix[b, i], matrix[a, i]
-    for i in range(len(columns)):
-        line = matrix[i]
-        for k in range(len(some)):
-            a, b = np.uintp(some[k]), np.uintp(others[k])
-            line[a], line[b] = line[b], line[a]
+    done = 0
+    for i in range(len(values)):
+        if roots[i] > 0:
+            line, root = out[done], roots[i]
+            for j in range(len(order)):
+                line[j] = (values[i, np.uintp(order[j])] - mean[j]) * inverse[j] * root
+            done += 1
+
+
+@kernel
+def _rearrange(source: Singles, old: int, kept: Indices, target: Singles, size: int) -> None:
+    """The kept rows and columns of an old × old matrix become the corner of one of another size.
+
+    The two may be the same memory, so rows that move back go first, and the rest in reverse.
+    """
+    count, line = len(kept), np.empty(len(kept), np.float32)
+    for backward in (True, False):
+        for turn in range(count):
+            i = turn if backward else count - 1 - turn
+            if (i * size <= kept[i] * old) == backward:
+                before, after = source[kept[i] * old :], target[i * size :]
+                for j in range(count):
+                    line[j] = before[np.uintp(kept[j])]
+                for j in range(count):
+                    after[j] = line[j]
