@@ -297,7 +297,7 @@ def add_squares(
 
     def add(lines: NDArray[Any], band: slice) -> None:
         total[band, : band.start] += lines[band] @ lines[: band.start].T
-        total[band, band] += _own_products(lines[band])
+        total[band, band] += lines[band] @ lines[band].T  # `dot` would copy a strided band.
 
     for start in range(0, depth, _PANEL_DEPTH):
         checkpoint()
