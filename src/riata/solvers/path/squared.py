@@ -28,6 +28,7 @@ from riata.solvers.quadratic.sweeps.packs import PACK
 from riata.solvers.quadratic.sweeps.rounded_gram import RoundedGram
 from riata.solvers.quadratic.sweeps.runs import Sweeps
 from riata.support.arrays import Floats, Indices
+from riata.support.native import LANES
 
 # A rough round adds a pass over X and its checks: this much work for each unit of `product_cost`.
 _PASS_WORK = 150
@@ -100,7 +101,8 @@ class SquaredProblem:
             if len(used) and estimate.count(active, ridge) < active:
                 estimate.hardness = expected_hardness(known[1], used, active, estimate.rows)
         weight = DENSE if estimate.rows < _MOST_CACHED else 1
-        return estimate.choose(active, ridge, weight * active * size)
+        rebuilding = estimate.rows * size**2 / (2 * LANES)
+        return estimate.choose(active, ridge, weight * active * size, rebuilding)
 
     def _expected(self, wanted: Indices) -> tuple[float, float]:
         """How many will be active, if half of the newcomers are; and the ridge term."""

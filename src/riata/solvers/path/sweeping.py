@@ -53,13 +53,17 @@ class SweepEstimate:
         curvature = max(1 - active / self.rows, 1 / _FEWEST_SWEEPS) ** 2 + ridge
         return float(self.hardness * _FEWEST_SWEEPS / np.sqrt(min(curvature, 1)))
 
-    def choose(self, active: float, ridge: float, sweep_work: float) -> bool:
-        """Decide for a working set, in which one sweep takes that much work."""
+    def choose(self, active: float, ridge: float, sweep_work: float, rebuilding: float = 0) -> bool:
+        """Decide for a working set, in which one sweep takes that much work.
+
+        Going back to a factor also takes the work of `rebuilding` its Gram matrix.
+        """
         factoring = (_NEW_FACTORS if ridge else _UPDATES) * active**3
         self.expected = self.count(active, ridge)
         self.work = self.expected * sweep_work
-        self.affordable = _FEWEST_SWEEPS + _RELUCTANCE * factoring / sweep_work
-        self.chosen = self.work < factoring * (_RELUCTANCE if self.chosen else 1)
+        returning = _RELUCTANCE * factoring + rebuilding
+        self.affordable = _FEWEST_SWEEPS + returning / sweep_work
+        self.chosen = self.work < (returning if self.chosen else factoring)
         self.chosen &= active > ALWAYS_FACTORED and not self.failed
         return self.chosen
 
