@@ -28,6 +28,8 @@ from riata.support.threads import split_evenly
 # that the block is still in cache for its second product and the scores stay small.
 _BLOCK_VALUES = 2**20
 _BLOCK_ROWS = 2048, 8192
+# With fewer rows for each column, Hessians take as much memory as sweeps, which need one block.
+_SQUAT = 12
 _LARGE_VALUES = 2**23  # 64 MB
 
 
@@ -198,7 +200,8 @@ def _split(rows: LikelihoodBlock) -> list[LikelihoodBlock]:
     whole = rows.whole.design
     count, columns = whole.matrix.shape
     step = min(max(_BLOCK_VALUES // (columns + 1), _BLOCK_ROWS[0]), _BLOCK_ROWS[1])
-    if count < 2 * step or whole.matrix.stored < count * columns:
+    squat = count < min(_SQUAT * columns, 2 * _BLOCK_ROWS[1])
+    if count < 2 * step or squat or whole.matrix.stored < count * columns:
         return [rows]
     blocks = []
     for part in split_evenly(count, 2 * -(-count // (2 * step))):

@@ -8,6 +8,7 @@ import numpy as np
 from riata.design.gram import Gram, Hessian
 from riata.objective.likelihood import Likelihood
 from riata.objective.penalties.penalty import Penalty
+from riata.solvers.newton.dense_choice import DenseChoice
 from riata.solvers.newton.swept import Rows, SweepRecord, SweptSteps
 from riata.solvers.quadratic.batches import MOST_FACTORED
 from riata.solvers.quadratic.choice import QuadraticSolver
@@ -46,7 +47,13 @@ class Models:
         return _LONGEST_STEP * self.unit + float(np.abs(coefs).max())
 
     def can_sweep(self, lams: int) -> bool:
+        if self.dense:
+            return self.sweeps.trusted and self.sweeps.chosen
         return self.sweeps.suit(self.likelihood, self.penalty, lams)
+
+    @cached_property
+    def dense(self) -> DenseChoice | None:
+        return DenseChoice.if_open(self.likelihood, self.penalty) if self.sweeps.trusted else None
 
     @property
     def factors_instead(self) -> bool:
@@ -54,7 +61,7 @@ class Models:
 
     @cached_property
     def swept(self) -> SweptSteps:
-        return SweptSteps(self.likelihood, self.penalty, self.unit, self.sweeps)
+        return SweptSteps(self.likelihood, self.penalty, self.unit, self.sweeps, self.dense)
 
     @property
     def least_curvature(self) -> float:

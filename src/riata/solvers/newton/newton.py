@@ -63,6 +63,8 @@ class ProximalNewton(Models):
 
     def is_iterative(self, active: int, lams: int) -> bool:
         """With a Hessian at hand, further digits cost too little to save."""
+        if self.dense:
+            self.sweeps.chosen = self.dense.prefers_sweeps(active, self.sweeps.excess)
         return (lams > 1 and self._is_thin()) or self._iterations_are_cheaper(active, lams)
 
     def _is_thin(self) -> bool:
@@ -74,6 +76,8 @@ class ProximalNewton(Models):
     def _iterations_are_cheaper(self, active: int, lams: int) -> bool:
         if self.factors_instead:
             return False
+        if self.dense and self.can_sweep(lams):
+            return True
         coupled = not self.likelihood.loss.sums_over_rows and self.likelihood.is_sparse
         repeats = _COUPLED_FACTORINGS if coupled else _FACTORINGS
         cost = self.likelihood.product_cost
@@ -102,6 +106,7 @@ class ProximalNewton(Models):
             found = self._lam_by_lam(lams, starts, tolerance)
         else:
             found = self._in_groups(lams, starts, tolerance, factored)
+        self.swept.learn(finished=tolerance <= self.final_tolerance)
         self._found = found if found.errors.max() <= tolerance else None
         return found.coefs
 

@@ -13,6 +13,7 @@ from riata.objective.losses.exponentials import CANONICAL, canonical_curvature
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.group_net import GroupNet
 from riata.objective.penalties.penalty import Penalty
+from riata.solvers.newton.dense_choice import DenseChoice
 from riata.solvers.quadratic.batches import MOST_FACTORED
 from riata.solvers.quadratic.groups.sweeps.models import GroupModelSweeps
 from riata.solvers.quadratic.sweeps.coordinate import packs_pay
@@ -39,6 +40,8 @@ _TURN_WORK, _COLUMN_WORK, _LONGEST_TURN = 4e6, 8, 128
 # In the same units, a batch by factors takes this much for each cube of the active coefficients,
 # and this much in Python.
 _FACTOR_WORK, _CALLS_WORK = 0.15, 5e6
+# Dense sweeps that are under way are given up at this many times the work of factors.
+_RELUCTANCE = 2.0
 # Of a step that went too far: a row may stop it within a thousandth of its length.
 _HALVINGS = 12
 
@@ -50,6 +53,9 @@ class SweepRecord:
     trusted: bool = True  # No solver was asked for by name, and no run has failed.
     length: float = 0.0  # of a run, lately
     outdone: bool = False  # One batch's sweeps have taken more work than its factors would.
+    # For dense columns: whether they were last chosen, and their sweeps over those expected.
+    chosen: bool = False
+    excess: float = 1.0
 
     def suit(self, likelihood: Likelihood, penalty: Penalty, lams: int) -> bool:
         """Whether they beat conjugate gradients: for groups, or a lasso on sparse columns."""
@@ -79,9 +85,10 @@ class SweptSteps:
     penalty: Penalty
     unit: float  # of the scores
     record: SweepRecord
+    dense: DenseChoice | None = None
     _unfinished: int = 0  # runs in a row, of which every second doubles the limit
     _doublings: int = 0  # of the turn
-    _used: int = 0  # sweeps
+    used: int = 0  # sweeps
     _last_error: float = np.inf
     _modelled: bool = False  # The last step was short enough for its model to hold.
 
@@ -103,22 +110,31 @@ class SweptSteps:
         used, solved = self._sweeps.improve(request, bending, pulls, coefs)
         # In standardized units, a move of 1/√rows moves one row's indicator by 1.
         reach = _MODELLED * self.unit / np.sqrt(len(self.likelihood.only_block.weights))
-        self._modelled = before is not None and np.abs(coefs - before).max() < reach
-        self._used += used
-        if isinstance(self.penalty, ElasticNet) and self.penalty.size <= MOST_FACTORED:
+        self._modelled = before is not None and bool(np.abs(coefs - before).max() < reach)
+        self.used += used
+        if self.dense:
+            self.record.chosen &= self.used < _RELUCTANCE * self.dense.affordable
+        elif isinstance(self.penalty, ElasticNet) and self.penalty.size <= MOST_FACTORED:
             factoring = _FACTOR_WORK * int(np.count_nonzero(coefs[-1])) ** 3 + _CALLS_WORK
-            self.record.outdone |= self._used * self._sweep_work > factoring
+            self.record.outdone |= self.used * self._sweep_work > factoring
         self._unfinished = 0 if solved else self._unfinished + 1
         if solved:
             self.record.length = max(0.8 * self.record.length, used)
         self.record.trusted &= solved or used == request.most_sweeps < _LONGEST_LIMIT
         return self.record.trusted
 
+    def learn(self, finished: bool) -> None:
+        """From a batch of dense sweeps, which may have been only rough."""
+        record = self.record
+        if self.dense and self.used and (finished or not record.chosen):
+            seen = self.used / self.dense.expected
+            record.excess = max((record.excess * seen) ** 0.5 if record.chosen else seen, 1)
+
     def _paced(self, request: Request, worst: float) -> Request:
         """With the length of a run and of its turns, from how the last run did."""
         last, self._last_error = self._last_error, worst
         if last < _NEAR and worst > _SLOW * last:
-            self._doublings += self._modelled or not self._doublings
+            self._doublings += bool(self._modelled or not self._doublings)
         elif worst < _QUICK * last:
             self._doublings = max(self._doublings - 1, 0)
         turn = max(TURN, int(_TURN_WORK / self._sweep_work))
@@ -165,7 +181,7 @@ class SweptSteps:
         if isinstance(self.penalty, GroupNet):
             return GroupModelSweeps(self.likelihood, self.penalty)
         assert isinstance(self.penalty, ElasticNet)
-        return ModelSweeps(self.likelihood, self.penalty)
+        return ModelSweeps(self.likelihood, self.penalty, self.dense.share if self.dense else None)
 
 
 @kernel

@@ -165,7 +165,7 @@ def with_own_hessians(models: Models, lams: Floats, coefs: Floats, tolerance: fl
             if not len(going):
                 break
             live, point = live[going], _Point(*(field[going] for field in point))
-        if models.factors_instead:
+        if models.factors_instead or (sweeping and models.dense and not models.sweeps.chosen):
             break
         rows = Rows(*point[3:]) if sweeping else None
         proposal = models.propose(None, lams[live], *point[:3], tolerance, rows)

@@ -33,6 +33,7 @@ class Screening(NamedTuple):
     measured: float  # and for one measured at a nearly right answer
     rough_tolerance: float  # An iterative solver first goes this far, to tell the right set.
     far_off: float = np.inf  # It does so again after a breach outside the set above this.
+    after_miss: bool = True  # Any other solver does so too, if the last batch missed a column.
 
     def rough(self, miss: float) -> float:
         """The tolerance for a working set outside which a breach of about `miss` is expected."""
@@ -227,7 +228,7 @@ class PathFollower:
                 doubtful
                 and len(variables) < size
                 and (
-                    self._first_miss > 0
+                    (self._first_miss > 0 and self.screening.after_miss)
                     or restriction.is_iterative(int(np.count_nonzero(starts[0])), len(lams))
                 )
             )

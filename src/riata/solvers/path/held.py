@@ -11,13 +11,13 @@ from riata.solvers.path.sweeping import (
     SweepEstimate,
     expected_hardness,
     sweep_until_solved,
-    typical_ridge,
 )
 from riata.solvers.quadratic.active_set import active_set
 from riata.solvers.quadratic.batches import ALWAYS_FACTORED
 from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.solvers.quadratic.problem import Quadratic, first_batch, predict_coefs
 from riata.solvers.quadratic.sweeps.coordinate import sweeps_on
+from riata.solvers.quadratic.sweeps.difficulty import typical_ridge
 from riata.solvers.quadratic.sweeps.packs import PACK
 from riata.support.arrays import Floats
 from riata.support.threads import parallel_map, thread_count

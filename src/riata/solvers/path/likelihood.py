@@ -12,6 +12,7 @@ from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.group_net import GroupNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.newton.continuation import may_continue, suits_continuation
+from riata.solvers.newton.dense_choice import DenseChoice
 from riata.solvers.newton.newton import ProximalNewton
 from riata.solvers.newton.swept import SweepRecord
 from riata.solvers.path.follower import FOR_COLUMNS, PathSegment, Restriction, Screening
@@ -44,6 +45,8 @@ _CROWDED_ROWS = 4
 _MOST_COPIED, _MOST_OF_LARGE, _SCORES = 0.6, 0.4, 36
 # With this many coefficients a sparse path is mostly sweeps, of this much work a stored value.
 _FEWEST_RELAYED, _OPERATIONS_PER_VALUE = 1000, 200
+# With fewer rows, a dense path is mostly Python.
+_FEWEST_ROWS_RELAYED = _MOST_CONTINUED_ROWS + 1
 # A guide is followed for this many coefficients at most, with this many rows for each. With fewer
 # rows, leaving some out moves a fit further than the next lam does.
 _MOST_GUIDED, _GUIDED_ROWS = 600, 4
@@ -74,7 +77,15 @@ class LikelihoodProblem:
     def suits_relay(self, lams: int) -> bool:
         """Whether several batches are to be swept, and are worth threads that are free."""
         likelihood = self.likelihood
-        if lams < 3 * PACK or not self.sweeps.suit(likelihood, self.penalty, PACK):
+        if lams < 3 * PACK:
+            return False
+        if dense := DenseChoice.if_open(likelihood, self.penalty):
+            free = self.sweeps.trusted and not likelihood.is_large and thread_count() > 1
+            self.sweeps.chosen = (
+                free and self.rows >= _FEWEST_ROWS_RELAYED and dense.mostly_sweeps()
+            )
+            return self.sweeps.chosen
+        if not self.sweeps.suit(likelihood, self.penalty, PACK):
             return False
         stored = likelihood.only_block.whole.design.matrix.stored * len(likelihood.parts)
         wide = self.penalty.size >= _FEWEST_RELAYED
@@ -92,6 +103,8 @@ class LikelihoodProblem:
     def batch_size(self) -> int:
         if self._is_one_continuation():
             return _LONGEST_BATCH
+        if self.sweeps.chosen:
+            return PACK
         # With few columns Python's share dominates, and a Hessian changes little along the path.
         size, few_rows = self.penalty.size, self.rows < _FEW_ROWS
         if size <= _FEW_VARIABLES:
@@ -119,7 +132,7 @@ class LikelihoodProblem:
         if self._continues_on_parts():
             return _FOR_CONTINUATION
         if self._is_wide_and_alone():
-            return FOR_COLUMNS._replace(rough_tolerance=0.0)
+            return FOR_COLUMNS._replace(after_miss=False)
         return FOR_COLUMNS
 
     def _continues_on_parts(self) -> bool:

@@ -17,13 +17,13 @@ from riata.solvers.path.sweeping import (
     SweepEstimate,
     expected_hardness,
     sweep_until_solved,
-    typical_ridge,
 )
 from riata.solvers.quadratic.active_set import Factor
 from riata.solvers.quadratic.batches import ALWAYS_FACTORED, MOST_FACTORED
 from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.solvers.quadratic.problem import Quadratic, repeated
 from riata.solvers.quadratic.sweeps.coordinate import ROUGH, lams_at_once, sweeps_on
+from riata.solvers.quadratic.sweeps.difficulty import typical_ridge
 from riata.solvers.quadratic.sweeps.packs import PACK
 from riata.solvers.quadratic.sweeps.rounded_gram import RoundedGram
 from riata.solvers.quadratic.sweeps.runs import Sweeps

@@ -8,17 +8,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.quadratic.batches import ALWAYS_FACTORED
 from riata.solvers.quadratic.problem import Quadratic
 from riata.solvers.quadratic.proximal import unsolved
 from riata.solvers.quadratic.sweeps.coordinate import MARGIN, ROUGH, RUNS_ALONE
+from riata.solvers.quadratic.sweeps.difficulty import (
+    FEWEST_SWEEPS,
+    crowding,
+    hardness_of,
+    sweeps_if_independent,
+)
 from riata.solvers.quadratic.sweeps.elimination import improve_eliminated
-from riata.solvers.quadratic.sweeps.runs import LONG_RUN, Request, Sweeps, crowding
+from riata.solvers.quadratic.sweeps.runs import LONG_RUN, Request, Sweeps
 from riata.support.arrays import Floats, Indices
 
-# Sweeps that certify independent columns, while far fewer are active than there are rows.
-_FEWEST_SWEEPS = 20
 # For each cube of the active columns: updating a factor along sixteen lams, or making one for
 # each lam because a ridge term has changed the diagonal.
 _UPDATES, _NEW_FACTORS = 0.16, 0.8
@@ -36,10 +39,7 @@ _COLUMNS_PER_SWEEP, _NEAR = 60, 0.2
 
 @dataclass
 class SweepEstimate:
-    """Sweeps number about hardness / √μ, for the least curvature μ among the active columns.
-
-    With m independent columns on n rows √μ is near 1 − m/n, and a ridge term adds to μ.
-    """
+    """What one path expects of its sweeps."""
 
     rows: int
     hardness: float = 1.0  # by which these columns are worse than independent ones
@@ -50,8 +50,7 @@ class SweepEstimate:
     affordable: float = np.inf  # the sweeps that take as long as going back to a factor would
 
     def count(self, active: float, ridge: float) -> float:
-        curvature = max(1 - active / self.rows, 1 / _FEWEST_SWEEPS) ** 2 + ridge
-        return float(self.hardness * _FEWEST_SWEEPS / np.sqrt(min(curvature, 1)))
+        return self.hardness * sweeps_if_independent(active, self.rows, ridge)
 
     def choose(self, active: float, ridge: float, sweep_work: float, rebuilding: float = 0) -> bool:
         """Decide for a working set, in which one sweep takes that much work.
@@ -62,7 +61,7 @@ class SweepEstimate:
         self.expected = self.count(active, ridge)
         self.work = self.expected * sweep_work
         returning = _RELUCTANCE * factoring + rebuilding
-        self.affordable = _FEWEST_SWEEPS + returning / sweep_work
+        self.affordable = FEWEST_SWEEPS + returning / sweep_work
         self.chosen = self.work < (returning if self.chosen else factoring)
         self.chosen &= active > ALWAYS_FACTORED and not self.failed
         return self.chosen
@@ -96,7 +95,7 @@ def sweep_until_solved(
     goals = tolerances = np.full(len(lams), tolerance)
     pulls, total, penalty = pulls_at(coefs), 0, problem.elastic_net
     eliminating = sweeps.held and tolerance <= ROUGH and not penalty.l2.any()
-    eliminating &= estimate.expected > _FEWEST_SWEEPS + penalty.size / _COLUMNS_PER_SWEEP
+    eliminating &= estimate.expected > FEWEST_SWEEPS + penalty.size / _COLUMNS_PER_SWEEP
     for _ in range(RUNS_ALONE + 2 * eliminating):
         if (most := estimate.budget(total)) < 1:
             break
@@ -120,10 +119,5 @@ def sweep_until_solved(
 
 
 def expected_hardness(matrix: Floats, used: Indices, active: float, rows: int) -> float:
-    """From the `crowding` beyond that of independent columns, once so many are active."""
-    return max((crowding(matrix, used) / len(used) - 1 / rows) * active, 1)
-
-
-def typical_ridge(penalty: ElasticNet, lam: float) -> float:
-    """What the penalty adds to a column's curvature of 1."""
-    return lam * float(np.median(penalty.l2)) if penalty.l2.any() else 0.0
+    """From the columns in use so far, once so many are active."""
+    return hardness_of(crowding(matrix, used), len(used), active, rows)

@@ -5,6 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from riata.solvers.quadratic.sweeps.dense_columns import (
+    ABREAST,
+    OVERLAP_PACKS,
+    fill_overlaps,
+    pass_columns,
+)
 from riata.solvers.quadratic.sweeps.indicators import (
     LOST,
     OLD,
@@ -41,6 +47,7 @@ from riata.solvers.quadratic.sweeps.state import (
     MOMENTUM,
     RIDGE,
     RISE,
+    SWEEPS,
     add_measures,
     clear_measures,
     judge,
@@ -103,13 +110,15 @@ def fill_moments(
 ) -> None:
     """cⱼ = Σᵢ wᵢvᵢⱼ · `centring`, which is 1/√Σw or 0; and Σᵢ wᵢvᵢⱼ², less cⱼ² outside the sets."""
     for j in range(sets[0], sets[-1]):
-        first = second = filled(0)
+        # Two sums of each kind, which need not wait for each other.
+        first = second = other_first = other_second = filled(0)
         start = np.uintp(starts[j])
         for entry in range(start, np.uintp(starts[j + 1])):
             value = filled(values[entry])
             weighted = value * load(weights, entry - start if places is None else places[entry])
-            first, second = first + weighted, second + weighted * value
-        first *= load(centring, 0)
+            first, other_first = other_first + weighted, first
+            second, other_second = other_second + weighted * value, second
+        first, second = (first + other_first) * load(centring, 0), second + other_second
         centred = larger(second - first * first, second * filled(_LEAST_CENTRED))
         store(means, j, first)
         store(diagonal, j, centred if j < sets[1] else second)
@@ -216,10 +225,11 @@ def sweep_columns(
     changes, lines, waiting = np.zeros((_BLOCK, PACK), np.float32), np.zeros(_BLOCK, np.uintp), 0
     momentum, raised = load(state, MOMENTUM), zero
     rise, bend, length, error = zero, zero, zero, load(state, ERROR)
-    (pending, shifts, steps, sums), rows, stepped = borrowed(room), indicators.rows, -1
+    (pending, shifts, steps, sums, overlaps), rows, stepped = borrowed(room), indicators.rows, -1
     for number in range(len(sets) - 1):
         first, after, joint, drift = sets[number], sets[number + 1], zero, zero
         nested = number > 0 and has_parents(indicators.families, first)
+        dense = places is None and not held and starts[after] > starts[first]
         if places is not None and number:
             if weights is not None:
                 own = 0
@@ -256,23 +266,43 @@ def sweep_columns(
             if number:
                 lost = load(pending, (j - first) * PENDING_PACKS + LOST) - mean * joint
             else:
-                lost = (
-                    load(effects, j)
-                    if held
-                    else _dot(start, stop, places, values, weights, effects)
-                )
-                for k in range(waiting):
-                    lost += filled(values[lines[k] + np.uintp(j)]) * load(changes, k)
+                if places is None and held:
+                    lost = load(effects, j)
+                    for k in range(waiting):
+                        lost += filled(values[lines[k] + np.uintp(j)]) * load(changes, k)
+                elif places is None and dense:
+                    waiting, end = (j - first) % ABREAST, starts[after - 1]
+                    if not waiting:
+                        before = starts[max(j - ABREAST, first)]
+                        pass_columns(
+                            values, before, starts[j], end, weights, changes, sums, effects
+                        )
+                        if not state[SWEEPS, 0]:
+                            own_overlaps = overlaps[j * OVERLAP_PACKS :]
+                            fill_overlaps(
+                                values, starts[j], end, len(effects), weights, own_overlaps
+                            )
+                    lost = load(sums, waiting)
+                    for k in range(waiting):
+                        lost += load(overlaps, j * OVERLAP_PACKS + k) * load(changes, k)
+                else:
+                    lost = _dot(start, stop, places, values, weights, effects)
                 lost = lost + ridge * old - mean * (level + raised)
             new = soft_step(table, limits, j, old, lost)
             change = new - old
-            if held:
+            if places is None and held:
                 store(changes, waiting, change)
                 lines[waiting] = start
                 waiting += differ(new, old)
                 if waiting == _BLOCK or j == after - 1:
                     _add_rows(values, lines, changes, waiting, effects)
                     waiting = 0
+            elif places is None and dense:
+                raised += mean * change
+                store(changes, waiting, change)
+                if j == after - 1:
+                    before = starts[j - waiting]
+                    pass_columns(values, before, before, starts[j], weights, changes, sums, effects)
             elif weights is not None and number:
                 raised += mean * change
                 store(steps, j - first, change + shift)

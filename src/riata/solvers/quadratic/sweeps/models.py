@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riata.design.affine import Affine
+from riata.design.matrix import is_sparse
 from riata.design.standardized import row_sums
 from riata.objective.likelihood import Likelihood
 from riata.objective.losses.loss import Chain
@@ -54,15 +55,20 @@ _LEAST_FACTOR = 1e-12
 
 
 class ModelSweeps:
-    def __init__(self, likelihood: Likelihood, penalty: ElasticNet) -> None:
+    def __init__(self, likelihood: Likelihood, penalty: ElasticNet, share: float | None) -> None:
+        """Dense columns take that `share` of their best steps."""
         rows, parts, loss = likelihood.only_block, likelihood.parts, likelihood.loss
         each = [
             _columns_of(design, loss.chain_order)
             for design in rows.designs[: 1 if rows.has_one_design else None]
         ]
         each *= len(parts) // len(each)
-        self._row_weights, shares = rows.weights, [own.shares() for own in each]
-        self._room = Room.for_sets(*(own.sets for own in each))
+        dense = each[0].places is None
+        self._row_weights, shares = (
+            rows.weights,
+            [own.shares() if share is None else np.full(len(own.order), share) for own in each],
+        )
+        self._room = Room.of([own.sets for own in each], penalty.size * dense)
         self._firsts = np.cumsum([0, *(len(own.sets) for own in each)])
         self._columns = each[0]
         if len(parts) > 1:
@@ -79,7 +85,7 @@ class ModelSweeps:
         # The best intercept follows each move, as if the columns were centred.
         self._centred = self._free or not loss.has_intercept
         means = [np.append(own.design.mean * own.design.inverse, 0) for own in rows.designs]
-        self._centres = np.concatenate(means)[order] * self._free
+        self._centres = np.concatenate(means)[order] * (self._free and not dense)
         self._penalty = table = np.array(penalty.take(order))
         self._bounded = bool(np.isfinite(table[2:]).any())
         plain_lasso = self._free and not (self._bounded or table[1].any())
@@ -116,8 +122,7 @@ class ModelSweeps:
             limits,
         )
         state, settle = first_state(request, slopes, sizes), None
-        if rows is not None:
-            assert places is not None
+        if rows is not None and places is not None:
             of_classes = (
                 self._outputs,
                 self._intercepts[: outputs * (outputs > 1)],
@@ -196,6 +201,8 @@ def _shift_to_medians(coefs: Floats, outputs: int) -> None:
 
 def _columns_of(affine: Affine, row_order: Indices | None) -> Columns:
     design = affine.design
+    if not is_sparse(design.matrix):
+        return Columns.centred(design, row_order)
     columns = Columns.of(
         Lines.of([design.matrix], by_row=False), np.ones(len(affine.weights)), design.inverse
     )
@@ -216,9 +223,13 @@ def _side_by_side(each: list[Columns], parts: list[slice]) -> Columns:
         )
         for own, part in zip(each, parts, strict=True)
     ]
-    order, lengths, *rest = map(np.concatenate, zip(*(own[:5] for own in pieces), strict=True))
+    order, lengths, values, sets = (
+        np.concatenate([getattr(own, name) for own in pieces])
+        for name in ("order", "starts", "values", "sets")
+    )
+    listed = [own.places for own in each if own.places is not None]
+    places = np.concatenate(listed) if listed else None
     indicators = Indicators.joined([own.indicators for own in each], [part.start for part in parts])
-    places, values, sets = rest
     starts = np.append(0, lengths.cumsum())
     return Columns(order, starts, places, values, sets, each[0].constant, indicators)
 

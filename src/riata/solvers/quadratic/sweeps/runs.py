@@ -14,11 +14,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from riata.design.standardized import Standardized
 from riata.objective.certificate import THRESHOLD_FLOOR
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.lines import Lines
 from riata.solvers.quadratic.sweeps import kernels
+from riata.solvers.quadratic.sweeps.dense_columns import turn_standardized
+from riata.solvers.quadratic.sweeps.difficulty import crowding, dense_share, sparse_shares
 from riata.solvers.quadratic.sweeps.packs import PACK, Singles, zero_packs
 from riata.solvers.quadratic.sweeps.set_rows import find_sets
 from riata.solvers.quadratic.sweeps.sets import Indicators, Room
@@ -27,27 +30,16 @@ from riata.solvers.quadratic.sweeps.table import COLUMN_PACKS, FAR, add_moves, t
 from riata.support.arrays import Floats, Indices
 from riata.support.threads import checkpoint
 
-# The share of its best step that a coordinate takes: longest / (1 + crowding·√density), and no
-# less than the shortest. Full columns overlap, so that whole steps make sweeps spiral, which
-# momentum magnifies; thin ones gain from overshooting. On text this halves the sweeps.
-_LONGEST, _CROWDING, _SHORTEST = 1.3, 9.0, 0.35
-# Where H is held its `crowding` is measured, on this many columns, and divides this share.
-_SAMPLED, _LONGEST_HELD = 32, 1.15
 # A lighter row, as a share of all, is raised to this: smaller numbers slow some processors.
 LEAST_WEIGHT = 1e-15
 # Sweeps that need more than this are in a valley that conjugate gradients cross sooner.
 LONG_RUN = 1000
 # Sweeps before an exact step in the movers, which by then stand out from the rest.
 TURN = 24
+# Rows of dense columns that are copied at once, and stay in the cache meanwhile.
+_STRIP = 64
 # Stored values that are read between two chances to interrupt.
 _VALUES_AT_ONCE = 10**7
-
-
-def crowding(matrix: NDArray[Any], used: Indices) -> float:
-    """The sum of a column's squared correlations with the others, as a mean over some in use."""
-    some, squares = used[:: len(used) // _SAMPLED + 1], matrix.diagonal().astype(np.float64)
-    inverse = np.divide(1, squares, np.zeros(len(squares)), where=squares > 0)
-    return float(inverse[some] @ matrix[some][:, used] ** 2 @ inverse[used]) / len(some) - 1
 
 
 class Columns(NamedTuple):
@@ -71,8 +63,7 @@ class Columns(NamedTuple):
 
     def shares(self) -> Floats:
         """Of its best step, for each column."""
-        lengths = np.diff(self.starts)
-        shares = np.maximum(_LONGEST / (1 + _CROWDING * np.sqrt(lengths / self.rows)), _SHORTEST)
+        shares = sparse_shares(np.diff(self.starts) / self.rows)
         shares[self.sets[1] :] = 1
         return shares
 
@@ -97,6 +88,19 @@ class Columns(NamedTuple):
         kernels.arrange(*lines, order, row_scales, scales, places, values)
         indicators = Indicators.of(starts, places, values, sets, len(row_scales))
         return cls(order, starts, places, values, sets, row_scales.astype(np.float32), indicators)
+
+    @classmethod
+    def centred(cls, design: Standardized, row_order: Indices | None) -> "Columns":
+        """Dense columns as they are standardized, which keeps their digits."""
+        rows, count = design.matrix.shape
+        lines = np.empty((count, rows), np.float32)
+        for top in range(0, rows, _STRIP):
+            strip = slice(top, top + _STRIP)
+            part = design.matrix.take_rows(strip if row_order is None else row_order[strip])
+            turn_standardized(part.dense_rows(slice(None)), design.mean, design.inverse, lines, top)
+        stored = np.arange(count + 1) * rows, None, lines.ravel(), np.array([0, count])
+        constant = np.ones(rows, np.float32)
+        return cls(np.arange(count), *stored, constant, Indicators.of(*stored, rows))
 
 
 class Request(NamedTuple):
@@ -183,7 +187,7 @@ class Sweeps(NamedTuple):
             matrix = self.columns.values.reshape(-1, starts[1])[:count, :count]
             used = np.flatnonzero(coefs[:, -1])
             overlap = crowding(matrix, used if len(used) else np.arange(count))
-            return np.full(count, max(_LONGEST_HELD / max(overlap, 1), _SHORTEST))
+            return np.full(count, dense_share(overlap))
         return self.columns.shares()
 
     def _run(self, request: Request, pulls: Floats, coefs: Floats) -> tuple[int, bool]:
@@ -208,7 +212,7 @@ class Sweeps(NamedTuple):
             limits,
             table,
             indicators,
-            Room.for_sets(sets),
+            Room.of([sets], len(order) * (places is None and not self.held)),
             state,
         )
         used, done = run_in_turns(partial(kernels.run, *fixed, *own), request, len(values) + rows)

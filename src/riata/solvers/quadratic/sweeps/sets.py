@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from riata.solvers.quadratic.sweeps.dense_columns import ABREAST, OVERLAP_PACKS
 from riata.solvers.quadratic.sweeps.indicators import PENDING_PACKS
 from riata.solvers.quadratic.sweeps.nesting import SHIFT_PACKS, Families
 from riata.solvers.quadratic.sweeps.packs import Singles, zero_packs
@@ -37,15 +38,20 @@ class Indicators(NamedTuple):
 
 
 class Room(NamedTuple):
-    """For the columns of the set that is being swept."""
+    """For the columns of the set that is being swept, or for dense ones."""
 
     pending: Singles
     shifts: Singles
     steps: Singles
     sums: Singles
+    overlaps: Singles
 
     @classmethod
-    def for_sets(cls, *sets: Indices) -> "Room":
+    def of(cls, sets: list[Indices], dense: int) -> "Room":
+        """For the `sets` of each output, and so many `dense` columns."""
         most = max(np.diff(ends[1:]).max(initial=0) for ends in sets)
-        sums = max(most, TURNS * min(most, FEW_COLUMNS))
-        return cls(*map(zero_packs, (PENDING_PACKS * most, SHIFT_PACKS * most, most, sums)))
+        sums = max(most, TURNS * min(most, FEW_COLUMNS), ABREAST)
+        overlaps = OVERLAP_PACKS * (dense + ABREAST)
+        return cls(
+            *map(zero_packs, (PENDING_PACKS * most, SHIFT_PACKS * most, most, sums, overlaps))
+        )

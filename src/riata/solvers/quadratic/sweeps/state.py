@@ -7,7 +7,7 @@ from riata.support.compiled import subroutine
 
 # Packs that are given; that pass from sweep to sweep; and that tell of the last one.
 LAM, RIDGE, GOAL, MOST_MOMENTUM, MOMENTUM, LEVEL, LAST_LEVEL, GAIN = range(8)
-_SWEEPS, _FIRST_ERROR, _LEAST_ERROR, _LEAST_AT = range(8, 12)
+SWEEPS, _FIRST_ERROR, _LEAST_ERROR, _LEAST_AT = range(8, 12)
 RISE, BEND, LENGTH, ERROR, STATE_PACKS = range(12, 17)
 
 # Single precision is trusted to cut a violation to this share in one run.
@@ -63,8 +63,8 @@ def judge(state: Singles) -> bool:
 
 @subroutine
 def _has_stalled(state: Singles, k: int) -> bool:
-    error, sweeps = state[ERROR, k], state[_SWEEPS, k]
-    state[_SWEEPS, k], state[_FIRST_ERROR, k] = sweeps + 1, max(state[_FIRST_ERROR, k], error)
+    error, sweeps = state[ERROR, k], state[SWEEPS, k]
+    state[SWEEPS, k], state[_FIRST_ERROR, k] = sweeps + 1, max(state[_FIRST_ERROR, k], error)
     if sweeps == 0 or error < state[_LEAST_ERROR, k]:
         state[_LEAST_ERROR, k], state[_LEAST_AT, k] = error, sweeps
     waited = sweeps - state[_LEAST_AT, k]

@@ -1,0 +1,103 @@
+"""Whether dense columns are swept, each lam under its own curvature, or share a factored Hessian.
+
+Work is counted in sweeps, for one batch of lams.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from riata.design.dense.matrix import DenseMatrix
+from riata.objective.likelihood import Likelihood
+from riata.objective.penalties.elastic_net import ElasticNet
+from riata.objective.penalties.penalty import Penalty
+from riata.solvers.quadratic.batches import ALWAYS_FACTORED
+from riata.solvers.quadratic.sweeps.difficulty import (
+    crowding_of,
+    dense_share,
+    hardness_of,
+    sweeps_if_independent,
+)
+
+# A likelihood's five or six runs take this many times the sweeps of least squares. Their moments
+# and their copy of the columns take this many more than a shared Hessian's further steps.
+_RESTARTS, _SET_UP = 1.5, 14
+# Building Hessians takes a sweep for this many coefficients.
+_COEFFICIENTS_PER_SWEEP = 15
+# Values of a sweep for each cube of the active coefficients: to update a factor in every step, or
+# to make new ones because a ridge term has changed the diagonal.
+_UPDATES, _NEW_FACTORS = 0.55, 4.0
+# About what a ridge term adds to the least curvature, far down a path.
+_RIDGE = 0.03
+# Uneven curvature crowds columns this much more, so that they gain little from overshooting.
+_UNEVEN = 1.1
+# Values that are copied in single precision (128 MB).
+_MOST_VALUES = 2**25
+# A wide path ends with about this share of the rows in use, for each output.
+_FILLED = 0.6
+
+
+class DenseChoice:
+    """For one working set."""
+
+    def __init__(self, likelihood: Likelihood, penalty: ElasticNet) -> None:
+        self._block, self._outputs = likelihood.only_block, len(likelihood.parts)
+        self._rows, self._ridged = np.count_nonzero(self._block.weights), bool(penalty.l2.any())
+        self._size = self._active = float(penalty.size)
+
+    @classmethod
+    def if_open(cls, likelihood: Likelihood, penalty: Penalty) -> "DenseChoice | None":
+        """None if there is no choice to make."""
+        if penalty.size <= ALWAYS_FACTORED or not likelihood.is_one_block:
+            return None
+        loss, matrix = likelihood.loss, likelihood.only_block.whole.design.matrix
+        sweepable = loss.sums_over_rows or loss.chain_order is not None
+        if sweepable and isinstance(matrix, DenseMatrix) and isinstance(penalty, ElasticNet):
+            return cls(likelihood, penalty) if penalty.l1.any() else None
+        return None
+
+    def prefers_sweeps(self, active: float, excess: float) -> bool:
+        """With so many `active` already, if sweeps have been that many times those `expected`."""
+        # About half of the candidates that screening adds turn out active.
+        self._active = (active + self._size) / 2
+        if self._rows * self._size > _MOST_VALUES:
+            return False
+        # Crowding can only add to them, and takes a pass to measure.
+        affordable = self.affordable / excess
+        return self._if_independent < affordable and self.expected < affordable
+
+    def mostly_sweeps(self) -> bool:
+        """Asked of all the columns: whether a path will be well into sweeps by its end."""
+        self._size = min(self._size, _FILLED * self._rows * self._outputs)
+        return self.prefers_sweeps(self._size, excess=2.0)
+
+    @property
+    def affordable(self) -> float:
+        """The sweeps that take as long as factors would."""
+        factoring = (_NEW_FACTORS if self._ridged else _UPDATES) * self._active**3
+        building = self._size / _COEFFICIENTS_PER_SWEEP
+        return float(building + factoring / (self._rows * self._size) - _SET_UP)
+
+    @property
+    def expected(self) -> float:
+        return self._if_independent * self._hardness
+
+    @property
+    def share(self) -> float:
+        """Of its best step, for each column."""
+        return dense_share(_UNEVEN * self._hardness)
+
+    @property
+    def _if_independent(self) -> float:
+        own = self._active / self._outputs
+        return _RESTARTS * sweeps_if_independent(own, int(self._rows), _RIDGE * self._ridged)
+
+    @property
+    def _hardness(self) -> float:
+        return hardness_of(*self._crowding, self._active / self._outputs, int(self._rows))
+
+    @cached_property
+    def _crowding(self) -> tuple[float, int]:
+        """Among the columns of the output that has most, and their number."""
+        design = max((each.design for each in self._block.designs), key=lambda own: len(own.mean))
+        return crowding_of(design, self._block.weights), len(design.mean)
