@@ -10,7 +10,7 @@ from riata.solvers.newton.continuation import continue_path, lams_for_a_call, su
 from riata.solvers.newton.models import Models
 from riata.solvers.newton.shared_hessians import SharedHessians
 from riata.solvers.newton.together import Found, with_own_hessians, with_shared_hessian
-from riata.solvers.quadratic.batches import MOST_FACTORED
+from riata.solvers.quadratic.batches import MOST_FACTORED, is_worth_holding
 from riata.solvers.quadratic.problem import predict_coefs
 from riata.solvers.quadratic.sweeps.coordinate import lams_at_once
 from riata.solvers.quadratic.sweeps.packs import PACK
@@ -81,6 +81,8 @@ class ProximalNewton(Models):
         coupled = not self.likelihood.loss.sums_over_rows and self.likelihood.is_sparse
         repeats = _COUPLED_FACTORINGS if coupled else _FACTORINGS
         cost = self.likelihood.product_cost
+        if lams > 1 and not self.can_sweep(PACK) and is_worth_holding(cost, self.penalty.size):
+            return False  # Even if it is not factored, iterations had better be on the Hessian.
         if self.can_sweep(PACK):
             length = max(self.sweeps.length, _EASY_RUN)
             repeats = _FACTORINGS_BESIDE_SWEEPS * _EASY_RUN / length

@@ -40,6 +40,8 @@ _TURN_WORK, _COLUMN_WORK, _LONGEST_TURN = 4e6, 8, 128
 # In the same units, a batch by factors takes this much for each cube of the active coefficients,
 # and this much in Python.
 _FACTOR_WORK, _CALLS_WORK = 0.15, 5e6
+# Its Hessians and its further passes take as long as this many sweeps.
+_HESSIAN_SWEEPS = 50
 # Dense sweeps that are under way are given up at this many times the work of factors.
 _RELUCTANCE = 2.0
 # Of a step that went too far: a row may stop it within a thousandth of its length.
@@ -116,7 +118,7 @@ class SweptSteps:
             self.record.chosen &= self.used < _RELUCTANCE * self.dense.affordable
         elif isinstance(self.penalty, ElasticNet) and self.penalty.size <= MOST_FACTORED:
             factoring = _FACTOR_WORK * int(np.count_nonzero(coefs[-1])) ** 3 + _CALLS_WORK
-            self.record.outdone |= self.used * self._sweep_work > factoring
+            self.record.outdone |= (self.used - _HESSIAN_SWEEPS) * self._sweep_work > factoring
         self._unfinished = 0 if solved else self._unfinished + 1
         if solved:
             self.record.length = max(0.8 * self.record.length, used)

@@ -44,7 +44,7 @@ _CROWDED_ROWS = 4
 # under half of its size, and those of coupled rows take as much room as this many columns.
 _MOST_COPIED, _MOST_OF_LARGE, _SCORES = 0.6, 0.4, 36
 # With this many coefficients a sparse path is mostly sweeps, of this much work a stored value.
-_FEWEST_RELAYED, _OPERATIONS_PER_VALUE = 1000, 200
+_FEWEST_RELAYED, _OPERATIONS_PER_VALUE = 200, 200
 # With fewer rows, a dense path is mostly Python.
 _FEWEST_ROWS_RELAYED = _MOST_CONTINUED_ROWS + 1
 # A guide is followed for this many coefficients at most, with this many rows for each. With fewer
@@ -114,6 +114,7 @@ class LikelihoodProblem:
             self.rows >= max(_MANY_ROWS, _ROWS_FOR_LONG * size)
             and loss.is_likelihood
             and loss.sums_over_rows
+            and (self.sweeps.outdone or not self.sweeps.suit(self.likelihood, self.penalty, PACK))
         ):
             return 34
         if few_rows and size <= min(2 * _FEW_VARIABLES, self.rows):
