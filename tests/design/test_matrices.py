@@ -130,3 +130,18 @@ def test_threads_may_take_bands_of_one_covariance(storage, weighted, monkeypatch
     assert moments.rows == (np.count_nonzero(w) if weighted else 1100)
     assert_allclose(moments.anchor[0] + moments.remainder[0], np.average(both, 0, w))
     assert_allclose(moments.covariance[0], np.tril(covariance)[:, :800], atol=1e-13)
+
+
+@pytest.mark.parametrize("layout", ["csr", "csc"])
+@pytest.mark.parametrize("count", [2, 8, 11, 16, 21])
+def test_tall_sparse_products_are_the_same_by_row(layout, count, monkeypatch):
+    monkeypatch.setattr(threads, "allowed_threads", lambda: 3)
+    monkeypatch.setattr(threads, "_WORK_PER_THREAD", 1)
+    rng = np.random.default_rng(count)
+    X = sparse.random_array((9001, 45), density=0.05, rng=rng, format=layout)
+    coefs, vectors, base = (rng.normal(size=(count, size)) for size in (45, 9001, 1))
+    matrix = as_matrix(X)
+    for _ in range(2):  # One stored by column is turned once it has been used.
+        assert_allclose(matrix.times(coefs, base[:, 0]), coefs @ X.T + base, atol=1e-12)
+        assert_allclose(matrix.correlate(vectors), vectors @ X, atol=1e-10)
+    assert "by_row" in vars(matrix)

@@ -16,7 +16,7 @@ from riata.solvers.path import likelihood as problem
 from riata.solvers.path.relay import Relay
 from riata.solvers.path.squared import SquaredProblem
 from riata.solvers.quadratic.choice import QuadraticSolver
-from riata.solvers.quadratic.sweeps.models import ModelSweeps
+from riata.solvers.quadratic.sweeps.models import ModelSweeps, _shift_to_medians
 from riata.solvers.quadratic.sweeps.set_rows import find_sets
 
 
@@ -287,3 +287,14 @@ def test_movers_that_crowd_a_few_rows_do_not_fail_the_sweeps(monkeypatch):
     monkeypatch.setattr(QuadraticSolver, "iterate", refuse)
     path = riata.path(X, y, np.geomspace(0.55609, 0.55609e-6, 100)[:68], **options)
     assert violation(X, y, path[-1], **options) < 1e-6
+
+
+@pytest.mark.parametrize("classes", [3, 4, 5])
+def test_a_columns_classes_shift_together_to_their_least_penalty(classes):
+    rng = np.random.default_rng(classes)
+    before = rng.normal(size=(2, classes, 30)) * (rng.random((2, classes, 30)) < 0.8)
+    _shift_to_medians((after := before.copy()).reshape(2, -1), classes)
+    assert_allclose(np.diff(after, axis=1), np.diff(before, axis=1), atol=1e-14)
+    assert (after[..., -1] == before[..., -1]).all()
+    least = np.abs(before[:, None] - before[:, :, None]).sum(axis=2).min(axis=1)
+    assert_allclose(np.abs(after).sum(axis=1)[:, :-1], least[:, :-1], atol=1e-14)

@@ -7,7 +7,7 @@ import numpy as np
 from riata.design.dense.matrix import DenseMatrix
 from riata.design.matrix import Matrix
 from riata.design.standardized import Standardized, row_sums
-from riata.support.arrays import Floats
+from riata.support.arrays import Floats, Indices
 
 # With no more values than this, a view's several calls take longer than its arithmetic.
 _MOST_HELD = 2**17
@@ -33,6 +33,10 @@ class Affine:
 
     def times(self, coefs: Floats) -> Floats:
         return self.design.times(coefs[:, :-1], coefs[:, -1])
+
+    def lines_of(self, columns: Indices) -> Floats:
+        """A new row for each of some columns of Z."""
+        return self.design.take_columns(columns).times(np.eye(len(columns)))
 
     def correlate(self, vectors: Floats) -> Floats:
         """[Z 1]ᵀr for each row r of `vectors`."""
@@ -96,6 +100,9 @@ class Held(Affine):
 
     def times(self, coefs: Floats) -> Floats:
         return np.asarray(coefs @ self.lines)
+
+    def lines_of(self, columns: Indices) -> Floats:
+        return self.lines[columns]
 
     def correlate(self, vectors: Floats) -> Floats:
         return np.asarray(vectors @ self.lines.T)

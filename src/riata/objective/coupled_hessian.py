@@ -33,12 +33,12 @@ def coupled_hessian(design: Affine, curvature: RowCurvature, rough_at: Floats | 
 
 
 def _exact(design: Affine, curvature: RowCurvature, size: int) -> Floats:
-    hessian, multiply = np.empty((size, size)), curvature.product(design.weights)
+    hessian, multiply = np.zeros((size, size)), curvature.product(design.weights)
     step = _COLUMNS_AT_ONCE if len(design.weights) < _MANY_ROWS else _FEWER_AT_ONCE
-    for start in range(0, size, step):
+    for start in range(0, size - 1, step):
         checkpoint()
-        units = np.eye(min(step, size - start), size, start)
-        hessian[start : start + len(units)] = design.correlate(multiply(design.times(units)))
+        some = np.arange(start, min(start + step, size - 1))
+        hessian[some] = design.correlate(multiply(design.lines_of(some)))
     return np.asarray((hessian + hessian.T) / 2)
 
 

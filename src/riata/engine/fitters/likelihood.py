@@ -207,9 +207,11 @@ class LikelihoodFitter:
         follower = kind(
             self._problem, options.tol * margin, rank * data.outputs, self._problem.screening()
         )
-        return top + follower.follow(
+        parts = follower.follow(
             lams[idle:], null, null_pull, lambda tail: self._saturated(tail)[-1]
         )
+        self._problem.sweeps.chosen = False  # Any further fits are single, and want a Hessian.
+        return top + parts
 
     def _guide_at(self, lams: Floats) -> PathSegment | None:
         """In the units of these rows. A lam that it lacks has the next smaller, or the last."""

@@ -3,8 +3,6 @@
 Work is counted in sweeps, for one batch of lams.
 """
 
-from functools import cached_property
-
 import numpy as np
 
 from riata.design.dense.matrix import DenseMatrix
@@ -15,6 +13,7 @@ from riata.solvers.quadratic.batches import ALWAYS_FACTORED
 from riata.solvers.quadratic.sweeps.difficulty import (
     crowding_of,
     dense_share,
+    expected_active,
     hardness_of,
     sweeps_if_independent,
 )
@@ -33,8 +32,9 @@ _RIDGE = 0.03
 _UNEVEN = 1.1
 # Values that are copied in single precision (128 MB).
 _MOST_VALUES = 2**25
-# A wide path ends with about this share of the rows in use, for each output.
-_FILLED = 0.6
+# A wide lasso path ends with about the first of these shares of the rows in use, for each output,
+# and seldom more than the second.
+_FILLED, _FULLEST = 0.6, 0.9
 
 
 class DenseChoice:
@@ -42,8 +42,10 @@ class DenseChoice:
 
     def __init__(self, likelihood: Likelihood, penalty: ElasticNet) -> None:
         self._block, self._outputs = likelihood.only_block, len(likelihood.parts)
-        self._rows, self._ridged = np.count_nonzero(self._block.weights), bool(penalty.l2.any())
+        self._rows = int(np.count_nonzero(self._block.weights))
+        self._ridged = bool(penalty.l2.any())
         self._size = self._active = float(penalty.size)
+        self._crowding: float | None = None
 
     @classmethod
     def if_open(cls, likelihood: Likelihood, penalty: Penalty) -> "DenseChoice | None":
@@ -58,8 +60,8 @@ class DenseChoice:
 
     def prefers_sweeps(self, active: float, excess: float) -> bool:
         """With so many `active` already, if sweeps have been that many times those `expected`."""
-        # About half of the candidates that screening adds turn out active.
-        self._active = (active + self._size) / 2
+        places = np.inf if self._ridged else _FULLEST * self._rows * self._outputs
+        self._active = expected_active(active, self._size, max(places, active))
         if self._rows * self._size > _MOST_VALUES:
             return False
         # Crowding can only add to them, and takes a pass to measure.
@@ -90,14 +92,13 @@ class DenseChoice:
     @property
     def _if_independent(self) -> float:
         own = self._active / self._outputs
-        return _RESTARTS * sweeps_if_independent(own, int(self._rows), _RIDGE * self._ridged)
+        return _RESTARTS * sweeps_if_independent(own, self._rows, _RIDGE * self._ridged)
 
     @property
     def _hardness(self) -> float:
-        return hardness_of(*self._crowding, self._active / self._outputs, int(self._rows))
-
-    @cached_property
-    def _crowding(self) -> tuple[float, int]:
-        """Among the columns of the output that has most, and their number."""
+        """From the columns of the output that has most."""
         design = max((each.design for each in self._block.designs), key=lambda own: len(own.mean))
-        return crowding_of(design, self._block.weights), len(design.mean)
+        if self._crowding is None:
+            self._crowding = crowding_of(design, self._block.weights)
+        own = self._active / self._outputs
+        return hardness_of(self._crowding, len(design.mean), own, self._rows)

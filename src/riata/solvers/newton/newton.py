@@ -44,6 +44,8 @@ _EASY_RUN = 60
 # For classes, one lam's runs take this many products for each sweep of a run. Its factors would
 # take this many nanoseconds for each cube of the active coefficients.
 _CLASS_PRODUCTS, _CLASS_FACTOR_COST = 2.5, 0.02
+# Fewer lams leave too much of each pack idle to begin sweeping dense columns.
+_FEWEST_SWEPT = 4
 # Points with a violation above this are no better a start than the answers before them.
 _ASTRAY = 1.0
 # A start far worse than no fit at all is halved, up to this often: from high on an exponential,
@@ -63,7 +65,7 @@ class ProximalNewton(Models):
 
     def is_iterative(self, active: int, lams: int) -> bool:
         """With a Hessian at hand, further digits cost too little to save."""
-        if self.dense:
+        if self.dense and (lams >= _FEWEST_SWEPT or self.sweeps.chosen):
             self.sweeps.chosen = self.dense.prefers_sweeps(active, self.sweeps.excess)
         return (lams > 1 and self._is_thin()) or self._iterations_are_cheaper(active, lams)
 

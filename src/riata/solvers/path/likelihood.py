@@ -45,8 +45,6 @@ _CROWDED_ROWS = 4
 _MOST_COPIED, _MOST_OF_LARGE, _SCORES = 0.6, 0.4, 36
 # With this many coefficients a sparse path is mostly sweeps, of this much work a stored value.
 _FEWEST_RELAYED, _OPERATIONS_PER_VALUE = 200, 200
-# With fewer rows, a dense path is mostly Python.
-_FEWEST_ROWS_RELAYED = _MOST_CONTINUED_ROWS + 1
 # A guide is followed for this many coefficients at most, with this many rows for each. With fewer
 # rows, leaving some out moves a fit further than the next lam does.
 _MOST_GUIDED, _GUIDED_ROWS = 600, 4
@@ -81,9 +79,7 @@ class LikelihoodProblem:
             return False
         if dense := DenseChoice.if_open(likelihood, self.penalty):
             free = self.sweeps.trusted and not likelihood.is_large and thread_count() > 1
-            self.sweeps.chosen = (
-                free and self.rows >= _FEWEST_ROWS_RELAYED and dense.mostly_sweeps()
-            )
+            self.sweeps.chosen = free and self.rows > _MOST_CONTINUED_ROWS and dense.mostly_sweeps()
             return self.sweeps.chosen
         if not self.sweeps.suit(likelihood, self.penalty, PACK):
             return False

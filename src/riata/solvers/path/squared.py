@@ -23,7 +23,7 @@ from riata.solvers.quadratic.batches import ALWAYS_FACTORED, MOST_FACTORED
 from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.solvers.quadratic.problem import Quadratic, repeated
 from riata.solvers.quadratic.sweeps.coordinate import ROUGH, lams_at_once, sweeps_on
-from riata.solvers.quadratic.sweeps.difficulty import typical_ridge
+from riata.solvers.quadratic.sweeps.difficulty import expected_active, typical_ridge
 from riata.solvers.quadratic.sweeps.packs import PACK
 from riata.solvers.quadratic.sweeps.rounded_gram import RoundedGram
 from riata.solvers.quadratic.sweeps.runs import Sweeps
@@ -105,16 +105,12 @@ class SquaredProblem:
         return estimate.choose(active, ridge, weight * active * size, rebuilding)
 
     def _expected(self, wanted: Indices) -> tuple[float, float]:
-        """How many will be active, if half of the newcomers are; and the ridge term."""
+        """How many will be active, and the ridge term."""
         assert isinstance(self.penalty, ElasticNet)
         last = self._last
         before = len(last.active_places()) if last else 0
-        active, vacant = (len(wanted) + before) / 2, self._estimate.rows - before
         ridge = typical_ridge(self.penalty.take(wanted), last.lams[-1] if last else 1.0)
-        if not ridge and vacant > 0 and before < active:
-            # A lasso has no more than one for each row, and fewer join as those places fill.
-            active = before - vacant * float(np.expm1((before - active) / vacant))
-        return active if ridge else min(active, self._estimate.rows), ridge
+        return expected_active(before, len(wanted), np.inf if ridge else self._estimate.rows), ridge
 
     def _for_sweeps(self, variables: Indices) -> tuple[ImplicitGram, Sweeps | None]:
         """The working set's Gram matrix and, if its columns are dense, sweeps on that."""

@@ -39,6 +39,17 @@ def hardness_of(crowding: float, columns: int, active: float, rows: int) -> floa
     return max((crowding / columns - 1 / rows) * active, 1)
 
 
+def expected_active(before: float, candidates: float, places: float) -> float:
+    """About half of the newcomers join, but fewer as they fill the `places` that there are.
+
+    A lasso has one for each row, and a ridge term has no limit.
+    """
+    joining, vacant = (candidates - before) / 2, places - before
+    if 0 < vacant < np.inf and joining > 0:
+        joining = -vacant * float(np.expm1(-joining / vacant))
+    return min(before + joining, places)
+
+
 def sweeps_if_independent(active: float, rows: int, ridge: float) -> float:
     """They number about 1/√μ, for the least curvature μ among the active columns.
 
