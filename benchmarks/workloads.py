@@ -157,6 +157,23 @@ def _other_losses():
                 yield Workload(f"glm/{loss}-cv-{name}", "cv", data, near, target=4, loss=loss)
 
 
+def _middling():
+    """Hundreds of columns in use, on neither very few rows nor very many."""
+    both, square = ("logistic", "poisson"), Synthetic(1200, 1300, 50, chain=0.3)
+    for name, data, losses, l1_ratio in (
+        ("narrow", Synthetic(1200, 150, 20, chain=0.5), both, 1.0),
+        ("square", square, (*both, "multinomial", "cox"), 1.0),
+        ("common-factor", Synthetic(700, 4000, 30, common=0.3), both, 1.0),
+        ("net", Synthetic(500, 2500, 30, chain=0.5), (*both, "squared"), 0.5),
+        ("ridge", Synthetic(3000, 250, 30, chain=0.5), both, 0.0),
+        ("one-hot", Clicks(60_000, 500, 100, values=480_000), (*both, "multinomial"), 1.0),
+    ):
+        for loss in losses:
+            peers = ("glmnet",) if loss == "multinomial" else ("glmnet", "adelie")
+            options = {"loss": loss, "l1_ratio": l1_ratio}
+            yield Workload(f"middling/{loss}-{name}", "path", data, peers, 2, **options)
+
+
 def _further_losses():
     counts = Real("biochemists.csv", "art")
     survival = Real(
@@ -350,6 +367,7 @@ WORKLOADS = [
         _cross_validation,
         _single_fits,
         _other_losses,
+        _middling,
         _further_losses,
         _groups,
         _estimators,
@@ -367,6 +385,7 @@ SUITES = {
     "cv": "Cross-validation",
     "single": "Single fits",
     "glm": "Classes and counts",
+    "middling": "Paths of middling size",
     "losses": "Survival, insurance and robust losses",
     "groups": "Groups, joint selection and the relaxed lasso",
     "sklearn": "The scikit-learn classes: fit",
