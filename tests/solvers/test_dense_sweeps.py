@@ -12,7 +12,8 @@ from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.newton import dense_choice, swept
 from riata.solvers.newton.dense_choice import DenseChoice
 from riata.solvers.quadratic.choice import QuadraticSolver
-from riata.solvers.quadratic.sweeps.difficulty import crowding_of, expected_active
+from riata.solvers.quadratic.sweeps.dense_columns import shuffle
+from riata.solvers.quadratic.sweeps.difficulty import Overlap, expected_active
 from riata.solvers.quadratic.sweeps.models import ModelSweeps
 from riata.solvers.quadratic.sweeps.runs import Columns, Request, Sweeps
 from riata.support.threads import thread_limit
@@ -89,13 +90,41 @@ def test_sweeps_alone_certify_dense_paths(name, seed, runs, monkeypatch):
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-@pytest.mark.parametrize("common", [0, 1])
-def test_only_columns_without_a_common_factor_are_swept(common, threads, runs):
-    X, y, _ = drawn(0, "poisson", 500, 900, common)
+@pytest.mark.parametrize("common", [0, 1, 30])
+def test_columns_are_swept_unless_they_are_nearly_copies(common, threads, runs):
+    X, y, _ = drawn(0, "poisson", 700, 900, common)
     with thread_limit(threads):
-        path = riata.path(X, y, loss="poisson")
-    assert bool(runs) != bool(common)
-    assert violation(X, y, path[-1], loss="poisson") < 1e-6
+        path = riata.path(X, y, loss="poisson", l1_ratio=0.5)
+    assert 100 < sum(runs) < 1500 if common < 30 else not runs
+    assert violation(X, y, path[-1], loss="poisson", l1_ratio=0.5) < 1e-6
+
+
+@pytest.mark.parametrize("width", [1, 4])
+def test_a_shuffle_moves_whole_runs_and_leaves_a_short_one_last(width):
+    order = np.arange(42)
+    with np.errstate(over="ignore"):
+        shuffle.py_func(order, width, 3)
+    whole = order[: 42 // width * width].reshape(-1, width)
+    assert sorted(order) == list(range(42))
+    assert (np.diff(whole) == 1).all()
+    assert (whole[:, 0] % width == 0).all()
+    assert np.count_nonzero(order != np.arange(42)) > 25
+
+
+def test_a_held_matrix_with_a_common_factor_takes_few_sweeps():
+    X, _, rng = drawn(4, "poisson", 1200, 300, common=1)
+    matrix, coefs, zeros = np.corrcoef(X.T), np.zeros((1, 300)), np.zeros(300)
+    truth, free = (
+        rng.normal(size=(1, 300)),
+        ElasticNet(zeros, zeros, zeros - np.inf, zeros + np.inf),
+    )
+    sweeps = Sweeps.on_matrix(np.float32(matrix), np.arange(300))
+    used, done = sweeps.improve(
+        Request(free, 1.0, np.ones(1), np.full(1, 1e-4)), truth @ matrix, coefs
+    )
+    assert done
+    assert used < 50
+    assert_allclose(coefs, truth, atol=3e-3)
 
 
 def test_sweeps_that_take_too_long_leave_the_batch_to_a_factor(runs, monkeypatch):
@@ -115,13 +144,21 @@ def test_a_fit_without_a_penalty_has_its_hessian_after_a_swept_path(runs):
     assert_allclose(path.coefs[-1], riata.solve(X, y, lam=0, loss="poisson").coef, atol=1e-8)
 
 
-def test_crowding_is_the_sum_of_squared_correlations():
+def test_the_overlap_of_equal_correlations():
+    matrix = np.full((600, 600), 0.3) + 0.7 * np.eye(600)
+    overlap = Overlap.in_matrix(4 * matrix, np.arange(600))
+    assert_allclose(overlap[:2], [599 * 0.09, 0.09])
+    assert overlap.factor == pytest.approx(np.linalg.eigvalsh(matrix)[-1], rel=0.01)
+    assert overlap.plan(600, np.inf).shuffled
+    assert not Overlap.in_matrix(np.eye(600), np.arange(600)).plan(600, np.inf).shuffled
+
+
+def test_the_overlap_of_a_design_is_that_of_its_matrix():
     X, _, rng = drawn(3, "poisson", 40, 12, common=1)
     weights = rng.dirichlet(np.ones(40))
-    covariance = np.cov(X.T, aweights=weights)
-    squares = covariance**2 / np.outer(covariance.diagonal(), covariance.diagonal())
     design = scaling_of(as_matrix(X), weights, intercept=True).apply(as_matrix(X))
-    assert crowding_of(design, weights) == pytest.approx(squares.sum(axis=1).mean() - 1)
+    expected = Overlap.in_matrix(np.cov(X.T, aweights=weights), np.arange(12))
+    assert_allclose(Overlap.in_design(design, weights), expected)
 
 
 def test_fewer_candidates_join_as_the_places_fill():

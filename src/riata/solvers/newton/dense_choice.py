@@ -11,25 +11,24 @@ from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.quadratic.batches import ALWAYS_FACTORED
 from riata.solvers.quadratic.sweeps.difficulty import (
-    crowding_of,
-    dense_share,
+    Overlap,
+    Plan,
     expected_active,
-    hardness_of,
     sweeps_if_independent,
 )
 
 # A likelihood's five or six runs take this many times the sweeps of least squares. Their moments
 # and their copy of the columns take this many more than a shared Hessian's further steps.
-_RESTARTS, _SET_UP = 1.5, 14
+_RESTARTS, _SET_UP = 1.35, 14
 # Building Hessians takes a sweep for this many coefficients.
 _COEFFICIENTS_PER_SWEEP = 15
-# Values of a sweep for each cube of the active coefficients: to update a factor in every step, or
-# to make new ones because a ridge term has changed the diagonal.
-_UPDATES, _NEW_FACTORS = 0.55, 4.0
+# Values of a sweep for each cube of the active coefficients: to update a factor in every step once
+# they are as many as the rows, or to make new ones because a ridge term has changed the diagonal.
+_UPDATES, _NEW_FACTORS = 0.95, 4.0
 # About what a ridge term adds to the least curvature, far down a path.
 _RIDGE = 0.03
-# Uneven curvature crowds columns this much more, so that they gain little from overshooting.
-_UNEVEN = 1.1
+# Uneven curvature crowds columns, so that they gain little from overshooting.
+_LONGEST_SHARE = 1.05
 # Values that are copied in single precision (128 MB).
 _MOST_VALUES = 2**25
 # A wide lasso path ends with about the first of these shares of the rows in use, for each output,
@@ -45,7 +44,7 @@ class DenseChoice:
         self._rows = int(np.count_nonzero(self._block.weights))
         self._ridged = bool(penalty.l2.any())
         self._size = self._active = float(penalty.size)
-        self._crowding: float | None = None
+        self._overlap: Overlap | None = None
 
     @classmethod
     def if_open(cls, likelihood: Likelihood, penalty: Penalty) -> "DenseChoice | None":
@@ -64,7 +63,7 @@ class DenseChoice:
         self._active = expected_active(active, self._size, max(places, active))
         if self._rows * self._size > _MOST_VALUES:
             return False
-        # Crowding can only add to them, and takes a pass to measure.
+        # Overlap can only add to them, and takes a pass to measure.
         affordable = self.affordable / excess
         return self._if_independent < affordable and self.expected < affordable
 
@@ -76,29 +75,27 @@ class DenseChoice:
     @property
     def affordable(self) -> float:
         """The sweeps that take as long as factors would."""
-        factoring = (_NEW_FACTORS if self._ridged else _UPDATES) * self._active**3
+        updates = (
+            _UPDATES * min(self._active / self._rows, 1) ** 0.5
+        )  # Fewer come and go on tall X.
+        factoring = (_NEW_FACTORS if self._ridged else updates) * self._active**3
         building = self._size / _COEFFICIENTS_PER_SWEEP
         return float(building + factoring / (self._rows * self._size) - _SET_UP)
 
     @property
     def expected(self) -> float:
-        return self._if_independent * self._hardness
+        return self._if_independent * self.plan.hardness
 
     @property
-    def share(self) -> float:
-        """Of its best step, for each column."""
-        return dense_share(_UNEVEN * self._hardness)
+    def plan(self) -> Plan:
+        """From the columns of the output that has most."""
+        if self._overlap is None:
+            design = max((own.design for own in self._block.designs), key=lambda own: len(own.mean))
+            self._overlap = Overlap.in_design(design, self._block.weights)
+        plan = self._overlap.plan(self._active / self._outputs, self._rows)
+        return plan._replace(share=min(plan.share, _LONGEST_SHARE))
 
     @property
     def _if_independent(self) -> float:
         own = self._active / self._outputs
         return _RESTARTS * sweeps_if_independent(own, self._rows, _RIDGE * self._ridged)
-
-    @property
-    def _hardness(self) -> float:
-        """From the columns of the output that has most."""
-        design = max((each.design for each in self._block.designs), key=lambda own: len(own.mean))
-        if self._crowding is None:
-            self._crowding = crowding_of(design, self._block.weights)
-        own = self._active / self._outputs
-        return hardness_of(self._crowding, len(design.mean), own, self._rows)

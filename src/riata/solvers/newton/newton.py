@@ -66,7 +66,7 @@ class ProximalNewton(Models):
     def is_iterative(self, active: int, lams: int) -> bool:
         """With a Hessian at hand, further digits cost too little to save."""
         if self.dense and (lams >= _FEWEST_SWEPT or self.sweeps.chosen):
-            self.sweeps.chosen = self.dense.prefers_sweeps(active, self.sweeps.excess)
+            self.sweeps.chosen = self.dense.prefers_sweeps(active, self.sweeps.doubt)
         return (lams > 1 and self._is_thin()) or self._iterations_are_cheaper(active, lams)
 
     def _is_thin(self) -> bool:

@@ -42,8 +42,9 @@ _TURN_WORK, _COLUMN_WORK, _LONGEST_TURN = 4e6, 8, 128
 _FACTOR_WORK, _CALLS_WORK = 0.15, 5e6
 # Its Hessians and its further passes take as long as this many sweeps.
 _HESSIAN_SWEEPS = 50
-# Dense sweeps that are under way are given up at this many times the work of factors.
-_RELUCTANCE = 2.0
+# Dense sweeps begin if they promise to save this factor, since a nearly perfect fit takes far more
+# than expected. Once under way, they are given up at this many times the work of factors.
+_UNTRIED, _RELUCTANCE = 1.25, 2.0
 # Of a step that went too far: a row may stop it within a thousandth of its length.
 _HALVINGS = 12
 
@@ -58,6 +59,11 @@ class SweepRecord:
     # For dense columns: whether they were last chosen, and their sweeps over those expected.
     chosen: bool = False
     excess: float = 1.0
+
+    @property
+    def doubt(self) -> float:
+        """By which to multiply the dense sweeps that are expected."""
+        return self.excess * (1 if self.chosen else _UNTRIED)
 
     def suit(self, likelihood: Likelihood, penalty: Penalty, lams: int) -> bool:
         """Whether they beat conjugate gradients: for groups, or a lasso on sparse columns."""
@@ -183,7 +189,7 @@ class SweptSteps:
         if isinstance(self.penalty, GroupNet):
             return GroupModelSweeps(self.likelihood, self.penalty)
         assert isinstance(self.penalty, ElasticNet)
-        return ModelSweeps(self.likelihood, self.penalty, self.dense.share if self.dense else None)
+        return ModelSweeps(self.likelihood, self.penalty, self.dense.plan if self.dense else None)
 
 
 @kernel

@@ -14,8 +14,7 @@ from riata.solvers.quadratic.proximal import unsolved
 from riata.solvers.quadratic.sweeps.coordinate import MARGIN, ROUGH, RUNS_ALONE
 from riata.solvers.quadratic.sweeps.difficulty import (
     FEWEST_SWEEPS,
-    crowding,
-    hardness_of,
+    Overlap,
     sweeps_if_independent,
 )
 from riata.solvers.quadratic.sweeps.elimination import improve_eliminated
@@ -120,4 +119,4 @@ def sweep_until_solved(
 
 def expected_hardness(matrix: Floats, used: Indices, active: float, rows: int) -> float:
     """From the columns in use so far, once so many are active."""
-    return hardness_of(crowding(matrix, used), len(used), active, rows)
+    return Overlap.in_matrix(matrix, used).plan(active, rows).hardness

@@ -1,4 +1,4 @@
-"""Cyclic coordinate descent: in turn, βⱼ steps to soft(Hⱼⱼβⱼ + pullⱼ, lam·l1ⱼ) / (Hⱼⱼ + lam·l2ⱼ).
+"""Coordinate descent: in turn, βⱼ steps to soft(Hⱼⱼβⱼ + pullⱼ, lam·l1ⱼ) / (Hⱼⱼ + lam·l2ⱼ).
 
 Sweeps soon find which coefficients are nonzero, and with momentum they cross most valleys too.
 Where they stall, or know only a part of H, they alternate with runs of conjugate gradients.

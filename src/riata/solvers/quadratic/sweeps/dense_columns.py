@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata.solvers.quadratic.sweeps.packs import Singles, filled, load, store
-from riata.support.arrays import Floats
+from riata.support.arrays import Floats, Indices
 from riata.support.compiled import inlined, kernel, subroutine
 
 # Their steps and sums then fill sixteen registers of half a pack. One at a time takes four times as
@@ -29,6 +29,18 @@ def turn_standardized(
         line = lines[j, top:]
         for i in range(len(values)):
             line[i] = (values[i, j] - mean[j]) * inverse[j]
+
+
+@subroutine
+def shuffle(order: Indices, width: int, seed: int) -> None:
+    """Whole runs of that width change places, by Knuth's congruential generator."""
+    bits = np.uint64(seed)
+    for last in range(len(order) // width - 1, 0, -1):
+        bits = bits * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        other = np.intp((bits >> np.uint64(32)) * np.uint64(last + 1) >> np.uint64(32))
+        for k in range(width):
+            a, b = last * width + k, other * width + k
+            order[a], order[b] = order[b], order[a]
 
 
 @inlined

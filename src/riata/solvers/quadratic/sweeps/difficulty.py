@@ -1,6 +1,6 @@
 """How many sweeps some columns will need, and how long each step should be."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,28 +15,67 @@ FEWEST_SWEEPS = 20
 # less than the shortest. Full columns overlap, so that whole steps make sweeps spiral, which
 # momentum magnifies; thin ones gain from overshooting. On text this halves the sweeps.
 _LONGEST, _CROWDING, _SHORTEST = 1.3, 9.0, 0.35
-# For dense columns the `crowding` is measured, on this many of them, and divides this share.
-_SAMPLED, _LONGEST_DENSE = 32, 1.15
+# The overlap of dense columns is measured on this many of them.
+_SAMPLED = 32
+# Taken in turn, they step by this share over their crowding.
+_LONGEST_DENSE = 1.15
+# A common factor makes sweeps in turn spiral: as many again for each such part of its variance.
+_SPIRALLING = 5.0
+# In a new random order each time, and with this share of each step, they take only this many times
+# the sweeps of independent columns.
+_SHUFFLED_SHARE, _SHUFFLED_HARDNESS = 0.6, 1.6
 
 
-def crowding(matrix: NDArray[Any], used: Indices) -> float:
-    """The sum of a column's squared correlations with the others, as a mean over some in use."""
-    some, squares = used[:: len(used) // _SAMPLED + 1], matrix.diagonal().astype(np.float64)
-    inverse = np.divide(1, squares, np.zeros(len(squares)), where=squares > 0)
-    return float(inverse[some] @ matrix[some][:, used] ** 2 @ inverse[used]) / len(some) - 1
+class Plan(NamedTuple):
+    hardness: float  # the sweeps, over those of independent columns
+    share: float  # of its best step, for each column
+    shuffled: bool
 
 
-def crowding_of(design: Standardized, weights: Floats) -> float:
-    """The same over all of some columns, whose matrix is not at hand."""
-    count = len(design.mean)
-    some = design.take_columns(np.arange(0, count, 2 * count // _SAMPLED + 1))
-    vectors = some.times(np.eye(len(some.mean)), weights=weights)
-    return float((design.correlate(vectors) ** 2).sum()) / len(vectors) - 1
+class Overlap(NamedTuple):
+    """Of dense columns, from a few of them and their correlations with all the others."""
+
+    crowding: float  # the sum of a column's squared correlations
+    closest: float  # the largest of them
+    factor: float  # the variance along the direction that they have most in common
+    columns: int
+
+    @classmethod
+    def in_matrix(cls, matrix: NDArray[Any], used: Indices) -> "Overlap":
+        """Among the columns in use."""
+        some, sizes = _sample(len(used), _SAMPLED), np.sqrt(matrix.diagonal()[used], dtype=float)
+        inverse = np.divide(1, sizes, np.zeros(len(sizes)), where=sizes > 0)
+        return cls._of(inverse[some, None] * matrix[used[some]][:, used] * inverse, some)
+
+    @classmethod
+    def in_design(cls, design: Standardized, weights: Floats) -> "Overlap":
+        """Among all its columns. Half the sample takes only one pass."""
+        some = _sample(len(design.mean), _SAMPLED // 2)
+        vectors = design.take_columns(some).times(np.eye(len(some)), weights=weights)
+        return cls._of(design.correlate(vectors), some)
+
+    @classmethod
+    def _of(cls, correlations: Floats, own: Indices) -> "Overlap":
+        """A factor of variance v adds v²·sampled/columns to one eigenvalue of RRᵀ."""
+        sampled, columns = correlations.shape
+        correlations[np.arange(sampled), own] = 0
+        values = np.linalg.eigvalsh(correlations @ correlations.T)
+        apart = max(values[-1] - 2 * values[sampled // 2], 0)
+        closest = (correlations**2).max(axis=1).mean()
+        return cls(values.mean(), closest, (apart * columns / sampled) ** 0.5, columns)
+
+    def plan(self, active: float, rows: float) -> Plan:
+        """Once so many are active. Even independent columns overlap by 1/rows."""
+        crowding = max((self.crowding / self.columns - 1 / rows) * active, 1)
+        in_turn = max(crowding, self.factor * active / self.columns / _SPIRALLING)
+        shuffled = _SHUFFLED_HARDNESS / max(1 - self.closest, 1e-12) ** 0.5
+        if shuffled < in_turn:
+            return Plan(shuffled, _SHUFFLED_SHARE, shuffled=True)
+        return Plan(in_turn, max(_LONGEST_DENSE / crowding, _SHORTEST), shuffled=False)
 
 
-def hardness_of(crowding: float, columns: int, active: float, rows: int) -> float:
-    """From some columns' crowding beyond that of independent ones, once so many are active."""
-    return max((crowding / columns - 1 / rows) * active, 1)
+def _sample(count: int, most: int) -> Indices:
+    return np.arange(0, count, count // most + 1)
 
 
 def expected_active(before: float, candidates: float, places: float) -> float:
@@ -67,7 +106,3 @@ def typical_ridge(penalty: ElasticNet, lam: float) -> float:
 def sparse_shares(densities: Floats) -> Floats:
     """Of its best step, for each column."""
     return np.asarray(np.maximum(_LONGEST / (1 + _CROWDING * np.sqrt(densities)), _SHORTEST))
-
-
-def dense_share(crowding: float) -> float:
-    return max(_LONGEST_DENSE / max(crowding, 1), _SHORTEST)

@@ -10,6 +10,7 @@ from riata.solvers.quadratic.sweeps.dense_columns import (
     OVERLAP_PACKS,
     fill_overlaps,
     pass_columns,
+    shuffle,
 )
 from riata.solvers.quadratic.sweeps.indicators import (
     LOST,
@@ -225,7 +226,11 @@ def sweep_columns(
     changes, lines, waiting = np.zeros((_BLOCK, PACK), np.float32), np.zeros(_BLOCK, np.uintp), 0
     momentum, raised = load(state, MOMENTUM), zero
     rise, bend, length, error = zero, zero, zero, load(state, ERROR)
-    (pending, shifts, steps, sums, overlaps), rows, stepped = borrowed(room), indicators.rows, -1
+    (pending, shifts, steps, sums, overlaps, order), rows, stepped = (
+        borrowed(room),
+        indicators.rows,
+        -1,
+    )
     for number in range(len(sets) - 1):
         first, after, joint, drift = sets[number], sets[number + 1], zero, zero
         nested = number > 0 and has_parents(indicators.families, first)
@@ -256,7 +261,11 @@ def sweep_columns(
             joint = joint_rise(table, limits, means, pending, first, after, by_parents)
             raised += by_parents
 
-        for j in range(first, after):
+        before = starts[first]  # where the dense columns that have just stepped start
+        if places is None and len(order):
+            shuffle(order[first:after], 1 if held else ABREAST, int(state[SWEEPS, 0]))
+        for turn in range(first, after):
+            j = order[turn] if places is None and len(order) else turn
             start, stop, at = np.uintp(starts[j]), np.uintp(starts[j + 1]), j * COLUMN_PACKS
             last, ridge = load(table, at + MOVE), load(state, RIDGE) * filled(terms[1, j])
             old, mean, shift, carried = _ahead(table, j, momentum), load(means, j), zero, zero
@@ -273,10 +282,10 @@ def sweep_columns(
                 elif places is None and dense:
                     waiting, end = (j - first) % ABREAST, starts[after - 1]
                     if not waiting:
-                        before = starts[max(j - ABREAST, first)]
                         pass_columns(
                             values, before, starts[j], end, weights, changes, sums, effects
                         )
+                        before = starts[j]
                         if not state[SWEEPS, 0]:
                             own_overlaps = overlaps[j * OVERLAP_PACKS :]
                             fill_overlaps(
@@ -294,14 +303,13 @@ def sweep_columns(
                 store(changes, waiting, change)
                 lines[waiting] = start
                 waiting += differ(new, old)
-                if waiting == _BLOCK or j == after - 1:
+                if waiting == _BLOCK or turn == after - 1:
                     _add_rows(values, lines, changes, waiting, effects)
                     waiting = 0
             elif places is None and dense:
                 raised += mean * change
                 store(changes, waiting, change)
-                if j == after - 1:
-                    before = starts[j - waiting]
+                if turn == after - 1:
                     pass_columns(values, before, before, starts[j], weights, changes, sums, effects)
             elif weights is not None and number:
                 raised += mean * change

@@ -20,6 +20,7 @@ from riata.objective.losses.loss import Chain
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.lines import Lines
 from riata.solvers.quadratic.sweeps import chain, classes, kernels
+from riata.solvers.quadratic.sweeps.difficulty import Plan
 from riata.solvers.quadratic.sweeps.movers import Rows, Run, settle_movers
 from riata.solvers.quadratic.sweeps.packs import Singles, zero_packs
 from riata.solvers.quadratic.sweeps.runs import (
@@ -55,8 +56,8 @@ _LEAST_FACTOR = 1e-12
 
 
 class ModelSweeps:
-    def __init__(self, likelihood: Likelihood, penalty: ElasticNet, share: float | None) -> None:
-        """Dense columns take that `share` of their best steps."""
+    def __init__(self, likelihood: Likelihood, penalty: ElasticNet, plan: Plan | None) -> None:
+        """Dense columns need a `plan`."""
         rows, parts, loss = likelihood.only_block, likelihood.parts, likelihood.loss
         each = [
             _columns_of(design, loss.chain_order)
@@ -66,9 +67,13 @@ class ModelSweeps:
         dense = each[0].places is None
         self._row_weights, shares = (
             rows.weights,
-            [own.shares() if share is None else np.full(len(own.order), share) for own in each],
+            [np.full(len(own.order), plan.share) if plan else own.shares() for own in each],
         )
-        self._room = Room.of([own.sets for own in each], penalty.size * dense)
+        self._room = Room.of(
+            [own.sets for own in each],
+            penalty.size * dense,
+            penalty.size * bool(plan and plan.shuffled),
+        )
         self._firsts = np.cumsum([0, *(len(own.sets) for own in each)])
         self._columns = each[0]
         if len(parts) > 1:

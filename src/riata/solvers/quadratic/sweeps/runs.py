@@ -21,7 +21,7 @@ from riata.objective.penalties.penalty import Penalty
 from riata.solvers.lines import Lines
 from riata.solvers.quadratic.sweeps import kernels
 from riata.solvers.quadratic.sweeps.dense_columns import turn_standardized
-from riata.solvers.quadratic.sweeps.difficulty import crowding, dense_share, sparse_shares
+from riata.solvers.quadratic.sweeps.difficulty import Overlap, sparse_shares
 from riata.solvers.quadratic.sweeps.packs import PACK, Singles, zero_packs
 from riata.solvers.quadratic.sweeps.set_rows import find_sets
 from riata.solvers.quadratic.sweeps.sets import Indicators, Room
@@ -180,15 +180,16 @@ class Sweeps(NamedTuple):
             coefs[:, -1] += np.einsum("jk,jk->k", offsets, moved - start)
         return outcome
 
-    def _shares(self, coefs: Floats) -> Floats:
-        """Of its best step, for each column."""
+    def _plan(self, coefs: Floats) -> tuple[Floats, bool]:
+        """Each column's share of its best step, and whether to shuffle them."""
         starts, count = self.columns.starts, len(self.columns.order)
-        if self.held:
-            matrix = self.columns.values.reshape(-1, starts[1])[:count, :count]
-            used = np.flatnonzero(coefs[:, -1])
-            overlap = crowding(matrix, used if len(used) else np.arange(count))
-            return np.full(count, dense_share(overlap))
-        return self.columns.shares()
+        if not self.held:
+            return self.columns.shares(), False
+        matrix = self.columns.values.reshape(-1, starts[1])[:count, :count]
+        used = np.flatnonzero(coefs[:, -1])
+        used = used if len(used) else np.arange(count)
+        plan = Overlap.in_matrix(matrix, used).plan(len(used), np.inf)
+        return np.full(count, plan.share), plan.shuffled
 
     def _run(self, request: Request, pulls: Floats, coefs: Floats) -> tuple[int, bool]:
         """`pulls` and `coefs` have a row for each column, in their order."""
@@ -199,9 +200,8 @@ class Sweeps(NamedTuple):
         bounded = bool(np.isfinite(penalty[2:]).any())
         table = zero_packs(len(order), COLUMN_PACKS)
         limits = zero_packs(len(order) * bounded, 2)
-        slopes = tabulate(
-            pulls, coefs, lams, penalty, self.diagonal, sizes, self._shares(coefs), table, limits
-        )
+        shares, shuffled = self._plan(coefs)
+        slopes = tabulate(pulls, coefs, lams, penalty, self.diagonal, sizes, shares, table, limits)
         state = first_state(request, slopes, sizes)
         fixed = starts, places, values, sets, self.weights, self.means, constant, self.held
         effects, last_effects = zero_packs(2, rows)
@@ -212,7 +212,7 @@ class Sweeps(NamedTuple):
             limits,
             table,
             indicators,
-            Room.of([sets], len(order) * (places is None and not self.held)),
+            Room.of([sets], len(order) * (places is None and not self.held), len(order) * shuffled),
             state,
         )
         used, done = run_in_turns(partial(kernels.run, *fixed, *own), request, len(values) + rows)

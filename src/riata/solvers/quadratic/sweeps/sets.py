@@ -45,13 +45,14 @@ class Room(NamedTuple):
     steps: Singles
     sums: Singles
     overlaps: Singles
+    order: Indices  # empty, unless the columns are shuffled
 
     @classmethod
-    def of(cls, sets: list[Indices], dense: int) -> "Room":
-        """For the `sets` of each output, and so many `dense` columns."""
+    def of(cls, sets: list[Indices], dense: int, shuffled: int) -> "Room":
+        """For the `sets` of each output, and so many `dense` and `shuffled` columns."""
         most = max(np.diff(ends[1:]).max(initial=0) for ends in sets)
         sums = max(most, TURNS * min(most, FEW_COLUMNS), ABREAST)
         overlaps = OVERLAP_PACKS * (dense + ABREAST)
-        return cls(
-            *map(zero_packs, (PENDING_PACKS * most, SHIFT_PACKS * most, most, sums, overlaps))
-        )
+        sizes = PENDING_PACKS * most, SHIFT_PACKS * most, most, sums, overlaps
+        pending, shifts, steps, totals, products = map(zero_packs, sizes)
+        return cls(pending, shifts, steps, totals, products, np.arange(shuffled))
