@@ -221,13 +221,15 @@ def test_ridge_on_unlike_scales_and_full_sets_of_indicators(seed, count, monkeyp
         assert_allclose(coef, expected / spread, atol=1e-9 * abs(expected / spread).max())
 
 
-@pytest.mark.parametrize("shape", [(500, 1500), (1500, 500)])
+@pytest.mark.parametrize(("shape", "lams"), [((500, 1500), 2), ((1500, 500), 2), ((400, 600), 19)])
 @pytest.mark.parametrize("seed", range(4))
-def test_sparse_ridge_by_iterating_on_either_side(shape, seed, monkeypatch):
+def test_sparse_ridge_by_iterating_on_either_side(shape, lams, seed, monkeypatch):
     from scipy import sparse
 
     monkeypatch.setattr(direct, "SmallSide", None)  # Nothing is factored.
     monkeypatch.setattr(direct, "_CUBE_PER_VALUE", 1)
+    monkeypatch.setattr(direct, "_SPARSE_PATH_SIDE", 0)
+    monkeypatch.setattr("riata.engine.fitters.squared.SquaredFitter._by_quadratics", None)
     rng = np.random.default_rng(seed)
     X = sparse.random_array(shape, density=0.02, rng=rng).toarray()
     X[:, 0], X[:, 1], X[3] = 2.0, 1e4 * (seed == 0) + rng.normal(size=len(X)), X[4]
@@ -235,7 +237,7 @@ def test_sparse_ridge_by_iterating_on_either_side(shape, seed, monkeypatch):
     weights = rng.exponential(size=len(X)) * (rng.random(len(X)) < 0.9)
     options = {"l1_ratio": 0, "weights": weights, "intercept": intercept, "standardize": False}
     stored = (sparse.csr_array, sparse.csc_array)[seed % 2](X)
-    path = riata.path(stored, y, [0.1, 0.01], **options)
+    path = riata.path(stored, y, np.geomspace(0.1, 0.01, lams), **options)
     share = weights / weights.sum()
     centred = X - intercept * (share @ X)
     for lam, coef in zip(path.lams, path.coefs, strict=True):

@@ -151,7 +151,7 @@ class Standardized:
     def fingerprints(self, weights: Floats) -> Floats:
         """Each column's product with the same arbitrary vector, on the rows that have weight."""
         arbitrary = np.random.default_rng(0).standard_normal(len(weights))
-        return np.asarray(np.abs(self.correlate((weights * arbitrary)[None])[0]))
+        return np.asarray(self.correlate((weights * arbitrary)[None])[0])
 
     def cross(self, other: "Standardized", weights: Floats) -> Floats:
         """Zᵀ diag(w) Z_other."""

@@ -12,7 +12,7 @@ from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.direct.pivoted_qr import RankFactor, accurate_spectrum
 from riata.solvers.direct.ridge import WORST_CONDITION, SmallSide, Spectrum, cholesky
 from riata.solvers.direct.row_factor import Root
-from riata.solvers.direct.sparse_sides import iterate_sparse
+from riata.solvers.direct.sparse_sides import FEW_LAMS, iterate_sparse
 from riata.solvers.quadratic.batches import MOST_FACTORED, MOST_ITERATIONS
 from riata.support.arrays import Floats
 from riata.support.threads import checkpoint, parallel_map, thread_count
@@ -27,8 +27,6 @@ _ROUNDING_LEVEL = 1e-10
 _SPARSE_SIDE = 700
 # ...or this, if the decomposition serves a whole path.
 _SPARSE_PATH_SIDE = 2000
-# Lams that are quicker to iterate on one by one than in lanes.
-_FEW_LAMS = 3
 # Iterations that reach this violation, within this many, are as good as a factor.
 _EXACT, _FEW_ITERATIONS = 1e-12, 100
 # With time for fewer iterations than this, none is tried. Nor on a side so short that the exact
@@ -69,7 +67,9 @@ def by_iterating(
     factoring += stored**2 / max(data.rows, data.columns)
     budget = min(int(factoring / (stored + _CALLS_IN_VALUES) / data.outputs), MOST_ITERATIONS)
     budget = budget if side <= MOST_FACTORED else MOST_ITERATIONS
-    if side < _EXACT_SIDE or len(lams) > _FEW_LAMS or budget < _FEWEST_ITERATIONS or not l2.all():
+    # A path on the side of the columns is iterated as any other is.
+    long = len(lams) > FEW_LAMS and (side == data.columns or is_affordable(equations, len(lams)))
+    if side < _EXACT_SIDE or long or budget < _FEWEST_ITERATIONS or not l2.all():
         return None
     if tolerance <= _EXACT:  # So few iterations also show the problem well-conditioned.
         budget = min(budget, _FEW_ITERATIONS)

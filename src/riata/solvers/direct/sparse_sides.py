@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata.design.gram import ImplicitGram
+from riata.design.matrix import Matrix
 from riata.objective.normal_equations import NormalEquations
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.lines import Lines
@@ -17,9 +18,12 @@ from riata.solvers.quadratic.conjugate_gradients import conjugate_gradients
 from riata.solvers.quadratic.problem import Quadratic
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel, strict_kernel
+from riata.support.native import LANES
 from riata.support.threads import parallel_map
 
 _SOLVE_WORK = 200  # operations for each stored value, in a typical solve
+# Lams that are quicker to iterate on one by one than in lanes.
+FEW_LAMS = 3
 # A penalty this many times the tolerance settles the directions in which X does not vary.
 _FELT = 1e3
 
@@ -39,13 +43,20 @@ class _Side(NamedTuple):
     projected: bool
     lift: float
     preconditioner: Floats
+    rows: Matrix | None  # L, if its lines are the rows of X
 
     @property
     def product_cost(self) -> float:
         return float(len(self.values))
 
     def product(self, vectors: Floats) -> Floats:
-        return _product(*self[:-1], vectors)
+        if self.rows is None or len(vectors) == 1:
+            return _product(*self[:-2], vectors)
+        along = (vectors @ self.centre)[:, None] * self.centre
+        sums = self.rows.correlate((vectors - along) * self.outer)
+        sums *= self.inner
+        out = self.rows.times(sums) * self.outer
+        return np.asarray(out + self.lift * along - (out @ self.centre)[:, None] * self.centre)
 
     def diagonal(self) -> Floats:
         return self.preconditioner
@@ -80,21 +91,32 @@ def iterate_sparse(
         diagonal = gram.diagonal() if felt else l2 / l2.mean()
         terms = gram.weights, design.inverse, design.mean * design.inverse, False, -1.0
         right = equations.linear
-    side, free = _Side(starts, places, values, *terms, diagonal), np.full(len(diagonal), np.inf)
+    side = _Side(starts, places, values, *terms, diagonal, design.matrix if by_rows else None)
+    free = np.full(len(diagonal), np.inf)
     ridge = ElasticNet(np.zeros(len(free)), np.ones(len(free)) if by_rows else l2, -free, free)
     solutions = np.zeros((len(lams), *right.shape))
 
     # A pull is a unit vector's product with the rows' residual, so it is typically as large as
     # one of its entries. The caller's certificate has the last word.
     def iterate(place: tuple[int, ...]) -> bool:
-        k, target = place
-        spread = equations.target_scaling.spread[target]
-        goal = lams[k, None], np.array([tolerance]), most_iterations
-        problem = Quadratic(side, right[target, None], ridge, spread)
-        return conjugate_gradients(problem, *goal, solutions[k, target, None])[1]
+        (k, target), together = place, min(width, len(lams) - place[0] * width)
+        some, spread = (
+            slice(k * width, k * width + together),
+            equations.target_scaling.spread[target],
+        )
+        own = np.ascontiguousarray(solutions[some, target])
+        goal = lams[some], np.full(together, tolerance), most_iterations
+        solved = conjugate_gradients(
+            Quadratic(side, right[target, None], ridge, spread), *goal, own
+        )
+        solutions[some, target] = own
+        return solved[1]
 
-    work = _SOLVE_WORK * len(lams) * len(right) * len(values)
-    if not all(parallel_map(iterate, np.ndindex(len(lams), len(right)), work)):
+    width = 2 * LANES if len(lams) > FEW_LAMS else 1
+    places_of_work = np.ndindex(-(-len(lams) // width), len(right))
+    if not all(
+        parallel_map(iterate, places_of_work, _SOLVE_WORK * len(lams) * len(right) * len(values))
+    ):
         return None
     if not by_rows:
         return solutions

@@ -6,7 +6,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.penalty import Penalty
+from riata.solvers.path.copies import Copies
 from riata.solvers.quadratic.problem import extrapolate, first_batch, predict_coefs
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
@@ -75,6 +77,8 @@ class PathProblem(Protocol):
 
     def fingerprints(self) -> Floats:
         """A number for each coefficient, which only those of copied columns share."""
+
+    def is_sparse(self) -> bool: ...
 
 
 class PathSegment(NamedTuple):
@@ -149,6 +153,26 @@ def join(parts: list[PathSegment]) -> PathSegment:
 
 
 @dataclass
+class _OnSums:
+    """A `Restriction` by way of one on the sums of its copies."""
+
+    inner: Restriction
+    copies: Copies
+    penalty: ElasticNet
+
+    def is_iterative(self, active: int, lams: int) -> bool:
+        return self.inner.is_iterative(active * len(self.copies.firsts) // self.penalty.size, lams)
+
+    def minimize(self, lams: Floats, starts: Floats, tolerance: float) -> Floats:
+        limits = self.copies.penalty_of_sums(self.penalty)[2:]
+        sums = self.inner.minimize(lams, self.copies.sums(starts).clip(*limits), tolerance)
+        return self.copies.shared(sums, self.penalty)
+
+    def measure(self, coefs: Floats) -> tuple[Floats, Floats]:
+        return self.inner.measure(self.copies.sums(coefs))
+
+
+@dataclass
 class PathFollower:
     problem: PathProblem
     tolerance: float
@@ -160,6 +184,7 @@ class PathFollower:
 
     _first_miss: float = 0.0  # the worst breach outside the last batch's first working set
     _fingerprints: Floats | None = None
+    _may_merge: bool = True  # copies, unless two columns have had the same fingerprint by chance
 
     def __post_init__(self) -> None:
         self._smooth = np.flatnonzero(~self.problem.penalty.thresholded())
@@ -222,7 +247,7 @@ class PathFollower:
         for attempt in range(size + 2):
             checkpoint()
             penalty = self.problem.penalty.take(variables)
-            restriction = self.problem.restrict(variables, penalty)
+            restriction = self._restrict(variables, penalty)
             # The first guess at a working set may be far off, and precision on it wasted.
             rough = (
                 doubtful
@@ -243,7 +268,10 @@ class PathFollower:
             doubtful, expected = outside.max() > self.screening.far_off, outside.max() / _NEXT_MISS
             if attempt == 0:
                 self._first_miss = float(outside.max()) if failed.any() else 0.0
-            failed |= rough & (inside > self.tolerance)
+            unmerge = isinstance(restriction, _OnSums) and not rough
+            if unmerge := unmerge and inside.max() > self.tolerance:
+                self._may_merge = False
+            failed |= (rough or unmerge) & (inside > self.tolerance)
             if not failed.any():
                 return [*solved, points], last_pulls
             first = int(np.argmax(failed))
@@ -262,6 +290,22 @@ class PathFollower:
             )
             starts = points.on(variables)
         return [*solved, points], last_pulls
+
+    def _restrict(self, variables: Indices, penalty: Penalty) -> Restriction:
+        many = self._may_merge and len(variables) > _FEW and self.problem.is_sparse()
+        if many and isinstance(penalty, ElasticNet) and penalty.l2.any():
+            copies = Copies.among(self._all_fingerprints()[variables], penalty)
+            if copies is not None:
+                inner = self.problem.restrict(
+                    variables[copies.firsts], copies.penalty_of_sums(penalty)
+                )
+                return _OnSums(inner, copies, penalty)
+        return self.problem.restrict(variables, penalty)
+
+    def _all_fingerprints(self) -> Floats:
+        if self._fingerprints is None:
+            self._fingerprints = self.problem.fingerprints()
+        return self._fingerprints
 
     def _violations(
         self, pulls: Floats, coefs: Floats, lams: Floats, variables: Indices, penalty: Penalty
@@ -303,9 +347,12 @@ class PathFollower:
         So do the indicators of other rows with the same outcomes, and those are all needed.
         """
         marks = np.append(kept_ratios, ratios)
-        if self._fingerprints is None:
-            if np.count_nonzero(_firsts(marks.round(12)) >= len(kept)) == len(likely):
-                return likely
-            self._fingerprints = self.problem.fingerprints()
-        firsts = _firsts((marks + self._fingerprints[np.append(kept, likely)]).round(12))
+        distinct = self._fingerprints is None and (
+            np.count_nonzero(_firsts(marks.round(12)) >= len(kept)) == len(likely)
+        )
+        if distinct:
+            return likely
+        firsts = _firsts(
+            (marks + np.abs(self._all_fingerprints()[np.append(kept, likely)])).round(12)
+        )
         return likely[firsts[firsts >= len(kept)] - len(kept)]

@@ -155,7 +155,11 @@ class LikelihoodProblem:
 
     def fingerprints(self) -> Floats:
         own = self.likelihood.blocks.reduce(_fingerprints, operator.add)
-        return np.tile(np.append(own, 0), len(self.likelihood.parts))
+        # One class's coefficient cannot do the work of another's.
+        return np.outer(np.arange(len(self.likelihood.parts)) + 1.0, np.append(own, 0)).ravel()
+
+    def is_sparse(self) -> bool:
+        return self.likelihood.is_sparse
 
     def measure(self, lams: Floats, coefs: Floats) -> tuple[Floats, Floats]:
         """The pulls and losses of answers that were found in some other way."""

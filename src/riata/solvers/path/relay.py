@@ -77,7 +77,7 @@ class Relay(PathFollower):
         starts = predict_coefs(last.lams, last.on(variables), lams, problem.penalty.take(variables))
         for _ in range(_MOST_TRIES):
             penalty = problem.penalty.take(variables)
-            restriction = problem.restrict(variables, penalty)
+            restriction = self._restrict(variables, penalty)
             coefs = restriction.minimize(lams, starts, screening.rough_tolerance)
             pulls, losses = restriction.measure(coefs)
             points = PathSegment(lams, variables, coefs, np.full(len(lams), np.inf), losses)

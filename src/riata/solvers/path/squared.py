@@ -85,6 +85,9 @@ class SquaredProblem:
     def fingerprints(self) -> Floats:
         return np.tile(self.gram.design.fingerprints(self.gram.weights), self.outputs)
 
+    def is_sparse(self) -> bool:
+        return is_sparse(self.gram.design.matrix)
+
     def _prefers_sweeps(self, variables: Indices) -> bool:
         estimate, matrix, size = self._estimate, self.gram.design.matrix, len(variables)
         dense = not is_sparse(matrix)
