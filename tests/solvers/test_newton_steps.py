@@ -12,6 +12,7 @@ from riata.engine.datasets import as_dataset
 from riata.engine.fitters.likelihood import LikelihoodFitter
 from riata.objective.losses import LOSSES
 from riata.solvers.newton import models
+from riata.solvers.newton.row_space import RowSpace
 from riata.solvers.path import likelihood as problem
 from riata.solvers.path.relay import Relay
 from riata.solvers.path.squared import SquaredProblem
@@ -298,3 +299,12 @@ def test_a_columns_classes_shift_together_to_their_least_penalty(classes):
     assert (after[..., -1] == before[..., -1]).all()
     least = np.abs(before[:, None] - before[:, :, None]).sum(axis=2).min(axis=1)
     assert_allclose(np.abs(after).sum(axis=1)[:, :-1], least[:, :-1], atol=1e-14)
+
+
+def test_a_step_in_the_rows_meets_the_intercepts_goal_too():
+    # Each row's part is far within the goal, but together they pull on the intercept.
+    bends = np.where(np.arange(40_000) % 2, 100.0, 0.01)[None]
+    unmet, lams = np.where(bends > 1, 1e-8, -1e-12), np.ones((1, 1))
+    space = RowSpace(None, None, lambda vectors: vectors, np.ones(40_000), has_intercept=True)
+    step, change, level = space._step(unmet, bends, lams, goal=3e-5)
+    assert abs((unmet - lams * step - bends * (change + level)).sum()) <= 3e-5

@@ -46,18 +46,22 @@ class RowSpace:
         centres = scores.copy()
         for _ in range(_MOST_STEPS):
             unmet = self._pulls(scores) - lams * multipliers
-            largest = _LARGEST_PULL * np.linalg.norm(unmet, axis=1)
-            if (largest + self.has_intercept * np.abs(unmet.sum(axis=1))).max() <= goal:
+            if self._largest_pulls(unmet).max() <= goal:
                 return multipliers, intercepts[:, 0]
             pulls, bends = self._settle(centres, scores - self.diagonal * multipliers, lams)
             unmet = pulls - bends * (scores - centres) - lams * multipliers
-            step = self._step(unmet, bends, lams, goal / _LARGEST_PULL / 2)
+            step = self._step(unmet, bends, lams, goal / 2)
             if step is None:
                 return None
             multipliers += step[0]
             intercepts += step[2]
             scores += step[1] + step[2]
         return None
+
+    def _largest_pulls(self, unmet: Floats) -> Floats:
+        """On any column or the intercept, from what is `unmet` in each row."""
+        on_columns = _LARGEST_PULL * np.sqrt(np.vecdot(unmet, unmet))
+        return np.asarray(on_columns + self.has_intercept * np.abs(unmet.sum(axis=1)))
 
     def _pulls(self, scores: Floats) -> Floats:
         return self.loss.pull(self.rows.targets, scores[:, None].copy())[:, 0] * self.rows.weights
@@ -82,7 +86,7 @@ class RowSpace:
         slack, rest = lams / bends, unmet / bends
         inverse = 1 / (slack + self.diagonal)
         shares = inverse / inverse.sum(axis=1, keepdims=True) * self.has_intercept
-        goals = np.maximum(_FORCING**2 * np.vecdot(unmet, unmet), goal**2)
+        forced = _FORCING**2 * np.vecdot(unmet, unmet)
         step, change, direction = np.zeros((3, *unmet.shape))
         level, last_size = np.zeros((len(lams), 1)), np.ones(len(lams))
         for _ in range(_MOST_ITERATIONS):
@@ -90,7 +94,7 @@ class RowSpace:
             level += (mean := np.vecdot(shares, rest)[:, None])
             rest -= mean
             left = rest * bends
-            if (np.vecdot(left, left) <= goals).all():
+            if ((np.vecdot(left, left) <= forced) | (self._largest_pulls(left) <= goal)).all():
                 return step, change, level
             scaled = rest * inverse
             size = np.vecdot(scaled, rest)
