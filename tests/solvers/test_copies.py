@@ -44,7 +44,8 @@ def merged(monkeypatch):
 
 @pytest.mark.parametrize("loss", ["squared", "logistic", "multinomial", "poisson", "quantile"])
 @pytest.mark.parametrize("seed", range(4))
-def test_paths_are_certified_and_are_those_of_dense_columns(loss, seed, merged):
+def test_paths_are_certified_and_are_those_of_dense_columns(loss, seed, merged, monkeypatch):
+    monkeypatch.setattr("riata.engine.fitters.storage._MOST_DENSITY", 0)
     X, y, rng = documents(seed, loss)
     options = {"loss": loss, "l1_ratio": 0.5} | [
         {},

@@ -8,6 +8,7 @@ from scipy import special
 
 import riata
 from riata.design import as_matrix, scaling_of
+from riata.engine.fitters import storage as stored
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.newton import dense_choice, swept
 from riata.solvers.newton.dense_choice import DenseChoice
@@ -165,3 +166,18 @@ def test_fewer_candidates_join_as_the_places_fill():
     assert expected_active(100, 300, np.inf) == 200
     assert expected_active(100, 300, 200) == pytest.approx(200 - 100 / np.e)
     assert expected_active(100, 10**6, 200) == expected_active(250, 300, 200) == 200
+
+
+@pytest.mark.parametrize("storage", [np.float64, np.bool_, np.float16, np.asfortranarray])
+@pytest.mark.parametrize("name", ["logistic", "multinomial", "cox"])
+def test_an_array_of_mostly_zeros_has_the_same_path_by_sparse_methods(name, storage, monkeypatch):
+    X, y, rng = drawn(5, name, 400, 220)
+    X, weights = storage(X > 1.6), rng.random(400) * (rng.random(400) < 0.9)
+    made, convert = [], stored.as_matrix
+    monkeypatch.setattr(stored, "as_matrix", lambda own: made.append(own) or convert(own))
+    options = {"loss": name, "weights": weights, "lams": np.geomspace(0.1, 0.005, 20)}
+    path = riata.path(X, y, **options)
+    monkeypatch.setattr(stored, "_MOST_DENSITY", 0)
+    assert_allclose(path.objectives, riata.path(X, y, **options).objectives, rtol=1e-10)
+    assert len(made) == 1
+    assert violation(np.float64(X), y, path[-1], loss=name, weights=weights) < 1e-6

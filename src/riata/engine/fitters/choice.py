@@ -36,8 +36,10 @@ def fitter_for(
     if not options.loss.quadratic:
         from riata.engine.fitters.likelihood import LikelihoodFitter
         from riata.engine.fitters.sparse_ridge import SparseRidgeFitter
+        from riata.engine.fitters.storage import sparse_if_quicker
         from riata.engine.fitters.wide_ridge import WideRidgeFitter
 
+        data = sparse_if_quicker(data, options, lams)
         restated = WideRidgeFitter.if_quicker(data, options, lams)
         kind = SparseRidgeFitter if SparseRidgeFitter.suits(data, options) else LikelihoodFitter
         return restated or kind(data, options, lams is None, objectives=objectives, guide=guide)

@@ -5,11 +5,13 @@ would take thousands of rounds to even them out. In text, each document's own wo
 The sum of g copies has the same column and threshold, a ridge of l2/g and bounds g times as wide.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from riata.objective.penalties.elastic_net import ElasticNet
+from riata.solvers.path.restriction import Restriction
 from riata.support.arrays import Floats, Indices
 
 
@@ -48,3 +50,23 @@ class Copies(NamedTuple):
             if np.isfinite(own).any():
                 coefs = np.where((sums == wide)[:, self.groups], own, coefs)
         return coefs.clip(penalty.lower, penalty.upper)
+
+
+@dataclass
+class OnSums:
+    """A `Restriction` by way of one on the sums of its copies."""
+
+    inner: Restriction
+    copies: Copies
+    penalty: ElasticNet
+
+    def is_iterative(self, active: int, lams: int) -> bool:
+        return self.inner.is_iterative(active * len(self.copies.firsts) // self.penalty.size, lams)
+
+    def minimize(self, lams: Floats, starts: Floats, tolerance: float) -> Floats:
+        limits = self.copies.penalty_of_sums(self.penalty)[2:]
+        sums = self.inner.minimize(lams, self.copies.sums(starts).clip(*limits), tolerance)
+        return self.copies.shared(sums, self.penalty)
+
+    def measure(self, coefs: Floats) -> tuple[Floats, Floats]:
+        return self.inner.measure(self.copies.sums(coefs))

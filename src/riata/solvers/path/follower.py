@@ -8,7 +8,8 @@ import numpy as np
 
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.penalty import Penalty
-from riata.solvers.path.copies import Copies
+from riata.solvers.path.copies import Copies, OnSums
+from riata.solvers.path.restriction import Restriction
 from riata.solvers.quadratic.problem import extrapolate, first_batch, predict_coefs
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
@@ -49,18 +50,6 @@ FOR_COLUMNS, FOR_GROUPS = Screening(0.9, 0.93, 3e-2), Screening(0.94, 0.985, 3e-
 FOR_SWEEPS = Screening(0.9, 0.93, 1e-2, 0.15)
 # A pass over a sketch of X costs less than the products of many columns that never join.
 FOR_SKETCHES = FOR_SWEEPS._replace(predicted=0.95, measured=0.95)
-
-
-class Restriction(Protocol):
-    """A problem on a working set, with every other coefficient held at zero."""
-
-    def is_iterative(self, active: int, lams: int) -> bool:
-        """Whether a looser tolerance would make `minimize` cheaper."""
-
-    def minimize(self, lams: Floats, starts: Floats, tolerance: float) -> Floats: ...
-
-    def measure(self, coefs: Floats) -> tuple[Floats, Floats]:
-        """The pull on all the problem's coefficients, and the loss, for each row of `coefs`."""
 
 
 class PathProblem(Protocol):
@@ -150,26 +139,6 @@ def join(parts: list[PathSegment]) -> PathSegment:
         np.concatenate([part.violations for part in parts]),
         np.concatenate([part.losses for part in parts]),
     )
-
-
-@dataclass
-class _OnSums:
-    """A `Restriction` by way of one on the sums of its copies."""
-
-    inner: Restriction
-    copies: Copies
-    penalty: ElasticNet
-
-    def is_iterative(self, active: int, lams: int) -> bool:
-        return self.inner.is_iterative(active * len(self.copies.firsts) // self.penalty.size, lams)
-
-    def minimize(self, lams: Floats, starts: Floats, tolerance: float) -> Floats:
-        limits = self.copies.penalty_of_sums(self.penalty)[2:]
-        sums = self.inner.minimize(lams, self.copies.sums(starts).clip(*limits), tolerance)
-        return self.copies.shared(sums, self.penalty)
-
-    def measure(self, coefs: Floats) -> tuple[Floats, Floats]:
-        return self.inner.measure(self.copies.sums(coefs))
 
 
 @dataclass
@@ -268,7 +237,7 @@ class PathFollower:
             doubtful, expected = outside.max() > self.screening.far_off, outside.max() / _NEXT_MISS
             if attempt == 0:
                 self._first_miss = float(outside.max()) if failed.any() else 0.0
-            unmerge = isinstance(restriction, _OnSums) and not rough
+            unmerge = isinstance(restriction, OnSums) and not rough
             if unmerge := unmerge and inside.max() > self.tolerance:
                 self._may_merge = False
             failed |= (rough or unmerge) & (inside > self.tolerance)
@@ -299,7 +268,7 @@ class PathFollower:
                 inner = self.problem.restrict(
                     variables[copies.firsts], copies.penalty_of_sums(penalty)
                 )
-                return _OnSums(inner, copies, penalty)
+                return OnSums(inner, copies, penalty)
         return self.problem.restrict(variables, penalty)
 
     def _all_fingerprints(self) -> Floats:

@@ -15,7 +15,8 @@ from riata.solvers.newton.continuation import may_continue, suits_continuation
 from riata.solvers.newton.dense_choice import DenseChoice
 from riata.solvers.newton.newton import ProximalNewton
 from riata.solvers.newton.swept import SweepRecord
-from riata.solvers.path.follower import FOR_COLUMNS, PathSegment, Restriction, Screening
+from riata.solvers.path.follower import FOR_COLUMNS, PathSegment, Screening
+from riata.solvers.path.restriction import Restriction
 from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.solvers.quadratic.sweeps.packs import PACK
 from riata.support.arrays import Floats, Indices

@@ -11,8 +11,8 @@ from riata.objective.losses.robust import ResidualLoss
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.interior.near_rows import Nearness, NearRows, balancing_pulls, suits_pivots
-from riata.solvers.path.follower import Restriction
 from riata.solvers.path.likelihood import LikelihoodProblem
+from riata.solvers.path.restriction import Restriction
 from riata.solvers.quadratic.batches import MOST_FACTORED
 from riata.support.arrays import Floats, Indices, Mask
 from riata.support.errors import InputError

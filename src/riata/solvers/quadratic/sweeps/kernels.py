@@ -226,11 +226,8 @@ def sweep_columns(
     changes, lines, waiting = np.zeros((_BLOCK, PACK), np.float32), np.zeros(_BLOCK, np.uintp), 0
     momentum, raised = load(state, MOMENTUM), zero
     rise, bend, length, error = zero, zero, zero, load(state, ERROR)
-    (pending, shifts, steps, sums, overlaps, order), rows, stepped = (
-        borrowed(room),
-        indicators.rows,
-        -1,
-    )
+    pending, shifts, steps, sums, overlaps, order = borrowed(room)
+    rows, stepped = indicators.rows, -1
     for number in range(len(sets) - 1):
         first, after, joint, drift = sets[number], sets[number + 1], zero, zero
         nested = number > 0 and has_parents(indicators.families, first)
