@@ -44,8 +44,9 @@ _EASY_RUN = 60
 # For classes, one lam's runs take this many products for each sweep of a run. Its factors would
 # take this many nanoseconds for each cube of the active coefficients.
 _CLASS_PRODUCTS, _CLASS_FACTOR_COST = 2.5, 0.02
-# A shared Hessian takes more steps, so its products must be this much cheaper again to repay it.
-_TALL = 4
+# With no signs to settle, conjugate gradients take few steps on the rows. A shared Hessian takes
+# more, so its products must be this much cheaper again to repay it.
+_RIDGE_MARGIN = 4
 # Fewer lams leave too much of each pack idle to begin sweeping dense columns.
 _FEWEST_SWEPT = 4
 # Points with a violation above this are no better a start than the answers before them.
@@ -85,7 +86,8 @@ class ProximalNewton(Models):
         coupled = not self.likelihood.loss.sums_over_rows and self.likelihood.is_sparse
         repeats = _COUPLED_FACTORINGS if coupled else _FACTORINGS
         cost = self.likelihood.product_cost
-        tall = is_worth_holding(cost / _TALL, self.penalty.size)
+        margin = 1 if self.penalty.thresholded().any() else _RIDGE_MARGIN
+        tall = is_worth_holding(cost / margin, self.penalty.size)
         if lams > 1 and tall and not self.can_sweep(PACK):
             return False  # Even if it is not factored, iterations had better be on the Hessian.
         if self.can_sweep(PACK):
