@@ -93,8 +93,8 @@ class ModelSweeps:
         self._centres = np.concatenate(means)[order] * (self._free and not dense)
         self._penalty = table = np.array(penalty.take(order))
         self._bounded = bool(np.isfinite(table[2:]).any())
-        plain_lasso = self._free and not (self._bounded or table[1].any())
-        self._shifts_freely = len(parts) > 1 and rows.has_one_design and plain_lasso
+        unbounded = self._free and not self._bounded
+        self._shifts_freely = len(parts) > 1 and rows.has_one_design and unbounded
         # An intercept's pull enters each centred column's, so it is held to their scale.
         least = table[0].min(where=table[0] > 0, initial=np.inf)
         least /= np.abs(self._centres).max(initial=1)
@@ -145,7 +145,7 @@ class ModelSweeps:
         if self._free and outputs == 1:
             coefs[:, -1] += pulls[:, -1] / sizes
         if self._shifts_freely:
-            _shift_to_medians(coefs, outputs)
+            _shift_classes(coefs, outputs, request.elastic_net)
         return used, done and sound
 
     def _for_one_output(
@@ -194,14 +194,21 @@ class ModelSweeps:
         return _Prepared(partial(classes.run, *columns, means, packs), sizes, rows)
 
 
-def _shift_to_medians(coefs: Floats, outputs: int) -> None:
-    """Adding c to all of a column's classes changes no loss, and Σ|βₖ + c| is least at a median.
+def _shift_classes(coefs: Floats, outputs: int, penalty: ElasticNet) -> None:
+    """Taking c from all of a column's classes changes no loss, and sweeps would creep to its best.
 
-    Sweeps would creep there, one class at a time.
+    The penalty is least at the median of its K kinks βₖ and of the K + 1 points at which its
+    pieces would be level: mean(β) + (l1/l2)·(K − 2i)/K. For the lasso that is a median of β.
     """
     by_class = coefs.reshape(len(coefs), outputs, -1)[..., :-1]
-    ranked = np.sort(by_class, axis=1)
-    by_class -= np.clip(0, ranked[:, (outputs - 1) // 2], ranked[:, outputs // 2])[:, None]
+    ranked, (l1, l2) = np.sort(by_class, axis=1), np.array(penalty[:2])[:, : by_class.shape[2]]
+    best = np.clip(0, ranked[:, (outputs - 1) // 2], ranked[:, outputs // 2])
+    if (ridged := l2 > 0).any():
+        levels = np.linspace(-1, 1, outputs + 1)[:, None] * (l1[ridged] / l2[ridged])
+        own = ranked[..., ridged]
+        points = np.concatenate([own, own.mean(axis=1, keepdims=True) + levels], axis=1)
+        best[:, ridged] = np.partition(points, outputs, axis=1)[:, outputs]
+    by_class -= best[:, None]
 
 
 def _columns_of(affine: Affine, row_order: Indices | None) -> Columns:
