@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from optimality import violation
 from scipy import sparse
 
+import riata
 from riata.solvers.quadratic.sweeps import table
 from riata.solvers.quadratic.sweeps.movers import Rows, Run, settle_movers
 from riata.solvers.quadratic.sweeps.packs import zero_packs
@@ -42,3 +44,21 @@ def test_columns_that_differ_only_where_little_bends_are_settled_exactly(classes
     assert np.abs(slopes - hessian @ moves).max() < 1e-7
     moved = np.append(V.T * moves[:, None], np.zeros(3)) if classes else V @ moves
     assert_allclose(effects[:, 0], moved, atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_least_squares_settles_its_movers_too(seed, monkeypatch):
+    # Some rare words are the sum of two others, and only a slight ridge shares out their work.
+    rng, settled = np.random.default_rng(seed), []
+    words = sparse.csc_array((rng.random((3000, 2000)) < 0.001) * 1.0)
+    X = sparse.hstack([words, words[:, :12] + words[:, 12:24]], format="csc")
+    y, options = rng.normal(size=3000), {"l1_ratio": 0.5, "weights": rng.uniform(0.5, 2, 3000)}
+
+    def noted(*given):
+        settled.append(settle_movers(*given))
+        return settled[-1]
+
+    monkeypatch.setattr("riata.solvers.quadratic.sweeps.runs.settle_movers", noted)
+    path = riata.path(X, y, **options)
+    assert any(settled)
+    assert max(violation(X, y, path[k], **options) for k in (70, 85, 99)) < 1e-6

@@ -11,13 +11,15 @@ import riata
 from riata.engine.datasets import as_dataset
 from riata.engine.fitters.likelihood import LikelihoodFitter
 from riata.objective.losses import LOSSES
+from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.newton import models
 from riata.solvers.newton.row_space import RowSpace
 from riata.solvers.path import likelihood as problem
 from riata.solvers.path.relay import Relay
 from riata.solvers.path.squared import SquaredProblem
+from riata.solvers.quadratic import choice
 from riata.solvers.quadratic.choice import QuadraticSolver
-from riata.solvers.quadratic.sweeps.models import ModelSweeps, _shift_to_medians
+from riata.solvers.quadratic.sweeps.models import ModelSweeps, _shift_classes
 from riata.solvers.quadratic.sweeps.set_rows import find_sets
 
 
@@ -294,11 +296,59 @@ def test_movers_that_crowd_a_few_rows_do_not_fail_the_sweeps(monkeypatch):
 def test_a_columns_classes_shift_together_to_their_least_penalty(classes):
     rng = np.random.default_rng(classes)
     before = rng.normal(size=(2, classes, 30)) * (rng.random((2, classes, 30)) < 0.8)
-    _shift_to_medians((after := before.copy()).reshape(2, -1), classes)
+    l1, l2 = rng.random(30), rng.lognormal(size=30) * (np.arange(30) % 3 > 0)
+    penalty = ElasticNet(*np.tile([l1, l2, -np.inf + l1, np.inf + l1], classes))
+    _shift_classes((after := before.copy()).reshape(2, -1), classes, penalty)
     assert_allclose(np.diff(after, axis=1), np.diff(before, axis=1), atol=1e-14)
     assert (after[..., -1] == before[..., -1]).all()
-    least = np.abs(before[:, None] - before[:, :, None]).sum(axis=2).min(axis=1)
-    assert_allclose(np.abs(after).sum(axis=1)[:, :-1], least[:, :-1], atol=1e-14)
+    slope = (l1 * np.sign(after) + l2 * after).sum(axis=1)
+    assert (np.abs(slope) <= l1 * (after == 0).sum(axis=1) + 1e-13)[:, :-1].all()
+
+
+def rare_levels_with_wild_targets(seed, rows, levels):
+    rng = np.random.default_rng(seed)
+    shares = 1 / np.arange(1, levels + 1) ** 1.5
+    level = rng.choice(levels, rows, p=shares / shares.sum())
+    X = np.column_stack([np.eye(levels)[level], rng.normal(size=(rows, 5))])
+    return X, X @ rng.normal(size=levels + 5) + rng.standard_t(1.5, rows)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_huber_steps_serve_levels_whose_rows_are_all_beyond_delta(seed, monkeypatch):
+    X, y = rare_levels_with_wild_targets(seed, 600, 80)
+    monkeypatch.setattr("riata.solvers.interior.near_rows.NearRows.minimize", refuse)
+    path = riata.path(X, y, loss=riata.losses.Huber(1.0))
+    assert max(violation(X, y, path[k], loss="huber") for k in (30, 60, 99)) < 1e-6
+
+
+def test_huber_sweeps_reach_rows_that_are_far_beyond_the_typical_residual(monkeypatch):
+    X, _, rng = drawn(0, "huber", rows=400, columns=300, mean=0.01)
+    y, runs = rng.lognormal(sigma=3.5, size=400), []
+    only_sweeps(monkeypatch)
+    improve = ModelSweeps.improve
+    monkeypatch.setattr(ModelSweeps, "improve", lambda *given: runs.append(1) or improve(*given))
+    # No row is beyond this δ, so the answer is that of least squares.
+    path = riata.path(X, y, loss=riata.losses.Huber(1e9))
+    monkeypatch.undo()
+    assert_allclose(path.objectives, riata.path(X, y, path.lams).objectives, rtol=1e-9)
+    assert 0 < len(runs) < 2 * len(path.lams)
+
+
+@pytest.mark.parametrize("l1_ratio", [0.0, 0.3])
+def test_each_lam_keeps_its_ridged_factor_from_step_to_step(l1_ratio, monkeypatch):
+    rng, starts = np.random.default_rng(0), []
+    X = rng.normal(size=(1500, 130))
+    y = rng.gamma(3, np.exp(X @ rng.normal(size=130) / 12))
+    options, solve = {"loss": "gamma", "l1_ratio": l1_ratio, "bounds": (-0.1, 1)}, choice.active_set
+
+    def noted(problem, lams, start, *more, same_lam=False):
+        starts.append(same_lam)
+        return solve(problem, lams, start, *more, same_lam=same_lam)
+
+    monkeypatch.setattr(choice, "active_set", noted)
+    path = riata.path(X, y, **options)
+    assert np.mean(starts) > 0.4
+    assert max(violation(X, y, path[k], **options) for k in range(9, 100, 15)) < 1e-6
 
 
 def test_a_step_in_the_rows_meets_the_intercepts_goal_too():

@@ -112,12 +112,14 @@ class Likelihood:
         hessian_at: int | None = None,
         whole: bool = False,
         rough: bool = False,
+        caution: float = 0.0,
     ) -> Evaluation:
         """One pass for all rows of `coefs`. With `whole`, pulls cover the unused columns too.
 
-        A `rough` Hessian may be a little too large, where that makes it much cheaper.
+        A `rough` Hessian may be a little too large, where that makes it much cheaper. The
+        `caution` is that of `Loss.cautious_curvature`.
         """
-        wanted = Wanted(True, losses, hessian_at, whole, rough)
+        wanted = Wanted(True, losses, hessian_at, whole, rough, caution)
         return self._pass(coefs, wanted)
 
     def losses(self, coefs: Floats) -> Floats:

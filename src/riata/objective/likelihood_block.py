@@ -51,6 +51,7 @@ class Wanted(NamedTuple):
     hessian_at: int | None = None
     whole: bool = False
     rough: bool = False
+    caution: float = 0.0
 
 
 class Evaluation(NamedTuple):
@@ -136,7 +137,7 @@ def evaluate(
     if wanted.losses:
         losses = loss.total_deviance(rows.targets, scores, rows.weights) / 2
     if lam is not None:
-        curvature = loss.curvature(rows.targets, scores[lam].copy())
+        curvature = loss.cautious_curvature(rows.targets, scores[lam].copy(), wanted.caution)
         hessian = block_matrix(parts, curvature, rows, scores[lam] if wanted.rough else None)
     if wanted.pulls:
         pulls = rows.pulls(loss.pull(rows.targets, scores), wanted.whole)

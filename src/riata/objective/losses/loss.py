@@ -212,6 +212,10 @@ class Loss(ABC):
     def curvature(self, targets: Floats, scores: Floats) -> RowCurvature:
         """∂²L/∂f². May overwrite `scores`."""
 
+    def cautious_curvature(self, targets: Floats, scores: Floats, caution: float) -> RowCurvature:
+        """For steps: a loss with straight stretches bends them, or a step could be endless."""
+        return self.curvature(targets, scores)
+
     @abstractmethod
     def variance(self, mean: Floats) -> Floats:
         """How y scatters about its mean, up to the dispersion."""

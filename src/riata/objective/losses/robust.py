@@ -65,6 +65,11 @@ class Huber(ResidualLoss):
     def curvature(self, targets: Floats, scores: Floats) -> RowCurvature:
         return RowCurvature((np.abs(targets - scores) <= self.estimated).astype(np.float64))
 
+    def cautious_curvature(self, targets: Floats, scores: Floats, caution: float) -> RowCurvature:
+        """Beyond δ, that share of δ/|r|, under which a lone row would step onto its target."""
+        shares = self.estimated / np.maximum(np.abs(targets - scores), self.estimated)
+        return RowCurvature(np.where(shares < 1, caution * shares, 1.0))
+
     def pull_spread(self, spread: Floats, mean: Floats) -> float:
         return min(float(spread[0]) or np.inf, self.estimated)
 

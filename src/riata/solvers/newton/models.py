@@ -28,6 +28,9 @@ _LIFT = 1e-12
 # A step moves no standardized coefficient further than this plus the largest one. Where
 # the curvature has all but vanished, the full step would take dozens of halvings.
 _LONGEST_STEP = 5.0
+# All the rows of a rare indicator may lie where a loss is straight. They are bent by this times the
+# coefficients for each row, up to the second figure. Any more slows the steps in other columns.
+_CAUTION_PER_SHARE, _MOST_CAUTION = 10.0, 0.5
 
 
 @dataclass
@@ -39,6 +42,7 @@ class Models:
     unit: float = 1.0  # of the scores
     sweeps: SweepRecord = field(default_factory=SweepRecord)
     final_tolerance: float = np.inf  # of the path, if looser ones are only on the way to it
+    rows: float = np.inf
 
     def violations(self, pulls: Floats, coefs: Floats, lams: Floats) -> Floats:
         return self.penalty.violations(pulls, coefs, lams, self.target_spread)
@@ -66,6 +70,13 @@ class Models:
     @property
     def least_curvature(self) -> float:
         return self.target_spread / self.unit / 100
+
+    @cached_property
+    def caution(self) -> float:
+        """For a Hessian far from the answer. The fewer rows a column has, the more it is needed."""
+        if self.likelihood.loss.is_likelihood:
+            return 0.0
+        return min(_CAUTION_PER_SHARE * self.penalty.size / self.rows, _MOST_CAUTION)
 
     def held(self, matrix: Floats) -> Gram:
         """A Hessian that was built, made safe to factor."""

@@ -224,16 +224,19 @@ class ProximalNewton(Models):
         """Newton steps for one lam, halved until the objective falls."""
         trial, objective, error, stalls = coefs, np.inf, np.inf, 0
         hessian: Gram | None = None
-        refresh, last_pulls = True, coefs
+        refresh, halved, last_pulls = True, False, coefs
         dear = coefs.size > _DEAR_SIZE
         for attempt in range(_DAMPED_STEPS if self.rescue is None else _STEPS_BEFORE_RESCUE):
             checkpoint()
             wanted = 0 if factored and refresh else None
-            pulls, losses, matrix = self.likelihood.evaluate(trial, losses=True, hessian_at=wanted)
+            caution = self.caution * min(error, 1)  # The last steps are Newton's own.
+            pulls, losses, matrix = self.likelihood.evaluate(
+                trial, losses=True, hessian_at=wanted, caution=caution
+            )
             value = (losses + self.penalty.value(lams, trial))[0]
             noise = self.loss_noise + 1e-14 * value * (1 + np.abs(trial).sum() / self.unit)
             if objective < np.inf and not value <= objective + noise:
-                trial, refresh = (coefs + trial) / 2, True
+                trial, refresh, halved = (coefs + trial) / 2, False, True
                 continue
             if (
                 objective == np.inf
@@ -248,6 +251,9 @@ class ProximalNewton(Models):
                 stalls > 3 and (self.rescue is None or errors[0] < _ROUNDING)
             ):
                 return Found(trial, pulls, errors)
+            if halved and factored:  # A Hessian at each trial would mostly have been wasted.
+                matrix = self.likelihood.evaluate(trial, hessian_at=0, caution=caution).hessian
+            halved = False
             if matrix.size:
                 if self.rescue is None and not self.likelihood.loss.is_likelihood:
                     matrix += self._damping(pulls, trial, lams, trial - coefs) * np.eye(len(matrix))

@@ -1,13 +1,14 @@
 """Hessians along a path, each of which is shared by a stretch of neighbouring lams."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
 from riata.design.gram import Gram
 from riata.solvers.newton.models import Models
+from riata.solvers.quadratic.active_set import Factor
 from riata.support.arrays import Floats, Indices
 
 # The standardized coefficients travel about this far in a stretch. With half as far, the further
@@ -17,9 +18,11 @@ _LENGTH, _MOST = 1.2, 8
 _INDEPENDENT = 1e-7
 
 
-class SharedHessians(NamedTuple):
+@dataclass
+class SharedHessians:
     hessians: list[Gram]
     ends: list[int]  # of all the stretches but the last
+    _factors: dict[float, Factor] = field(default_factory=dict)  # for each lam
 
     @classmethod
     def along(cls, models: Models, coefs: Floats) -> "SharedHessians | None":
@@ -54,9 +57,14 @@ class SharedHessians(NamedTuple):
         coefs: Floats,
         tolerance: float,
     ) -> Floats:
+        few = len(self.hessians) == 1  # A whole path's factors would take too much room.
         found = [
             models.solver.minimize(
-                models.quadratic(each, linear[own]), lams[own], coefs[own], tolerance
+                models.quadratic(each, linear[own]),
+                lams[own],
+                coefs[own],
+                tolerance,
+                kept=self._factors if few else None,
             )
             for each, own in self._parts(live)
         ]

@@ -176,6 +176,8 @@ class SweptSteps:
         least *= cautions[:, None]
         if not loss.sums_over_rows:
             return loss.chain(at.scores[:, 0], least)
+        if not loss.is_likelihood:  # A row that is far from its target may go as far.
+            least /= np.maximum(np.abs(rows.targets - at.scores[:, 0]) / self.unit, 1)
         own = loss.curvature(rows.targets, at.scores.copy()).diagonal()[:, 0]
         return np.multiply(np.maximum(own, least, out=least), rows.weights, out=least)
 

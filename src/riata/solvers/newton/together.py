@@ -79,7 +79,9 @@ def with_shared_hessian(
                 break
             live, coefs = live[tame], coefs[tame]
         middle = None if shared else len(coefs) // 2
-        pulls, _, matrix = models.likelihood.evaluate(coefs, hessian_at=middle, rough=True)
+        pulls, _, matrix = models.likelihood.evaluate(
+            coefs, hessian_at=middle, rough=True, caution=models.caution
+        )
         errors = models.violations(pulls, coefs, lams[live])
         going = _note_progress(live, coefs, pulls, errors, tolerance, _DIVERGED, *found)
         if len(going) < len(live):

@@ -209,6 +209,7 @@ class LikelihoodProblem:
             self.unit,
             self.sweeps,
             self.final_tolerance,
+            self.rows,
             loss_noise=self.loss_noise,
             null_loss=self.null_loss,
             with_losses=self.with_losses,

@@ -18,7 +18,7 @@ from riata.solvers.quadratic.sweeps.difficulty import (
     sweeps_if_independent,
 )
 from riata.solvers.quadratic.sweeps.elimination import improve_eliminated
-from riata.solvers.quadratic.sweeps.runs import LONG_RUN, Request, Sweeps
+from riata.solvers.quadratic.sweeps.runs import LONG_RUN, TURN, Request, Sweeps
 from riata.support.arrays import Floats, Indices
 
 # For each cube of the active columns: updating a factor along sixteen lams, or making one for
@@ -31,6 +31,9 @@ SCATTERED, DENSE = 7, 2.2
 _RELUCTANCE = 2.0
 # Sweeps are given up after this many times the expected number.
 _PATIENCE = 6
+# A step in the movers ends a run on sparse columns. Each run is longer than the last, since what
+# they leave is a wider valley, which needs momentum.
+_MOST_SPARSE_RUNS = 16
 # Eliminating takes as long as one sweep for each 100 columns. It is done where far more are
 # expected, once a violation this small has settled most signs.
 _COLUMNS_PER_SWEEP, _NEAR = 60, 0.2
@@ -95,10 +98,11 @@ def sweep_until_solved(
     pulls, total, penalty = pulls_at(coefs), 0, problem.elastic_net
     eliminating = sweeps.held and tolerance <= ROUGH and not penalty.l2.any()
     eliminating &= estimate.expected > FEWEST_SWEEPS + penalty.size / _COLUMNS_PER_SWEEP
-    for _ in range(RUNS_ALONE + 2 * eliminating):
+    for run in range(RUNS_ALONE + 2 * eliminating if sweeps.held else _MOST_SPARSE_RUNS):
         if (most := estimate.budget(total)) < 1:
             break
-        request = Request(penalty, problem.target_spread, lams, MARGIN * goals, most)
+        aims, turn = np.maximum(MARGIN * goals, MARGIN**RUNS_ALONE * tolerance), TURN * (run + 2)
+        request = Request(penalty, problem.target_spread, lams, aims, most, turn)
         outcome = None
         if eliminating and unsolved(problem, lams, np.full(len(lams), _NEAR), coefs, pulls).any():
             request = request._replace(tolerances=np.full(len(lams), _NEAR / 20))

@@ -65,12 +65,18 @@ class Factor(NamedTuple):
 
 
 def active_set(
-    problem: Quadratic, lams: Floats, start: Floats | Factor, most_active: int, out: Floats
+    problem: Quadratic,
+    lams: Floats,
+    start: Floats | Factor,
+    most_active: int,
+    out: Floats,
+    same_lam: bool = False,
 ) -> tuple[int, Factor]:
     """Fill the rows of `out` in order; return how many are solved, and the last factor.
 
     Should more than `most_active` coefficients become active, it stops, with its current point in
-    the next row. A factor serves as the start only for the same Hessian and no ridge term.
+    the next row. A factor serves as the start only for the same Hessian; and under a ridge term,
+    only if it is that of the `same_lam`.
     """
     gram, size = problem.hessian.matrix(), out.shape[1]
     whole = np.zeros(2 * size + PROGRESS, dtype=np.intp)
@@ -81,6 +87,7 @@ def active_set(
         room = min(size, max(int(begun), _most_after_round(most_active)))
     if isinstance(start, Factor):
         progress[_COUNT] = count = len(start.members)
+        progress[_ROUND] = same_lam
         out[0], signs, members[:count], factor = (
             start.coef,
             start.signs,

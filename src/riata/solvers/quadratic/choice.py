@@ -1,7 +1,7 @@
 """The choice among solvers for a quadratic problem: by estimated cost, corrected as it goes."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -50,6 +50,9 @@ _CLASSIC_PATIENCE = 5e8
 _PATH_COST, _NEW_FACTOR_COST, _COLD_COST = 0.002, 0.012, 0.03
 # An iteration of conjugate gradients takes a product, this much a column, and this much Python.
 _COLUMN_COST, _CALL_COST = 2.0, 3000.0
+# Factors of fewer columns than this are made sooner than a call from Python. Those that are kept
+# hold no more values than this (64 MB).
+_FEWEST_KEPT, _MOST_KEPT_VALUES = 90, 2**23
 
 
 class QuadraticSolver:
@@ -99,11 +102,13 @@ class QuadraticSolver:
         starts: Floats,
         tolerance: float,
         factor: Factor | None = None,
+        kept: dict[float, Factor] | None = None,
     ) -> Floats:
         """A row of coefficients for each lam. `starts` has a row for each, or for the first only.
 
         The active-set method is exact. Iterations stop once the violation is within `tolerance`.
-        `factor` is an earlier call's `last_factor`, if that still applies.
+        `factor` is an earlier call's `last_factor`, if that still applies. Calls with the same
+        Hessian may pass on the factors that each lam has `kept`.
         """
         if isinstance(problem.penalty, GroupNet):
             if lams[0] == 0 and block_of(problem.hessian)[1] == 1:
@@ -115,8 +120,12 @@ class QuadraticSolver:
         while done < len(lams):
             if most_active := self._room(problem, start, len(lams) - done):
                 rest = slice(done, None)
-                solved, self.last_factor = active_set(
-                    problem.for_lams(rest), lams[rest], factor or start, most_active, coefs[rest]
+                own = problem.for_lams(rest)
+                solve: Callable[..., tuple[int, Factor]] = active_set
+                if kept is not None and _repays_keeping(problem.elastic_net, starts):
+                    solve = partial(_with_kept_factors, kept)
+                solved, self.last_factor = solve(
+                    own, lams[rest], factor or start, most_active, coefs[rest]
                 )
                 if (done := done + solved) == len(lams):
                     break
@@ -192,6 +201,32 @@ class QuadraticSolver:
             iterations = max(iterations, DENSE_ITERATIONS)
         iterating = iterations * _iteration_cost(product_cost, size) * idle_lanes
         return min(max(int((iterating / cubic_cost) ** (1 / 3)), ALWAYS_FACTORED), MOST_FACTORED)
+
+
+def _repays_keeping(penalty: ElasticNet, starts: Floats) -> bool:
+    """A ridge term changes the diagonal, so each lam would otherwise be factored in every call."""
+    fits = starts.size * penalty.size <= _MOST_KEPT_VALUES
+    return bool(fits and np.count_nonzero(starts[-1]) >= _FEWEST_KEPT and penalty.l2.any())
+
+
+def _with_kept_factors(
+    kept: dict[float, Factor],
+    problem: Quadratic,
+    lams: Floats,
+    start: Floats | Factor,
+    most_active: int,
+    out: Floats,
+) -> tuple[int, Factor]:
+    """`active_set`, where each lam goes on from its own last answer."""
+    for k, lam in enumerate(lams.tolist()):
+        own, known = slice(k, k + 1), kept.pop(lam, None)
+        given = problem.for_lams(own), lams[own], known or start, most_active, out[own]
+        solved, factor = active_set(*given, same_lam=known is not None)
+        if not solved:
+            return k, factor
+        start = out[k].copy()
+        kept[lam] = factor._replace(coef=start)
+    return len(lams), factor
 
 
 def _iteration_cost(product_cost: float, size: int) -> float:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from riata.objective.certificate import breach
 from riata.solvers.quadratic.active_set import PROGRESS, SCRATCH_ROWS, follow_lams
-from riata.solvers.quadratic.sweeps.packs import PACK, Singles, filled, load, store
+from riata.solvers.quadratic.sweeps.packs import PACK, Singles, filled, load, store, zero_packs
 from riata.solvers.quadratic.sweeps.state import BEND, GAIN, GOAL, LAM, LENGTH, RIDGE
 from riata.solvers.quadratic.sweeps.table import (
     ABOVE,
@@ -60,7 +60,7 @@ _FINE_BITS = 21
 class Rows(NamedTuple):
     """The scores' move, and their curvature: w, or for classes w·(diag(μ) − μμᵀ)."""
 
-    weights: Singles  # w
+    weights: Singles  # w; empty if all are 1
     shares: Singles  # μ, for each class and row; empty for one output
     effects: Singles  # likewise
     constant: Singles  # for each row: a score's move is its effect, less this times the level
@@ -83,6 +83,14 @@ class Run(NamedTuple):
     intercepts: Indices
     centring: Singles
     width: int  # from a column to the same one in the next class; or all, if theirs differ
+
+    @classmethod
+    def of_one_output(cls, starts: Indices, places: NDArray[Any], *packs: Singles) -> "Run":
+        """From the fields up to `state`."""
+        values, means, terms, limits, table, state = packs
+        outputs = np.zeros(len(table), np.intp)
+        rest = outputs, outputs[:0], zero_packs(1), len(table)
+        return cls(starts, places, values, means, terms, limits, table, state, *rest)
 
 
 def settle_movers(columns: Run, rows: Rows, lams: int) -> bool:
@@ -227,9 +235,14 @@ def _overlaps(
 
 
 @inlined
+def _weight(rows: Rows, lam: int, i: int | np.intp) -> float:
+    return float(np.float64(rows.weights[i, lam])) if len(rows.weights) else 1.0
+
+
+@inlined
 def _bend(rows: Rows, lam: int, i: int, first: int, second: int) -> float:
     """The curvature of row i between two of its outputs."""
-    weight = np.float64(rows.weights[i, lam])
+    weight = _weight(rows, lam, i)
     if not len(rows.shares):
         return float(weight)
     span = len(rows.constant)
@@ -316,7 +329,7 @@ def _lost(columns: Run, rows: Rows, lam: int, j: int) -> float:
             effect = apart * rows.shares[output * span + i, lam]
         else:
             effect -= rows.constant[i] * rows.level[lam]
-        lost += columns.values[entry] * effect * rows.weights[i, lam]
+        lost += columns.values[entry] * effect * _weight(rows, lam, i)
     if len(rows.shares):
         share = columns.means[j, lam] * columns.centring[output, lam]
         lost -= share * columns.table[columns.intercepts[output], ABOVE, lam]

@@ -22,10 +22,19 @@ from riata.solvers.lines import Lines
 from riata.solvers.quadratic.sweeps import kernels
 from riata.solvers.quadratic.sweeps.dense_columns import turn_standardized
 from riata.solvers.quadratic.sweeps.difficulty import Overlap, sparse_shares
+from riata.solvers.quadratic.sweeps.movers import Rows, Run, settle_movers
 from riata.solvers.quadratic.sweeps.packs import PACK, Singles, zero_packs
 from riata.solvers.quadratic.sweeps.set_rows import find_sets
 from riata.solvers.quadratic.sweeps.sets import Indicators, Room
-from riata.solvers.quadratic.sweeps.state import GAIN, GOAL, LAM, MOST_MOMENTUM, RIDGE, STATE_PACKS
+from riata.solvers.quadratic.sweeps.state import (
+    GAIN,
+    GOAL,
+    LAM,
+    LEVEL,
+    MOST_MOMENTUM,
+    RIDGE,
+    STATE_PACKS,
+)
 from riata.solvers.quadratic.sweeps.table import COLUMN_PACKS, FAR, add_moves, tabulate
 from riata.support.arrays import Floats, Indices
 from riata.support.threads import checkpoint
@@ -111,7 +120,7 @@ class Request(NamedTuple):
     lams: Floats
     tolerances: Floats
     most_sweeps: int = LONG_RUN
-    turn: int = TURN
+    turn: int = 0  # sweeps before the first step in the movers; 0 for none
 
     @property
     def elastic_net(self) -> ElasticNet:
@@ -205,17 +214,18 @@ class Sweeps(NamedTuple):
         state = first_state(request, slopes, sizes)
         fixed = starts, places, values, sets, self.weights, self.means, constant, self.held
         effects, last_effects = zero_packs(2, rows)
-        own = (
-            effects,
-            last_effects,
-            scale_terms(penalty),
-            limits,
-            table,
-            indicators,
-            Room.of([sets], len(order) * (places is None and not self.held), len(order) * shuffled),
-            state,
+        room = Room.of(
+            [sets], len(order) * (places is None and not self.held), len(order) * shuffled
         )
-        used, done = run_in_turns(partial(kernels.run, *fixed, *own), request, len(values) + rows)
+        terms, settle = scale_terms(penalty), None
+        if places is not None and request.turn:
+            run = Run.of_one_output(starts, places, values, self.means, terms, limits, table, state)
+            weights = zero_packs(0) if self.weights is None else self.weights
+            bent = Rows(weights, zero_packs(0), effects, constant, state[LEVEL])
+            settle = partial(settle_movers, run, bent, count)
+        own = effects, last_effects, terms, limits, table, indicators, room, state
+        sweep = partial(kernels.run, *fixed, *own)
+        used, done = run_in_turns(sweep, request, len(values) + rows, settle)
         units, sound = units_of_moves(state, slopes, sizes)
         add_moves(table, limits, units, penalty, coefs)
         return used, done and sound
@@ -247,7 +257,7 @@ def run_in_turns(
     That ends the run. Movers go so far that the model no longer holds for them, and momentum would
     magnify the rounding errors of their moves beyond the others' steps.
     """
-    used, done, due = 0, False, request.turn if settle else request.most_sweeps
+    used, done, due = 0, False, (settle and request.turn) or request.most_sweeps
     while used < request.most_sweeps and not done:
         checkpoint()
         if settle and used == due:
