@@ -13,12 +13,14 @@ from riata.engine.fitters.likelihood import LikelihoodFitter
 from riata.objective.losses import LOSSES
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.newton import models
+from riata.solvers.newton.newton import ProximalNewton
 from riata.solvers.newton.row_space import RowSpace
 from riata.solvers.path import likelihood as problem
 from riata.solvers.path.relay import Relay
 from riata.solvers.path.squared import SquaredProblem
 from riata.solvers.quadratic import choice
 from riata.solvers.quadratic.choice import QuadraticSolver
+from riata.solvers.quadratic.conjugate_gradients import conjugate_gradients
 from riata.solvers.quadratic.sweeps.models import ModelSweeps, _shift_classes
 from riata.solvers.quadratic.sweeps.set_rows import find_sets
 
@@ -349,6 +351,36 @@ def test_each_lam_keeps_its_ridged_factor_from_step_to_step(l1_ratio, monkeypatc
     path = riata.path(X, y, **options)
     assert np.mean(starts) > 0.4
     assert max(violation(X, y, path[k], **options) for k in range(9, 100, 15)) < 1e-6
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_ridge_on_many_classes_iterates_under_each_ones_own_block(seed, monkeypatch):
+    rng, used = np.random.default_rng(seed), []
+    X = rng.normal(size=(700, 40)).cumsum(axis=1) * rng.lognormal(size=40)
+    X[:, 0], X[:, 1] = 3.0, X[:, 2]
+    y = (X[:, 3:11] / X[:, 3:11].std(axis=0) * 6 + rng.gumbel(size=(700, 8))).argmax(axis=1)
+    further = [
+        {},
+        {"intercept": False},
+        {"standardize": False, "weights": rng.integers(3, size=700)},
+        {"penalty_weights": np.r_[rng.uniform(0.5, 2, 39), 0]},
+        {"bounds": (np.r_[0, [-np.inf] * 38, 0], np.r_[0, [np.inf] * 38, 0])},
+        {"offset": rng.normal(size=(700, 8))},
+    ]
+    options = {"loss": "multinomial", "l1_ratio": 0.0} | further[seed]
+
+    def counted(*given):
+        used.append(conjugate_gradients(*given))
+        return used[-1]
+
+    monkeypatch.setattr("riata.solvers.newton.class_blocks.conjugate_gradients", counted)
+    monkeypatch.setattr(
+        ProximalNewton, "_iterations_are_cheaper", lambda own, *_: own.penalty.size > 99
+    )
+    monkeypatch.setattr(QuadraticSolver, "iterate", refuse)
+    path = riata.path(X, y, np.geomspace(1, 1e-5, 24), **options)
+    assert max(violation(X, y, path[k], **options) for k in (0, 9, 23)) < 1e-6
+    assert 0 < np.mean([count for count, _ in used]) < 20
 
 
 def test_a_step_in_the_rows_meets_the_intercepts_goal_too():

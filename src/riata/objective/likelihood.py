@@ -133,6 +133,11 @@ class Likelihood:
         blocks = self.blocks.map(partial(block.block_hessian, self.loss, self.parts, coefs))
         return Curvature(self, coefs, blocks)
 
+    def own_blocks(self, coef: Floats) -> Floats:
+        """Those of the Hessian that are within one output."""
+        task = partial(block.own_blocks, self.loss, self.parts, coef[None])
+        return self.blocks.reduce(task, operator.add)
+
     def information(self, coefs: Floats) -> Floats:
         """The Hessian that one row of coefficients expects: that for targets at their means."""
         return self.blocks.reduce(

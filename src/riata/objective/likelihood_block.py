@@ -168,6 +168,12 @@ def block_matrix(
     return hessian
 
 
+def own_blocks(loss: Loss, parts: list[slice], coefs: Floats, rows: LikelihoodBlock) -> Floats:
+    own = loss.curvature(rows.targets, scores_at(parts, coefs, rows)[0]).diagonal()
+    pairs = zip(rows.designs, own, strict=True)
+    return np.array([design.cross(design, bends) for design, bends in pairs])
+
+
 def information(
     loss: Loss, parts: list[slice], coefs: Floats | None, rows: LikelihoodBlock
 ) -> Floats:

@@ -23,7 +23,7 @@ _RESTARTS, _SET_UP = 1.35, 14
 # Building Hessians takes a sweep for this many coefficients.
 _COEFFICIENTS_PER_SWEEP = 15
 # Values of a sweep for each cube of the active coefficients: to update a factor in every step once
-# they are as many as the rows, or to make one for each lam because a ridge term changes the diagonal.
+# they are as many as the rows, or to make one for each lam because a ridge term is on the diagonal.
 _UPDATES, _NEW_FACTORS = 0.95, 1.5
 # About what a ridge term adds to the least curvature, far down a path.
 _RIDGE = 0.03

@@ -8,6 +8,7 @@ import numpy as np
 from riata.design.gram import Gram, Hessian
 from riata.objective.likelihood import Likelihood
 from riata.objective.penalties.penalty import Penalty
+from riata.solvers.newton.class_blocks import ClassBlocks
 from riata.solvers.newton.dense_choice import DenseChoice
 from riata.solvers.newton.swept import Rows, SweepRecord, SweptSteps
 from riata.solvers.quadratic.batches import MOST_FACTORED
@@ -58,6 +59,11 @@ class Models:
     @cached_property
     def dense(self) -> DenseChoice | None:
         return DenseChoice.if_open(self.likelihood, self.penalty) if self.sweeps.trusted else None
+
+    @cached_property
+    def class_blocks(self) -> ClassBlocks | None:
+        automatic = self.solver.is_automatic
+        return ClassBlocks.if_suited(self.likelihood, self.penalty) if automatic else None
 
     @property
     def factors_instead(self) -> bool:
@@ -110,6 +116,8 @@ class Models:
                 return proposal
             if not np.abs(proposal - coefs).max() <= self.longest_step(coefs):
                 proposal = coefs.copy()  # Failed sweeps may leave anything.
+        if self.class_blocks:
+            return self.class_blocks.step(lams, coefs, pulls, goals / errors.clip(1e-300))
         curvature = self.likelihood.curvature(coefs)
         problem = self.quadratic(curvature, curvature.product(coefs) + pulls)
         self.solver.iterate(problem, lams, goals, proposal)
