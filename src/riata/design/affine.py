@@ -1,5 +1,6 @@
 """[Z 1]: standardized columns followed by one of ones, for the intercept, with row weights W."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from riata.design.dense.matrix import DenseMatrix
 from riata.design.matrix import Matrix
 from riata.design.standardized import Standardized, row_sums
+from riata.design.tabled import TabledMatrix
 from riata.support.arrays import Floats, Indices
 
 # With no more values than this, a view's several calls take longer than its arithmetic.
@@ -29,6 +31,8 @@ class Affine:
         small = design.matrix.stored == rows * columns <= _MOST_HELD
         if may_hold and small:
             return Held(design, weights)
+        if isinstance(design.matrix, TabledMatrix):
+            return _Tabled(design, weights)
         return (_ShortRows if _has_short_rows(design.matrix) else Affine)(design, weights)
 
     def times(self, coefs: Floats) -> Floats:
@@ -57,6 +61,10 @@ class Affine:
         block[-1], block[:, -1] = last_row, last_column
         return block
 
+    def own_crosses(self, curvatures: Floats) -> Iterator[Floats]:
+        """`cross` with itself, for each row of `curvatures`."""
+        return (self.cross(self, own) for own in curvatures)
+
     def crosses(self, factors: Floats) -> Floats | None:
         """Every block `cross(self, factors[k]·factors[m])`, if one product does them sooner."""
         return None
@@ -79,6 +87,17 @@ class _ShortRows(Affine):
         scores: Floats = scaled @ self.design.matrix.dense_rows(slice(None)).T
         scores += (coefs[:, -1] - scaled @ self.design.mean)[:, None]
         return scores
+
+
+class _Tabled(Affine):
+    """Cell 0 is 1 in every row, so [Z 1] is itself made of the same cells."""
+
+    def own_crosses(self, curvatures: Floats) -> Iterator[Floats]:
+        matrix = self.design.matrix
+        assert isinstance(matrix, TabledMatrix)
+        columns = matrix.shifted(self.design.mean).columns * self.design.inverse[:, None]
+        whole = TabledMatrix(matrix.cells, np.vstack([columns, np.eye(1, columns.shape[1])]))
+        return whole.own_crosses(curvatures * self.weights)
 
 
 class Held(Affine):

@@ -4,17 +4,24 @@ T says how each column of X fills those cells. A product then costs a few operat
 however many columns it has.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from riata.design.dense.kernels import empty_lanes
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
+from riata.support.native import LANES, add_multiple, load_lanes, store_lanes
+from riata.support.threads import checkpoint
 
 # Columns that are multiplied together: enough for BLAS, and few enough to skip most zeros.
 _BAND = 64
+# Gram matrices in lanes are for this many cells at most (128 MB), and this many updates of each
+# entry at least. A pass takes this many of each row's cells, whose lines then stay in the cache.
+_MOST_IN_LANES, _UPDATES_PER_ENTRY, _STRIP = 1448, 12, 4
 
 
 class Cells(NamedTuple):
@@ -31,6 +38,28 @@ class Cells(NamedTuple):
         gram, skipped = np.zeros((size, size - first)), np.count_nonzero(self.places[:1] < first)
         _add_gram(*self, np.ascontiguousarray(weights), int(skipped), gram)
         return gram
+
+    def grams(self, weights: Floats, size: int) -> Iterator[Floats]:
+        """`gram` for each row of `weights`. Eight in lanes take about as long as two alone."""
+        updates = self.places.size * self.places.shape[1] / 2
+        worthwhile = size <= _MOST_IN_LANES and updates > _UPDATES_PER_ENTRY * size**2
+        for start in range(0, len(weights), LANES):
+            some = weights[start : start + LANES]
+            if worthwhile and len(some) > 1:
+                yield from self._grams_in_lanes(some, size)
+            else:
+                yield from (self.gram(own, size) for own in some)
+
+    def _grams_in_lanes(self, weights: Floats, size: int) -> Iterator[Floats]:
+        lanes, upper = empty_lanes(len(self.places), LANES), empty_lanes(size * size, LANES)
+        lanes[:, : len(weights)], lanes[:, len(weights) :], upper[:] = weights.T, 0, 0
+        for first in range(0, self.places.shape[1], _STRIP):
+            checkpoint()
+            _add_grams(*self, lanes, first, size, upper)
+        for own in upper.T[: len(weights)]:
+            half = np.array(own).reshape(size, size)
+            half.flat[:: size + 1] /= 2
+            yield half + half.T
 
     def times(self, values: Floats) -> Floats:
         """Nv for each row v of `values`."""
@@ -100,7 +129,14 @@ class TabledMatrix:
         return None
 
     def cross(self, other: Self, weights: Floats) -> Floats:
-        gram = self.cells.gram(weights, self.columns.shape[1])
+        return self._between(other, self.cells.gram(weights, self.columns.shape[1]))
+
+    def own_crosses(self, weights: Floats) -> Iterator[Floats]:
+        """`cross` with itself, for each row of `weights`."""
+        grams = self.cells.grams(weights, self.columns.shape[1])
+        return (self._between(self, gram) for gram in grams)
+
+    def _between(self, other: Self, gram: Floats) -> Floats:
         return _banded_product(self.columns, _banded_product(other.columns, gram).T)
 
     def row_gram(self, weights: Floats) -> Floats:
@@ -140,6 +176,26 @@ def _add_gram(
         for column in range(stop):
             for row in range(start if start > column else column + 1, stop):
                 gram[top + row, column] = gram[top + column, row]
+
+
+@kernel
+def _add_grams(
+    places: NDArray[np.uint16],
+    shares: Floats,
+    weights: Floats,
+    first: int,
+    size: int,
+    upper: Floats,
+) -> None:
+    """Add the upper triangle's lines for a strip of each row's cells. Each entry is in lanes."""
+    width, zero = np.uintp(places.shape[1]), load_lanes(np.zeros(LANES), 0)
+    for i in range(len(places)):
+        for a in range(np.uintp(first), min(np.uintp(first + _STRIP), width)):
+            line = np.intp(places[i, a]) * size
+            scaled = add_multiple(zero, shares[i, a], load_lanes(weights, i * LANES))
+            for b in range(a, width):
+                at = (line + places[i, b]) * LANES
+                store_lanes(upper, at, add_multiple(load_lanes(upper, at), shares[i, b], scaled))
 
 
 @kernel

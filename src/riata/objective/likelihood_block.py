@@ -156,15 +156,32 @@ def block_matrix(
     own = curvature.diagonal()
     if len(parts) == 1:
         return rows.designs[0].cross(rows.designs[0], own[0])
-    factors = curvature.factors() if rows.has_one_design else None
-    across = None if factors is None else rows.designs[0].crosses(factors)
-    hessian = np.empty((parts[-1].stop,) * 2) if across is None else np.negative(across, out=across)
+    if rows.has_one_design and (factors := curvature.factors()) is not None:
+        return _among_classes(rows.designs[0], factors, parts)
+    hessian = np.empty((parts[-1].stop,) * 2)
     for k, (left, design) in enumerate(zip(parts, rows.designs, strict=True)):
         hessian[left, left] = design.cross(design, own[k])
-        for m, right in enumerate(parts[:k] if across is None else []):
+        for m, right in enumerate(parts[:k]):
             # Curvature across outputs is negative, and a symmetric product needs it positive.
             block = -design.cross(rows.designs[m], -curvature.between(k, m))
             hessian[left, right], hessian[right, left] = block, block.T
+    return hessian
+
+
+def _among_classes(design: Affine, means: Floats, parts: list[slice]) -> Floats:
+    """μₖ(1 − μₖ) = Σₘ μₖμₘ over the other classes, so a class's own block is a sum of the rest."""
+    if (hessian := design.crosses(means)) is None:
+        hessian = np.empty((parts[-1].stop,) * 2)
+        pairs = np.transpose(np.tril_indices(len(parts), -1))
+        for some in np.split(pairs, range(LANES, len(pairs), LANES)):
+            for (k, m), block in zip(
+                some, design.own_crosses(means[some].prod(axis=1)), strict=True
+            ):
+                hessian[parts[k], parts[m]] = hessian[parts[m], parts[k]] = block
+    blocks = np.negative(hessian, out=hessian).reshape(2 * (len(parts), parts[0].stop))
+    for k in range(len(parts)):
+        blocks[k, :, k] = 0
+        blocks[k, :, k] = -blocks[k].sum(axis=1)
     return hessian
 
 

@@ -213,7 +213,7 @@ class Loss(ABC):
         """∂²L/∂f². May overwrite `scores`."""
 
     def cautious_curvature(self, targets: Floats, scores: Floats, caution: float) -> RowCurvature:
-        """For steps: a loss with straight stretches bends them, or a step could be endless."""
+        """For steps, which a row that pulls but does not bend would make endless."""
         return self.curvature(targets, scores)
 
     @abstractmethod
@@ -282,6 +282,16 @@ class CanonicalLoss(Loss):
 
     def curvature(self, targets: Floats, scores: Floats) -> RowCurvature:
         return RowCurvature(self.variance(self.mean(scores)))
+
+    def cautious_curvature(self, targets: Floats, scores: Floats, caution: float) -> RowCurvature:
+        """No less than that share of each row's pull."""
+        if not caution:
+            return self.curvature(targets, scores)
+        mean = self.mean(scores)
+        return self._at_least(mean, caution * np.abs(targets - mean))
+
+    def _at_least(self, mean: Floats, least: Floats) -> RowCurvature:
+        return RowCurvature(np.maximum(self.variance(mean), least))
 
 
 class IdentityLink(Loss):

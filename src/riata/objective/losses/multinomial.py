@@ -79,6 +79,10 @@ class Multinomial(CanonicalLoss):
     def curvature(self, targets: Floats, scores: Floats) -> RowCurvature:
         return _SoftmaxCurvature(self.mean(scores))
 
+    def _at_least(self, mean: Floats, least: Floats) -> RowCurvature:
+        raised = np.maximum(mean, least)
+        return _SoftmaxCurvature(raised / raised.sum(axis=-2, keepdims=True))
+
     def total_deviance(self, targets: Floats, scores: Floats, weights: Floats) -> Floats:
         from riata.objective.losses.exponentials import deviances_by, softmax_deviances
 

@@ -162,6 +162,8 @@ class ProximalNewton(Models):
 
         None where a lam may have several answers.
         """
+        if len(lams) == 1:
+            return self._solve(lams, starts, tolerance, not self.is_iterative(starts.size, 1))
         if (shared := SharedHessians.along(self, starts)) is None:
             return None
         found = with_shared_hessian(self, lams, starts, tolerance, False, shared)
@@ -224,19 +226,21 @@ class ProximalNewton(Models):
         """Newton steps for one lam, halved until the objective falls."""
         trial, objective, error, stalls = coefs, np.inf, np.inf, 0
         hessian: Gram | None = None
-        refresh, halved, last_pulls = True, False, coefs
+        refresh, failed, last_pulls = True, False, coefs
         dear = coefs.size > _DEAR_SIZE
         for attempt in range(_DAMPED_STEPS if self.rescue is None else _STEPS_BEFORE_RESCUE):
             checkpoint()
-            wanted = 0 if factored and refresh else None
-            caution = self.caution * min(error, 1)  # The last steps are Newton's own.
+            # A trial that may fail is not worth a Hessian, which is then made once it has passed.
+            wanted = 0 if factored and refresh and not (failed and dear) else None
+            # Caution falls with the violation, so that the last steps are Newton's own.
+            caution = (1.0 if failed else self.caution) * min(error, 1)
             pulls, losses, matrix = self.likelihood.evaluate(
                 trial, losses=True, hessian_at=wanted, caution=caution
             )
             value = (losses + self.penalty.value(lams, trial))[0]
             noise = self.loss_noise + 1e-14 * value * (1 + np.abs(trial).sum() / self.unit)
             if objective < np.inf and not value <= objective + noise:
-                trial, refresh, halved = (coefs + trial) / 2, False, True
+                trial, refresh, failed = (coefs + trial) / 2, True, True
                 continue
             if (
                 objective == np.inf
@@ -251,9 +255,8 @@ class ProximalNewton(Models):
                 stalls > 3 and (self.rescue is None or errors[0] < _ROUNDING)
             ):
                 return Found(trial, pulls, errors)
-            if halved and factored:  # A Hessian at each trial would mostly have been wasted.
+            if factored and refresh and not matrix.size:
                 matrix = self.likelihood.evaluate(trial, hessian_at=0, caution=caution).hessian
-            halved = False
             if matrix.size:
                 if self.rescue is None and not self.likelihood.loss.is_likelihood:
                     matrix += self._damping(pulls, trial, lams, trial - coefs) * np.eye(len(matrix))

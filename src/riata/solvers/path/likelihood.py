@@ -169,6 +169,10 @@ class LikelihoodProblem:
 
     def suits_guide(self, lams: int) -> bool:
         likelihood, size = self.likelihood, self.penalty.size
+        if lams == 1:  # Under ridge on every column, there is only one best fit.
+            ridge = isinstance(self.penalty, ElasticNet) and not self.penalty.l1.any()
+            free = np.count_nonzero(self.penalty.unpenalized())
+            return ridge and likelihood.loss.is_likelihood and bool(free <= len(likelihood.parts))
         narrow = size <= _MOST_GUIDED and self.rows >= _GUIDED_ROWS * size
         smooth = likelihood.loss.is_likelihood and self.solver.is_automatic
         smooth &= not self._is_one_continuation()  # which takes fewer evaluations
@@ -183,7 +187,7 @@ class LikelihoodProblem:
         if len(variables := self.working_set(guide.support())) < size:
             return None
         newton, starts = self.newton(variables, self.penalty), guide.on(variables)
-        if newton.is_iterative(size, len(lams)):
+        if len(lams) > 1 and newton.is_iterative(size, len(lams)):
             return None
         within_bounds = self.penalty.proximal(starts, np.ones(starts.shape), np.zeros(len(lams)))
         found = newton.minimize_near(lams, within_bounds, tolerance)

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riata.design import Blocks, Dataset, LocalBlocks, Moments, Sample, scaling_of
+from riata.design import Blocks, Dataset, LocalBlocks, Moments, Sample, Scaling, scaling_of
 from riata.design.blocks.blocks import DeferredBlocks
 from riata.design.tabled import TabledMatrix
 from riata.engine.degenerate import fit_fold
+from riata.engine.fits import PathArrays
 from riata.engine.options import SolveOptions
 from riata.features.expansion import Curve, Expansion
 from riata.features.knots import Knots, Pair
@@ -114,13 +115,22 @@ def certified_fit(
     dataset = Dataset.of_moments(
         moments, data.target.outputs == 1, None if loss.quadratic else blocks
     )
-    found = fit_fold(dataset, options, np.array([typical / weight]))
+    lams = np.array([typical / weight])
+    found = fit_fold(dataset, options, lams, guide=_as_guide(fit, lams))
     values = (
         found.coefs[0]
         @ layout.functions[1:][slice(None) if found.support is None else found.support]
     )
     values[:, 0] += found.intercepts[0]
     return CertifiedFit(values, typical / weight, float(found.violations[0]))
+
+
+def _as_guide(fit: SmoothFit, lams: Floats) -> PathArrays:
+    coefs, unknown = (fit.contrasts @ fit.coefs)[None], np.full(1, np.nan)
+    slopes, intercepts = coefs[..., 1:], coefs[..., 0]
+    zeros = np.zeros(slopes.shape[2])
+    scaling, support = Scaling(zeros, zeros, zeros + 1, zeros + 1), np.arange(len(zeros))
+    return PathArrays(lams, support, slopes, intercepts, intercepts, scaling, unknown, unknown)
 
 
 def _finished(

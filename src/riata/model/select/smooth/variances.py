@@ -221,12 +221,14 @@ class VarianceLearner:
             contrasts.T @ times(np.repeat(side[:, None], len(self.weights), 1))
             for side in contrasts.T
         ]
+        pairs = np.transpose(np.tril_indices(sides))
         for span in spans:
-            own, hessian = cells.take(span), np.empty((sides, count, sides, count))
-            for a in range(sides):
-                for b in range(a + 1):
-                    block = layout.among_functions(own.gram(curvatures[a][b, span], layout.size))
-                    hessian[a, :, b] = hessian[b, :, a] = block
+            hessian = np.empty((sides, count, sides, count))
+            weights = np.array([curvatures[a][b, span] for a, b in pairs])
+            for (a, b), gram in zip(
+                pairs, cells.take(span).grams(weights, layout.size), strict=True
+            ):
+                hessian[a, :, b] = hessian[b, :, a] = layout.among_functions(gram)
             found.append(hessian.reshape(sides * count, -1))
         return found
 
