@@ -80,3 +80,16 @@ def test_a_guide_does_not_choose_between_columns_that_only_held_out_rows_tell_ap
     assert_folds_are_their_own_paths(X, y, folds, loss="logistic")
     assert not guided[0]
     assert all(guided[1:4])
+
+
+@pytest.mark.parametrize("loss", ["logistic", "multinomial", "poisson", "gamma"])
+@pytest.mark.parametrize("free", [0, 2])
+def test_a_single_ridge_fit_follows_a_guide_only_if_it_has_one_answer(loss, free, guided):
+    X, y = drawn(loss, np.random.default_rng(0))
+    folds, factors = np.arange(len(y)) % 4, np.arange(6) >= free
+    options = {"loss": loss, "l1_ratio": 0.0, "penalty_weights": factors * 1.0}
+    found = riata.cross_validate(X, y, folds, lams=[0.01], keep_predictions=True, **options)
+    assert guided == [True] * 4 * (not free)
+    own = riata.solve(X[folds > 0], y[folds > 0], 0.01, **options)
+    expected = MEANS[loss](X[folds == 0] @ own.coef + own.intercept)
+    assert_allclose(found.predictions[folds == 0, 0], expected, rtol=1e-6)
