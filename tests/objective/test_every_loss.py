@@ -53,7 +53,7 @@ def test_derivatives_match_finite_differences(name):
     )
     by_entry = curvature.diagonal() * change
     for k, m in np.argwhere(~np.eye(len(targets), dtype=bool)):
-        by_entry[k] += curvature.between(k, m) * change[m]
+        by_entry[k] -= curvature.factors()[[k, m]].prod(axis=0) * change[m]
     assert_allclose(by_entry, -slope(loss.pull), atol=1e-6)
 
 

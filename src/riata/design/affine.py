@@ -65,10 +65,6 @@ class Affine:
         """`cross` with itself, for each row of `curvatures`."""
         return (self.cross(self, own) for own in curvatures)
 
-    def crosses(self, factors: Floats) -> Floats | None:
-        """Every block `cross(self, factors[k]·factors[m])`, if one product does them sooner."""
-        return None
-
 
 def _has_short_rows(matrix: Matrix) -> bool:
     if not isinstance(matrix, DenseMatrix) or matrix.columns is not None or matrix.shifts:
@@ -139,11 +135,18 @@ class Held(Affine):
         root = self.lines * np.sqrt(self.weights * curvature)
         return np.asarray(root @ root.T)
 
-    def crosses(self, factors: Floats) -> Floats:
-        size, roots = len(factors) * len(self.lines), factors * np.sqrt(self.weights)
-        total, step = np.zeros((size, size)), max(_MOST_HELD // size, _LEAST_DEPTH)
-        for start in range(0, len(self.weights), step):
-            rows = slice(start, start + step)
-            root = (roots[:, None, rows] * self.lines[:, rows]).reshape(size, -1)
-            total += root @ root.T
-        return total
+
+def held_crosses(designs: list[Affine], factors: Floats) -> Floats | None:
+    """If all are held: the `cross` of designs k and m under factors[k]·factors[m], in one."""
+    lines = [design.lines for design in designs if isinstance(design, Held)]
+    if len(lines) < len(designs):
+        return None
+    ends, roots = np.cumsum([0, *map(len, lines)]), factors * np.sqrt(designs[0].weights)
+    total, step = np.zeros((ends[-1],) * 2), max(_MOST_HELD // ends[-1], _LEAST_DEPTH)
+    for start in range(0, roots.shape[1], step):
+        rows = slice(start, start + step)
+        root = np.empty((ends[-1], len(roots[0, rows])))
+        for k, own in enumerate(lines):
+            np.multiply(own[:, rows], roots[k, rows], out=root[ends[k] : ends[k + 1]])
+        total += root @ root.T
+    return total

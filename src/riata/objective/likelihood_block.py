@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riata.design.affine import Affine
+from riata.design.affine import Affine, held_crosses
 from riata.objective.coupled_hessian import coupled_hessian
 from riata.objective.losses import Loss
 from riata.objective.losses.loss import RowCurvature
@@ -153,36 +153,38 @@ def block_matrix(
     """The block for outputs k and m is [Zₖ 1]ᵀ diag(w·∂²L/∂fₖ∂fₘ) [Zₘ 1]."""
     if curvature.couples_rows:
         return coupled_hessian(rows.designs[0], curvature, rough_at)
-    own = curvature.diagonal()
     if len(parts) == 1:
-        return rows.designs[0].cross(rows.designs[0], own[0])
-    if rows.has_one_design and (factors := curvature.factors()) is not None:
-        return _among_classes(rows.designs[0], factors, parts)
-    hessian = np.empty((parts[-1].stop,) * 2)
-    for k, (left, design) in enumerate(zip(parts, rows.designs, strict=True)):
-        hessian[left, left] = design.cross(design, own[k])
-        for m, right in enumerate(parts[:k]):
-            # Curvature across outputs is negative, and a symmetric product needs it positive.
-            block = -design.cross(rows.designs[m], -curvature.between(k, m))
-            hessian[left, right], hessian[right, left] = block, block.T
+        return rows.designs[0].cross(rows.designs[0], curvature.diagonal()[0])
+    hessian = _across_classes(parts, curvature.factors(), rows)
+    # μₖ(1 − μₖ) = Σ μₖμₘ over the other classes, so on the same columns it needs no product.
+    own = None if rows.has_one_design else curvature.diagonal()
+    for k, (part, design) in enumerate(zip(parts, rows.designs, strict=True)):
+        if own is None:
+            hessian[part, part] = 0
+            hessian[part, part] = (
+                -hessian[:, part].reshape(len(parts), parts[0].stop, -1).sum(axis=0)
+            )
+        else:
+            hessian[part, part] = design.cross(design, own[k])
     return hessian
 
 
-def _among_classes(design: Affine, means: Floats, parts: list[slice]) -> Floats:
-    """μₖ(1 − μₖ) = Σₘ μₖμₘ over the other classes, so a class's own block is a sum of the rest."""
-    if (hessian := design.crosses(means)) is None:
-        hessian = np.empty((parts[-1].stop,) * 2)
+def _across_classes(parts: list[slice], means: Floats, rows: LikelihoodBlock) -> Floats:
+    """The blocks between two classes, under the curvature −μₖμₘ."""
+    designs = rows.designs
+    if (hessian := held_crosses(designs, means)) is None:
+        hessian = np.zeros((parts[-1].stop,) * 2)
         pairs = np.transpose(np.tril_indices(len(parts), -1))
         for some in np.split(pairs, range(LANES, len(pairs), LANES)):
-            for (k, m), block in zip(
-                some, design.own_crosses(means[some].prod(axis=1)), strict=True
-            ):
-                hessian[parts[k], parts[m]] = hessian[parts[m], parts[k]] = block
-    blocks = np.negative(hessian, out=hessian).reshape(2 * (len(parts), parts[0].stop))
-    for k in range(len(parts)):
-        blocks[k, :, k] = 0
-        blocks[k, :, k] = -blocks[k].sum(axis=1)
-    return hessian
+            weights = means[some].prod(axis=1)
+            blocks = designs[0].own_crosses(weights)
+            if not rows.has_one_design:
+                blocks = (
+                    designs[k].cross(designs[m], w) for (k, m), w in zip(some, weights, strict=True)
+                )
+            for (k, m), block in zip(some, blocks, strict=True):
+                hessian[parts[k], parts[m]], hessian[parts[m], parts[k]] = block, block.T
+    return np.negative(hessian, out=hessian)
 
 
 def own_blocks(loss: Loss, parts: list[slice], coefs: Floats, rows: LikelihoodBlock) -> Floats:

@@ -53,13 +53,9 @@ class RowCurvature:
         """If it `couples_rows`: a few changes in the scores that show nearly all of that."""
         return None
 
-    def between(self, first: int, second: int) -> Floats:
-        """∂²L/∂f_first∂f_second for two different outputs, at one lam."""
-        return np.zeros(self.values.shape[-1])
-
-    def factors(self) -> Floats | None:
-        """The v, if there is one, with `between`(k, m) = −vₖvₘ."""
-        return None
+    def factors(self) -> Floats:
+        """The v with ∂²L/∂fₖ∂fₘ = −vₖvₘ for two different classes, at one lam."""
+        return np.zeros(self.values.shape)
 
     def product(self, weights: Floats) -> Callable[[Floats], Floats]:
         """Multiplies a change in the scores, which it overwrites, by weights·∂²L/∂f²."""

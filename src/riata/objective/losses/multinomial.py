@@ -22,10 +22,6 @@ class _SoftmaxCurvature(RowCurvature):
         diagonal: Floats = self.values * ((1 - np.eye(self.values.shape[-2])) @ self.values)
         return diagonal
 
-    def between(self, first: int, second: int) -> Floats:
-        curvature: Floats = -self.values[first] * self.values[second]
-        return curvature
-
     def factors(self) -> Floats:
         return self.values
 
