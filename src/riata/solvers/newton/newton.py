@@ -44,6 +44,8 @@ _EASY_RUN = 60
 # For classes, one lam's runs take this many products for each sweep of a run. Its factors would
 # take this many nanoseconds for each cube of the active coefficients.
 _CLASS_PRODUCTS, _CLASS_FACTOR_COST = 2.5, 0.02
+# With more rows than this for each coefficient, fewer come and go, which makes factors cheaper.
+_AMPLE_ROWS = 10
 # With no signs to settle, conjugate gradients take few steps on the rows. A shared Hessian takes
 # more, so its products must be this much cheaper again to repay it.
 _RIDGE_MARGIN = 4
@@ -98,6 +100,7 @@ class ProximalNewton(Models):
                 and (size := self.penalty.size) <= MOST_FACTORED
             ):
                 factoring = _CLASS_FACTOR_COST * ((active + size) / 2) ** 3
+                factoring *= min(_AMPLE_ROWS * size / self.rows, 1)
                 if factoring < _CLASS_PRODUCTS * length * cost:
                     return False
         return not self.solver.will_factor(cost, self.penalty, active, lams, repeats)
