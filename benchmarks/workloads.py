@@ -50,6 +50,9 @@ GASOLINE = Real("gasoline.csv", "octane")
 GOLUB = Real("golub.csv.gz", "class", ignore=("train",))
 RATINGS = Real("lme4/InstEval", "y", ("rownames",), all_levels=True)
 IMDB = Real("imdb.svmlight.gz")
+MOVIES = Real(
+    "dslabs/movielens", "rating", ("rownames", "title", "genres", "timestamp"), all_levels=True
+)
 JOBS = Real("modeldata/hpc_data", "class", ("rownames",))
 TALL = Synthetic(200_000, 200, 40, chain=0.6)
 SQUARE = Synthetic(2000, 2000, 100, common=0.5)
@@ -165,7 +168,7 @@ def _middling():
         ("square", square, (*both, "multinomial", "cox"), 1.0),
         ("common-factor", Synthetic(700, 4000, 30, common=0.3), both, 1.0),
         ("net", Synthetic(500, 2500, 30, chain=0.5), (*both, "squared"), 0.5),
-        ("ridge", Synthetic(3000, 250, 30, chain=0.5), both, 0.0),
+        ("ridge", Synthetic(3000, 250, 30, chain=0.5), (*both, "multinomial"), 0.0),
         ("one-hot", Clicks(60_000, 500, 100, values=480_000), (*both, "multinomial"), 1.0),
     ):
         for loss in losses:
@@ -195,6 +198,7 @@ def _further_losses():
                 # No peer cross-validates a path of the robust losses.
                 rivals, target = ((), None) if loss in ("huber", "quantile") else (peers, 4)
                 yield Workload(f"losses/{loss}-cv-{name}", "cv", data, rivals, target, loss=loss)
+    yield Workload("losses/huber-path-ames", "path", AMES, ("skglm",), 2, loss="huber")
     for name, data in MEDIUM.items():
         shares = replace(data, trials=10)
         yield Workload(
@@ -358,6 +362,9 @@ def _shapes():
     yield _path("shapes/imdb", IMDB, target=1.5, equal_target=5)
     for name, data in (SKEWED | {"ratings": RATINGS}).items():
         yield _path(f"shapes/{name}", data, intercept=True, depth=1e-2)
+    # To the default depth, where nearly every level is in use.
+    yield _path("shapes/movies-deep", MOVIES, intercept=True)
+    yield _path("shapes/clicks-deep-net", SKEWED["clicks"], intercept=True, l1_ratio=0.5)
 
 
 WORKLOADS = [
