@@ -134,7 +134,7 @@ class Likelihood:
         return Curvature(self, coefs, blocks)
 
     def own_blocks(self, coef: Floats) -> Floats:
-        """Those of the Hessian that are within one output."""
+        """Those of the Hessian that are within one output, where no column is left out."""
         task = partial(block.own_blocks, self.loss, self.parts, coef[None])
         return self.blocks.reduce(task, operator.add)
 

@@ -156,16 +156,14 @@ def block_matrix(
     if len(parts) == 1:
         return rows.designs[0].cross(rows.designs[0], curvature.diagonal()[0])
     hessian = _across_classes(parts, curvature.factors(), rows)
-    # μₖ(1 − μₖ) = Σ μₖμₘ over the other classes, so on the same columns it needs no product.
-    own = None if rows.has_one_design else curvature.diagonal()
-    for k, (part, design) in enumerate(zip(parts, rows.designs, strict=True)):
-        if own is None:
+    if rows.has_one_design:  # μₖ(1 − μₖ) = Σ μₖμₘ over the other classes, which needs no product.
+        for part in parts:
             hessian[part, part] = 0
-            hessian[part, part] = (
-                -hessian[:, part].reshape(len(parts), parts[0].stop, -1).sum(axis=0)
-            )
-        else:
-            hessian[part, part] = design.cross(design, own[k])
+            others = hessian[:, part].reshape(len(parts), parts[0].stop, -1)
+            hessian[part, part] = -others.sum(axis=0)
+    else:
+        for part, design, own in zip(parts, rows.designs, curvature.diagonal(), strict=True):
+            hessian[part, part] = design.cross(design, own)
     return hessian
 
 
@@ -177,8 +175,9 @@ def _across_classes(parts: list[slice], means: Floats, rows: LikelihoodBlock) ->
         pairs = np.transpose(np.tril_indices(len(parts), -1))
         for some in np.split(pairs, range(LANES, len(pairs), LANES)):
             weights = means[some].prod(axis=1)
-            blocks = designs[0].own_crosses(weights)
-            if not rows.has_one_design:
+            if rows.has_one_design:
+                blocks = designs[0].own_crosses(weights)
+            else:
                 blocks = (
                     designs[k].cross(designs[m], w) for (k, m), w in zip(some, weights, strict=True)
                 )
@@ -189,8 +188,7 @@ def _across_classes(parts: list[slice], means: Floats, rows: LikelihoodBlock) ->
 
 def own_blocks(loss: Loss, parts: list[slice], coefs: Floats, rows: LikelihoodBlock) -> Floats:
     own = loss.curvature(rows.targets, scores_at(parts, coefs, rows)[0]).diagonal()
-    pairs = zip(rows.designs, own, strict=True)
-    return np.array([design.cross(design, bends) for design, bends in pairs])
+    return np.array(list(rows.whole.own_crosses(own)))
 
 
 def information(

@@ -1,7 +1,7 @@
 """The choice among solvers for a quadratic problem: by estimated cost, corrected as it goes."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -120,13 +120,17 @@ class QuadraticSolver:
         while done < len(lams):
             if most_active := self._room(problem, start, len(lams) - done):
                 rest = slice(done, None)
-                own = problem.for_lams(rest)
-                solve: Callable[..., tuple[int, Factor]] = active_set
-                if kept is not None and _repays_keeping(problem.elastic_net, starts):
-                    solve = partial(_with_kept_factors, kept)
-                solved, self.last_factor = solve(
-                    own, lams[rest], factor or start, most_active, coefs[rest]
+                given = (
+                    problem.for_lams(rest),
+                    lams[rest],
+                    factor or start,
+                    most_active,
+                    coefs[rest],
                 )
+                if kept is not None and _repays_keeping(problem.elastic_net, starts):
+                    solved, self.last_factor = _with_kept_factors(kept, *given)
+                else:
+                    solved, self.last_factor = active_set(*given)
                 if (done := done + solved) == len(lams):
                     break
                 start = coefs[done].copy()
