@@ -13,10 +13,11 @@ from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.newton import dense_choice, swept
 from riata.solvers.newton.dense_choice import DenseChoice
 from riata.solvers.quadratic.choice import QuadraticSolver
+from riata.solvers.quadratic.sweeps.arranging import Columns
 from riata.solvers.quadratic.sweeps.dense_columns import shuffle
 from riata.solvers.quadratic.sweeps.difficulty import Overlap, expected_active
 from riata.solvers.quadratic.sweeps.models import ModelSweeps
-from riata.solvers.quadratic.sweeps.runs import Columns, Request, Sweeps
+from riata.solvers.quadratic.sweeps.runs import Request, Sweeps
 from riata.support.threads import thread_limit
 
 

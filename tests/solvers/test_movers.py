@@ -8,7 +8,7 @@ from scipy import sparse
 
 import riata
 from riata.solvers.quadratic.sweeps import table
-from riata.solvers.quadratic.sweeps.movers import Rows, Run, settle_movers
+from riata.solvers.quadratic.sweeps.movers import Outputs, Rows, Swept, settle_movers
 from riata.solvers.quadratic.sweeps.packs import zero_packs
 from riata.solvers.quadratic.sweeps.state import GOAL, LAM, LENGTH, STATE_PACKS
 
@@ -33,12 +33,14 @@ def test_columns_that_differ_only_where_little_bends_are_settled_exactly(classes
     columns = X.indptr.astype(np.intp), X.indices.astype(np.uint32), X.data.astype(np.float32)
     outputs, intercepts = np.arange(count) * classes, np.full(3 * classes, 2)
     terms = np.float32([[1], [0], [1e-6]]).repeat(count, axis=1)
-    own = zero_packs(count), terms, zero_packs(0, 2), packs, state, outputs, intercepts
+    own = zero_packs(count), terms, zero_packs(0, 2), packs, state
     row_packs = [zero_packs(len(each)) + each[:, None] for each in (weights, shares.repeat(3))]
     effects = zero_packs(9 if classes else 3)
     rows = Rows(*row_packs, effects, np.ones(3, np.float32), zero_packs(1)[0])
 
-    assert settle_movers(Run(*columns, *own, zero_packs(3), count), rows, 1)
+    assert settle_movers(
+        Swept(*columns, *own, Outputs(outputs, intercepts, zero_packs(3), count)), rows, 1
+    )
     moves = packs[:2, table.MOVE, 0].astype(float)
     assert_allclose(moves, np.linalg.solve(hessian, slopes), rtol=1e-3)
     assert np.abs(slopes - hessian @ moves).max() < 1e-7

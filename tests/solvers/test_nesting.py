@@ -9,8 +9,9 @@ from scipy import sparse
 import riata
 from riata.solvers.lines import Lines
 from riata.solvers.quadratic.sweeps import nesting
+from riata.solvers.quadratic.sweeps.arranging import Columns
 from riata.solvers.quadratic.sweeps.models import ModelSweeps
-from riata.solvers.quadratic.sweeps.runs import Columns, Sweeps
+from riata.solvers.quadratic.sweeps.runs import Sweeps
 
 
 def indicators(levels, dropped=0):
@@ -41,8 +42,7 @@ def test_each_parent_is_the_sum_of_its_children_and_its_rest(dropped):
     at = 0
     for first, parent, count, rest in parents:
         whole = V[:, first + members[at : at + count]] @ ratios[at : at + count]
-        entries = columns.starts[first + parent] + members[at + count : at + count + rest]
-        whole[columns.places[entries]] += columns.values[entries]
+        whole[members[at + count : at + count + rest]] += ratios[at + count : at + count + rest]
         assert_allclose(whole, V[:, first + parent], rtol=1e-6)
         at += count + rest
 

@@ -42,6 +42,13 @@ class LikelihoodBlock(NamedTuple):
             return design.pull(by_row.reshape(-1, by_row.shape[2])).reshape(len(by_row), -1)
         return np.hstack([design.pull(by_row[:, k]) for k, design in enumerate(self.designs)])
 
+    def correlate(self, by_row: Floats) -> Floats:
+        """As `pulls`, of values that are weighted already."""
+        if self.has_one_design:
+            lines = by_row.reshape(-1, by_row.shape[2])
+            return self.designs[0].correlate(lines).reshape(len(by_row), -1)
+        return np.hstack([each.correlate(by_row[:, k]) for k, each in enumerate(self.designs)])
+
 
 class Wanted(NamedTuple):
     """Of a pass. `Likelihood.evaluate` explains them."""
@@ -221,11 +228,7 @@ def block_hessian(
 def block_product(
     parts: list[slice], rows: LikelihoodBlock, multiply: Callable[[Floats], Floats], vectors: Floats
 ) -> Floats:
-    changes = multiply(linear_scores(parts, vectors, rows))
-    if rows.has_one_design:
-        lines = changes.reshape(-1, changes.shape[2])
-        return rows.designs[0].correlate(lines).reshape(vectors.shape)
-    return np.hstack([each.correlate(changes[:, k]) for k, each in enumerate(rows.designs)])
+    return rows.correlate(multiply(linear_scores(parts, vectors, rows)))
 
 
 def reach(parts: list[slice], both: Floats, rows: LikelihoodBlock) -> Reach:

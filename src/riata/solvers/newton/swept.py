@@ -8,7 +8,7 @@ import numpy as np
 
 from riata.design.matrix import is_sparse
 from riata.objective.likelihood import Likelihood
-from riata.objective.likelihood_block import scores_at
+from riata.objective.likelihood_block import linear_scores, scores_at
 from riata.objective.losses.exponentials import CANONICAL, canonical_curvature
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.group_net import GroupNet
@@ -54,7 +54,8 @@ class SweepRecord:
     """What one path has learnt of its sweeps."""
 
     trusted: bool = True  # No solver was asked for by name, and no run has failed.
-    length: float = 0.0  # of a run, lately
+    length: float = 0.0  # of a run, at most, lately
+    usual: float = 0.0  # and on average
     outdone: bool = False  # One batch's sweeps have taken more work than its factors would.
     # For dense columns: whether they were last chosen, and their sweeps over those expected.
     chosen: bool = False
@@ -83,7 +84,7 @@ class SweepRecord:
 class Rows(NamedTuple):
     """At some coefficients, with the axes (lams, outputs, rows)."""
 
-    scores: Floats
+    scores: Floats  # with no rows, if the pulls alone tell the curvature
     pulls: Floats
 
 
@@ -104,8 +105,9 @@ class SweptSteps:
         """The pulls, and what a step from there needs."""
         rows, likelihood = self.likelihood.only_block, self.likelihood
         scores = scores_at(likelihood.parts, coefs, rows)
-        by_row = likelihood.loss.pull(rows.targets, scores.copy())
-        return rows.pulls(by_row.copy()), Rows(scores, by_row)
+        kept = (scores[..., :0] if likelihood.loss.name in CANONICAL else scores).copy()
+        by_row = likelihood.loss.pull(rows.targets, scores)
+        return rows.correlate(by_row * rows.weights), Rows(kept, by_row)
 
     def step(
         self, request: Request, pulls: Floats, errors: Floats, at: Rows, coefs: Floats
@@ -119,7 +121,7 @@ class SweptSteps:
         # In standardized units, a move of 1/√rows moves one row's indicator by 1.
         reach = _MODELLED * self.unit / np.sqrt(len(self.likelihood.only_block.weights))
         self._modelled = before is not None and bool(np.abs(coefs - before).max() < reach)
-        self.used += used
+        self.used, self.record.usual = self.used + used, (3 * self.record.usual + used) / 4
         if self.dense:
             self.record.chosen &= self.used < _RELUCTANCE * self.dense.affordable
         elif isinstance(self.penalty, ElasticNet) and self.penalty.size <= MOST_FACTORED:
@@ -149,18 +151,19 @@ class SweptSteps:
         turn = min(min(turn, _LONGEST_TURN) << self._doublings, _LONGEST_LIMIT // 4)
         usual = int(max(2 * self.record.length, _SHORTEST_LIMIT, 2 * turn + 1))
         most = min(usual << self._unfinished // 2, _LONGEST_LIMIT)
-        return request._replace(most_sweeps=most, turn=turn)
+        return request._replace(most_sweeps=most, turn=turn, expected=self.record.usual)
 
     def best_shares(self, start: Floats, end: Floats, chords: Floats) -> Floats:
-        """Of the way between two scores, at which the loss falls no faster than `chords` rise.
+        """Of the way between two points, at which the loss falls no faster than `chords` rise.
 
         A little past it, so that a row which stops a step is bent in the next.
         """
-        rows, moves = self.likelihood.only_block, end - start
+        rows, parts = self.likelihood.only_block, self.likelihood.parts
+        scores, moves = scores_at(parts, start, rows), linear_scores(parts, end - start, rows)
         weighted, shares = (moves * rows.weights).reshape(len(moves), -1), np.ones(len(moves))
         for halving in range(1, _HALVINGS + 1):
             trial = shares - 0.5**halving
-            pulls = self.likelihood.loss.pull(rows.targets, start + trial[:, None, None] * moves)
+            pulls = self.likelihood.loss.pull(rows.targets, scores + trial[:, None, None] * moves)
             falling = np.vecdot(pulls.reshape(weighted.shape), weighted) > chords
             shares = np.where(falling, shares, trial)
         return shares

@@ -198,9 +198,8 @@ def _towards(models: Models, lams: Floats, old: _Point, coefs: Floats, sweeping:
         if not (far := (falling > 0) & ~(rising < _OVERSHOT * falling)).any():
             break
         shares = np.fmax(falling[far] / (falling[far] + rising[far]), 0.25)
-        if sweeping:  # With the scores at hand, a search along the line needs no product.
-            ends = old.scores[doubted[far]], new.scores[doubted[far]]
-            shares = models.swept.best_shares(*ends, chord[far])
+        if sweeping:  # A search along the line needs only the scores at its ends.
+            shares = models.swept.best_shares(start[far], end[far], chord[far])
         cut = start[far] + shares[:, None] * (end - start)[far]
         for field, own in zip(new, _Point.at(models, own_lams[far], cut, sweeping), strict=True):
             field[doubted[far]] = own

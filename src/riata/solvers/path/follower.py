@@ -187,14 +187,15 @@ class PathFollower:
 
     def leap(self, lams: Floats, null_pull: Floats) -> list[PathSegment]:
         """`follow` from zero, far down the path: between rough answers at a batch's two ends."""
-        ends = lams[[0, first_batch(len(lams), self.problem.batch_size()) - 1]]
+        last = first_batch(len(lams), self.problem.batch_size()) - 1
+        ends = lams[[0, last // 2, last]]  # Two alone would not be worth a sweep's whole packs.
         ratios = self.problem.penalty.entry_ratios(null_pull[None], ends[-1:])
         # Each doubling of the set takes a pass, so it starts at a third of the most that it can be.
-        room = min(self.most_added, len(ratios)) // 3
+        room = self.most_added // 3
         variables = self._grow(np.empty(0, np.intp), ratios, 1.0, self._copies_tie, room)
         rough = replace(self, tolerance=_ROUGHEST / 2, leeway=_ROUGHEST, _first_miss=np.inf)
-        solved, pulls = rough._settle(ends, variables, np.zeros((2, len(variables))))
-        return self.follow(lams, join(solved), pulls)
+        solved, pulls = rough._settle(ends, variables, np.zeros((3, len(variables))))
+        return self.follow(lams, join(solved).take(slice(1, None)), pulls)
 
     def _predict(self, last: PathSegment, last_pulls: Floats, lams: Floats) -> Indices:
         """The working set that should do for `lams`."""

@@ -34,6 +34,8 @@ _PATIENCE = 6
 # A step in the movers ends a run on sparse columns. Each run is longer than the last, since what
 # they leave is a wider valley, which needs momentum.
 _MOST_SPARSE_RUNS = 16
+# A rough answer takes about this many sweeps, and leaves half of those expected for the rest.
+_ROUGH_RUN = 9
 # Eliminating takes as long as one sweep for each 100 columns. It is done where far more are
 # expected, once a violation this small has settled most signs.
 _COLUMNS_PER_SWEEP, _NEAR = 60, 0.2
@@ -98,11 +100,12 @@ def sweep_until_solved(
     pulls, total, penalty = pulls_at(coefs), 0, problem.elastic_net
     eliminating = sweeps.held and tolerance <= ROUGH and not penalty.l2.any()
     eliminating &= estimate.expected > FEWEST_SWEEPS + penalty.size / _COLUMNS_PER_SWEEP
+    expected = _ROUGH_RUN if tolerance > ROUGH else estimate.expected / 2
     for run in range(RUNS_ALONE + 2 * eliminating if sweeps.held else _MOST_SPARSE_RUNS):
         if (most := estimate.budget(total)) < 1:
             break
         aims, turn = np.maximum(MARGIN * goals, MARGIN**RUNS_ALONE * tolerance), TURN * (run + 2)
-        request = Request(penalty, problem.target_spread, lams, aims, most, turn)
+        request = Request(penalty, problem.target_spread, lams, aims, most, turn, expected)
         outcome = None
         if eliminating and unsolved(problem, lams, np.full(len(lams), _NEAR), coefs, pulls).any():
             request = request._replace(tolerances=np.full(len(lams), _NEAR / 20))

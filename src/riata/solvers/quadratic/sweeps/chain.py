@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from riata.solvers.quadratic.sweeps.kernels import sweep_columns
 from riata.solvers.quadratic.sweeps.packs import Pack, Singles, filled, load, store
-from riata.solvers.quadratic.sweeps.sets import Indicators, Room
 from riata.solvers.quadratic.sweeps.state import MOMENTUM, add_measures, clear_measures, judge
+from riata.solvers.quadratic.sweeps.steps import Run
 from riata.support.arrays import Indices
 from riata.support.compiled import kernel, subroutine
 
@@ -31,39 +31,15 @@ class ChainPacks(NamedTuple):
 
 
 @kernel
-def run(
-    starts: Indices,
-    places: NDArray[Any] | None,
-    values: Singles,
-    sets: Indices,
-    means: Singles,
-    scores: ChainPacks,
-    terms: Singles,
-    limits: Singles,
-    table: Singles,
-    indicators: Indicators,
-    room: Room,
-    state: Singles,
-    sweeps: int,
+def run_on_chain(
+    places: NDArray[Any] | None, sets: Indices, scores: ChainPacks, run: Run, sweeps: int
 ) -> tuple[int, bool]:
-    """As `kernels.run`."""
-    columns = (
-        starts,
-        places,
-        values,
-        scores.weights,
-        means,
-        False,
-        terms,
-        limits,
-        table,
-        indicators,
-        room,
-    )
+    """As `kernels.run_on_rows`."""
+    state = run.state
     for count in range(sweeps):
         clear_measures(state)
         _open_chain(scores, load(state, MOMENTUM))
-        sweep_columns(*columns, sets, filled(0), scores.effects, state)
+        sweep_columns(run, places, scores.weights, None, sets, filled(0), scores.effects)
         _close_chain(scores, state)
         if judge(state):
             return count + 1, True

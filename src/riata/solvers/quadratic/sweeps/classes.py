@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from riata.solvers.quadratic.sweeps.kernels import fill_moments, sweep_columns
+from riata.solvers.quadratic.sweeps.arranging import fill_moments
+from riata.solvers.quadratic.sweeps.kernels import sweep_columns
 from riata.solvers.quadratic.sweeps.packs import Pack, Singles, filled, larger, load, root, store
-from riata.solvers.quadratic.sweeps.sets import Indicators, Room
 from riata.solvers.quadratic.sweeps.state import MOMENTUM, add_measures, clear_measures, judge
+from riata.solvers.quadratic.sweeps.steps import Run
 from riata.support.arrays import Indices
 from riata.support.compiled import inlined, kernel, subroutine
 
@@ -65,36 +66,16 @@ def fill_class_moments(
 
 
 @kernel
-def run(
-    starts: Indices,
+def run_on_classes(
     places: NDArray[Any] | None,
-    values: Singles,
     sets: Indices,
     firsts: Indices,
-    means: Singles,
     scores: ClassPacks,
-    terms: Singles,
-    limits: Singles,
-    table: Singles,
-    indicators: Indicators,
-    room: Room,
-    state: Singles,
+    run: Run,
     sweeps: int,
 ) -> tuple[int, bool]:
-    """As `kernels.run`, on the columns of `fill_class_moments`."""
-    columns = (
-        starts,
-        places,
-        values,
-        scores.weights,
-        means,
-        False,
-        terms,
-        limits,
-        table,
-        indicators,
-        room,
-    )
+    """As `kernels.run_on_rows`, on the columns of `fill_class_moments`."""
+    state, columns = run.state, (run, places, scores.weights, None)
     intercept = sets[:2].copy()
     for count in range(sweeps):
         clear_measures(state)
@@ -102,8 +83,8 @@ def run(
         for k in range(len(firsts) - 1):
             own, centring = sets[firsts[k] : firsts[k + 1]], load(scores.centring, k)
             intercept[0], intercept[1], level = own[-1], own[-1] + 1, _open(scores, k) * centring
-            raised = sweep_columns(*columns, own, level, scores.swept, state) - level
-            raised += sweep_columns(*columns, intercept, level, scores.swept, state) - level
+            raised = sweep_columns(*columns, own, level, scores.swept) - level
+            raised += sweep_columns(*columns, intercept, level, scores.swept) - level
             _close(scores, k, raised * centring)
         _measure(scores, state)
         if judge(state):

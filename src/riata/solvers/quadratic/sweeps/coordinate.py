@@ -19,9 +19,10 @@ from riata.solvers.lines import Lines
 from riata.solvers.quadratic.conjugate_gradients import conjugate_gradients
 from riata.solvers.quadratic.problem import Quadratic
 from riata.solvers.quadratic.proximal import unsolved
+from riata.solvers.quadratic.sweeps.arranging import Columns
 from riata.solvers.quadratic.sweeps.curvature import Block, likelihood_blocks
 from riata.solvers.quadratic.sweeps.packs import PACK
-from riata.solvers.quadratic.sweeps.runs import LONG_RUN, Columns, Request, Sweeps
+from riata.solvers.quadratic.sweeps.runs import LONG_RUN, Request, Sweeps
 from riata.support.arrays import Floats
 from riata.support.native import LANES
 

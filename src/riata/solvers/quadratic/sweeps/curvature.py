@@ -11,7 +11,8 @@ from riata.objective.likelihood import Likelihood
 from riata.objective.likelihood_block import scores_at
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.lines import Lines
-from riata.solvers.quadratic.sweeps.runs import Columns, Sweeps
+from riata.solvers.quadratic.sweeps.arranging import Columns
+from riata.solvers.quadratic.sweeps.runs import Sweeps
 from riata.support.arrays import Floats
 from riata.support.errors import InputError
 

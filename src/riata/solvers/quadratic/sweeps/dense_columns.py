@@ -1,4 +1,4 @@
-"""Dense columns in a sweep, four to each pass down the rows.
+"""Dense columns in a sweep, four to each pass down the rows; or those of a dense H.
 
 A pass adds the last four columns' steps to the effects, and takes the next four's products with
 them. What those four then do to each other follows from their overlaps, Σᵢ wᵢvᵢⱼvᵢₖ.
@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from riata.solvers.quadratic.sweeps.packs import Singles, filled, load, store
+from riata.solvers.quadratic.sweeps.packs import PACK, Pack, Singles, differ, filled, load, store
+from riata.solvers.quadratic.sweeps.sets import ABREAST, OVERLAP_PACKS
+from riata.solvers.quadratic.sweeps.state import SWEEPS
+from riata.solvers.quadratic.sweeps.steps import Run, keep_measures, no_measures, step_alone
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import inlined, kernel, subroutine
+from riata.support.native import borrowed
 
-# Their steps and sums then fill sixteen registers of half a pack. One at a time takes four times as
-# long, for reading and writing the effects.
-ABREAST = 4
-# Packs for each column: its overlaps with those before it among its four.
-OVERLAP_PACKS = ABREAST - 1
+# Rows of a held H that are added together, so that each effect is read once for all of them.
+_BLOCK = 8
 
 
 @kernel
@@ -29,6 +30,84 @@ def turn_standardized(
         line = lines[j, top:]
         for i in range(len(values)):
             line[i] = (values[i, j] - mean[j]) * inverse[j]
+
+
+@subroutine
+def sweep_dense(
+    run: Run, weights: Singles | None, first: int, after: int, level: Pack, effects: Singles
+) -> Pack:
+    """Returns the new level."""
+    run, measures, raised = borrowed(run), no_measures(), filled(0)
+    starts, values, sums, order = run.starts, run.values, run.room.sums, run.room.order
+    if starts[after] == starts[first]:  # A class's intercept has no values.
+        change, measures = step_alone(
+            run, first, filled(0) - load(run.means, first) * level, measures
+        )
+        keep_measures(run.state, measures)
+        return level + load(run.means, first) * change
+    if len(order):
+        shuffle(order[first:after], ABREAST, int(run.state[SWEEPS, 0]))
+    changes, stepped, last = np.zeros((ABREAST, PACK), np.float32), starts[first], starts[after - 1]
+    for turn in range(first, after, ABREAST):
+        lead = order[turn] if len(order) else turn
+        overlaps = run.room.overlaps[lead * OVERLAP_PACKS :]
+        _pass_columns(values, stepped, starts[lead], last, weights, changes, sums, effects)
+        stepped = starts[lead]
+        if not run.state[SWEEPS, 0]:
+            _fill_overlaps(values, stepped, last, len(effects), weights, overlaps)
+        for k in range(min(ABREAST, after - turn)):
+            product, mean = load(sums, k), load(run.means, lead + k)
+            for earlier in range(k):
+                product += load(overlaps, k * OVERLAP_PACKS + earlier) * load(changes, earlier)
+            change, measures = step_alone(
+                run, lead + k, product - mean * (level + raised), measures
+            )
+            raised += mean * change
+            store(changes, k, change)
+    _pass_columns(values, stepped, stepped, last, weights, changes, sums, effects)
+    keep_measures(run.state, measures)
+    return level + raised
+
+
+@subroutine
+def sweep_dense_matrix(run: Run, held: Singles, effects: Singles) -> None:
+    run, measures = borrowed(run), no_measures()
+    values, order = run.values, run.room.order
+    # Changes that `effects` still lack, and where their rows of H start.
+    changes, lines, waiting = np.zeros((_BLOCK, PACK), np.float32), np.zeros(_BLOCK, np.uintp), 0
+    shuffle(order, 1, int(run.state[SWEEPS, 0]))
+    for turn in range(len(held)):
+        j = order[turn] if len(order) else turn
+        product = load(held, j) + load(effects, j)
+        for k in range(waiting):
+            product += filled(values[lines[k] + np.uintp(j)]) * load(changes, k)
+        change, measures = step_alone(run, j, product, measures)
+        store(changes, waiting, change)
+        lines[waiting] = run.starts[j]
+        waiting += differ(change, filled(0))
+        if waiting == _BLOCK or turn == len(held) - 1:
+            _add_rows(values, lines, changes, waiting, effects)
+            waiting = 0
+    keep_measures(run.state, measures)
+
+
+@subroutine
+def _add_rows(
+    values: Singles, lines: NDArray[np.uintp], changes: Singles, count: int, effects: Singles
+) -> None:
+    """eᵢ += Σₖ changes[k] · values[lines[k] + i], over the first `count` of `_BLOCK` rows."""
+    for k in range(count, _BLOCK):
+        store(changes, k, filled(0))
+    a, b, c, d = load(changes, 0), load(changes, 1), load(changes, 2), load(changes, 3)
+    e, f, g, h = load(changes, 4), load(changes, 5), load(changes, 6), load(changes, 7)
+    s, t, u, v, w, x, y, z = (
+        lines[0], lines[1], lines[2], lines[3], lines[4], lines[5], lines[6], lines[7]
+    )  # fmt: skip
+    for i in range(np.uintp(len(effects))):
+        total = load(effects, i) + filled(values[s + i]) * a + filled(values[t + i]) * b
+        total = total + filled(values[u + i]) * c + filled(values[v + i]) * d
+        total = total + filled(values[w + i]) * e + filled(values[x + i]) * f
+        store(effects, i, total + filled(values[y + i]) * g + filled(values[z + i]) * h)
 
 
 @subroutine
@@ -55,7 +134,7 @@ def _lines(first: int, last: int, rows: int) -> tuple[np.uintp, np.uintp, np.uin
 
 
 @subroutine
-def pass_columns(
+def _pass_columns(
     values: Singles,
     stepped: int,
     following: int,
@@ -87,7 +166,7 @@ def pass_columns(
 
 
 @subroutine
-def fill_overlaps(
+def _fill_overlaps(
     values: Singles, first: int, last: int, rows: int, weights: Singles | None, out: Singles
 ) -> None:
     """Of the four columns whose values start at `first`."""

@@ -5,8 +5,6 @@ a time creep along that valley. But on a set H is D − ccᵀ with a diagonal D,
 is known, each column's best step is its own soft threshold. One equation in u solves the whole set.
 """
 
-import numpy as np
-
 from riata.solvers.quadratic.sweeps.packs import (
     Pack,
     Singles,
@@ -18,9 +16,8 @@ from riata.solvers.quadratic.sweeps.packs import (
     store,
     where_less,
 )
-from riata.solvers.quadratic.sweeps.table import COLUMN_PACKS, FAR, KINK, STEP, soft_step
-from riata.support.arrays import Indices
-from riata.support.compiled import subroutine
+from riata.solvers.quadratic.sweeps.table import ABOVE, BELOW, COLUMN_PACKS, FAR, KINK, STEP
+from riata.support.compiled import inlined, subroutine
 from riata.support.native import borrowed
 
 # With every level in use the valley is flat, and the search is bounded as if this share were not.
@@ -30,8 +27,11 @@ _SHORT_OF = 0.97
 # The search ends after this many trials, or once this share of the excess is left.
 _TRIALS, _NEAR = 3, 0.2
 
-# Packs for each column of the set that is being swept: δ, (Hδ)ⱼ, and its c in the present search.
-OLD, LOST, COUPLING, PENDING_PACKS = range(4)
+# Packs for each column of the set that is being swept: δ, and (Hδ)ⱼ.
+OLD, LOST, PENDING_PACKS = range(3)
+# Packs for each column in a search: its c; its change at u = 0 above, below and at the kink; how
+# fast the first two grow with u; and its least and greatest change.
+COUPLING, _ABOVE, _BELOW, _KINK, _RATE, _LEAST, _MOST, SEARCH_PACKS = range(8)
 
 
 @subroutine
@@ -40,26 +40,52 @@ def joint_rise(
     limits: Singles,
     means: Singles,
     pending: Singles,
+    search: Singles,
     first: int,
     after: int,
     base: Pack,
 ) -> Pack:
     """The u at which base + cᵀ(change) = u, or one between that and 0."""
+    table, limits, pending, search = borrowed((table, limits, pending, search))
     for j in range(first, after):
-        store(pending, (j - first) * PENDING_PACKS + COUPLING, load(means, j))
-    search = table, limits, pending, first, np.empty(0, np.intp), after - first
-    excess, idle = following_excess(*search, filled(0))
-    return find_root(*search, base, excess + base, idle, filled(FAR), _TRIALS)
+        enter_search(table, limits, pending, j, j - first, load(means, j), search, j - first)
+    columns = search, after - first, len(limits) > 0
+    excess, idle = following_excess(*columns, filled(0))
+    return find_root(*columns, base, excess + base, idle, filled(FAR), _TRIALS)
+
+
+@inlined
+def enter_search(
+    table: Singles,
+    limits: Singles,
+    pending: Singles,
+    j: int,
+    place: int,
+    coupling: Pack,
+    search: Singles,
+    number: int,
+) -> None:
+    """Column j, which has that `place` in its set and that `number` in the search."""
+    old, lost = (
+        load(pending, place * PENDING_PACKS + OLD),
+        load(pending, place * PENDING_PACKS + LOST),
+    )
+    own, at, step = j * COLUMN_PACKS, number * SEARCH_PACKS, load(table, j * COLUMN_PACKS + STEP)
+    store(search, at + COUPLING, coupling)
+    store(search, at + _ABOVE, step * (load(table, own + ABOVE) - lost))
+    store(search, at + _BELOW, step * (load(table, own + BELOW) - lost))
+    store(search, at + _KINK, load(table, own + KINK) - old)
+    store(search, at + _RATE, step * coupling)
+    if len(limits):
+        store(search, at + _LEAST, load(limits, 2 * j) - old)
+        store(search, at + _MOST, load(limits, 2 * j + 1) - old)
 
 
 @subroutine
 def find_root(
-    table: Singles,
-    limits: Singles,
-    pending: Singles,
-    first: int,
-    some: Indices,
+    search: Singles,
     count: int,
+    bounded: bool,
     base: Pack,
     excess: Pack,
     idle: Pack,
@@ -81,7 +107,7 @@ def find_root(
         trial = short + filled(_SHORT_OF) * excess / idle
         trial = where_less(trial, beyond, trial, short + filled(_NEAR) * (beyond - short))
         trial = smaller(trial, room)
-        left, slope = following_excess(table, limits, pending, first, some, count, sign * trial)
+        left, slope = following_excess(search, count, bounded, sign * trial)
         left = (left + base) * sign
         short, beyond = where_less(left, zero, short, trial), where_less(left, zero, trial, beyond)
         excess, idle = where_less(left, zero, excess, left), where_less(left, zero, idle, slope)
@@ -89,28 +115,22 @@ def find_root(
 
 
 @subroutine
-def following_excess(
-    table: Singles,
-    limits: Singles,
-    pending: Singles,
-    first: int,
-    some: Indices,
-    count: int,
-    rise: Pack,
-) -> tuple[Pack, Pack]:
-    """cᵀ(change) − u, and minus its slope: the share of the weight on no column that is in use.
-
-    It is over `some` places in the set from column `first`; if none, over the first `count`.
-    """
+def following_excess(search: Singles, count: int, bounded: bool, rise: Pack) -> tuple[Pack, Pack]:
+    """cᵀ(change) − u, and minus its slope: the share of the weight on no column that is in use."""
     total = following = zero = filled(0)
-    table, limits = borrowed(table), borrowed(limits)
-    for k in range(count):
-        place = some[k] if len(some) else k
-        j, at = first + place, place * PENDING_PACKS
-        mean, old = load(pending, at + COUPLING), load(pending, at + OLD)
-        new = soft_step(table, limits, j, old, load(pending, at + LOST) - mean * rise)
-        total += mean * (new - old)
-        kink = load(table, j * COLUMN_PACKS + KINK)
-        share = mean * mean * load(table, j * COLUMN_PACKS + STEP)
-        following += where_less(smaller(new, kink), larger(new, kink), share, zero)
+    for at in range(0, count * SEARCH_PACKS, SEARCH_PACKS):
+        coupling, rate, kink = (
+            load(search, at + COUPLING),
+            load(search, at + _RATE),
+            load(search, at + _KINK),
+        )
+        above, below = (
+            load(search, at + _ABOVE) + rate * rise,
+            load(search, at + _BELOW) + rate * rise,
+        )
+        change = larger(above, smaller(kink, below))
+        if bounded:
+            change = smaller(larger(change, load(search, at + _LEAST)), load(search, at + _MOST))
+        total += coupling * change
+        following += where_less(smaller(change, kink), larger(change, kink), coupling * rate, zero)
     return total - rise, larger(filled(1) - following, filled(_LEAST_IDLE))

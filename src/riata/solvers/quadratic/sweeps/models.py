@@ -19,22 +19,26 @@ from riata.objective.likelihood import Likelihood
 from riata.objective.losses.loss import Chain
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.lines import Lines
-from riata.solvers.quadratic.sweeps import chain, classes, kernels
+from riata.solvers.quadratic.sweeps import chain, classes
+from riata.solvers.quadratic.sweeps.arranging import Columns, fill_moments
 from riata.solvers.quadratic.sweeps.difficulty import Plan
-from riata.solvers.quadratic.sweeps.movers import Rows, Run, settle_movers
+from riata.solvers.quadratic.sweeps.movers import Outputs, Rows
 from riata.solvers.quadratic.sweeps.packs import Singles, zero_packs
 from riata.solvers.quadratic.sweeps.runs import (
     LEAST_WEIGHT,
-    Columns,
     Request,
     first_state,
+    movers_of,
     run_in_turns,
+    run_one_output,
     scale_terms,
     units_of_moves,
 )
 from riata.solvers.quadratic.sweeps.set_rows import SetRows
 from riata.solvers.quadratic.sweeps.sets import Indicators, Room
+from riata.solvers.quadratic.sweeps.sparse_gram import SparseGram
 from riata.solvers.quadratic.sweeps.state import LEVEL
+from riata.solvers.quadratic.sweeps.steps import Run
 from riata.solvers.quadratic.sweeps.table import COLUMN_PACKS, add_moves, tabulate
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
@@ -46,9 +50,8 @@ Bending = Floats | Chain
 class _Prepared(NamedTuple):
     """For one run, under one curvature."""
 
-    sweep: Callable[..., tuple[int, bool]]  # given the arguments of `kernels.run` from `terms` on
+    sweep: Callable[[Run, Request], tuple[int, bool]]
     sizes: Floats  # of each lam's H
-    rows: tuple[Singles, Singles, Singles] | None  # what movers need, if they apply
 
 
 # A class's μ, and a row's weight, are raised to this, so that their product is a normal number.
@@ -71,6 +74,7 @@ class ModelSweeps:
         )
         self._room = Room.of(
             [own.sets for own in each],
+            sum(len(own.indicators.families.parents) for own in each),
             penalty.size * dense,
             penalty.size * bool(plan and plan.shuffled),
         )
@@ -81,6 +85,7 @@ class ModelSweeps:
                 _side_by_side(each, parts),
                 [np.append(own, 1) for own in shares],
             )
+        self._gram = SparseGram(self._columns)
         order, self._shares = self._columns.order, np.concatenate(shares)
         self._width = parts[0].stop if rows.has_one_design else len(order)
         self._outputs = np.repeat(np.arange(len(parts)), [len(own) for own in shares])
@@ -106,11 +111,11 @@ class ModelSweeps:
         self, request: Request, bending: Bending, pulls: Floats, coefs: Floats
     ) -> tuple[int, bool]:
         """Move `coefs` in place. Returns the sweeps used, and whether they met their goals."""
-        order, starts, places, values, _, constant, indicators = self._columns
+        order, starts, _, values, _, _, indicators = self._columns
         outputs = len(self._intercepts)
         (means, diagonal), centring = zero_packs(2, len(order)), zero_packs(outputs)
         prepare = self._for_classes if outputs > 1 else self._for_one_output
-        sweep, sizes, rows = prepare(bending, centring, means, diagonal)
+        sweep, sizes = prepare(bending, centring, means, diagonal)
         layout = order, self._outputs, self._intercepts, self._centres, means, centring * self._free
         own_pulls, moved = _gather(*layout, pulls, coefs)
         table = zero_packs(len(order), COLUMN_PACKS)
@@ -126,19 +131,9 @@ class ModelSweeps:
             table,
             limits,
         )
-        state, settle = first_state(request, slopes, sizes), None
-        if rows is not None and places is not None:
-            of_classes = (
-                self._outputs,
-                self._intercepts[: outputs * (outputs > 1)],
-                centring,
-                self._width,
-            )
-            run = Run(starts, places, values, means, self._terms, limits, table, state, *of_classes)
-            settle = partial(settle_movers, run, Rows(*rows, constant, state[LEVEL]), len(coefs))
-
-        sweep = partial(sweep, self._terms, limits, table, indicators, self._room, state)
-        used, done = run_in_turns(sweep, request, len(values) + outputs * len(constant), settle)
+        state = first_state(request, slopes, sizes)
+        run = Run(starts, values, means, self._terms, limits, table, indicators, self._room, state)
+        used, done = sweep(run, request)
         units, sound = units_of_moves(state, slopes, sizes)
         add_moves(table, limits, units, self._penalty, moved)
         _put_back(*layout, moved, coefs)
@@ -158,12 +153,9 @@ class ModelSweeps:
         )
         sizes, centring[:] = np.maximum(row_sums(own), 1e-100), self._centred
         weights = _packed(own, 1 / sizes, LEAST_WEIGHT)
-        kernels.fill_moments(*columns, weights, centring, means, diagonal)
-        effects, last_effects = zero_packs(2, len(weights))
+        fill_moments(*columns, weights, centring, means, diagonal)
         if not isinstance(bending, Chain):
-            fixed = *columns, weights, means, self._columns.constant, False, effects, last_effects
-            rows = weights, zero_packs(0), effects
-            return _Prepared(partial(kernels.run, *fixed), sizes, rows)
+            return _Prepared(partial(run_one_output, self._gram, weights), sizes)
         ones, strengths = (
             np.ones(len(own)),
             bending.strengths.reshape(len(own), 3 * len(bending.links)).copy(),
@@ -172,11 +164,17 @@ class ModelSweeps:
         backward, forward, links = (
             _packed(each, ones, -np.inf) for each in (bending.backward, bending.forward, strengths)
         )
-        apart, spare = zero_packs(2, len(weights))
+        effects, last_effects, apart, spare = zero_packs(4, len(weights))
         packs = chain.ChainPacks(
             weights, backward, forward, effects, last_effects, apart, spare, bending.links, links
         )
-        return _Prepared(partial(chain.run, *columns, means, packs), sizes, None)
+        return _Prepared(partial(self._run_on_chain, packs), sizes)
+
+    def _run_on_chain(
+        self, packs: chain.ChainPacks, run: Run, request: Request
+    ) -> tuple[int, bool]:
+        sweep = partial(chain.run_on_chain, self._columns.places, self._columns.sets, packs, run)
+        return run_in_turns(sweep, request, len(run.values) + len(packs.effects))
 
     def _for_classes(
         self, bending: Bending, centring: Singles, means: Singles, diagonal: Singles
@@ -190,8 +188,19 @@ class ModelSweeps:
         weights[:] = np.maximum(self._row_weights, _LEAST_FACTOR)[:, None]
         packs = classes.ClassPacks(shares, effects, last_effects, centring, weights, *scratch)
         classes.fill_class_moments(*columns, packs, self._free, means, diagonal)
-        rows = weights, shares, effects
-        return _Prepared(partial(classes.run, *columns, means, packs), sizes, rows)
+        return _Prepared(partial(self._run_on_classes, packs), sizes)
+
+    def _run_on_classes(
+        self, packs: classes.ClassPacks, run: Run, request: Request
+    ) -> tuple[int, bool]:
+        columns = self._columns
+        outputs = Outputs(self._outputs, self._intercepts, packs.centring, self._width)
+        bent = packs.row_weights, packs.shares, packs.effects, columns.constant, run.state[LEVEL]
+        settle = movers_of(columns, run, outputs, Rows(*bent), request)
+        sweep = partial(
+            classes.run_on_classes, columns.places, columns.sets, self._firsts, packs, run
+        )
+        return run_in_turns(sweep, request, len(run.values) + len(packs.effects), settle)
 
 
 def _shift_classes(coefs: Floats, outputs: int, penalty: ElasticNet) -> None:
@@ -222,7 +231,8 @@ def _columns_of(affine: Affine, row_order: Indices | None) -> Columns:
         return columns
     places, (rows, families) = np.argsort(row_order).astype(np.uint32), columns.indicators
     rows = SetRows(rows.firsts, rows.members.take(row_order, 1), rows.values.take(row_order, 1))
-    return columns._replace(places=places[columns.places], indicators=Indicators(rows, families))
+    indicators = Indicators(rows, families.with_rows(places))
+    return columns._replace(places=places[columns.places], indicators=indicators)
 
 
 def _side_by_side(each: list[Columns], parts: list[slice]) -> Columns:

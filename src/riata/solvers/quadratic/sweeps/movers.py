@@ -67,8 +67,21 @@ class Rows(NamedTuple):
     level: Singles
 
 
-class Run(NamedTuple):
-    """The columns and the state of a run of sweeps."""
+class Outputs(NamedTuple):
+    """Of the columns. With only one, there are no intercepts among them."""
+
+    numbers: Indices  # each column's class
+    intercepts: Indices  # each class's, which is a column
+    centring: Singles  # 1/√ΣD, for each class
+    width: int  # from a column to the same one in the next class; or all, if theirs differ
+
+    @classmethod
+    def one(cls, columns: int) -> "Outputs":
+        return cls(np.zeros(columns, np.intp), np.zeros(0, np.intp), zero_packs(1), columns)
+
+
+class Swept(NamedTuple):
+    """V, and the rest of a `Run` on it."""
 
     starts: Indices
     places: NDArray[Any]
@@ -78,42 +91,32 @@ class Run(NamedTuple):
     limits: Singles
     table: Singles
     state: Singles
-    # For classes: each column's class; and each class's intercept, which is a column, and 1/√ΣD.
-    outputs: Indices
-    intercepts: Indices
-    centring: Singles
-    width: int  # from a column to the same one in the next class; or all, if theirs differ
-
-    @classmethod
-    def of_one_output(cls, starts: Indices, places: NDArray[Any], *packs: Singles) -> "Run":
-        """From the fields up to `state`."""
-        values, means, terms, limits, table, state = packs
-        outputs = np.zeros(len(table), np.intp)
-        rest = outputs, outputs[:0], zero_packs(1), len(table)
-        return cls(starts, places, values, means, terms, limits, table, state, *rest)
+    outputs: Outputs
 
 
-def settle_movers(columns: Run, rows: Rows, lams: int) -> bool:
-    """Returns whether any lam was creeping in a few columns."""
+def settle_movers(columns: Swept, rows: Rows, lams: int, stale: bool = False) -> bool:
+    """Returns whether any lam was creeping in a few columns. `stale` rows have not been swept."""
     # Asked here, so that a path which never creeps need not wait for the kernel to compile.
     state = columns.state[:, :lams]
     creeping = (state[GOAL] < np.inf) & (state[BEND] < _FLAT * state[LENGTH])
-    return bool(creeping.any() and _settle(columns, rows, creeping))
+    return bool(creeping.any() and _settle(columns, rows, creeping, stale))
 
 
 @kernel
-def _settle(columns: Run, rows: Rows, creeping: Mask) -> bool:
+def _settle(columns: Swept, rows: Rows, creeping: Mask, stale: bool) -> bool:
     columns, rows, lams = borrowed(columns), borrowed(rows), len(creeping)
     speeds, least = _speeds(columns, lams)
     last_entry, found = np.full(len(rows.constant), -1, np.int32), False
     for lam in range(lams):
         if creeping[lam] and least[lam] < np.inf:
+            if stale and not found:
+                _fill_effects(columns, rows)
             movers, count = np.empty(len(speeds), np.intp), 0
-            for first in range(columns.width):
+            for first in range(columns.outputs.width):
                 moving = False
-                for j in range(first, len(speeds), columns.width):
+                for j in range(first, len(speeds), columns.outputs.width):
                     moving |= speeds[j, lam] >= least[lam]
-                for j in range(first, len(speeds) if moving else 0, columns.width):
+                for j in range(first, len(speeds) if moving else 0, columns.outputs.width):
                     movers[count], count = j, count + 1
             _settle_lam(columns, rows, lam, movers[:count], last_entry)
             found = True
@@ -121,7 +124,21 @@ def _settle(columns: Run, rows: Rows, creeping: Mask) -> bool:
 
 
 @subroutine
-def _speeds(columns: Run, lams: int) -> tuple[Singles, Floats]:
+def _fill_effects(columns: Swept, rows: Rows) -> None:
+    effects, level = rows.effects, filled(0)
+    for i in range(len(effects)):
+        store(effects, i, filled(0))
+    for j in range(len(columns.table)):
+        move = load(columns.table, j * COLUMN_PACKS + MOVE)
+        level += load(columns.means, j) * move
+        for entry in range(np.uintp(columns.starts[j]), np.uintp(columns.starts[j + 1])):
+            i = columns.places[entry]
+            store(effects, i, load(effects, i) + filled(columns.values[entry]) * move)
+    store(rows.level, 0, level)
+
+
+@subroutine
+def _speeds(columns: Swept, lams: int) -> tuple[Singles, Floats]:
     """Each thin column's curvature times its last move², and each lam's least for a mover."""
     starts, table = columns.starts, columns.table
     speeds, totals = np.zeros((len(table), PACK), np.float32), np.zeros((1, PACK), np.float32)
@@ -152,13 +169,16 @@ def _speeds(columns: Run, lams: int) -> tuple[Singles, Floats]:
 
 @subroutine
 def _settle_lam(
-    columns: Run, rows: Rows, lam: int, movers: Indices, last_entry: NDArray[np.int32]
+    columns: Swept, rows: Rows, lam: int, movers: Indices, last_entry: NDArray[np.int32]
 ) -> None:
     diagonal, firsts, partners, products = _overlaps(columns, rows, lam, movers, last_entry)
     leaders, following = np.arange(len(movers)), np.arange(len(movers))
     sizes = np.ones(len(movers), np.intp)
     for m in range(1, len(movers)):
-        if movers[m] - movers[m - 1] == columns.width and min(diagonal[m], diagonal[m - 1]) > 0:
+        if (
+            movers[m] - movers[m - 1] == columns.outputs.width
+            and min(diagonal[m], diagonal[m - 1]) > 0
+        ):
             _join(leaders, following, sizes, m, m - 1)
     for close in _CLOSE:
         for m in range(len(movers)):
@@ -186,19 +206,15 @@ def _settle_lam(
 
 @subroutine
 def _overlaps(
-    columns: Run, rows: Rows, lam: int, movers: Indices, last_entry: NDArray[np.int32]
+    columns: Swept, rows: Rows, lam: int, movers: Indices, last_entry: NDArray[np.int32]
 ) -> tuple[Floats, Indices, list[int], list[float]]:
     """The movers' part of VᵀWV: its diagonal, and below that its rows, in compressed form.
 
     `last_entry` is −1 for each row of V, and is left so. A mover is left out, with a diagonal of 0,
     if one of its rows has too many already.
     """
-    starts, places, values, outputs = (
-        columns.starts,
-        columns.places,
-        columns.values,
-        columns.outputs,
-    )
+    starts, places, values = columns.starts, columns.places, columns.values
+    outputs = columns.outputs.numbers
     diagonal, firsts = np.zeros(len(movers)), np.zeros(len(movers) + 1, np.intp)
     # The movers' values so far, each with its mover, the value before it in its row, and how many
     # that row has by then.
@@ -268,7 +284,7 @@ def _join(leaders: Indices, following: Indices, sizes: Indices, m: int, n: int) 
 
 
 @subroutine
-def _solve_cluster(columns: Run, rows: Rows, lam: int, members: Indices, matrix: Floats) -> None:
+def _solve_cluster(columns: Swept, rows: Rows, lam: int, members: Indices, matrix: Floats) -> None:
     """By the active-set method, for δ less its kink. `matrix` is the members' part of VᵀWV."""
     table, limits, state, size = columns.table, columns.limits, columns.state, len(members)
     lines, worst = np.zeros((10, size)), 0.0
@@ -316,9 +332,9 @@ def _solve_cluster(columns: Run, rows: Rows, lam: int, members: Indices, matrix:
 
 
 @inlined
-def _lost(columns: Run, rows: Rows, lam: int, j: int) -> float:
+def _lost(columns: Swept, rows: Rows, lam: int, j: int) -> float:
     """How far the slope along column j, uncentred, is below that which the table began with."""
-    span, output, lost = len(rows.constant), columns.outputs[j], 0.0
+    span, output, lost = len(rows.constant), columns.outputs.numbers[j], 0.0
     for entry in range(columns.starts[j], columns.starts[j + 1]):
         i = np.intp(columns.places[entry])
         effect = np.float64(rows.effects[output * span + i, lam])
@@ -331,21 +347,23 @@ def _lost(columns: Run, rows: Rows, lam: int, j: int) -> float:
             effect -= rows.constant[i] * rows.level[lam]
         lost += columns.values[entry] * effect * _weight(rows, lam, i)
     if len(rows.shares):
-        share = columns.means[j, lam] * columns.centring[output, lam]
-        lost -= share * columns.table[columns.intercepts[output], ABOVE, lam]
+        share = columns.means[j, lam] * columns.outputs.centring[output, lam]
+        lost -= share * columns.table[columns.outputs.intercepts[output], ABOVE, lam]
     return lost
 
 
 @inlined
-def _move(columns: Run, rows: Rows, lam: int, j: int, new: np.float32) -> None:
+def _move(columns: Swept, rows: Rows, lam: int, j: int, new: np.float32) -> None:
     """Set a column's move. A class's intercept undoes the centring, so that few scores change."""
-    table, effects, output = columns.table, rows.effects, columns.outputs[j]
+    table, effects, output = columns.table, rows.effects, columns.outputs.numbers[j]
     change, table[j, MOVE, lam] = new - table[j, MOVE, lam], new
     top = output * len(rows.constant)
     for entry in range(columns.starts[j], columns.starts[j + 1]):
         effects[top + columns.places[entry], lam] += columns.values[entry] * change
     raised = columns.means[j, lam] * change
-    if len(columns.intercepts):
-        table[columns.intercepts[output], MOVE, lam] += raised * columns.centring[output, lam]
+    if len(columns.outputs.intercepts):
+        table[columns.outputs.intercepts[output], MOVE, lam] += (
+            raised * columns.outputs.centring[output, lam]
+        )
     else:
         rows.level[lam] += raised

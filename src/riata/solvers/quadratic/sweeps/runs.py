@@ -9,23 +9,20 @@ H is VᵀWV − ccᵀ, for columns V with weighted means c. A sweep keeps Vδ an
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from riata.design.standardized import Standardized
 from riata.objective.certificate import THRESHOLD_FLOOR
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.penalty import Penalty
-from riata.solvers.lines import Lines
-from riata.solvers.quadratic.sweeps import kernels
-from riata.solvers.quadratic.sweeps.dense_columns import turn_standardized
-from riata.solvers.quadratic.sweeps.difficulty import Overlap, sparse_shares
-from riata.solvers.quadratic.sweeps.movers import Rows, Run, settle_movers
+from riata.solvers.quadratic.sweeps.arranging import Columns, fill_moments
+from riata.solvers.quadratic.sweeps.difficulty import Overlap
+from riata.solvers.quadratic.sweeps.kernels import run_on_matrix, run_on_rows
+from riata.solvers.quadratic.sweeps.movers import Outputs, Rows, Swept, settle_movers
 from riata.solvers.quadratic.sweeps.packs import PACK, Singles, zero_packs
-from riata.solvers.quadratic.sweeps.set_rows import find_sets
 from riata.solvers.quadratic.sweeps.sets import Indicators, Room
+from riata.solvers.quadratic.sweeps.sparse_gram import SparseGram
 from riata.solvers.quadratic.sweeps.state import (
     GAIN,
     GOAL,
@@ -35,6 +32,7 @@ from riata.solvers.quadratic.sweeps.state import (
     RIDGE,
     STATE_PACKS,
 )
+from riata.solvers.quadratic.sweeps.steps import Run
 from riata.solvers.quadratic.sweeps.table import COLUMN_PACKS, FAR, add_moves, tabulate
 from riata.support.arrays import Floats, Indices
 from riata.support.threads import checkpoint
@@ -45,71 +43,8 @@ LEAST_WEIGHT = 1e-15
 LONG_RUN = 1000
 # Sweeps before an exact step in the movers, which by then stand out from the rest.
 TURN = 24
-# Rows of dense columns that are copied at once, and stay in the cache meanwhile.
-_STRIP = 64
 # Stored values that are read between two chances to interrupt.
 _VALUES_AT_ONCE = 10**7
-
-
-class Columns(NamedTuple):
-    """V. By default the sets of indicators come last, the largest last of all.
-
-    Within each, and among the others, the shortest come first, so that the processor foresees each
-    loop's end.
-    """
-
-    order: Indices
-    starts: Indices
-    places: NDArray[Any] | None
-    values: Singles
-    sets: Indices  # 0; the end of the lone columns; and the end of each set of indicators
-    constant: Singles  # a column of ones, scaled as the others are
-    indicators: Indicators
-
-    @property
-    def rows(self) -> int:
-        return len(self.constant)
-
-    def shares(self) -> Floats:
-        """Of its best step, for each column."""
-        shares = sparse_shares(np.diff(self.starts) / self.rows)
-        shares[self.sets[1] :] = 1
-        return shares
-
-    @classmethod
-    def of(
-        cls, lines: Lines, row_scales: Floats, scales: Floats, order: Indices | None = None
-    ) -> "Columns":
-        lengths, numbers = np.diff(lines.starts), np.zeros(0, np.intp)
-        if order is None:
-            order = np.argsort(lengths.clip(max=2**16 - 1).astype(np.uint16), kind="stable")
-            if lines.places is not None:
-                numbers = find_sets(lines.starts, lines.places, len(row_scales))
-        sets = np.array([0, len(order)])
-        if numbers.any():
-            sizes = np.bincount(numbers)
-            ranked = np.append(0, 1 + np.argsort(sizes[1:], kind="stable"))
-            order = order[np.argsort(np.argsort(ranked)[numbers[order]], kind="stable")]
-            sets = np.append(0, sizes[ranked].cumsum())
-        starts = np.append(0, np.cumsum(lengths[order]))
-        places = None if lines.places is None else np.empty(starts[-1], np.uint32)
-        values = np.empty(starts[-1], np.float32)
-        kernels.arrange(*lines, order, row_scales, scales, places, values)
-        indicators = Indicators.of(starts, places, values, sets, len(row_scales))
-        return cls(order, starts, places, values, sets, row_scales.astype(np.float32), indicators)
-
-    @classmethod
-    def centred(cls, design: Standardized, row_order: Indices | None) -> "Columns":
-        """Dense columns as they are standardized, which keeps their digits."""
-        rows, count = design.matrix.shape
-        lines = np.empty((count, rows), np.float32)
-        for top in range(0, rows, _STRIP):
-            strip = slice(top, top + _STRIP)
-            part = design.matrix.take_rows(strip if row_order is None else row_order[strip])
-            turn_standardized(part.dense_rows(slice(None)), design.mean, design.inverse, lines, top)
-        stored = np.arange(count + 1) * rows, None, lines.ravel(), np.array([0, count])
-        constant = np.ones(rows, np.float32)
-        return cls(np.arange(count), *stored, constant, Indicators.of(*stored, rows))
 
 
 class Request(NamedTuple):
@@ -121,6 +56,7 @@ class Request(NamedTuple):
     tolerances: Floats
     most_sweeps: int = LONG_RUN
     turn: int = 0  # sweeps before the first step in the movers; 0 for none
+    expected: float = 0.0  # sweeps, if that is known
 
     @property
     def elastic_net(self) -> ElasticNet:
@@ -136,7 +72,11 @@ class Sweeps(NamedTuple):
     means: Singles  # c, for the columns in their order
     diagonal: Singles  # likewise; in a set of indicators, without its − cⱼ²
     sizes: Floats
-    held: bool = False  # The columns are those of H itself.
+    gram: SparseGram | None  # None if the columns are those of H itself
+
+    @property
+    def held(self) -> bool:
+        return self.gram is None
 
     @classmethod
     def shared(cls, columns: Columns, means: Floats, diagonal: Floats) -> "Sweeps":
@@ -144,7 +84,7 @@ class Sweeps(NamedTuple):
         packs = zero_packs(2, len(means))
         packs[0], packs[1] = means[columns.order, None], diagonal[columns.order, None]
         packs[1, columns.sets[1] :] += packs[0, columns.sets[1] :] ** 2
-        return cls(columns, None, packs[0], packs[1], np.ones(PACK))
+        return cls(columns, None, packs[0], packs[1], np.ones(PACK), SparseGram(columns))
 
     @classmethod
     def on_matrix(cls, matrix: Singles, order: Indices, size: float = 1.0) -> "Sweeps":
@@ -156,7 +96,7 @@ class Sweeps(NamedTuple):
         columns = Columns(order, *stored, constant, Indicators.of(*stored, count))
         means, diagonal = zero_packs(2, count)
         diagonal[:] = matrix.diagonal()[:count, None]
-        return cls(columns, None, means, diagonal, np.full(PACK, size), held=True)
+        return cls(columns, None, means, diagonal, np.full(PACK, size), None)
 
     @classmethod
     def weighted(cls, columns: Columns, weights: Floats, centred: bool) -> "Sweeps":
@@ -165,8 +105,8 @@ class Sweeps(NamedTuple):
         packs[:, : len(weights)] = (weights * (1 / sizes)[:, None]).astype(np.float32).T
         np.maximum(packs, LEAST_WEIGHT, out=packs)
         means, diagonal = zero_packs(2, len(columns.order))
-        kernels.fill_moments(*columns[1:5], packs, zero_packs(1) + centred, means, diagonal)
-        return cls(columns, packs, means, diagonal, sizes)
+        fill_moments(*columns[1:5], packs, zero_packs(1) + centred, means, diagonal)
+        return cls(columns, packs, means, diagonal, sizes, SparseGram(columns))
 
     def improve(
         self, request: Request, pulls: Floats, coefs: Floats, centres: Floats | None = None
@@ -202,8 +142,7 @@ class Sweeps(NamedTuple):
 
     def _run(self, request: Request, pulls: Floats, coefs: Floats) -> tuple[int, bool]:
         """`pulls` and `coefs` have a row for each column, in their order."""
-        order, starts, places, values, sets, constant, indicators = self.columns
-        rows = len(constant)
+        order, starts, places, values, sets, _, indicators = self.columns
         lams, count = request.lams, len(request.lams)
         penalty, sizes = np.array(request.elastic_net.take(order)), self.sizes[:count]
         bounded = bool(np.isfinite(penalty[2:]).any())
@@ -212,23 +151,49 @@ class Sweeps(NamedTuple):
         shares, shuffled = self._plan(coefs)
         slopes = tabulate(pulls, coefs, lams, penalty, self.diagonal, sizes, shares, table, limits)
         state = first_state(request, slopes, sizes)
-        fixed = starts, places, values, sets, self.weights, self.means, constant, self.held
-        effects, last_effects = zero_packs(2, rows)
-        room = Room.of(
-            [sets], len(order) * (places is None and not self.held), len(order) * shuffled
-        )
-        terms, settle = scale_terms(penalty), None
-        if places is not None and request.turn:
-            run = Run.of_one_output(starts, places, values, self.means, terms, limits, table, state)
-            weights = zero_packs(0) if self.weights is None else self.weights
-            bent = Rows(weights, zero_packs(0), effects, constant, state[LEVEL])
-            settle = partial(settle_movers, run, bent, count)
-        own = effects, last_effects, terms, limits, table, indicators, room, state
-        sweep = partial(kernels.run, *fixed, *own)
-        used, done = run_in_turns(sweep, request, len(values) + rows, settle)
+        dense, parents = places is None and not self.held, len(indicators.families.parents)
+        room = Room.of([sets], parents, len(order) * dense, len(order) * shuffled)
+        terms = scale_terms(penalty)
+        run = Run(starts, values, self.means, terms, limits, table, indicators, room, state)
+        if self.gram is None:
+            sweep = partial(run_on_matrix, None, sets, None, zero_packs(3, len(order)), run)
+            used, done = run_in_turns(sweep, request, len(values))
+        else:
+            used, done = run_one_output(self.gram, self.weights, run, request)
         units, sound = units_of_moves(state, slopes, sizes)
         add_moves(table, limits, units, penalty, coefs)
         return used, done and sound
+
+
+def run_one_output(
+    gram: SparseGram, weights: Singles | None, run: Run, request: Request
+) -> tuple[int, bool]:
+    """By the rows, or on their matrix if that is less work. Returns as `Sweeps.improve` does."""
+    columns, on_matrix = gram.columns, gram.pays(request.expected, weights is not None)
+    effects, spare = zero_packs(2, columns.rows)
+    if on_matrix:
+        starts, places, values = gram.under(weights)
+        own = run._replace(starts=starts, values=values, room=run.room._replace(rests=spare))
+        products = zero_packs(3, len(run.table))
+        sweep = partial(run_on_matrix, places, columns.sets, weights, products, own)
+    else:
+        by_row = weights, columns.constant, effects, spare
+        sweep = partial(run_on_rows, columns.places, columns.sets, *by_row, run)
+    own_weights = zero_packs(0) if weights is None else weights
+    rows = Rows(own_weights, zero_packs(0), effects, columns.constant, run.state[LEVEL])
+    settle = movers_of(columns, run, Outputs.one(len(run.table)), rows, request, on_matrix)
+    return run_in_turns(sweep, request, len(columns.values) + columns.rows, settle)
+
+
+def movers_of(
+    columns: Columns, run: Run, outputs: Outputs, rows: Rows, request: Request, stale: bool = False
+) -> Callable[[], bool] | None:
+    """What settles them, if the columns are sparse."""
+    if columns.places is None:
+        return None
+    own = run.means, run.terms, run.limits, run.table, run.state, outputs
+    swept = Swept(columns.starts, columns.places, columns.values, *own)
+    return partial(settle_movers, swept, rows, len(request.lams), stale)
 
 
 def scale_terms(penalty: Floats) -> Singles:

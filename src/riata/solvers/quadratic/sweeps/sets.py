@@ -1,16 +1,24 @@
 """All that sweeps know of the sets of indicators among their columns, and their room for steps."""
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from riata.solvers.quadratic.sweeps.dense_columns import ABREAST, OVERLAP_PACKS
-from riata.solvers.quadratic.sweeps.indicators import PENDING_PACKS
-from riata.solvers.quadratic.sweeps.nesting import SHIFT_PACKS, Families
+from riata.solvers.quadratic.sweeps.indicators import PENDING_PACKS, SEARCH_PACKS
+from riata.solvers.quadratic.sweeps.nesting import Families
 from riata.solvers.quadratic.sweeps.packs import Singles, zero_packs
 from riata.solvers.quadratic.sweeps.set_rows import FEW_COLUMNS, TURNS, SetRows
 from riata.support.arrays import Indices
+
+# Dense columns pass down the rows this many at once. Their steps and sums then fill sixteen
+# registers of half a pack. One at a time takes four times as long, for rewriting the effects.
+ABREAST = 4
+# Packs for each column: its overlaps with those before it among its four.
+OVERLAP_PACKS = ABREAST - 1
+# Packs for each child: what its parents add to its own step, and to its move since the last sweep.
+SHIFT, CARRIED, SHIFT_PACKS = range(3)
 
 
 class Indicators(NamedTuple):
@@ -41,18 +49,21 @@ class Room(NamedTuple):
     """For the columns of the set that is being swept, or for dense ones."""
 
     pending: Singles
+    search: Singles
     shifts: Singles
     steps: Singles
     sums: Singles
+    parents: Singles  # for each: the part of its (Hδ)ₚ that its set's parents leave alone
+    rests: Singles  # for each row; empty, unless the matrix is held and there are parents
     overlaps: Singles
     order: Indices  # empty, unless the columns are shuffled
 
     @classmethod
-    def of(cls, sets: list[Indices], dense: int, shuffled: int) -> "Room":
-        """For the `sets` of each output, and so many `dense` and `shuffled` columns."""
+    def of(cls, sets: list[Indices], parents: int, dense: int, shuffled: int) -> "Room":
+        """For the `sets` of each output, and so many `parents`, `dense` and `shuffled` columns."""
         most = max(np.diff(ends[1:]).max(initial=0) for ends in sets)
-        sums = max(most, TURNS * min(most, FEW_COLUMNS), ABREAST)
-        overlaps = OVERLAP_PACKS * (dense + ABREAST)
-        sizes = PENDING_PACKS * most, SHIFT_PACKS * most, most, sums, overlaps
-        pending, shifts, steps, totals, products = map(zero_packs, sizes)
-        return cls(pending, shifts, steps, totals, products, np.arange(shuffled))
+        sizes = [each * most for each in (PENDING_PACKS, SEARCH_PACKS, SHIFT_PACKS, 1)]
+        sizes += [max(most, TURNS * min(most, FEW_COLUMNS), ABREAST), parents, 0]
+        ends = np.cumsum([0, *sizes, OVERLAP_PACKS * (dense + ABREAST)]).tolist()
+        packs = zero_packs(ends[-1])
+        return cls._make([*(packs[a:b] for a, b in pairwise(ends)), np.arange(shuffled)])

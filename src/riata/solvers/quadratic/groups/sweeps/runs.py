@@ -27,9 +27,10 @@ from riata.solvers.quadratic.groups.sweeps.table import (
     tabulate,
 )
 from riata.solvers.quadratic.problem import Quadratic, block_of
+from riata.solvers.quadratic.sweeps.arranging import Columns
 from riata.solvers.quadratic.sweeps.coordinate import MARGIN, ROUGH, RUNS_ALONE
 from riata.solvers.quadratic.sweeps.packs import PACK, Singles, zero_packs
-from riata.solvers.quadratic.sweeps.runs import Columns, Request, Sweeps, run_in_turns
+from riata.solvers.quadratic.sweeps.runs import Request, Sweeps, run_in_turns
 from riata.solvers.quadratic.sweeps.state import (
     ERROR,
     GAIN,

@@ -1,0 +1,165 @@
+"""VᵀWV without its zeros, for sweeps that need not visit the rows.
+
+In a tall table of categories, the same two levels meet in row after row. A sweep by the rows pays
+for each of them, and a sweep on this matrix for only one.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riata.solvers.quadratic.sweeps.arranging import Columns
+from riata.solvers.quadratic.sweeps.packs import Singles, filled, load, store, zero_packs
+from riata.support.arrays import Indices
+from riata.support.compiled import kernel
+
+# Work is counted in the scattered additions of a pack, of which a sweep on the matrix makes one for
+# each entry. A sweep by the rows makes this many for each value and for each row.
+_VALUE_WORK, _ROW_WORK = 1.6, 3.0
+# Filling the matrix makes one for each pair of values in a row, and this many for each value.
+_FETCH_WORK = 2.5
+# Finding its pattern takes as long as filling it. Under changing weights it serves this many runs.
+_RUNS = 3
+# Before the pattern is known, it is expected to have this share of the entries that it could.
+_FULLNESS = 0.6
+# The most entries, and the most work in one kernel call: 64 MB of packs, and a fifth of a second.
+_MOST_ENTRIES, _MOST_FILLING = 2**20, 1e8
+
+Places = NDArray[np.uint32]
+
+
+class _Pattern(NamedTuple):
+    starts: Indices
+    places: Places  # In each column: the earlier columns, its own place, and the later ones.
+    mirrors: Places  # for an entry up to the diagonal, the one across it
+    # V by row, each in the order of the columns:
+    row_starts: Indices
+    row_places: Places
+    row_values: Singles
+
+
+@dataclass
+class SparseGram:
+    columns: Columns
+
+    def pays(self, sweeps: float, weighted: bool) -> bool:
+        """For a run of that length. A `weighted` matrix is filled anew for each."""
+        columns = self.columns
+        if columns.places is None or len(columns.sets) < 3:
+            return False
+        values = len(columns.values)
+        by_rows = _VALUE_WORK * values + _ROW_WORK * columns.rows
+        filling = values * (_FETCH_WORK + values / columns.rows / 2)
+        if "_pattern" in self.__dict__:
+            entries, once = float(len(self._pattern.places)), 0.0
+        else:
+            entries, once = _FULLNESS * self._most_entries, filling * (1 / _RUNS if weighted else 2)
+        bounded = self._most_entries < _MOST_ENTRIES and filling < _MOST_FILLING
+        return bounded and sweeps * (by_rows - entries) > once + weighted * (filling + entries)
+
+    def under(self, weights: Singles | None) -> tuple[Indices, Places, Singles]:
+        """Its columns' starts, places and values, which are packs if there are `weights`."""
+        values = self._plain if weights is None else self._filled(weights, self._packs)
+        return self._pattern.starts, self._pattern.places, values
+
+    @cached_property
+    def _most_entries(self) -> float:
+        """Two sets meet in one place for each row at most, and a lone column may meet any other."""
+        _, starts, _, values, sets, constant, _ = self.columns
+        sizes, rows = np.diff(sets[1:]), len(constant)
+        in_sets = np.minimum(np.outer(sizes, sizes), rows)
+        lone = np.minimum(np.diff(starts[: sets[1] + 1]) * (len(values) / rows), sets[-1])
+        return float(in_sets.sum() - in_sets.trace() + 2 * lone.sum() + sets[-1])
+
+    @cached_property
+    def _pattern(self) -> _Pattern:
+        _, starts, places, values, _, constant, _ = self.columns
+        return _Pattern(*_find_pattern(starts, places, values, len(constant)))
+
+    @cached_property
+    def _plain(self) -> Singles:
+        return self._filled(None, np.empty(len(self._pattern.places), np.float32))
+
+    @cached_property
+    def _packs(self) -> Singles:
+        return zero_packs(len(self._pattern.places)).ravel()
+
+    def _filled(self, weights: Singles | None, out: Singles) -> Singles:
+        _fill(*self.columns[1:4], weights, self._pattern, zero_packs(len(self.columns.order)), out)
+        return out
+
+
+@kernel
+def _find_pattern(starts: Indices, places: Any, values: Singles, rows: int) -> tuple[Any, ...]:
+    """The fields of a `_Pattern`."""
+    count, row_starts = len(starts) - 1, np.zeros(rows + 1, np.intp)
+    for i in places:
+        row_starts[i + 1] += 1
+    for i in range(rows):
+        row_starts[i + 1] += row_starts[i]
+    row_places, row_values = np.empty(len(places), np.uint32), np.empty_like(values)
+    ends, seen = row_starts.copy(), np.full(count, -1, np.int32)
+    earlier, firsts, sizes = [0][:0], np.zeros(count + 1, np.intp), np.ones(count, np.intp)
+    for j in range(count):
+        for entry in range(np.uintp(starts[j]), np.uintp(starts[j + 1])):
+            i = places[entry]
+            for other in range(np.uintp(row_starts[i]), np.uintp(ends[i])):
+                k = row_places[other]
+                if seen[k] != j:
+                    seen[k], sizes[k], sizes[j] = j, sizes[k] + 1, sizes[j] + 1
+                    earlier.append(int(k))
+            row_places[ends[i]], row_values[ends[i]] = j, values[entry]
+            ends[i] += 1
+        firsts[j + 1] = len(earlier)
+
+    new_starts = np.zeros(count + 1, np.intp)
+    for j in range(count):
+        new_starts[j + 1] = new_starts[j] + sizes[j]
+    new_places, mirrors = np.empty(new_starts[-1], np.uint32), np.empty(new_starts[-1], np.uint32)
+    ends = new_starts.copy()
+    for j in range(count):
+        for pair in range(firsts[j], firsts[j + 1]):
+            k = earlier[pair]
+            new_places[ends[j]], mirrors[ends[j]], new_places[ends[k]] = k, ends[k], j
+            ends[j], ends[k] = ends[j] + 1, ends[k] + 1
+        new_places[ends[j]], mirrors[ends[j]] = j, ends[j]
+        ends[j] += 1
+    return new_starts, new_places, mirrors, row_starts, row_places, row_values
+
+
+@kernel
+def _fill(
+    starts: Indices,
+    places: Any,
+    values: Singles,
+    weights: Singles | None,
+    pattern: _Pattern,
+    sums: Singles,
+    out: Singles,
+) -> None:
+    """Σᵢ wᵢvᵢⱼvᵢₖ for each k up to j, and its mirror image. The `sums` begin and end as zeros."""
+    row_places, row_values, one = pattern.row_places, pattern.row_values, np.uintp(1)
+    for j in range(len(starts) - 1):
+        own = filled(0)
+        for entry in range(np.uintp(starts[j]), np.uintp(starts[j + 1])):
+            i, value = places[entry], filled(values[entry])
+            weighted = value if weights is None else value * load(weights, i)
+            own, other = own + weighted * value, np.uintp(pattern.row_starts[i])
+            while row_places[other] < j:
+                k = row_places[other]
+                store(sums, k, load(sums, k) + weighted * filled(row_values[other]))
+                other += one
+        store(sums, j, own)
+        for at in range(np.uintp(pattern.starts[j]), np.uintp(pattern.starts[j + 1])):
+            k = pattern.places[at]
+            if k > j:
+                break
+            if weights is None:
+                out[at] = out[pattern.mirrors[at]] = sums[k, 0]
+            else:
+                store(out, at, load(sums, k))
+                store(out, pattern.mirrors[at], load(sums, k))
+            store(sums, k, filled(0))
