@@ -257,6 +257,11 @@ def _estimators():
             base = Workload("", "fit", data, SKLEARN, target=1, estimator=name, **options)
             yield replace(base, name=f"sklearn/{name}-{shape}")
             yield replace(base, name=f"predict/{name}-{shape}", task="predict")
+    for shape, data in (SKEWED | {"imdb": IMDB}).items():
+        base = Workload("", "fit", data, SKLEARN, target=1, lam=0.02)
+        yield replace(base, name=f"sklearn/Lasso-{shape}", estimator="Lasso")
+        logistic = {"estimator": "LogisticRegression", "loss": "logistic"}
+        yield replace(base, name=f"sklearn/LogisticRegression-l1-{shape}", **logistic)
 
 
 def _command(name, ours, peers=None, **goals):

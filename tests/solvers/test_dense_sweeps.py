@@ -16,7 +16,6 @@ from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.solvers.quadratic.sweeps.arranging import Columns
 from riata.solvers.quadratic.sweeps.dense_columns import shuffle
 from riata.solvers.quadratic.sweeps.difficulty import Overlap, expected_active
-from riata.solvers.quadratic.sweeps.models import ModelSweeps
 from riata.solvers.quadratic.sweeps.runs import Request, Sweeps
 from riata.support.threads import thread_limit
 
@@ -36,19 +35,6 @@ def drawn(seed, loss, rows, columns, common=0.0):
     return X, y, rng
 
 
-@pytest.fixture
-def runs(monkeypatch):
-    """The sweeps that each run takes."""
-    used, improve = [], ModelSweeps.improve
-
-    def counted(*arguments):
-        used.append((outcome := improve(*arguments))[0])
-        return outcome
-
-    monkeypatch.setattr(ModelSweeps, "improve", counted)
-    return used
-
-
 @pytest.mark.parametrize("columns", [1, 3, 4, 6, 9])
 def test_four_columns_to_a_pass_step_as_they_would_one_at_a_time(columns):
     rng = np.random.default_rng(columns)
@@ -64,7 +50,7 @@ def test_four_columns_to_a_pass_step_as_they_would_one_at_a_time(columns):
     Z = (X - X.mean(axis=0)) / X.std(axis=0)
     for weight, pull, coef in zip(weights, pulls, coefs, strict=True):
         hessian = Z.T * weight @ Z
-        stepping = np.tril(hessian, -1) + np.diag(hessian.diagonal() / own.shares())
+        stepping = np.tril(hessian, -1) + np.diag(hessian.diagonal() / own.plan()[0])
         assert_allclose(coef, np.linalg.solve(stepping, pull), rtol=1e-4, atol=1e-7)
 
 
@@ -182,3 +168,14 @@ def test_an_array_of_mostly_zeros_has_the_same_path_by_sparse_methods(name, stor
     assert_allclose(path.objectives, riata.path(X, y, **options).objectives, rtol=1e-10)
     assert len(made) == 1
     assert violation(np.float64(X), y, path[-1], loss=name, weights=weights) < 1e-6
+
+
+def test_one_dense_fit_is_swept_unless_it_has_no_penalty(runs):
+    X, y, _ = drawn(0, "poisson", 900, 800)
+    lam = riata.path(X, y, loss="poisson", max_terms=1).lams[0] / 100
+    fit = riata.solve(X, y, lam, loss="poisson")
+    assert runs
+    assert violation(X, y, fit, loss="poisson") < 1e-6
+    runs.clear()
+    riata.solve(X[:, :500], y, 0.0, loss="poisson")
+    assert not runs

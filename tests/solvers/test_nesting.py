@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from optimality import violation
 from scipy import sparse
+from sparse_problems import indicators, outcomes, pupils
 
 import riata
 from riata.solvers.lines import Lines
@@ -12,20 +13,6 @@ from riata.solvers.quadratic.sweeps import nesting
 from riata.solvers.quadratic.sweeps.arranging import Columns
 from riata.solvers.quadratic.sweeps.models import ModelSweeps
 from riata.solvers.quadratic.sweeps.runs import Sweeps
-
-
-def indicators(levels, dropped=0):
-    rows = np.arange(len(levels))
-    return sparse.csc_array((np.ones(len(levels)), (rows, levels)))[:, dropped:]
-
-
-def pupils(rng, rows, count, dropped=0):
-    """Each is in one school, has one sex and one age, and sits tests of several kinds."""
-    pupil = np.append(np.arange(count), rng.integers(count, size=rows - count))
-    school, sex, age = (rng.integers(size, size=count)[pupil] for size in (6, 2, 9))
-    levels = pupil, rng.integers(5, size=rows), school, sex
-    parts = [indicators(own, dropped) for own in levels]
-    return sparse.hstack([*parts, sparse.csc_array(age[:, None] + 1.0)], format="csc")
 
 
 @pytest.mark.parametrize("dropped", [0, 1])
@@ -72,20 +59,6 @@ def sweeps(monkeypatch):
     for kind in (Sweeps, ModelSweeps):
         monkeypatch.setattr(kind, "improve", counted(kind.improve))
     return used
-
-
-def outcomes(loss, X, rng):
-    scores = X @ rng.normal(size=(X.shape[1], 3))
-    scores = (scores - scores.mean(axis=0)) / scores.std(axis=0)
-    classes = (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
-    times = rng.exponential(np.exp(-scores[:, 0]))
-    return {
-        "squared": scores[:, 0] + rng.normal(size=len(scores)),
-        "logistic": classes == 0,
-        "multinomial": classes,
-        "poisson": rng.poisson(np.exp(scores[:, 0] / 2)),
-        "cox": np.column_stack([times, classes > 0]),
-    }[loss]
 
 
 @pytest.mark.parametrize("loss", ["squared", "logistic", "poisson", "multinomial", "cox"])

@@ -203,6 +203,8 @@ class LikelihoodFitter:
         top, guide = [_repeated(null, lams[:idle])] if idle else [], self._guide_at(lams[idle:])
         if guide and (guided := self._problem.follow_guide(guide, options.tol * margin)):
             return [*top, guided]
+        record = self._problem.sweeps
+        record.on_path = True
         kind = Relay if self._problem.suits_relay(len(lams) - idle) else PathFollower
         follower = kind(
             self._problem, options.tol * margin, rank * data.outputs, self._problem.screening()
@@ -210,7 +212,7 @@ class LikelihoodFitter:
         parts = follower.follow(
             lams[idle:], null, null_pull, lambda tail: self._saturated(tail)[-1]
         )
-        self._problem.sweeps.chosen = False  # Any further fits are single, and want a Hessian.
+        record.on_path = record.chosen = False
         return top + parts
 
     def _guide_at(self, lams: Floats) -> PathSegment | None:

@@ -11,7 +11,6 @@ from riata.objective.penalties.penalty import Penalty
 from riata.solvers.newton.class_blocks import ClassBlocks
 from riata.solvers.newton.dense_choice import DenseChoice
 from riata.solvers.newton.swept import Rows, SweepRecord, SweptSteps
-from riata.solvers.quadratic.batches import MOST_FACTORED
 from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.solvers.quadratic.problem import Quadratic
 from riata.solvers.quadratic.sweeps.runs import Request
@@ -20,6 +19,9 @@ from riata.support.compiled import kernel
 
 # An inner iteration stops at this share of the outer violation; the model is no better than that.
 _FORCING = 0.03
+# Where the last step left much, so will the next, and iterations stop at the square of that share
+# (Eisenstat and Walker's rule), up to this.
+_MOST_FORCING = 0.3
 # Beside a short run of sweeps a step's set-up is dear, so once the violation is not far they go
 # deeper. They go all the way if they would stop within this factor of the tolerance.
 _FAR, _ROUGH_SHARE, _FINE_SHARE, _SHORT_RUN, _WORTH_A_STEP = 0.1, 0.05, 0.005, 50, 6
@@ -44,6 +46,7 @@ class Models:
     sweeps: SweepRecord = field(default_factory=SweepRecord)
     final_tolerance: float = np.inf  # of the path, if looser ones are only on the way to it
     rows: float = np.inf
+    _last_error: float = field(default=np.inf, init=False)
 
     def violations(self, pulls: Floats, coefs: Floats, lams: Floats) -> Floats:
         return self.penalty.violations(pulls, coefs, lams, self.target_spread)
@@ -67,7 +70,7 @@ class Models:
 
     @property
     def factors_instead(self) -> bool:
-        return self.sweeps.outdone and self.penalty.size <= MOST_FACTORED
+        return self.sweeps.is_outdone(self.penalty.size)
 
     @cached_property
     def swept(self) -> SweptSteps:
@@ -103,7 +106,10 @@ class Models:
         at: Rows | None = None,
     ) -> Floats:
         """The minimum of the model around `coefs`; with no `hessian`, of each lam's own."""
-        goals = np.maximum(_FORCING * errors, tolerance / 2)
+        worst = float(errors.max())
+        left, self._last_error = worst / self._last_error, max(worst, 1e-300)
+        forcing = _FORCING if hessian else min(max(left * left, _FORCING), _MOST_FORCING)
+        goals = np.maximum(forcing * errors, tolerance / 2)
         if hessian is not None:
             problem = self.quadratic(hessian, hessian.product(coefs) + pulls)
             return self.solver.minimize(problem, lams, coefs, goals.min())

@@ -49,8 +49,6 @@ _AMPLE_ROWS = 10
 # With no signs to settle, conjugate gradients take few steps on the rows. A shared Hessian takes
 # more, so its products must be this much cheaper again to repay it.
 _RIDGE_MARGIN = 4
-# Fewer lams leave too much of each pack idle to begin sweeping dense columns.
-_FEWEST_SWEPT = 4
 # Points with a violation above this are no better a start than the answers before them.
 _ASTRAY = 1.0
 # A start far worse than no fit at all is halved, up to this often: from high on an exponential,
@@ -70,7 +68,7 @@ class ProximalNewton(Models):
 
     def is_iterative(self, active: int, lams: int) -> bool:
         """With a Hessian at hand, further digits cost too little to save."""
-        if self.dense and (lams >= _FEWEST_SWEPT or self.sweeps.chosen):
+        if self.dense and self.sweeps.on_path:
             self.sweeps.chosen = self.dense.prefers_sweeps(active, self.sweeps.doubt)
         return (lams > 1 and self._is_thin()) or self._iterations_are_cheaper(active, lams)
 

@@ -42,6 +42,8 @@ _TURN_WORK, _COLUMN_WORK, _LONGEST_TURN = 4e6, 8, 128
 _FACTOR_WORK, _CALLS_WORK = 0.15, 5e6
 # Its Hessians and its further passes take as long as this many sweeps.
 _HESSIAN_SWEEPS = 50
+# On a working set this many times larger, factors cost eight times as much, and sweeps try again.
+_OUTGROWN = 2
 # Dense sweeps begin if they promise to save this factor, since a nearly perfect fit takes far more
 # than expected. Once under way, they are given up at this many times the work of factors.
 _UNTRIED, _RELUCTANCE = 1.25, 2.0
@@ -56,10 +58,15 @@ class SweepRecord:
     trusted: bool = True  # No solver was asked for by name, and no run has failed.
     length: float = 0.0  # of a run, at most, lately
     usual: float = 0.0  # and on average
-    outdone: bool = False  # One batch's sweeps have taken more work than its factors would.
-    # For dense columns: whether they were last chosen, and their sweeps over those expected.
+    outdone_at: int = 0  # the working set's size, where a batch took more work than factors would
+    # For dense columns: whether they may be chosen, and were; their sweeps over those expected.
+    on_path: bool = False  # Fits with no penalty, and last digits, want a Hessian.
     chosen: bool = False
     excess: float = 1.0
+
+    def is_outdone(self, size: int) -> bool:
+        """Whether factors are better for a working set of that size."""
+        return size <= min(_OUTGROWN * self.outdone_at, MOST_FACTORED)
 
     @property
     def doubt(self) -> float:
@@ -72,8 +79,9 @@ class SweepRecord:
             return False
         rows, loss = likelihood.only_block, likelihood.loss
         sparse = is_sparse(rows.whole.design.matrix)
-        # The last lams of a batch are its hardest, and would stall conjugate gradients.
-        if not (self.length or packs_pay(lams, rows.targets.size)):
+        # The last lams of a batch are its hardest, and would stall conjugate gradients. So would
+        # the classes of rare columns.
+        if not (self.length or loss.score_per_class or packs_pay(lams, rows.targets.size)):
             return False
         if isinstance(penalty, GroupNet):
             return loss.sums_over_rows and (not loss.score_per_class or (penalty.joint and sparse))
@@ -126,7 +134,8 @@ class SweptSteps:
             self.record.chosen &= self.used < _RELUCTANCE * self.dense.affordable
         elif isinstance(self.penalty, ElasticNet) and self.penalty.size <= MOST_FACTORED:
             factoring = _FACTOR_WORK * int(np.count_nonzero(coefs[-1])) ** 3 + _CALLS_WORK
-            self.record.outdone |= (self.used - _HESSIAN_SWEEPS) * self._sweep_work > factoring
+            if (self.used - _HESSIAN_SWEEPS) * self._sweep_work > factoring:
+                self.record.outdone_at = max(self.record.outdone_at, self.penalty.size)
         self._unfinished = 0 if solved else self._unfinished + 1
         if solved:
             self.record.length = max(0.8 * self.record.length, used)

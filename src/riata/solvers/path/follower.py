@@ -24,6 +24,10 @@ _FEW = 200
 _NEXT_MISS = 5
 # Answers that are rougher than this no longer tell which columns to add.
 _ROUGHEST = 0.5
+# Where each lam is this many times the next, the first working set will be far from the last.
+_LONG_STEP = 2.0
+# Columns in a first working set. Sparse ones are cheaper, and seldom stand in for each other.
+_ROOM, _SPARSE_ROOM = 100, 1000
 
 
 class Screening(NamedTuple):
@@ -37,10 +41,11 @@ class Screening(NamedTuple):
     rough_tolerance: float  # An iterative solver first goes this far, to tell the right set.
     far_off: float = np.inf  # It does so again after a breach outside the set above this.
     after_miss: bool = True  # Any other solver does so too, if the last batch missed a column.
+    roughest: float = _ROUGHEST
 
     def rough(self, miss: float) -> float:
         """The tolerance for a working set outside which a breach of about `miss` is expected."""
-        return min(miss / 3, _ROUGHEST) if miss > self.far_off else self.rough_tolerance
+        return min(miss / 3, self.roughest) if miss > self.far_off else self.rough_tolerance
 
 
 # A group's pull is a mean of squares, so far more groups than columns come near their threshold.
@@ -171,10 +176,7 @@ class PathFollower:
         last, last_pulls, done = top, np.atleast_2d(top_pull), 0
         while done < len(lams):
             batch = lams[done : done + first_batch(len(lams) - done, self.problem.batch_size())]
-            variables = self._predict(last, last_pulls, batch)
-            known = last.on(variables)
-            starts = predict_coefs(last.lams, known, batch, self.problem.penalty.take(variables))
-            solved, pulls = self._settle(batch, variables, starts)
+            solved, pulls = self._solve_batch(batch, last, last_pulls)
             parts += solved
             done += len(batch)
             report("Solving", done, len(lams))
@@ -184,6 +186,21 @@ class PathFollower:
             last = (tail[1] if len(tail[1].lams) == 2 else join(tail)).take(slice(-2, None))
             last_pulls = pulls if len(pulls) == 2 else np.concatenate([last_pulls[-1:], pulls])
         return parts
+
+    def _solve_batch(
+        self, lams: Floats, last: PathSegment, last_pulls: Floats
+    ) -> tuple[list[PathSegment], Floats]:
+        own, room = self, _ROOM
+        if last.lams[-1] > _LONG_STEP ** len(lams) * lams[-1] > 0:
+            # Each working set is then solved only about as well as it is likely to be right.
+            screening = self.screening._replace(far_off=FOR_SWEEPS.far_off, roughest=np.inf)
+            own = replace(self, screening=screening, _first_miss=last.lams[-1] / lams[-1] - 1)
+            room = _SPARSE_ROOM if self.problem.is_sparse() else room
+        variables = self._predict(last, last_pulls, lams, room)
+        penalty = self.problem.penalty.take(variables)
+        return own._settle(
+            lams, variables, predict_coefs(last.lams, last.on(variables), lams, penalty)
+        )
 
     def leap(self, lams: Floats, null_pull: Floats) -> list[PathSegment]:
         """`follow` from zero, far down the path: between rough answers at a batch's two ends."""
@@ -197,7 +214,9 @@ class PathFollower:
         solved, pulls = rough._settle(ends, variables, np.zeros((3, len(variables))))
         return self.follow(lams, join(solved).take(slice(1, None)), pulls)
 
-    def _predict(self, last: PathSegment, last_pulls: Floats, lams: Floats) -> Indices:
+    def _predict(
+        self, last: PathSegment, last_pulls: Floats, lams: Floats, room: int = _ROOM
+    ) -> Indices:
         """The working set that should do for `lams`."""
         if len(least := self.problem.working_set(self._smooth)) == self.problem.penalty.size:
             return least
@@ -205,7 +224,7 @@ class PathFollower:
         ends = lams[[0, -1]] if between else lams[-1:]
         ratios = self.problem.penalty.entry_ratios(extrapolate(last.lams, last_pulls, ends), ends)
         kept = (last if between else last.take(slice(-1, None))).support()
-        return self._grow(kept, ratios, self.screening.predicted, self._copies_tie)
+        return self._grow(kept, ratios, self.screening.predicted, self._copies_tie, room)
 
     def _settle(
         self, lams: Floats, variables: Indices, starts: Floats
@@ -293,7 +312,7 @@ class PathFollower:
         return penalty.violations(own, coefs, lams, spread), outside
 
     def _grow(
-        self, kept: Indices, ratios: Floats, margin: float, skip_copies: bool, room: int = 100
+        self, kept: Indices, ratios: Floats, margin: float, skip_copies: bool, room: int = _ROOM
     ) -> Indices:
         """The kept coefficients, those with no threshold, and the likeliest of the others."""
         own, ratios[kept] = ratios[kept], 0

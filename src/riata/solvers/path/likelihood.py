@@ -111,7 +111,10 @@ class LikelihoodProblem:
             self.rows >= max(_MANY_ROWS, _ROWS_FOR_LONG * size)
             and loss.is_likelihood
             and loss.sums_over_rows
-            and (self.sweeps.outdone or not self.sweeps.suit(self.likelihood, self.penalty, PACK))
+            and (
+                self.sweeps.outdone_at > 0
+                or not self.sweeps.suit(self.likelihood, self.penalty, PACK)
+            )
         ):
             return 34
         if few_rows and size <= min(2 * _FEW_VARIABLES, self.rows):

@@ -76,7 +76,8 @@ def follow_implied(
             if not first:
                 return new_follower().leap(own, null_pull)
             nothing = np.empty(0, np.intp), np.empty((1, 0)), np.zeros(1), np.zeros(1)
-            return new_follower().follow(own, PathSegment(lams[:1], *nothing), null_pull)
+            top = np.maximum(penalty.entry_ratios(null_pull[None], np.ones(1)).max(), lams[:1])
+            return new_follower().follow(own, PathSegment(top, *nothing), null_pull)
 
     # Dense columns give threads enough to do, in products.
     swept = QuadraticSolver(method).trusts_sweeps(gram, penalty) and lams[-1] > 0

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from riata.design.standardized import Standardized
 from riata.solvers.lines import Lines
 from riata.solvers.quadratic.sweeps.dense_columns import turn_standardized
-from riata.solvers.quadratic.sweeps.difficulty import sparse_shares
+from riata.solvers.quadratic.sweeps.difficulty import plan_by_density
 from riata.solvers.quadratic.sweeps.packs import Singles, filled, larger, load, store
 from riata.solvers.quadratic.sweeps.set_rows import find_sets
 from riata.solvers.quadratic.sweeps.sets import Indicators
-from riata.support.arrays import Floats, Indices
+from riata.support.arrays import Floats, Indices, Mask
 from riata.support.compiled import kernel
 
 # A centred sum of squares below this share of the plain one is mostly rounding error.
@@ -42,11 +42,12 @@ class Columns(NamedTuple):
     def rows(self) -> int:
         return len(self.constant)
 
-    def shares(self) -> Floats:
-        """Of its best step, for each column."""
-        shares = sparse_shares(np.diff(self.starts) / self.rows)
-        shares[self.sets[1] :] = 1
-        return shares
+    def plan(self) -> tuple[Floats, Mask]:
+        """For each column, its share of its best step, and whether it is shuffled."""
+        densities = np.diff(self.starts) / self.rows
+        shares, shuffled = plan_by_density(densities, self.places is not None)
+        shares[self.sets[1] :], shuffled[self.sets[1] :] = 1, False
+        return shares, shuffled
 
     @classmethod
     def of(

@@ -45,11 +45,11 @@ def sweep_dense(
         )
         keep_measures(run.state, measures)
         return level + load(run.means, first) * change
-    if len(order):
+    if order[first] >= 0:
         shuffle(order[first:after], ABREAST, int(run.state[SWEEPS, 0]))
     changes, stepped, last = np.zeros((ABREAST, PACK), np.float32), starts[first], starts[after - 1]
     for turn in range(first, after, ABREAST):
-        lead = order[turn] if len(order) else turn
+        lead = order[turn] if order[turn] >= 0 else turn
         overlaps = run.room.overlaps[lead * OVERLAP_PACKS :]
         _pass_columns(values, stepped, starts[lead], last, weights, changes, sums, effects)
         stepped = starts[lead]
@@ -75,9 +75,10 @@ def sweep_dense_matrix(run: Run, held: Singles, effects: Singles) -> None:
     values, order = run.values, run.room.order
     # Changes that `effects` still lack, and where their rows of H start.
     changes, lines, waiting = np.zeros((_BLOCK, PACK), np.float32), np.zeros(_BLOCK, np.uintp), 0
-    shuffle(order, 1, int(run.state[SWEEPS, 0]))
+    if order[0] >= 0:
+        shuffle(order, 1, int(run.state[SWEEPS, 0]))
     for turn in range(len(held)):
-        j = order[turn] if len(order) else turn
+        j = order[turn] if order[turn] >= 0 else turn
         product = load(held, j) + load(effects, j)
         for k in range(waiting):
             product += filled(values[lines[k] + np.uintp(j)]) * load(changes, k)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from riata.design.standardized import Standardized
 from riata.objective.penalties.elastic_net import ElasticNet
-from riata.support.arrays import Floats, Indices
+from riata.support.arrays import Floats, Indices, Mask
 
 # Sweeps that certify independent columns, while far fewer are active than there are rows.
 FEWEST_SWEEPS = 20
@@ -15,6 +15,9 @@ FEWEST_SWEEPS = 20
 # less than the shortest. Full columns overlap, so that whole steps make sweeps spiral, which
 # momentum magnifies; thin ones gain from overshooting. On text this halves the sweeps.
 _LONGEST, _CROWDING, _SHORTEST = 1.3, 9.0, 0.35
+# Sparse columns this full, such as common words, have a common factor. In a new random order each
+# time they can take this share, and real text then needs half the sweeps.
+_COMMON, _COMMON_SHARE = 0.02, 0.9
 # The overlap of dense columns is measured on this many of them.
 _SAMPLED = 32
 # Taken in turn, they step by this share over their crowding.
@@ -30,6 +33,9 @@ class Plan(NamedTuple):
     hardness: float  # the sweeps, over those of independent columns
     share: float  # of its best step, for each column
     shuffled: bool
+
+    def for_columns(self, count: int) -> tuple[Floats, Mask]:
+        return np.full(count, self.share), np.full(count, self.shuffled)
 
 
 class Overlap(NamedTuple):
@@ -103,6 +109,8 @@ def typical_ridge(penalty: ElasticNet, lam: float) -> float:
     return lam * float(np.median(penalty.l2)) if penalty.l2.any() else 0.0
 
 
-def sparse_shares(densities: Floats) -> Floats:
-    """Of its best step, for each column."""
-    return np.asarray(np.maximum(_LONGEST / (1 + _CROWDING * np.sqrt(densities)), _SHORTEST))
+def plan_by_density(densities: Floats, sparse: bool) -> tuple[Floats, Mask]:
+    """For each column, its share of its best step, and whether it is shuffled."""
+    shares = np.maximum(_LONGEST / (1 + _CROWDING * np.sqrt(densities)), _SHORTEST)
+    shuffled = (densities >= _COMMON) & sparse
+    return np.where(shuffled, _COMMON_SHARE, shares), shuffled

@@ -8,13 +8,14 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from riata.solvers.quadratic.sweeps.dense_columns import sweep_dense, sweep_dense_matrix
+from riata.solvers.quadratic.sweeps.dense_columns import shuffle, sweep_dense, sweep_dense_matrix
 from riata.solvers.quadratic.sweeps.packs import PACK, Pack, Singles, differ, filled, load, store
 from riata.solvers.quadratic.sweeps.set_steps import sweep_sets
 from riata.solvers.quadratic.sweeps.state import (
     LAST_LEVEL,
     LEVEL,
     MOMENTUM,
+    SWEEPS,
     add_measures,
     clear_measures,
     judge,
@@ -141,8 +142,12 @@ def sweep_columns(
         if held is not None:
             sweep_dense_matrix(run, held, effects)
     if places is not None:
-        measures, raised = no_measures(), filled(0)
-        for j in range(first, after):
+        measures, raised, order, full = no_measures(), filled(0), run.room.order, after
+        while full > first and order[full - 1] >= 0:
+            full -= 1
+        shuffle(order[full:after], 1, int(run.state[SWEEPS, 0]))
+        for turn in range(first, after):
+            j = order[turn] if turn >= full else turn
             mean = load(run.means, j)
             product = product_of(run, places, weights, held, j, effects) - mean * (level + raised)
             change, measures = step_alone(run, j, product, measures)

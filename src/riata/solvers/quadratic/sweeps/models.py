@@ -21,6 +21,7 @@ from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.lines import Lines
 from riata.solvers.quadratic.sweeps import chain, classes
 from riata.solvers.quadratic.sweeps.arranging import Columns, fill_moments
+from riata.solvers.quadratic.sweeps.constant_column import ConstantColumn
 from riata.solvers.quadratic.sweeps.difficulty import Plan
 from riata.solvers.quadratic.sweeps.movers import Outputs, Rows
 from riata.solvers.quadratic.sweeps.packs import Singles, zero_packs
@@ -40,7 +41,7 @@ from riata.solvers.quadratic.sweeps.sparse_gram import SparseGram
 from riata.solvers.quadratic.sweeps.state import LEVEL
 from riata.solvers.quadratic.sweeps.steps import Run
 from riata.solvers.quadratic.sweeps.table import COLUMN_PACKS, add_moves, tabulate
-from riata.support.arrays import Floats, Indices
+from riata.support.arrays import Floats, Indices, Mask
 from riata.support.compiled import kernel
 
 # The curvature at each lam: each row's, with its weight in it; each class and row's μ; or a chain.
@@ -68,32 +69,25 @@ class ModelSweeps:
         ]
         each *= len(parts) // len(each)
         dense = each[0].places is None
-        self._row_weights, shares = (
-            rows.weights,
-            [np.full(len(own.order), plan.share) if plan else own.shares() for own in each],
-        )
-        self._room = Room.of(
-            [own.sets for own in each],
-            sum(len(own.indicators.families.parents) for own in each),
-            penalty.size * dense,
-            penalty.size * bool(plan and plan.shuffled),
-        )
+        plans = [plan.for_columns(len(own.order)) if plan else own.plan() for own in each]
         self._firsts = np.cumsum([0, *(len(own.sets) for own in each)])
-        self._columns = each[0]
+        self._row_weights, self._columns = rows.weights, each[0]
         if len(parts) > 1:
-            self._columns, shares = (
-                _side_by_side(each, parts),
-                [np.append(own, 1) for own in shares],
-            )
+            self._columns = _side_by_side(each, parts)
+            plans = [(np.append(share, 1), np.append(mixed, False)) for share, mixed in plans]
+        self._shares, shuffled = map(np.concatenate, zip(*plans, strict=True))
+        order, parents = self._columns.order, len(self._columns.indicators.families.parents)
+        self._room = Room.of([own.sets for own in each], parents, penalty.size * dense, shuffled)
         self._gram = SparseGram(self._columns)
-        order, self._shares = self._columns.order, np.concatenate(shares)
         self._width = parts[0].stop if rows.has_one_design else len(order)
-        self._outputs = np.repeat(np.arange(len(parts)), [len(own) for own in shares])
+        self._outputs = np.repeat(np.arange(len(parts)), [len(own) for own, _ in plans])
         self._intercepts = np.array([part.stop - 1 for part in parts])
 
         self._free = bool(penalty.upper[-1] > 0)
         # The best intercept follows each move, as if the columns were centred.
         self._centred = self._free or not loss.has_intercept
+        alone = len(parts) == 1 and not self._centred
+        self._constant = ConstantColumn.among(self._columns, penalty) if alone else None
         means = [np.append(own.design.mean * own.design.inverse, 0) for own in rows.designs]
         self._centres = np.concatenate(means)[order] * (self._free and not dense)
         self._penalty = table = np.array(penalty.take(order))
@@ -111,12 +105,28 @@ class ModelSweeps:
         self, request: Request, bending: Bending, pulls: Floats, coefs: Floats
     ) -> tuple[int, bool]:
         """Move `coefs` in place. Returns the sweeps used, and whether they met their goals."""
+        if (constant := self._constant) is None:
+            return self._improve(request, bending, pulls, coefs, np.full(len(coefs), self._free))
+        start, (free, own_pulls) = coefs.copy(), constant.as_intercept(request.lams, pulls, coefs)
+        outcome = self._improve(request, bending, own_pulls, coefs, free)
+        constant.take_over(start, coefs)
+        return outcome
+
+    def _improve(
+        self, request: Request, bending: Bending, pulls: Floats, coefs: Floats, free: Mask
+    ) -> tuple[int, bool]:
+        """`free` tells the lams that have an intercept."""
         order, starts, _, values, _, _, indicators = self._columns
-        outputs = len(self._intercepts)
+        outputs, following = len(self._intercepts), zero_packs()
+        following[: len(free)] = free
         (means, diagonal), centring = zero_packs(2, len(order)), zero_packs(outputs)
+        centring[:] = np.maximum(following, self._centred)
         prepare = self._for_classes if outputs > 1 else self._for_one_output
         sweep, sizes = prepare(bending, centring, means, diagonal)
-        layout = order, self._outputs, self._intercepts, self._centres, means, centring * self._free
+        of_free = np.where(following > 0, centring, 0)
+        layout = order, self._outputs, self._intercepts, self._centres, means, of_free
+        if self._constant:
+            diagonal[self._constant.place] *= 1 - following  # Once centred, it is all zeros.
         own_pulls, moved = _gather(*layout, pulls, coefs)
         table = zero_packs(len(order), COLUMN_PACKS)
         limits = zero_packs(len(order) * self._bounded, 2)
@@ -137,8 +147,8 @@ class ModelSweeps:
         units, sound = units_of_moves(state, slopes, sizes)
         add_moves(table, limits, units, self._penalty, moved)
         _put_back(*layout, moved, coefs)
-        if self._free and outputs == 1:
-            coefs[:, -1] += pulls[:, -1] / sizes
+        if outputs == 1:
+            coefs[:, -1] += free * pulls[:, -1] / sizes
         if self._shifts_freely:
             _shift_classes(coefs, outputs, request.elastic_net)
         return used, done and sound
@@ -151,7 +161,7 @@ class ModelSweeps:
             self._columns[1:5],
             bending.diagonal if isinstance(bending, Chain) else bending,
         )
-        sizes, centring[:] = np.maximum(row_sums(own), 1e-100), self._centred
+        sizes = np.maximum(row_sums(own), 1e-100)
         weights = _packed(own, 1 / sizes, LEAST_WEIGHT)
         fill_moments(*columns, weights, centring, means, diagonal)
         if not isinstance(bending, Chain):

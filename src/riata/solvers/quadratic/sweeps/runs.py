@@ -34,7 +34,7 @@ from riata.solvers.quadratic.sweeps.state import (
 )
 from riata.solvers.quadratic.sweeps.steps import Run
 from riata.solvers.quadratic.sweeps.table import COLUMN_PACKS, FAR, add_moves, tabulate
-from riata.support.arrays import Floats, Indices
+from riata.support.arrays import Floats, Indices, Mask
 from riata.support.threads import checkpoint
 
 # A lighter row, as a share of all, is raised to this: smaller numbers slow some processors.
@@ -129,16 +129,15 @@ class Sweeps(NamedTuple):
             coefs[:, -1] += np.einsum("jk,jk->k", offsets, moved - start)
         return outcome
 
-    def _plan(self, coefs: Floats) -> tuple[Floats, bool]:
-        """Each column's share of its best step, and whether to shuffle them."""
+    def _plan(self, coefs: Floats) -> tuple[Floats, Mask]:
+        """As `Columns.plan`."""
         starts, count = self.columns.starts, len(self.columns.order)
         if not self.held:
-            return self.columns.shares(), False
+            return self.columns.plan()
         matrix = self.columns.values.reshape(-1, starts[1])[:count, :count]
         used = np.flatnonzero(coefs[:, -1])
         used = used if len(used) else np.arange(count)
-        plan = Overlap.in_matrix(matrix, used).plan(len(used), np.inf)
-        return np.full(count, plan.share), plan.shuffled
+        return Overlap.in_matrix(matrix, used).plan(len(used), np.inf).for_columns(count)
 
     def _run(self, request: Request, pulls: Floats, coefs: Floats) -> tuple[int, bool]:
         """`pulls` and `coefs` have a row for each column, in their order."""
@@ -152,7 +151,7 @@ class Sweeps(NamedTuple):
         slopes = tabulate(pulls, coefs, lams, penalty, self.diagonal, sizes, shares, table, limits)
         state = first_state(request, slopes, sizes)
         dense, parents = places is None and not self.held, len(indicators.families.parents)
-        room = Room.of([sets], parents, len(order) * dense, len(order) * shuffled)
+        room = Room.of([sets], parents, len(order) * dense, shuffled)
         terms = scale_terms(penalty)
         run = Run(starts, values, self.means, terms, limits, table, indicators, room, state)
         if self.gram is None:

@@ -10,7 +10,7 @@ from riata.solvers.quadratic.sweeps.indicators import PENDING_PACKS, SEARCH_PACK
 from riata.solvers.quadratic.sweeps.nesting import Families
 from riata.solvers.quadratic.sweeps.packs import Singles, zero_packs
 from riata.solvers.quadratic.sweeps.set_rows import FEW_COLUMNS, TURNS, SetRows
-from riata.support.arrays import Indices
+from riata.support.arrays import Indices, Mask
 
 # Dense columns pass down the rows this many at once. Their steps and sums then fill sixteen
 # registers of half a pack. One at a time takes four times as long, for rewriting the effects.
@@ -56,14 +56,15 @@ class Room(NamedTuple):
     parents: Singles  # for each: the part of its (Hδ)ₚ that its set's parents leave alone
     rests: Singles  # for each row; empty, unless the matrix is held and there are parents
     overlaps: Singles
-    order: Indices  # empty, unless the columns are shuffled
+    order: Indices  # of the columns, with −1 for each that is never shuffled
 
     @classmethod
-    def of(cls, sets: list[Indices], parents: int, dense: int, shuffled: int) -> "Room":
-        """For the `sets` of each output, and so many `parents`, `dense` and `shuffled` columns."""
+    def of(cls, sets: list[Indices], parents: int, dense: int, shuffled: Mask) -> "Room":
+        """For the `sets` of each output, and so many `parents` and `dense` columns."""
         most = max(np.diff(ends[1:]).max(initial=0) for ends in sets)
         sizes = [each * most for each in (PENDING_PACKS, SEARCH_PACKS, SHIFT_PACKS, 1)]
         sizes += [max(most, TURNS * min(most, FEW_COLUMNS), ABREAST), parents, 0]
         ends = np.cumsum([0, *sizes, OVERLAP_PACKS * (dense + ABREAST)]).tolist()
         packs = zero_packs(ends[-1])
-        return cls._make([*(packs[a:b] for a, b in pairwise(ends)), np.arange(shuffled)])
+        order = np.where(shuffled, np.arange(len(shuffled)), -1)
+        return cls._make([*(packs[a:b] for a, b in pairwise(ends)), order])

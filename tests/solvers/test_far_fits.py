@@ -1,0 +1,110 @@
+"""One lam, or a few, far below the top of the path."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from optimality import violation
+from scipy import sparse
+from sparse_problems import indicators, outcomes
+
+import riata
+from riata.objective.penalties.elastic_net import ElasticNet
+from riata.solvers.lines import Lines
+from riata.solvers.newton.swept import SweepRecord
+from riata.solvers.path import follower
+from riata.solvers.quadratic.sweeps import difficulty
+from riata.solvers.quadratic.sweeps.arranging import Columns
+from riata.solvers.quadratic.sweeps.constant_column import ConstantColumn
+
+
+def documents(seed, rows=1500, words=2500):
+    """Which words each has. Long ones have more of every word, which is a common factor."""
+    rng = np.random.default_rng(seed)
+    rates = rng.lognormal(sigma=0.8, size=(rows, 1)) * 12 / np.arange(5, words + 5)
+    X = sparse.csc_array((rng.poisson(rates) > 0) * 1.0)
+    return X, outcomes("logistic", X, rng), rng
+
+
+def far_lam(X, y, share, **options):
+    return share * riata.path(X, y, max_terms=1, **options).lams[0]
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic", "poisson", "multinomial", "cox"])
+@pytest.mark.parametrize("lams", [[0.03], [0.5, 0.1, 0.02]])
+def test_far_fits_on_text_are_optimal(loss, lams):
+    X, _, rng = documents(1, 500, 1500)
+    y = outcomes(loss, X, rng)
+    path = riata.path(X, y, far_lam(X, y, np.array(lams), loss=loss), loss=loss)
+    assert violation(X, y, path[0], loss=loss) < 1e-6
+    assert violation(X, y, path[-1], loss=loss) < 1e-6
+
+
+def test_early_working_sets_are_solved_only_roughly(runs, monkeypatch):
+    X, y, _ = documents(0)
+    lam, counts = far_lam(X, y, 0.01, loss="logistic"), []
+    for step in (follower._LONG_STEP, np.inf):
+        monkeypatch.setattr(follower, "_LONG_STEP", step)
+        runs.clear()
+        riata.solve(X, y, lam, loss="logistic")
+        counts.append(len(runs))
+    assert 0 < counts[0] < 0.7 * counts[1]
+
+
+def test_shuffling_common_words_spares_sweeps(runs, monkeypatch):
+    X, y, _ = documents(0)
+    options, counts = {"loss": "logistic", "standardize": False}, []
+    lam = far_lam(X, y, 0.01, **options)
+    for common in (difficulty._COMMON, 2):
+        monkeypatch.setattr(difficulty, "_COMMON", common)
+        runs.clear()
+        riata.solve(X, y, lam, **options)
+        counts.append(sum(runs))
+    assert 0 < counts[0] < 0.8 * counts[1]
+
+
+def test_factors_that_won_on_a_small_working_set_are_not_forced_on_a_large_one():
+    assert not SweepRecord().is_outdone(300)
+    assert [SweepRecord(outdone_at=500).is_outdone(size) for size in (600, 2500)] == [True, False]
+
+
+def test_one_lam_for_classes_is_swept_however_many_rows_there_are(runs):
+    rng = np.random.default_rng(0)
+    X = sparse.hstack([indicators(rng.integers(n, size=12_000)) for n in (400, 900)], format="csc")
+    y = outcomes("multinomial", X, rng)
+    lam = far_lam(X, y, 0.1, loss="multinomial")
+    assert riata.solve(X, y, lam, loss="multinomial").violation < 1e-6
+    assert runs
+
+
+@pytest.mark.parametrize("value", [1.0, -3.0, 0.02])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_penalized_constant_column_is_optimal_in_use_or_not(seed, value):
+    X, _, rng = documents(seed, 700, 1200)
+    y = outcomes("logistic", X, rng)
+    X = sparse.hstack([X, np.full((700, 1), value)], format="csc")
+    options = {"loss": "logistic", "intercept": False, "standardize": False}
+    path = riata.path(X, y, far_lam(X, y, np.geomspace(1, 0.01, 20), **options), **options)
+    assert max(violation(X, y, path[k], **options) for k in (5, 12, 19)) < 1e-6
+    assert not path.intercepts.any()
+
+
+def test_a_constant_column_centres_the_others(runs, monkeypatch):
+    X, y, _ = documents(0)
+    X = sparse.hstack([X, np.ones((len(y), 1))], format="csc")
+    options = {"loss": "logistic", "intercept": False, "standardize": False}
+    fit, centred = riata.solve(X, y, 1 / len(y), **options), sum(runs)
+    runs.clear()
+    monkeypatch.setattr(ConstantColumn, "among", lambda *_: None)
+    assert_allclose(riata.solve(X, y, 1 / len(y), **options).objective, fit.objective, rtol=1e-9)
+    assert fit.coef[-1] != 0
+    assert 0 < centred < 0.7 * sum(runs)
+
+
+def test_a_step_through_the_constants_kink_ends_there():
+    X = sparse.csc_array([[2.0, 1], [2, 0], [2, 3]])
+    columns = Columns.of(Lines(X.indptr, X.indices, X.data), np.ones(3), np.ones(2))
+    free = np.full(3, np.inf)
+    constant = ConstantColumn.among(columns, ElasticNet(np.ones(3), np.zeros(3), -free, free))
+    start, coefs = np.array([[1.0, 0, 0], [1, 0, 0]]), np.array([[1.0, 8, -8], [1, 8, -1]])
+    constant.take_over(start, coefs)
+    assert_allclose(coefs, [[0, 2, 0], [0.5, 8, 0]])
