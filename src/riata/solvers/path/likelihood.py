@@ -106,16 +106,9 @@ class LikelihoodProblem:
         size, few_rows = self.penalty.size, self.rows < _FEW_ROWS
         if size <= _FEW_VARIABLES:
             return 50 if few_rows else 25 if self.rows < _MANY_ROWS else 34
-        loss = self.likelihood.loss
-        if (
-            self.rows >= max(_MANY_ROWS, _ROWS_FOR_LONG * size)
-            and loss.is_likelihood
-            and loss.sums_over_rows
-            and (
-                self.sweeps.outdone_at > 0
-                or not self.sweeps.suit(self.likelihood, self.penalty, PACK)
-            )
-        ):
+        loss, tall = self.likelihood.loss, self.rows >= max(_MANY_ROWS, _ROWS_FOR_LONG * size)
+        swept = not self.sweeps.outdone_at and self.sweeps.suit(self.likelihood, self.penalty, PACK)
+        if tall and loss.is_likelihood and loss.sums_over_rows and not swept:
             return 34
         if few_rows and size <= min(2 * _FEW_VARIABLES, self.rows):
             return 20

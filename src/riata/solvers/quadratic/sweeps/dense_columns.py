@@ -39,12 +39,13 @@ def sweep_dense(
     """Returns the new level."""
     run, measures, raised = borrowed(run), no_measures(), filled(0)
     starts, values, sums, order = run.starts, run.values, run.room.sums, run.room.order
-    if starts[after] == starts[first]:  # A class's intercept has no values.
-        change, measures = step_alone(
-            run, first, filled(0) - load(run.means, first) * level, measures
-        )
+    if starts[after] == starts[first]:  # A class may have no columns, and its intercept no values.
+        for j in range(first, after):
+            mean = load(run.means, j)
+            change, measures = step_alone(run, j, filled(0) - mean * level, measures)
+            level += mean * change
         keep_measures(run.state, measures)
-        return level + load(run.means, first) * change
+        return level
     if order[first] >= 0:
         shuffle(order[first:after], ABREAST, int(run.state[SWEEPS, 0]))
     changes, stepped, last = np.zeros((ABREAST, PACK), np.float32), starts[first], starts[after - 1]

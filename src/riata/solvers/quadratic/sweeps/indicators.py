@@ -66,10 +66,8 @@ def enter_search(
     number: int,
 ) -> None:
     """Column j, which has that `place` in its set and that `number` in the search."""
-    old, lost = (
-        load(pending, place * PENDING_PACKS + OLD),
-        load(pending, place * PENDING_PACKS + LOST),
-    )
+    old = load(pending, place * PENDING_PACKS + OLD)
+    lost = load(pending, place * PENDING_PACKS + LOST)
     own, at, step = j * COLUMN_PACKS, number * SEARCH_PACKS, load(table, j * COLUMN_PACKS + STEP)
     store(search, at + COUPLING, coupling)
     store(search, at + _ABOVE, step * (load(table, own + ABOVE) - lost))
@@ -119,15 +117,11 @@ def following_excess(search: Singles, count: int, bounded: bool, rise: Pack) -> 
     """cᵀ(change) − u, and minus its slope: the share of the weight on no column that is in use."""
     total = following = zero = filled(0)
     for at in range(0, count * SEARCH_PACKS, SEARCH_PACKS):
-        coupling, rate, kink = (
-            load(search, at + COUPLING),
-            load(search, at + _RATE),
-            load(search, at + _KINK),
-        )
-        above, below = (
-            load(search, at + _ABOVE) + rate * rise,
-            load(search, at + _BELOW) + rate * rise,
-        )
+        coupling = load(search, at + COUPLING)
+        rate = load(search, at + _RATE)
+        kink = load(search, at + _KINK)
+        above = load(search, at + _ABOVE) + rate * rise
+        below = load(search, at + _BELOW) + rate * rise
         change = larger(above, smaller(kink, below))
         if bounded:
             change = smaller(larger(change, load(search, at + _LEAST)), load(search, at + _MOST))

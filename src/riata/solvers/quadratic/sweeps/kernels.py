@@ -81,13 +81,8 @@ def run_on_matrix(
 
     One is Hd for the last move d. As a difference of two Hδ, it would be mostly rounding error.
     """
-    state, table, held, of_move, effects = (
-        run.state,
-        run.table,
-        products[0],
-        products[1],
-        products[2],
-    )
+    state, table = run.state, run.table
+    held, of_move, effects = products[0], products[1], products[2]
     for count in range(sweeps):
         momentum = load(state, MOMENTUM)
         for j in range(len(held)):
@@ -102,10 +97,8 @@ def run_on_matrix(
             moved = load(of_move, j) + of_steps
             store(of_move, j, moved)
             store(held, j, load(held, j) + of_steps)
-            new, last = (
-                load(table, j * COLUMN_PACKS + MOVE),
-                load(table, j * COLUMN_PACKS + LAST_MOVE),
-            )
+            new = load(table, j * COLUMN_PACKS + MOVE)
+            last = load(table, j * COLUMN_PACKS + LAST_MOVE)
             rise, bend = rise + moved * (new + last), bend + moved * (new - last)
         add_measures(state, rise, bend)
         if judge(state):
@@ -136,14 +129,14 @@ def sweep_columns(
     Those from sets[0] to sets[1] step one at a time, and each later stretch all at once.
     """
     run, first, after = borrowed(run), sets[0], sets[1]
-    if places is None:
+    if places is None:  # Numba drops a branch only if its own test is on None.
         if held is None:
             return sweep_dense(run, weights, first, after, level, effects)
         if held is not None:
             sweep_dense_matrix(run, held, effects)
     if places is not None:
         measures, raised, order, full = no_measures(), filled(0), run.room.order, after
-        while full > first and order[full - 1] >= 0:
+        while full > first and order[full - 1] >= 0:  # The fullest columns come last.
             full -= 1
         shuffle(order[full:after], 1, int(run.state[SWEEPS, 0]))
         for turn in range(first, after):

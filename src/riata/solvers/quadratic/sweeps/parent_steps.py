@@ -87,10 +87,8 @@ def step_parents(
         top += count + rest
 
     for number in range(low, high):
-        parent, step = (
-            first + parents[number, 1],
-            _step_parent(run, weights, number, start, level, by_row),
-        )
+        parent = first + parents[number, 1]
+        step = _step_parent(run, weights, number, start, level, by_row)
         start += parents[number, 2] + parents[number, 3]
         raised += load(run.means, parent) * step
         if held is not None and differ(step, filled(0)):
@@ -129,10 +127,8 @@ def _step_parent(
     length = root(bend)
     unit = filled(1) / length
     for k in range(count):
-        coupling, place = (
-            zero - load(room.search, k * SEARCH_PACKS + COUPLING) * unit,
-            members[top + k],
-        )
+        coupling = zero - load(room.search, k * SEARCH_PACKS + COUPLING) * unit
+        place = members[top + k]
         enter_search(table, run.limits, pending, first + place, place, coupling, room.search, k)
 
     new = _best_move(table, run.limits, room.search, count, parent, lost, unit)

@@ -4,7 +4,8 @@ They find a move δ from coefficients β whose pulls are known, in single precis
 of the size of the move, so a run gains several digits however many β has already.
 
 H is VᵀWV − ccᵀ, for columns V with weighted means c. A sweep keeps Vδ and cᵀδ up to date, so
-(Hδ)ⱼ takes only column j's stored values, and centring never touches a zero.
+(Hδ)ⱼ takes only column j's stored values, and centring never touches a zero. Where H is held, or
+VᵀWV is sparse, it keeps Hδ itself.
 """
 
 from collections.abc import Callable

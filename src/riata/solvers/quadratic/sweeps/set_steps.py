@@ -91,10 +91,8 @@ def _step_set(run: Run, first: int, after: int, joint: Pack, nested: bool, shift
             shift = load(room.shifts, (j - first) * SHIFT_PACKS + SHIFT)
             carried = load(room.shifts, (j - first) * SHIFT_PACKS + CARRIED)
         old, lost = load(room.pending, at + OLD), load(room.pending, at + LOST)
-        new, curvature = (
-            soft_step(table, run.limits, j, old, lost - mean * joint),
-            curvature_of(table, j),
-        )
+        new = soft_step(table, run.limits, j, old, lost - mean * joint)
+        curvature = curvature_of(table, j)
         store(room.steps, j - first, new - old + shift if shifted else new - old)
         raised += mean * (new - old)
         drift += mean * (new - load(table, j * COLUMN_PACKS + MOVE) + carried)
