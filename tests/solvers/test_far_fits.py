@@ -108,3 +108,15 @@ def test_a_step_through_the_constants_kink_ends_there():
     start, coefs = np.array([[1.0, 0, 0], [1, 0, 0]]), np.array([[1.0, 8, -8], [1, 8, -1]])
     constant.take_over(start, coefs)
     assert_allclose(coefs, [[0, 2, 0], [0.5, 8, 0]])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_number_that_is_a_function_of_a_category_leaves_the_certificate_whole(seed):
+    # It enters along a null direction, and that long step leaves errors in every member's pull.
+    rng = np.random.default_rng(seed)
+    day, others = rng.integers(300, size=5000), rng.integers(40, size=(3, 5000))
+    parts = [indicators(own) for own in (day, day // 30, *others)]
+    X = sparse.hstack([*parts, day[:, None] / 365 + 1], format="csc")
+    y = 30 * (outcomes("squared", X, rng) + day / 50)
+    for share in (2e-5, 1e-5, 5e-6, 3e-6):
+        assert violation(X, y, riata.solve(X, y, far_lam(X, y, share))) < 1e-6

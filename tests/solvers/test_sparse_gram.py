@@ -108,3 +108,16 @@ def test_the_matrix_is_made_for_long_runs_on_levels_that_meet_often(levels, swee
     X = sparse.hstack([indicators(rng.integers(count, size=20_000)) for count in levels])
     for weighted in (False, True):
         assert SparseGram(arranged(X)).pays(sweeps, weighted) == pays
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_rounding_leaves_the_matrix_of_dependent_columns_definite(weighted):
+    rng = np.random.default_rng(0)
+    parts = [indicators(rng.integers(count, size=60_000)) for count in (2, 7, 90)]
+    X = sparse.hstack([*parts, np.ones((60_000, 1))], format="csc") * 0.1
+    columns, weights = arranged(X), zero_packs(60_000) + 1 / 3
+    starts, places, values = SparseGram(columns).under(weights if weighted else None)
+    found = sparse.csc_array((values[:: PACK if weighted else 1], places, starts)).toarray()
+    exact = (X.T @ X)[columns.order][:, columns.order].toarray() / (3 if weighted else 1)
+    assert_allclose(found, exact, rtol=2e-6)
+    assert np.linalg.eigvalsh(found.astype(float))[0] > 0

@@ -212,17 +212,15 @@ def follow_lams(
                 target_spread, factor, members, count, signs, carried, columns,
             )  # fmt: skip
             work += (count - before) * count * count / 2
-        before = count
+        # Asked before the step, since that drops a dependent member but leaves its rounding errors.
+        before, stale = count, noise > _QUIET * target_spread
+        for i in range(0 if stale or count <= _LARGE else count):
+            stale |= factor[i, i] * factor[i, i] < _TRUSTED_PIVOT * diagonal[members[i]]
         count = step_to_walls(
             thresholds, lower, upper, coef, factor, members, count, signs, carried, column
         )
         work += (before - count + 1) * 2.0 * count * count + count * size
-        rounds, stale = (
-            rounds + 1,
-            count <= max(_LARGE, size - count) or noise > _QUIET * target_spread,
-        )
-        for i in range(0 if stale else count):
-            stale |= factor[i, i] * factor[i, i] < _TRUSTED_PIVOT * diagonal[members[i]]
+        rounds, stale = rounds + 1, stale or count <= max(_LARGE, size - count)
         for j in range(0 if stale else size):
             pull[j] = thresholds[j] * signs[j] + lam * l2[j] * coef[j]
             if signs[j] == 0:

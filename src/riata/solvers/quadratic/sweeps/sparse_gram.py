@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata.solvers.quadratic.sweeps.arranging import Columns
-from riata.solvers.quadratic.sweeps.packs import Singles, filled, load, store, zero_packs
+from riata.solvers.quadratic.sweeps.packs import Pack, Singles, filled, load, store, zero_packs
 from riata.support.arrays import Indices
-from riata.support.compiled import kernel
+from riata.support.compiled import inlined, kernel
+from riata.support.native import borrowed
 
 # Work is counted in the scattered additions of a pack, of which a sweep on the matrix makes one for
 # each entry. A sweep by the rows makes this many for each value and for each row.
@@ -27,6 +28,9 @@ _RUNS = 3
 _FULLNESS = 0.6
 # The most entries, and the most work in one kernel call: 64 MB of packs, and a fifth of a second.
 _MOST_ENTRIES, _MOST_FILLING = 2**20, 1e8
+# Where columns are dependent, rounding would leave the matrix indefinite, and sweeps would run off.
+# So its diagonal is raised by this share for each value of a row, and two more for the centring.
+_LIFT = 2.0**-23
 
 Places = NDArray[np.uint32]
 
@@ -88,7 +92,9 @@ class SparseGram:
         return zero_packs(len(self._pattern.places)).ravel()
 
     def _filled(self, weights: Singles | None, out: Singles) -> Singles:
-        _fill(*self.columns[1:4], weights, self._pattern, zero_packs(len(self.columns.order)), out)
+        _fill(
+            *self.columns[1:4], weights, self._pattern, zero_packs(len(self.columns.order), 2), out
+        )
         return out
 
 
@@ -142,24 +148,37 @@ def _fill(
 ) -> None:
     """Σᵢ wᵢvᵢⱼvᵢₖ for each k up to j, and its mirror image. The `sums` begin and end as zeros."""
     row_places, row_values, one = pattern.row_places, pattern.row_values, np.uintp(1)
+    sums, lift = (
+        borrowed(sums),
+        filled(1 + _LIFT * (2 + len(values) / (len(pattern.row_starts) - 1))),
+    )
     for j in range(len(starts) - 1):
-        own = filled(0)
         for entry in range(np.uintp(starts[j]), np.uintp(starts[j + 1])):
             i, value = places[entry], filled(values[entry])
             weighted = value if weights is None else value * load(weights, i)
-            own, other = own + weighted * value, np.uintp(pattern.row_starts[i])
+            other = np.uintp(pattern.row_starts[i])
             while row_places[other] < j:
-                k = row_places[other]
-                store(sums, k, load(sums, k) + weighted * filled(row_values[other]))
+                _add(sums, row_places[other], weighted * filled(row_values[other]))
                 other += one
-        store(sums, j, own)
+            _add(sums, j, weighted * value)
+        store(sums, 2 * j, load(sums, 2 * j) * lift)
         for at in range(np.uintp(pattern.starts[j]), np.uintp(pattern.starts[j + 1])):
-            k = pattern.places[at]
-            if k > j:
+            if pattern.places[at] > j:
                 break
+            k = np.intp(pattern.places[at])
             if weights is None:
-                out[at] = out[pattern.mirrors[at]] = sums[k, 0]
+                out[at] = out[pattern.mirrors[at]] = sums[k, 0, 0]
             else:
-                store(out, at, load(sums, k))
-                store(out, pattern.mirrors[at], load(sums, k))
-            store(sums, k, filled(0))
+                store(out, at, load(sums, 2 * k))
+                store(out, pattern.mirrors[at], load(sums, 2 * k))
+            store(sums, 2 * k, filled(0))
+            store(sums, 2 * k + 1, filled(0))
+
+
+@inlined
+def _add(sums: Singles, k: int, term: Pack) -> None:
+    """By Kahan's rule. A plain sum of thousands of equal terms would keep only four digits."""
+    at = 2 * np.intp(k)
+    old, due = load(sums, at), term + load(sums, at + 1)
+    store(sums, at, old + due)
+    store(sums, at + 1, due - ((old + due) - old))
