@@ -170,6 +170,18 @@ def test_an_array_of_mostly_zeros_has_the_same_path_by_sparse_methods(name, stor
     assert violation(np.float64(X), y, path[-1], loss=name, weights=weights) < 1e-6
 
 
+@pytest.mark.parametrize(("lam", "l1_ratio", "copies"), [(0.01, 1, 1), (0.01, 0, 0), (0, 1, 0)])
+def test_one_fit_stores_mostly_zeros_as_sparse_only_with_an_l1_term(
+    lam, l1_ratio, copies, monkeypatch
+):
+    X, y, _ = drawn(5, "gamma", 1500, 220)
+    X, made, convert = (X > 1.6) * 1.0, [], stored.as_matrix
+    monkeypatch.setattr(stored, "as_matrix", lambda own: made.append(own) or convert(own))
+    fit = riata.solve(X, y, lam, l1_ratio=l1_ratio, loss="gamma")
+    assert len(made) == copies
+    assert violation(X, y, fit, l1_ratio=l1_ratio, loss="gamma") < 1e-6
+
+
 def test_one_dense_fit_is_swept_unless_it_has_no_penalty(runs):
     X, y, _ = drawn(0, "poisson", 900, 800)
     lam = riata.path(X, y, loss="poisson", max_terms=1).lams[0] / 100
