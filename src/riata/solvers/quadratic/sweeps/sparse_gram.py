@@ -18,16 +18,16 @@ from riata.support.compiled import inlined, kernel
 from riata.support.native import borrowed
 
 # Work is counted in the scattered additions of a pack, of which a sweep on the matrix makes one for
-# each entry. A sweep by the rows makes this many for each value and for each row.
-_VALUE_WORK, _ROW_WORK = 1.6, 3.0
-# Filling the matrix makes one for each pair of values in a row, and this many for each value.
-_FETCH_WORK = 2.5
-# Finding its pattern takes as long as filling it. Under changing weights it serves this many runs.
-_RUNS = 3
+# each entry. One by the rows makes this many for each lone value, each in a set, and each row.
+_LONE_WORK, _SET_WORK, _ROW_WORK = 2.5, 1.6, 3.0
+# Filling the matrix makes this many for each pair of values in a row, and for each value.
+_PAIR_WORK, _FETCH_WORK = 2.0, 4.0
+# Finding its pattern takes this share of that. Under changing weights it serves this many runs.
+_PATTERN_SHARE, _RUNS = 0.4, 3
 # Before the pattern is known, it is expected to have this share of the entries that it could.
 _FULLNESS = 0.6
 # The most entries, and the most work in one kernel call: 64 MB of packs, and a fifth of a second.
-_MOST_ENTRIES, _MOST_FILLING = 2**20, 1e8
+_MOST_ENTRIES, _MOST_FILLING = 2**20, 2e8
 # Where columns are dependent, rounding would leave the matrix indefinite, and sweeps would run off.
 # So its diagonal is raised by this share for each value of a row, and two more for the centring.
 _LIFT = 2.0**-23
@@ -54,13 +54,14 @@ class SparseGram:
         columns = self.columns
         if columns.places is None or len(columns.sets) < 3:
             return False
-        values = len(columns.values)
-        by_rows = _VALUE_WORK * values + _ROW_WORK * columns.rows
-        filling = values * (_FETCH_WORK + values / columns.rows / 2)
+        values, lone = len(columns.values), int(columns.starts[columns.sets[1]])
+        by_rows = _LONE_WORK * lone + _SET_WORK * (values - lone) + _ROW_WORK * columns.rows
+        filling = values * (_FETCH_WORK + _PAIR_WORK * values / columns.rows / 2)
         if "_pattern" in self.__dict__:
             entries, once = float(len(self._pattern.places)), 0.0
         else:
-            entries, once = _FULLNESS * self._most_entries, filling * (1 / _RUNS if weighted else 2)
+            entries = _FULLNESS * self._most_entries
+            once = filling * (_PATTERN_SHARE / _RUNS if weighted else 1 + _PATTERN_SHARE)
         bounded = self._most_entries < _MOST_ENTRIES and filling < _MOST_FILLING
         return bounded and sweeps * (by_rows - entries) > once + weighted * (filling + entries)
 
