@@ -1,6 +1,7 @@
-"""Pulls and deviances that take an exponential, each in one pass that fills the vector registers.
+"""Pulls and deviances that take an exponential, in loops that fill the vector registers.
 
-On few columns they are most of an evaluation, and NumPy's several passes take twice as long.
+On few columns they are most of an evaluation, and NumPy's several passes take twice as long. Rows
+go in strips through several short loops, since a processor overlaps few turns of a long one.
 """
 
 import math
@@ -10,7 +11,7 @@ import numpy as np
 
 from riata.objective.losses.loss import LogLink
 from riata.support.arrays import Floats
-from riata.support.compiled import kernel, subroutine
+from riata.support.compiled import inlined, kernel, subroutine
 from riata.support.native import fma, line_of
 
 # log 2, as a part with trailing zeros and the rest.
@@ -18,13 +19,14 @@ _LOG_2_HIGH, _LOG_2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 # Added to a whole number k, this leaves the exponent of 2ᵏ in the lowest bits.
 _INTO_BITS = 1.5 * 2.0**52 + 1023
 _WHOLE_BITS = int(np.float64(1.5 * 2.0**52).view(np.int64))  # for the way back
-# Taylor's series from r², which for |r| ≤ log(2)/2 is then exact to rounding: pairs of an odd and
-# an even term, so that two sums need not wait for each other.
-_TERMS = tuple((1 / math.factorial(k + 1), 1 / math.factorial(k)) for k in range(12, 0, -2))
+# Taylor's series up to r¹³, which for |r| ≤ log(2)/2 is exact to rounding.
+_TERMS = tuple(1 / math.factorial(k) for k in range(14))
 # log(1 + x) = 2·atanh(s) with s = x/(2 + x). For x ≤ 1, this series in s² is exact to rounding.
 _ATANH_TERMS = tuple((1 / (k + 2), 1 / k) for k in range(33, 0, -4))
 # Beyond this, a product with the result could leave the range of normal numbers.
 _WIDEST = 660.0
+# Rows that stay in the nearest cache from one loop to the next.
+_STRIP = 512
 
 # The losses that other kernels can evaluate, by their places here.
 CANONICAL = ("logistic", "poisson", "multinomial")
@@ -48,17 +50,27 @@ def deviances_by(
     return add_up(*map(np.ascontiguousarray, (targets, lines, *by_row))).reshape(scores.shape[:-2])
 
 
-@subroutine
-def _exp(x: float) -> float:
-    """2ᵏeʳ with x = k·log 2 + r. It is 0 below −`_WIDEST`, and constant above `_WIDEST`."""
+@inlined
+def _reduced(x: float) -> tuple[float, float]:
+    """r and 2ᵏ, for x = k·log 2 + r. eˣ is 0 below −`_WIDEST`, and constant above `_WIDEST`."""
     x = _WIDEST if x > _WIDEST else x
     k = np.rint(x * (1 / math.log(2)))
-    r = fma(k, -_LOG_2_LOW, fma(k, -_LOG_2_HIGH, x))
-    square, (odd, even) = r * r, _TERMS[0]
-    for term in range(1, len(_TERMS)):
-        odd, even = fma(odd, square, _TERMS[term][0]), fma(even, square, _TERMS[term][1])
     power = np.int64(np.float64(k + _INTO_BITS).view(np.int64) << 52).view(np.float64)
-    return 0.0 if x < -_WIDEST else fma(fma(fma(odd, r, even), square, r), power, power)
+    r = fma(k, -_LOG_2_LOW, fma(k, -_LOG_2_HIGH, x))
+    return (0.0, 0.0) if x < -_WIDEST else (r, power)
+
+
+@subroutine
+def _exponentiate(values: Floats, powers: Floats, count: int) -> None:
+    """The first `count` values become 2ᵏeʳ, from both parts of `_reduced`."""
+    for i in range(count):
+        r, square = values[i], values[i] * values[i]
+        # Estrin's scheme: the three cubics need not wait for each other.
+        low = fma(fma(_TERMS[5], r, _TERMS[4]), square, fma(_TERMS[3], r, _TERMS[2]))
+        middle = fma(fma(_TERMS[9], r, _TERMS[8]), square, fma(_TERMS[7], r, _TERMS[6]))
+        high = fma(fma(_TERMS[13], r, _TERMS[12]), square, fma(_TERMS[11], r, _TERMS[10]))
+        rest = fma(fma(high, square * square, middle), square * square, low)
+        values[i] = fma(fma(rest, square, r), powers[i], powers[i])
 
 
 @subroutine
@@ -93,27 +105,35 @@ def _capped(score: float) -> float:
 @kernel
 def logistic_deviances(targets: Floats, scores: Floats, perfect: Floats, weights: Floats) -> Floats:
     """For each row of `scores`, 2·Σ w·(log(1 + eᶠ) − y·f − perfect)."""
-    totals = np.empty(len(scores))
-    for k in range(len(scores)):
-        total = 0.0
-        for i in range(scores.shape[1]):
-            score = scores[k, i]
-            against = fma(score, (1.0 if score > 0 else 0.0) - targets[i], -perfect[i])
-            total = total + weights[i] * fma(1.0, _log1p(_exp(-abs(score))), against)
-        totals[k] = 2 * total
+    totals, odds, powers = np.zeros(len(scores)), np.empty(_STRIP), np.empty(_STRIP)
+    for top in range(0, len(targets), _STRIP):
+        y, least, w = targets[top:], perfect[top:], weights[top:]
+        for k in range(len(scores)):
+            line, count, total = line_of(scores, k, top), min(_STRIP, len(y)), 0.0
+            for i in range(count):
+                odds[i], powers[i] = _reduced(-abs(line[i]))
+            _exponentiate(odds, powers, count)
+            for i in range(count):
+                against = fma(line[i], (1.0 if line[i] > 0 else 0.0) - y[i], -least[i])
+                total = total + w[i] * fma(1.0, _log1p(odds[i]), against)
+            totals[k] += 2 * total
     return totals
 
 
 @kernel
 def poisson_deviances(targets: Floats, scores: Floats, perfect: Floats, weights: Floats) -> Floats:
     """For each row of `scores`, 2·Σ w·(eᶠ − y·f − perfect)."""
-    totals = np.empty(len(scores))
-    for k in range(len(scores)):
-        total = 0.0
-        for i in range(scores.shape[1]):
-            score = _capped(scores[k, i])
-            total = total + weights[i] * fma(-1.0, perfect[i], fma(-score, targets[i], _exp(score)))
-        totals[k] = 2 * total
+    totals, means, powers = np.zeros(len(scores)), np.empty(_STRIP), np.empty(_STRIP)
+    for top in range(0, len(targets), _STRIP):
+        y, least, w = targets[top:], perfect[top:], weights[top:]
+        for k in range(len(scores)):
+            line, count, total = line_of(scores, k, top), min(_STRIP, len(y)), 0.0
+            for i in range(count):
+                means[i], powers[i] = _reduced(_capped(line[i]))
+            _exponentiate(means, powers, count)
+            for i in range(count):
+                total = total + w[i] * fma(-1.0, least[i], fma(-_capped(line[i]), y[i], means[i]))
+            totals[k] += 2 * total
     return totals
 
 
@@ -121,66 +141,88 @@ def poisson_deviances(targets: Floats, scores: Floats, perfect: Floats, weights:
 def softmax_deviances(targets: Floats, scores: Floats, weights: Floats) -> Floats:
     """For each set of classes' `scores`, 2·Σ w·(log Σ eᶠ − f_y)."""
     outputs, rows = targets.shape
-    highest, sums, own = np.empty(rows), np.empty(rows), np.empty(rows)
-    totals = np.empty(len(scores) // outputs)
-    for k in range(len(totals)):
-        _fill_highest(scores, k * outputs, outputs, highest)
-        sums[:], own[:], total = 0.0, 0.0, 0.0
-        for m in range(outputs):
-            line = line_of(scores, k * outputs + m, 0)
-            for i in range(rows):
-                sums[i] += _exp(line[i] - highest[i])
-                own[i] += targets[m, i] * (line[i] - highest[i])
-        for i in range(rows):
-            total += weights[i] * (_log(sums[i]) - own[i])
-        totals[k] = 2 * total
+    totals, scratch = np.zeros(len(scores) // outputs), np.empty((5, _STRIP))
+    highest, sums, own, odds, powers = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
+    for top in range(0, rows, _STRIP):
+        count, w = min(_STRIP, rows - top), weights[top:]
+        for k in range(len(totals)):
+            _fill_highest(scores, k * outputs, outputs, top, count, highest)
+            sums[:], own[:], total = 0.0, 0.0, 0.0
+            for m in range(outputs):
+                line, y = line_of(scores, k * outputs + m, top), line_of(targets, m, top)
+                for i in range(count):
+                    own[i] += y[i] * (line[i] - highest[i])
+                    odds[i], powers[i] = _reduced(line[i] - highest[i])
+                _exponentiate(odds, powers, count)
+                for i in range(count):
+                    sums[i] += odds[i]
+            for i in range(count):
+                total += w[i] * (_log(sums[i]) - own[i])
+            totals[k] += 2 * total
     return totals
 
 
 @subroutine
-def _fill_highest(scores: Floats, first: int, outputs: int, highest: Floats) -> None:
+def _fill_highest(
+    scores: Floats, first: int, outputs: int, top: int, count: int, highest: Floats
+) -> None:
     highest[:] = -np.inf
     for m in range(outputs):
-        line = line_of(scores, first + m, 0)
-        for i in range(len(highest)):
+        line = line_of(scores, first + m, top)
+        for i in range(count):
             highest[i] = max(line[i], highest[i])
 
 
 @kernel
 def logistic_pulls(targets: Floats, scores: Floats) -> None:
     """y − 1/(1 + e⁻ᶠ)."""
+    rows, powers = scores.shape[1], np.empty(_STRIP)
     for k in range(len(scores)):
-        for i in range(scores.shape[1]):
-            scores[k, i] = targets[0, i] - 1 / (1 + _exp(-scores[k, i]))
+        for top in range(0, rows, _STRIP):
+            line, y, count = line_of(scores, k, top), line_of(targets, 0, top), min(_STRIP, rows - top)
+            for i in range(count):
+                line[i], powers[i] = _reduced(-line[i])
+            _exponentiate(line, powers, count)
+            for i in range(count):
+                line[i] = y[i] - 1 / (1 + line[i])
 
 
 @kernel
 def poisson_pulls(targets: Floats, scores: Floats) -> None:
     """y − eᶠ."""
+    rows, powers = scores.shape[1], np.empty(_STRIP)
     for k in range(len(scores)):
-        for i in range(scores.shape[1]):
-            scores[k, i] = targets[0, i] - _exp(_capped(scores[k, i]))
+        for top in range(0, rows, _STRIP):
+            line, y, count = line_of(scores, k, top), line_of(targets, 0, top), min(_STRIP, rows - top)
+            for i in range(count):
+                line[i], powers[i] = _reduced(_capped(line[i]))
+            _exponentiate(line, powers, count)
+            for i in range(count):
+                line[i] = y[i] - line[i]
 
 
 @kernel
 def softmax_pulls(targets: Floats, scores: Floats) -> None:
     """y − eᶠ/Σ eᶠ."""
-    outputs, rows = targets.shape
-    highest, totals = np.empty(rows), np.empty(rows)
+    (outputs, rows), scratch = targets.shape, np.empty((3, _STRIP))
+    highest, totals, powers = scratch[0], scratch[1], scratch[2]
     for first in range(0, len(scores), outputs):
-        _fill_highest(scores, first, outputs, highest)
-        totals[:] = 0.0
-        for m in range(outputs):
-            line = line_of(scores, first + m, 0)
-            for i in range(rows):
-                line[i] = _exp(line[i] - highest[i])
-                totals[i] += line[i]
-        for i in range(rows):
-            totals[i] = 1 / totals[i]
-        for m in range(outputs):
-            line = line_of(scores, first + m, 0)
-            for i in range(rows):
-                line[i] = targets[m, i] - line[i] * totals[i]
+        for top in range(0, rows, _STRIP):
+            count, totals[:] = min(_STRIP, rows - top), 0.0
+            _fill_highest(scores, first, outputs, top, count, highest)
+            for m in range(outputs):
+                line = line_of(scores, first + m, top)
+                for i in range(count):
+                    line[i], powers[i] = _reduced(line[i] - highest[i])
+                _exponentiate(line, powers, count)
+                for i in range(count):
+                    totals[i] += line[i]
+            for i in range(count):
+                totals[i] = 1 / totals[i]
+            for m in range(outputs):
+                line, y = line_of(scores, first + m, top), line_of(targets, m, top)
+                for i in range(count):
+                    line[i] = y[i] - line[i] * totals[i]
 
 
 @subroutine

@@ -15,12 +15,13 @@ from riata.solvers.quadratic.cholesky import (
     begin_projections,
     factorize,
     finish_projection,
+    project,
     remove,
     solve_backward,
     solve_forward,
 )
 from riata.solvers.quadratic.problem import Quadratic
-from riata.support.arrays import EPSILON, Floats, Indices
+from riata.support.arrays import EPSILON, Floats, Indices, Mask
 from riata.support.compiled import kernel, subroutine
 from riata.support.native import borrowed
 from riata.support.threads import checkpoint
@@ -37,6 +38,8 @@ _DEPENDENT = 1e-10
 # eight at a time, and a well-conditioned step is trusted to have settled the members' pulls.
 _LARGE = 128
 _TRUSTED_PIVOT, _QUIET = 1e-3, 2e-14
+# Appending this share of the members, one by one, takes as long as a new factor.
+_MOST_APPENDED = 1 / 16
 
 # Places in the array that carries the kernel's progress from one call to the next.
 _DONE, _COUNT, _ROUND, _POLISHED, PROGRESS = range(5)
@@ -62,6 +65,12 @@ class Factor(NamedTuple):
         coef, signs = np.zeros((2, len(new)))
         coef[places[used]], signs[places[used]] = self.coef[used], self.signs[used]
         return Factor(coef, signs, places[self.members], self.triangle)
+
+    def rewound(self, coef: Floats, free: Mask) -> "Factor":
+        """For an earlier point of the path, whose `free` coefficients mostly joined first."""
+        members, signs = self.members[np.logical_and.accumulate(free[self.members])], 0 * coef
+        signs[members] = np.sign(coef[members])
+        return Factor(coef, signs, members, self.triangle)
 
 
 def active_set(
@@ -164,13 +173,18 @@ def follow_lams(
         for j in range(size):
             thresholds[j] = lam * l1[j]
             diagonal[j] = squares[j] + lam * l2[j]
-        afresh = rounds == 0 and done == 0 and count == 0
-        if afresh:
-            for j in range(size):
-                if coef[j] != 0 and lower[j] < coef[j] < upper[j]:
-                    members[count], signs[j] = j, 1.0 if coef[j] > 0 else -1.0
-                    count += 1
-        if afresh or (rounds == 0 and ridged):
+        known = count
+        for j in range(size if rounds == 0 and done == 0 else 0):
+            if signs[j] == 0 and coef[j] != 0 and lower[j] < coef[j] < upper[j]:
+                members[count], signs[j] = j, 1.0 if coef[j] > 0 else -1.0
+                count += 1
+        anew = rounds == 0 and (ridged or count - known > _MOST_APPENDED * count)
+        for i in range(count if anew else known, count):
+            j = members[i]
+            length = project(factor, members, i, gram[j], column)
+            append(factor, i, column, length, diagonal[j])
+            anew |= diagonal[j] - length < _DEPENDENT * diagonal[j]
+        if anew:
             factorize(factor, members, count, gram, diagonal)
             work += count * count * count / 30
 
@@ -194,10 +208,11 @@ def follow_lams(
         polished += rounds > 0 and max(inside, outside) < _NOISE_MARGIN
         settled = inside <= 2 and candidates == 0
         if settled or polished > _POLISH_ROUNDS or rounds > 100 + 10 * size:
-            done, rounds, polished, stale = done + 1, 0, 0, len(linear) > 1
-            if done < len(lams):
-                for j in range(size):
-                    out[done, j] = coef[j]
+            done, rounds, polished, largest = done + 1, 0, 0, 0.0
+            for j in range(size if done < len(lams) else 0):
+                change = linear[done % len(linear), j] - linear[(done - 1) % len(linear), j]
+                out[done, j], pull[j], largest = coef[j], pull[j] + change, max(largest, abs(change))
+            noise += EPSILON * largest
             continue
 
         for i in range(count):

@@ -108,7 +108,7 @@ class QuadraticSolver:
 
         The active-set method is exact. Iterations stop once the violation is within `tolerance`.
         `factor` is an earlier call's `last_factor`, if that still applies. Calls with the same
-        Hessian may pass on the factors that each lam has `kept`.
+        Hessian may pass on the factors that they have `kept`.
         """
         if isinstance(problem.penalty, GroupNet):
             if lams[0] == 0 and block_of(problem.hessian)[1] == 1:
@@ -127,7 +127,7 @@ class QuadraticSolver:
                     most_active,
                     coefs[rest],
                 )
-                if kept is not None and _repays_keeping(problem.elastic_net, starts):
+                if kept is not None and np.count_nonzero(starts[-1]) >= _FEWEST_KEPT:
                     solved, self.last_factor = _with_kept_factors(kept, *given)
                 else:
                     solved, self.last_factor = active_set(*given)
@@ -207,12 +207,6 @@ class QuadraticSolver:
         return min(max(int((iterating / cubic_cost) ** (1 / 3)), ALWAYS_FACTORED), MOST_FACTORED)
 
 
-def _repays_keeping(penalty: ElasticNet, starts: Floats) -> bool:
-    """A ridge term changes the diagonal, so each lam would otherwise be factored in every call."""
-    fits = starts.size * penalty.size <= _MOST_KEPT_VALUES
-    return bool(fits and np.count_nonzero(starts[-1]) >= _FEWEST_KEPT and penalty.l2.any())
-
-
 def _with_kept_factors(
     kept: dict[float, Factor],
     problem: Quadratic,
@@ -221,7 +215,15 @@ def _with_kept_factors(
     most_active: int,
     out: Floats,
 ) -> tuple[int, Factor]:
-    """`active_set`, where each lam goes on from its own last answer."""
+    """`active_set`, from the factors that were kept for each weight of the ridge term."""
+    _, l2, lower, upper = problem.elastic_net
+    if not l2.any():
+        if (known := kept.pop(0.0, None)) and not isinstance(start, Factor):
+            start = known.rewound(start, (start != 0) & (lower < start) & (start < upper))
+        solved, kept[0.0] = active_set(problem, lams, start, most_active, out)
+        return solved, kept[0.0]
+    if out.size * out.shape[1] > _MOST_KEPT_VALUES:
+        return active_set(problem, lams, start, most_active, out)
     for k, lam in enumerate(lams.tolist()):
         own, known = slice(k, k + 1), kept.pop(lam, None)
         given = problem.for_lams(own), lams[own], known or start, most_active, out[own]
