@@ -44,8 +44,8 @@ _MOST_HESSIAN_VALUES = 2**26  # for folds that share passes (512 MB)
 _LARGE = 2**25  # values of X
 # Up to this many, a likelihood's training rows are copied, so that its many passes skip the rest.
 _COPIED = 2**20
-# A row's pull takes about as long as its products with this many columns.
-_ROW_WORK = 30
+# A row's pulls, for one lam, take about as long as its products with this many columns.
+_ROW_WORK = 100
 # Folds that share each pass over row blocks. Each has a thread, and a Hessian in every result.
 _MOST_SHARING = 20
 _SCORES_AT_ONCE = 2**18  # which stay in cache

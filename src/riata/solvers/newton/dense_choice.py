@@ -27,6 +27,8 @@ _COEFFICIENTS_PER_SWEEP = 15
 _UPDATES, _NEW_FACTORS = 0.95, 1.5
 # About what a ridge term adds to the least curvature, far down a path.
 _RIDGE = 0.03
+# Classes are swept one at a time, and each undoes some of the others' work.
+_COUPLED = 2
 # Uneven curvature crowds columns, so that they gain little from overshooting.
 _LONGEST_SHARE = 1.05
 # Values that are copied in single precision (128 MB).
@@ -75,9 +77,8 @@ class DenseChoice:
     @property
     def affordable(self) -> float:
         """The sweeps that take as long as factors would."""
-        updates = (
-            _UPDATES * min(self._active / self._rows, 1) ** 0.5
-        )  # Fewer come and go on tall X.
+        # Fewer come and go on tall X, or where they are shared among classes.
+        updates = _UPDATES * min(self._active / self._rows, 1) ** 0.5 / self._outputs
         factoring = (_NEW_FACTORS if self._ridged else updates) * self._active**3
         building = self._size / _COEFFICIENTS_PER_SWEEP
         return float(building + factoring / (self._rows * self._size) - _SET_UP)
@@ -98,4 +99,5 @@ class DenseChoice:
     @property
     def _if_independent(self) -> float:
         own = self._active / self._outputs
-        return _RESTARTS * sweeps_if_independent(own, self._rows, _RIDGE * self._ridged)
+        coupling = _COUPLED if self._outputs > 1 else 1
+        return coupling * _RESTARTS * sweeps_if_independent(own, self._rows, _RIDGE * self._ridged)

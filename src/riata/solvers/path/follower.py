@@ -11,8 +11,10 @@ from riata.objective.penalties.penalty import Penalty
 from riata.solvers.path.copies import Copies, OnSums
 from riata.solvers.path.restriction import Restriction
 from riata.solvers.quadratic.problem import extrapolate, first_batch, predict_coefs
+from riata.solvers.quadratic.sweeps.packs import PACK
 from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
+from riata.support.native import LANES
 from riata.support.progress import report
 from riata.support.threads import checkpoint
 
@@ -26,6 +28,10 @@ _NEXT_MISS = 5
 _ROUGHEST = 0.5
 # Where each lam is this many times the next, the first working set will be far from the last.
 _LONG_STEP = 2.0
+# Standardized coefficients travel about this far while lam falls by a factor of e, or will soon.
+_USUAL_SPEED = 1.3
+# Within this span of log lam, the lams that fill a product still gain by sharing it.
+_SHORT_SPAN = 1.2
 # Columns in a first working set. Sparse ones are cheaper, and seldom stand in for each other.
 _ROOM, _SPARSE_ROOM = 100, 1000
 
@@ -63,6 +69,9 @@ class PathProblem(Protocol):
 
     def batch_size(self) -> int:
         """How many lams should share each pass."""
+
+    def longest_travel(self) -> float:
+        """How far the coefficients may move in a batch, and its lams still have much in common."""
 
     def working_set(self, wanted: Indices) -> Indices:
         """The coefficients to work on, ascending: those wanted, or more if that is cheaper."""
@@ -175,7 +184,7 @@ class PathFollower:
         parts: list[PathSegment] = []
         last, last_pulls, done = top, np.atleast_2d(top_pull), 0
         while done < len(lams):
-            batch = lams[done : done + first_batch(len(lams) - done, self.problem.batch_size())]
+            batch = self._next_batch(lams[done:], last)
             solved, pulls = self._solve_batch(batch, last, last_pulls)
             parts += solved
             done += len(batch)
@@ -186,6 +195,20 @@ class PathFollower:
             last = (tail[1] if len(tail[1].lams) == 2 else join(tail)).take(slice(-2, None))
             last_pulls = pulls if len(pulls) == 2 else np.concatenate([last_pulls[-1:], pulls])
         return parts
+
+    def _next_batch(self, lams: Floats, last: PathSegment) -> Floats:
+        """Fewer lams than usual on a coarse grid, or where the path moves quickly."""
+        batch = lams[: first_batch(len(lams), self.problem.batch_size())]
+        if len(batch) == 1 or (longest := self.problem.longest_travel()) == np.inf:
+            return batch
+        spans, speed = np.log(batch[0] / batch) + np.log(batch[0] / batch[1]), _USUAL_SPEED
+        if last.lams[0] > last.lams[-1]:
+            moved = float(np.linalg.norm(last.coefs[-1] - last.coefs[0]))
+            speed = max(speed, moved / np.log(last.lams[0] / last.lams[-1]))
+        fewest = np.count_nonzero(
+            spans[: PACK if self.problem.is_sparse() else LANES] <= _SHORT_SPAN
+        )
+        return batch[: max(np.count_nonzero(speed * spans <= longest), fewest, 1)]
 
     def _solve_batch(
         self, lams: Floats, last: PathSegment, last_pulls: Floats

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from riata.design import LocalBlocks
 from riata.objective.likelihood import Likelihood
 from riata.objective.likelihood_block import LikelihoodBlock
 from riata.objective.penalties.elastic_net import ElasticNet
@@ -25,6 +26,8 @@ from riata.support.threads import thread_count
 
 # With no more coefficients than this, screening costs more than it saves.
 _FEW_VARIABLES = 64
+# Of the standardized coefficients, in a batch. On the default grid they seldom go further.
+_TRAVEL_PER_LAM = 1 / 8
 # The same where one kernel call can follow the path, which it does for up to this many lams.
 _FEW_CONTINUED, _LONGEST_BATCH = 128, 128
 # On fewer rows than this, a batch's calls cost more than the further steps of a longer one;
@@ -120,6 +123,20 @@ class LikelihoodProblem:
             return LANES if self.rows >= _ROWS_FOR_EIGHTS else 2 * LANES
         # Wide batches are split in eights among threads. Alone, eight share a Hessian better.
         return LANES if self._is_wide_and_alone() else 2 * LANES
+
+    def longest_travel(self) -> float:
+        """A longer batch needs a larger working set, and then several Hessians of that size.
+
+        Sweeps take sixteen lams for the price of one, unless a wide X offers them ever more
+        columns. A stream's passes outweigh all else.
+        """
+        likelihood = self.likelihood
+        swept = self.sweeps.chosen or (likelihood.is_sparse and not likelihood.is_wide)
+        screened = self.penalty.size > _FEW_VARIABLES and self.penalty.thresholded().any()
+        in_memory = isinstance(likelihood.blocks, LocalBlocks)
+        if swept or not (screened and in_memory) or self._is_one_continuation():
+            return np.inf
+        return _TRAVEL_PER_LAM * max(self.batch_size(), PACK) * self.unit
 
     def screening(self) -> Screening:
         """Eight lams seldom miss a column, and a rough round would double their passes."""

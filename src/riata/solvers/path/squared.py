@@ -79,6 +79,9 @@ class SquaredProblem:
         lams = lams if columns < 2**16 else min(max(rows // 24, 2), lams)
         return max(min(lams, 6 * lams // self.outputs), 1)
 
+    def longest_travel(self) -> float:
+        return np.inf  # The Hessian is the same everywhere.
+
     def working_set(self, wanted: Indices) -> Indices:
         return wanted
 
