@@ -38,7 +38,7 @@ def test_a_rounded_gram_follows_its_working_sets(rows, order, copied, monkeypatc
     weights[50:100] = 0
     weights /= weights.sum()
     matrix = dense.DenseMatrix(X)
-    matrix = matrix if copied else replace(matrix, copy_limit=0)
+    matrix = matrix if copied else replace(matrix, readiness=0)
     whole = ImplicitGram(scaling_of(matrix, weights, True).apply(matrix), weights)
     Z = X - weights @ X
     Z /= np.sqrt(weights @ Z**2)

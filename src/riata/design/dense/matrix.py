@@ -51,7 +51,7 @@ class DenseMatrix:
     array: NDArray[Any]
     columns: Indices | None = None
     shifts: tuple[Floats, ...] = ()
-    copy_limit: int = _COPY_LIMIT
+    readiness: float = 1.0  # to copy, as a share of the usual limits
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -71,14 +71,14 @@ class DenseMatrix:
         return self.array[rows] if self._is_whole() else self._tile(rows, _ALL)
 
     def take_rows(self, rows: slice | Indices) -> "DenseMatrix":
-        return DenseMatrix(self.array[rows], self.columns, self.shifts, self.copy_limit)
+        return DenseMatrix(self.array[rows], self.columns, self.shifts, self.readiness)
 
     def take_columns(self, columns: Indices) -> "DenseMatrix":
         return DenseMatrix(
             self.array,
             columns if self.columns is None else self.columns[columns],
             tuple(shift[columns] for shift in self.shifts),
-            self.copy_limit,
+            self.readiness,
         )._copied_if_small()
 
     def spliced(self, sources: Indices, fresh: "DenseMatrix") -> "DenseMatrix":
@@ -94,7 +94,7 @@ class DenseMatrix:
 
     def shifted(self, shift: Floats) -> "DenseMatrix":
         shifts = *self.shifts, shift
-        return DenseMatrix(self.array, self.columns, shifts, self.copy_limit)._copied_if_small()
+        return DenseMatrix(self.array, self.columns, shifts, self.readiness)._copied_if_small()
 
     def power_sums(self, weights: Floats) -> Floats:
         return self.sums_with(np.ascontiguousarray(weights[None]))[:2]
@@ -213,7 +213,7 @@ class DenseMatrix:
         )
 
     def _copied_if_small(self) -> "DenseMatrix":
-        if self.stored > max(self.copy_limit, _COPY_SHARE * self.array.nbytes / 8):
+        if self.stored > self.readiness * max(_COPY_LIMIT, _COPY_SHARE * self.array.nbytes / 8):
             return self
         copy = np.empty(self.shape, order="C" if self._is_by_row() else "F")
         self._share(lambda rows: self._fill(rows, _ALL, copy[rows]), len(copy), vectors=8)

@@ -25,7 +25,6 @@ _LIFT = 1e-10
 _USUAL, _MOST_ITERATIONS = 6, 500
 # Making the blocks takes as long as one lam's product for each this many columns.
 _COLUMNS_PER_PRODUCT = 3
-_GAIN=1
 
 
 @dataclass
@@ -42,7 +41,7 @@ class ClassBlocks:
             return None
         free = np.isinf(penalty.lower) & np.isinf(penalty.upper)
         smooth = not penalty.l1.any() and (free | (penalty.lower == penalty.upper)).all()
-        cheap = is_worth_holding(_GAIN * likelihood.product_cost / classes, penalty.size // classes)
+        cheap = is_worth_holding(likelihood.product_cost / classes, penalty.size // classes)
         return cls(likelihood, penalty) if smooth and cheap else None
 
     def step(self, lams: Floats, coefs: Floats, pulls: Floats, shares: Floats) -> Floats:

@@ -26,13 +26,13 @@ from riata.support.threads import thread_count
 
 # With no more coefficients than this, screening costs more than it saves.
 _FEW_VARIABLES = 64
-# Of the standardized coefficients, in a batch. On the default grid they seldom go further.
-_TRAVEL_PER_LAM = 1 / 8
 # The same where one kernel call can follow the path, which it does for up to this many lams.
 _FEW_CONTINUED, _LONGEST_BATCH = 128, 128
 # On fewer rows than this, a batch's calls cost more than the further steps of a longer one;
 # and on this many, so do its passes.
 _FEW_ROWS, _MANY_ROWS = 1500, 16_000
+# Of the standardized coefficients, in a batch. On the default grid they seldom go further.
+_TRAVEL_PER_LAM = 1 / 8
 # With this many rows for each coefficient, the Hessian changes slowly enough for a long batch,
 # whose products run half as fast again.
 _ROWS_FOR_LONG = 100
@@ -45,7 +45,8 @@ _FOR_CONTINUATION = Screening(0.95, 0.95, 0.0)
 # With fewer rows than this for each coefficient, the end of a path is near a perfect fit.
 _CROWDED_ROWS = 4
 # The largest share of the columns in a working set. For a large X, that and the scores must stay
-# under half of its size, and those of coupled rows take as much room as this many columns.
+# under half of its size. Those of coupled rows, or the rows near a quantile, take as much room as
+# this many columns.
 _MOST_COPIED, _MOST_OF_LARGE, _SCORES = 0.6, 0.4, 36
 # With this many coefficients a sparse path is mostly sweeps, of this much work a stored value.
 _FEWEST_RELAYED, _OPERATIONS_PER_VALUE = 200, 200
@@ -162,7 +163,8 @@ class LikelihoodProblem:
         """A working set is a copy of its columns, which is not worth making for most of them."""
         size, share = self.penalty.size, _MOST_COPIED
         if self.likelihood.is_large:
-            share = _MOST_OF_LARGE - (not self.likelihood.loss.sums_over_rows) * _SCORES / size
+            loss = self.likelihood.loss
+            share = _MOST_OF_LARGE - (not (loss.sums_over_rows and loss.is_smooth)) * _SCORES / size
         if size <= _FEW_VARIABLES or len(wanted) > share * size or self._is_one_continuation():
             return np.arange(size)
         return wanted

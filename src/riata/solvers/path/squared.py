@@ -37,9 +37,8 @@ _CHEAP_CHECK = 0.12
 # A factor of more columns than this outgrows the cache, which costs it as much as `DENSE` costs
 # sweeps. They also take half the memory.
 _MOST_CACHED = 1400
-# Sweeps make few products with their columns, so a copy of more values (16 MB) is not worth its
-# memory, unless it is small beside X.
-_MOST_COPIED = 2**21
+# Sweeps make few products with their columns, so only a copy half as large is worth its memory.
+_READINESS_TO_COPY = 0.5
 # In a sparse sweep, a column and a row take as long as this many stored values.
 _COLUMN_VALUES, _ROW_VALUES = 8, 3
 
@@ -123,7 +122,7 @@ class SquaredProblem:
         design = self.gram.design
         if not isinstance(design.matrix, DenseMatrix):
             return self.gram.restrict(variables), None
-        design = replace(design, matrix=replace(design.matrix, copy_limit=_MOST_COPIED))
+        design = replace(design, matrix=replace(design.matrix, readiness=_READINESS_TO_COPY))
         gram = ImplicitGram(design, self.gram.weights).restrict(variables)
         self._rounded = self._rounded or RoundedGram(min(len(design.mean), MOST_FACTORED))
         return gram, self._rounded.sweeps(variables, gram)
