@@ -28,7 +28,8 @@ _AUTO_SIZES, _DEFAULT_SIZE = (4, 6, 9, 14, 20, 30), 6
 _EXACT_FIT = 1e-12
 # Every third lam finds the least error to well within its noise. Where each lam is dear, it does.
 _ROUGH_STEP, _MOST_VALUES_FOR_FINE_GRID = 3, 50_000
-# With this many rows, four inner folds tune a held-out split about as well as nine.
+# With this many rows, four inner folds tune a held-out split about as well as nine. One of K
+# classes tells log₂K times as much as one of two, and its row counts as so many.
 _ROWS_TO_TUNE_ON_FEWER_FOLDS = 2000
 # With this many for each coefficient, lam hardly matters, and two do.
 _AMPLE_ROWS = 50
@@ -109,7 +110,8 @@ class Search:
     ) -> tuple[list[Candidate], Validation[Candidate]]:
         candidates = self.candidates(options, rough)
         self.learner.prepare(candidates)
-        if self._is_dear(candidates[0]) and self.data.rows >= _ROWS_TO_TUNE_ON_FEWER_FOLDS:
+        rows = self.data.rows * np.log2(max(self.data.target.outputs, 2))
+        if self._is_dear(candidates[0]) and rows >= _ROWS_TO_TUNE_ON_FEWER_FOLDS:
             coefficients = candidates[-1].expansion.width * self.data.target.outputs
             ample = self.data.rows >= _AMPLE_ROWS * coefficients and len(self.degrees(options)) == 1
             plan = plan.thinned(1 if ample else 2)
