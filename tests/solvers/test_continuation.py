@@ -82,12 +82,13 @@ def test_a_lam_that_is_too_far_off_takes_damped_steps_and_the_path_goes_on(calls
     assert max(violation(X, y, fit, loss="poisson") for fit in path) <= 1e-6
 
 
+@pytest.mark.parametrize("rows", [101, 512, 1100])
 @pytest.mark.parametrize("loss", CANONICAL)
-def test_deviances_in_one_pass_equal_those_of_the_rows(loss):
+def test_deviances_in_one_pass_equal_those_of_the_rows(loss, rows):
     random, kind = np.random.default_rng(3), LOSSES[loss]
-    _, y = table(loss, 101, 4, random)
+    _, y = table(loss, rows, 4, random)
     targets = kind.encode(y, np.unique(y) if kind.classifies else None).T
     scores = random.standard_normal((4, *targets.shape)) * np.array([0, 1, 10, 300])[:, None, None]
-    weights = random.random(101)
+    weights = random.random(rows)
     expected = kind.deviance(targets, scores.astype(np.longdouble)) @ weights
     assert_allclose(kind.total_deviance(targets, scores, weights), expected.astype(float), 1e-14)

@@ -53,15 +53,18 @@ def only_sweeps(monkeypatch):
     monkeypatch.setattr("riata.solvers.newton.newton._CLASS_PRODUCTS", 0)
 
 
+@pytest.mark.parametrize("rows", [501, 512, 1100])
 @pytest.mark.parametrize("name", ["logistic", "poisson", "multinomial"])
-def test_compiled_pulls_are_exact_to_rounding(name):
+def test_compiled_pulls_are_exact_to_rounding(name, rows):
     rng = np.random.default_rng(0)
     outputs = 3 if name == "multinomial" else 1
-    scores = rng.uniform(-1, 1, (4, outputs, 501)) * np.array([1e-3, 1, 30, 280])[:, None, None]
+    scores = rng.uniform(-1, 1, (4, outputs, rows)) * np.array([1e-3, 1, 30, 280])[:, None, None]
     exact = np.exp(scores.astype(np.longdouble))
     exact /= {"logistic": 1 + exact, "poisson": 1}.get(name, exact.sum(axis=1, keepdims=True))
-    pulls = LOSSES[name].pull(np.zeros((outputs, 501)), np.asfortranarray(scores))
+    pulls = LOSSES[name].pull(np.zeros((outputs, rows)), np.asfortranarray(scores))
     assert_allclose(-pulls, exact.astype(float), rtol=1e-13 if outputs > 1 else 1e-15)
+    targets = rng.random((outputs, rows))
+    assert_allclose(LOSSES[name].pull(targets, scores.copy()), targets + pulls, atol=1e-15)
     wild = np.array([[[np.nan, -np.inf, -1e300]] * outputs])
     assert np.isnan(LOSSES[name].pull(np.zeros((outputs, 3)), wild)[..., 0]).all()
 

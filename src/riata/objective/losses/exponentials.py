@@ -179,11 +179,8 @@ def logistic_pulls(targets: Floats, scores: Floats) -> None:
     rows, powers = scores.shape[1], np.empty(_STRIP)
     for k in range(len(scores)):
         for top in range(0, rows, _STRIP):
-            line, y, count = (
-                line_of(scores, k, top),
-                line_of(targets, 0, top),
-                min(_STRIP, rows - top),
-            )
+            line, y = line_of(scores, k, top), line_of(targets, 0, top)
+            count = min(_STRIP, rows - top)
             for i in range(count):
                 line[i], powers[i] = _reduced(-line[i])
             _exponentiate(line, powers, count)
@@ -197,11 +194,8 @@ def poisson_pulls(targets: Floats, scores: Floats) -> None:
     rows, powers = scores.shape[1], np.empty(_STRIP)
     for k in range(len(scores)):
         for top in range(0, rows, _STRIP):
-            line, y, count = (
-                line_of(scores, k, top),
-                line_of(targets, 0, top),
-                min(_STRIP, rows - top),
-            )
+            line, y = line_of(scores, k, top), line_of(targets, 0, top)
+            count = min(_STRIP, rows - top)
             for i in range(count):
                 line[i], powers[i] = _reduced(_capped(line[i]))
             _exponentiate(line, powers, count)

@@ -211,11 +211,8 @@ def follow_lams(
             done, rounds, polished, largest = done + 1, 0, 0, 0.0
             for j in range(size if done < len(lams) else 0):
                 change = linear[done % len(linear), j] - linear[(done - 1) % len(linear), j]
-                out[done, j], pull[j], largest = (
-                    coef[j],
-                    pull[j] + change,
-                    max(largest, abs(change)),
-                )
+                out[done, j], pull[j] = coef[j], pull[j] + change
+                largest = max(largest, abs(change))
             noise += EPSILON * largest
             continue
 

@@ -10,9 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from riata.solvers.quadratic.sweeps.packs import (
-    Singles,
-)
+from riata.solvers.quadratic.sweeps.packs import Singles
 from riata.solvers.quadratic.sweeps.set_rows import SetRows
 from riata.support.arrays import Indices
 from riata.support.compiled import kernel, subroutine
