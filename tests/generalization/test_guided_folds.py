@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit, softmax
+from threadpoolctl import threadpool_limits
 
 import riata
 from riata.solvers.newton import continuation
@@ -77,7 +78,8 @@ def test_a_guide_does_not_choose_between_columns_that_only_held_out_rows_tell_ap
     folds, marker = np.arange(len(y)) % 4, (rng.random(len(y)) < 0.3 + 0.4 * y) * 1.0
     # The second is right about every held-out row of the first fold, and else a copy of the first.
     X = np.column_stack([X, marker, np.where(folds == 0, y, marker)])
-    assert_folds_are_their_own_paths(X, y, folds, loss="logistic")
+    with threadpool_limits(1):  # so that the folds are recorded in order
+        assert_folds_are_their_own_paths(X, y, folds, loss="logistic")
     assert not guided[0]
     assert all(guided[1:4])
 
