@@ -107,7 +107,7 @@ def test_the_matrix_is_made_for_long_runs_on_levels_that_meet_often(levels, swee
     rng = np.random.default_rng(0)
     X = sparse.hstack([indicators(rng.integers(count, size=20_000)) for count in levels])
     for weighted in (False, True):
-        assert SparseGram(arranged(X)).pays(sweeps, weighted) == pays
+        assert SparseGram(arranged(X)).pays(sweeps, weighted, flat=False) == pays
 
 
 @pytest.mark.parametrize("weighted", [False, True])

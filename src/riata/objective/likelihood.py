@@ -79,6 +79,13 @@ class Likelihood:
         return bool(self.blocks.reduce(_row_count, operator.add) * self.columns > _LARGE_VALUES)
 
     @property
+    def values_per_row(self) -> float:
+        """Those stored in the columns in use, summed over the outputs."""
+        return float(self.blocks.reduce(_values, operator.add)) / max(
+            self.blocks.reduce(_row_count, operator.add), 1
+        )
+
+    @property
     def is_whole(self) -> bool:
         """Whether no column has been left out."""
         return bool(self.parts[-1].stop == len(self.parts) * (self.columns + 1))
@@ -236,6 +243,10 @@ def _take_columns(columns: list[Indices], may_hold: bool, rows: LikelihoodBlock)
 
 def _row_count(rows: LikelihoodBlock) -> int:
     return len(rows.weights)
+
+
+def _values(rows: LikelihoodBlock) -> int:
+    return sum(each.design.matrix.stored for each in rows.designs)
 
 
 def _is_sparse(rows: LikelihoodBlock) -> bool:

@@ -22,8 +22,8 @@ _RUN = 2**11
 _SWEEP = 2**24
 # Multiply-adds in one call of BLAS, for the same reason.
 _BLAS_CALL = 2**28
-# BLAS multiplies without packing up to this many operations. It also wins with more vectors, or
-# shorter lines, than these.
+# BLAS multiplies without packing for one vector, or up to this many operations. It also wins with
+# more vectors, or shorter lines, than these.
 _SMALL_PRODUCT, _MOST_SKINNY, _SHORTEST_LINE = 10**6, 32, 48
 # A Gram matrix is summed over panels at least this deep, so that adding them up costs little.
 _PANEL_DEPTH = 512
@@ -175,7 +175,8 @@ class DenseMatrix:
             # Unlike `@`, `dot` releases the GIL even if the result is small.
             return np.asarray(np.dot(vectors, self.array.T if along_rows else self.array))
         line = self.shape[1 if self._is_by_row() else 0]
-        by_blas = count > _MOST_SKINNY or line < _SHORTEST_LINE
+        unpacked = count == 1 and native and self._is_in_place() and self.array.flags.aligned
+        by_blas = count > _MOST_SKINNY or line < _SHORTEST_LINE or unpacked
         dots = along_rows == self._is_by_row()
         vectors = vectors if by_blas else np.ascontiguousarray(vectors)
         result = np.zeros((len(vectors), length))
@@ -205,6 +206,10 @@ class DenseMatrix:
 
     def _is_whole(self) -> bool:
         return self.columns is None and not self.shifts
+
+    def _is_in_place(self) -> bool:
+        """Whether its lines can be read where they are."""
+        return self._is_whole() and self.array.strides[self._is_by_row()] == self.array.itemsize
 
     def _is_by_row(self) -> bool:
         rows, columns = self.array.shape
@@ -267,8 +272,7 @@ class DenseMatrix:
     def _lines(self, rows: slice, columns: slice) -> Iterator[tuple[int, int, NDArray[Any], bool]]:
         """Tiles as contiguous lines, and whether those are rows."""
         by_row = self._is_by_row()
-        in_place = self._is_whole() and self.array.strides[by_row] == self.array.itemsize
-        for top, left, tile in self._tiles(rows, columns, _SWEEP if in_place else _TILE):
+        for top, left, tile in self._tiles(rows, columns, _SWEEP if self._is_in_place() else _TILE):
             lines = tile if by_row else tile.T
             contiguous = lines.strides[1] == lines.itemsize and lines.flags.aligned
             yield top, left, lines if contiguous else lines.copy(), by_row

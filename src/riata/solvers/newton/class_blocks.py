@@ -96,8 +96,6 @@ class _Scaled:
         return np.asarray(slopes.swapaxes(0, 1).reshape(vectors.shape))
 
     def product(self, vectors: Floats) -> Floats:
-        if not vectors.any():
-            return vectors.copy()
         moves = self.outward(vectors)
         return self.inward(self.curvature.product(moves) + self.ridges * moves)
 

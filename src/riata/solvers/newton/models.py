@@ -125,7 +125,7 @@ class Models:
         if self.class_blocks:
             return self.class_blocks.step(lams, coefs, pulls, goals / errors.clip(1e-300))
         curvature = self.likelihood.curvature(coefs)
-        problem = self.quadratic(curvature, curvature.product(coefs) + pulls)
+        problem = Quadratic(curvature, pulls, self.penalty, self.target_spread, coefs)
         self.solver.iterate(problem, lams, goals, proposal)
         return proposal
 

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from riata.design import LocalBlocks
 from riata.design.gram import Gram
+from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.newton.continuation import continue_path, lams_for_a_call, suits_continuation
 from riata.solvers.newton.models import Models
 from riata.solvers.newton.shared_hessians import SharedHessians
@@ -49,6 +51,9 @@ _AMPLE_ROWS = 10
 # With no signs to settle, conjugate gradients take few steps on the rows. A shared Hessian takes
 # more, so its products must be this much cheaper again to repay it.
 _RIDGE_MARGIN = 4
+# A Hessian takes as long as this many of one lam's products for each value in a row, dense or
+# sparse. Its factors take this many for each cube of their size over the `product_cost`.
+_PAIR, _SPARSE_PAIR, _FACTOR_PRODUCTS = 0.04, 0.6, 0.01
 # Points with a violation above this are no better a start than the answers before them.
 _ASTRAY = 1.0
 # A start far worse than no fit at all is halved, up to this often: from high on an exponential,
@@ -229,8 +234,11 @@ class ProximalNewton(Models):
         hessian: Gram | None = None
         refresh, failed, last_pulls = True, False, coefs
         dear = coefs.size > _DEAR_SIZE
+        most_iterations = self.solver.iterations + self._iterations_worth_a_factor()
         for attempt in range(_DAMPED_STEPS if self.rescue is None else _STEPS_BEFORE_RESCUE):
             checkpoint()
+            if not factored and self.solver.iterations > most_iterations:
+                factored = refresh = True
             # A trial that may fail is not worth a Hessian, which is then made once it has passed.
             wanted = 0 if factored and refresh and not (failed and dear) else None
             # Caution falls with the violation, so that the last steps are Newton's own.
@@ -276,6 +284,15 @@ class ProximalNewton(Models):
             if length > limit:
                 trial = coefs + (trial - coefs) * (limit / length)
         return Found.nothing(coefs if self.rescue is None else self.rescue(lams, coefs, tolerance))
+
+    def _iterations_worth_a_factor(self) -> float:
+        """For one lam. Whatever it spends on them first, it then takes at most twice the least."""
+        likelihood, size = self.likelihood, self.penalty.size
+        usual = self.solver.is_automatic and isinstance(self.penalty, ElasticNet)
+        if not (usual and size <= MOST_FACTORED and isinstance(likelihood.blocks, LocalBlocks)):
+            return np.inf
+        building = likelihood.values_per_row * (_SPARSE_PAIR if likelihood.is_sparse else _PAIR)
+        return building + _FACTOR_PRODUCTS * size**3 / likelihood.product_cost
 
     def _damping(self, pulls: Floats, coefs: Floats, lams: Floats, last_step: Floats) -> float:
         """Curvature that holds a step to a few times the last, where the loss is straight."""

@@ -79,12 +79,11 @@ class SweepRecord:
             return False
         rows, loss = likelihood.only_block, likelihood.loss
         sparse = is_sparse(rows.whole.design.matrix)
-        # The last lams of a batch are its hardest, and would stall conjugate gradients. So would
-        # the classes of rare columns.
-        if not (self.length or loss.score_per_class or packs_pay(lams, rows.targets.size)):
-            return False
         if isinstance(penalty, GroupNet):
-            return loss.sums_over_rows and (not loss.score_per_class or (penalty.joint and sparse))
+            if loss.score_per_class:
+                return penalty.joint and sparse
+            # The last lams of a batch are its hardest, and would stall conjugate gradients.
+            return loss.sums_over_rows and bool(self.length or packs_pay(lams, rows.targets.size))
         signed = isinstance(penalty, ElasticNet) and bool(penalty.l1.any())
         return sparse and signed and (loss.sums_over_rows or loss.chain_order is not None)
 

@@ -239,7 +239,7 @@ class _SweptRestriction(_Restriction):
         if first and before is not None and np.array_equal(before[0][-len(coefs) :], self.lams):
             return before[1][-len(coefs) :]
         if first or self.gram.product_cost < _CHEAP_CHECK * self.whole_gram.product_cost:
-            return self.quadratic.linear - self.gram.product(coefs)
+            return self.quadratic.pulls_at(coefs)
         self._measured = super().measure(coefs)
         return self._measured[0].take(self.variables, axis=1)
 

@@ -95,7 +95,7 @@ def sweep_until_solved(
     pulls_at: Callable[[Floats], Floats] | None = None,
 ) -> int:
     """Improve `coefs` in place. Returns the sweeps that it took, or 0 if they were given up."""
-    pulls_at = pulls_at or (lambda at: problem.linear - problem.hessian.product(at))
+    pulls_at = pulls_at or problem.pulls_at
     goals = tolerances = np.full(len(lams), tolerance)
     pulls, total, penalty = pulls_at(coefs), 0, problem.elastic_net
     eliminating = sweeps.held and tolerance <= ROUGH and not penalty.l2.any()

@@ -62,6 +62,7 @@ class QuadraticSolver:
         self._method = method
         self._expected_iterations = 40.0
         self._failures = 0
+        self.iterations = 0  # so far
         self.last_factor: Factor | None = None
 
     @property
@@ -175,6 +176,7 @@ class QuadraticSolver:
     def _learn(self, used: int, solved: bool) -> None:
         self._expected_iterations = expected_after(self._expected_iterations, used, solved)
         self._failures += not solved
+        self.iterations += used
 
     def _only_method(self, problem: Quadratic) -> Iteration | None:
         """The one that does all the work: as it was named, or as no other suits the penalty."""

@@ -27,7 +27,7 @@ def conjugate_gradients(
 ) -> tuple[int, bool]:
     """Improve `coefs` in place. Returns the iterations used, and whether all met the tolerance."""
     hessian = problem.hessian
-    pulls = problem.linear - hessian.product(coefs)
+    pulls = problem.pulls_at(coefs)
     directions, products = np.zeros(coefs.shape), np.zeros(coefs.shape)
     state = np.tile([0.0, 0.0, 0.5, 1.0], (len(lams), 1))
     fixed = lams, tolerances, *problem.elastic_net, hessian.diagonal(), problem.target_spread

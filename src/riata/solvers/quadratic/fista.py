@@ -35,7 +35,7 @@ def proximal_gradient(
     diagonal = np.maximum(hessian.diagonal(), 1e-12 * hessian.diagonal().max())
     for iteration in range(0, most_iterations, _CHECK_EVERY):
         checkpoint()
-        memory[_PULL] = problem.linear - hessian.product(coefs)
+        memory[_PULL] = problem.pulls_at(coefs)
         errors = penalty.violations(memory[_PULL], coefs, lams, problem.target_spread)
         if (errors <= np.maximum(tolerances, _ROUNDING)).all():
             return iteration, True

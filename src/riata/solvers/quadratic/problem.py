@@ -46,12 +46,13 @@ def block_of(hessian: Hessian) -> tuple[Hessian, int]:
 
 
 class Quadratic(NamedTuple):
-    """Minimize βᵀHβ/2 − cᵀβ + penalty, at each of several descending lams."""
+    """Minimize (β − β₀)ᵀH(β − β₀)/2 − cᵀβ + penalty, at each of several descending lams."""
 
     hessian: Hessian
     linear: Floats  # c: one row for all lams, or a row for each
     penalty: Penalty
     target_spread: float  # σ_y, by which the certificate measures
+    origin: Floats | None = None  # β₀, with the rows of c. Only iterations take any but 0.
 
     @property
     def elastic_net(self) -> ElasticNet:
@@ -59,7 +60,13 @@ class Quadratic(NamedTuple):
         assert isinstance(self.penalty, ElasticNet)
         return self.penalty
 
+    def pulls_at(self, coefs: Floats) -> Floats:
+        """c − H(β − β₀), as a new array."""
+        moves = coefs if self.origin is None else coefs - self.origin
+        return self.linear - (self.hessian.product(moves) if moves.any() else moves)
+
     def for_lams(self, lams: slice) -> "Quadratic":
+        assert self.origin is None
         return self if len(self.linear) == 1 else self._replace(linear=self.linear[lams])
 
 

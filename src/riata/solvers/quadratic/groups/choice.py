@@ -128,7 +128,7 @@ class GroupSolver:
 
 def _worst_violation(problem: Quadratic, lams: Floats, coefs: Floats) -> float:
     """From pulls found afresh: those that iterations carry gather rounding error."""
-    pulls = problem.linear - problem.hessian.product(coefs)
+    pulls = problem.pulls_at(coefs)
     return float(problem.penalty.violations(pulls, coefs, lams, problem.target_spread).max())
 
 

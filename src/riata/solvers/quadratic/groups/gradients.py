@@ -54,7 +54,7 @@ def group_gradients(
     outputs = block_of(hessian)[1]
     layers = Layers.of(penalty, outputs)
     members, inverse, ridge = layers.members, layers.inverse, lams[:, None] * layers.ridge
-    pulls, diagonal = problem.linear - hessian.product(coefs), hessian.diagonal()
+    pulls, diagonal = problem.pulls_at(coefs), hessian.diagonal()
     diagonal = np.maximum(diagonal, 1e-12 * diagonal.max() + 1e-100)
     memory = np.zeros((len(lams), 5, len(members)))
     memory[:, _COEF] = coefs[:, members] / inverse

@@ -42,6 +42,10 @@ class Columns(NamedTuple):
     def rows(self) -> int:
         return len(self.constant)
 
+    def are_flat_for(self, lams: int) -> bool:
+        """Whether the rows hold one value each. Dense columns pass by whole tiles of packs."""
+        return lams == 1 and self.places is not None
+
     def plan(self) -> tuple[Floats, Mask]:
         """For each column, its share of its best step, and whether it is shuffled."""
         densities = np.diff(self.starts) / self.rows

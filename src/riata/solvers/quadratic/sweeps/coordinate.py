@@ -39,7 +39,8 @@ MARGIN = 0.5
 RUNS_ALONE = 4
 # A tolerance looser than this only serves to tell the working set, so reaching it is not checked.
 ROUGH = 1e-3
-# For fewer lams than this, a pack for each row pays only while all the rows fit in a cache.
+# Sweeps over groups hold whole packs. For fewer lams than this, a pack for each row pays only
+# while all the rows fit in a cache.
 _FEWEST_LAMS, _CACHED_ROWS = 3, 2**15
 
 
@@ -59,11 +60,10 @@ def suits_sweeps(source: Hessian | Likelihood, penalty: Penalty, lams: int = PAC
         matrices = [rows.whole.design.matrix for rows in source.blocks.blocks]
     else:
         return False
-    grouped = isinstance(penalty, GroupNet)
-    if not (grouped or all(is_sparse(matrix) for matrix in matrices)):
-        return False
-    worthwhile = packs_pay(lams, sum(each.shape[0] for each in matrices))
-    return worthwhile and (grouped or (isinstance(penalty, ElasticNet) and bool(penalty.l1.any())))
+    if isinstance(penalty, GroupNet):
+        return packs_pay(lams, sum(each.shape[0] for each in matrices))
+    signed = isinstance(penalty, ElasticNet) and bool(penalty.l1.any())
+    return signed and all(is_sparse(matrix) for matrix in matrices)
 
 
 def lams_at_once(source: Hessian | Likelihood, penalty: Penalty) -> int:
@@ -81,7 +81,7 @@ def coordinate_descent(
     goals = tolerances
     while used < most_iterations:
         for part, sweeps, centres in blocks:
-            pulls = np.ascontiguousarray(problem.linear - hessian.product(coefs))
+            pulls = np.ascontiguousarray(problem.pulls_at(coefs))
             if not unsolved(problem, lams, tolerances, coefs, pulls).any():
                 return used, True
             most = min(LONG_RUN, SWEEPS_PER_ITERATION * (most_iterations - used))

@@ -108,7 +108,7 @@ def run_on_matrix(
 
 @subroutine
 def carry_ahead(effects: Singles, last_effects: Singles, momentum: Pack) -> None:
-    for i in range(effects.size // PACK):
+    for i in range(len(effects) if effects.ndim == 1 else effects.size // PACK):
         effect = load(effects, i)
         store(effects, i, effect + momentum * (effect - load(last_effects, i)))
         store(last_effects, i, effect)

@@ -24,7 +24,7 @@ from riata.solvers.quadratic.sweeps.arranging import Columns, fill_moments
 from riata.solvers.quadratic.sweeps.constant_column import ConstantColumn
 from riata.solvers.quadratic.sweeps.difficulty import Plan
 from riata.solvers.quadratic.sweeps.movers import Outputs, Rows
-from riata.solvers.quadratic.sweeps.packs import Singles, zero_packs
+from riata.solvers.quadratic.sweeps.packs import Singles, by_lam, row_packs, zero_packs
 from riata.solvers.quadratic.sweeps.runs import (
     LEAST_WEIGHT,
     Request,
@@ -153,6 +153,14 @@ class ModelSweeps:
             _shift_classes(coefs, outputs, request.elastic_net)
         return used, done and sound
 
+    def _row_packs(self, lams: int, *shape: int) -> Singles:
+        return row_packs(self._columns.are_flat_for(lams), *shape)
+
+    def _packed(self, values: Floats, scales: Floats, least: float) -> Singles:
+        packs = self._row_packs(*values.shape)
+        _pack(np.ascontiguousarray(values), scales, least, by_lam(packs))
+        return packs
+
     def _for_one_output(
         self, bending: Bending, centring: Singles, means: Singles, diagonal: Singles
     ) -> _Prepared:
@@ -162,7 +170,7 @@ class ModelSweeps:
             bending.diagonal if isinstance(bending, Chain) else bending,
         )
         sizes = np.maximum(row_sums(own), 1e-100)
-        weights = _packed(own, 1 / sizes, LEAST_WEIGHT)
+        weights = self._packed(own, 1 / sizes, LEAST_WEIGHT)
         fill_moments(*columns, weights, centring, means, diagonal)
         if not isinstance(bending, Chain):
             return _Prepared(partial(run_one_output, self._gram, weights), sizes)
@@ -172,9 +180,10 @@ class ModelSweeps:
         )
         strengths[:, ::3] /= sizes[:, None]  # as the weights have been
         backward, forward, links = (
-            _packed(each, ones, -np.inf) for each in (bending.backward, bending.forward, strengths)
+            self._packed(each, ones, -np.inf)
+            for each in (bending.backward, bending.forward, strengths)
         )
-        effects, last_effects, apart, spare = zero_packs(4, len(weights))
+        effects, last_effects, apart, spare = self._row_packs(len(own), 4, len(weights))
         packs = chain.ChainPacks(
             weights, backward, forward, effects, last_effects, apart, spare, bending.links, links
         )
@@ -192,10 +201,10 @@ class ModelSweeps:
         """Also fills the moments."""
         assert not isinstance(bending, Chain)
         columns, sizes = (*self._columns[1:5], self._firsts), np.ones(len(bending))
-        shares = _packed(bending.reshape(len(bending), -1), sizes, _LEAST_FACTOR)
-        effects, last_effects = zero_packs(2, len(shares))
-        weights, *scratch = zero_packs(5, len(self._row_weights))
-        weights[:] = np.maximum(self._row_weights, _LEAST_FACTOR)[:, None]
+        shares = self._packed(bending.reshape(len(bending), -1), sizes, _LEAST_FACTOR)
+        effects, last_effects = self._row_packs(len(bending), 2, len(shares))
+        weights, *scratch = self._row_packs(len(bending), 5, len(self._row_weights))
+        by_lam(weights)[:] = np.maximum(self._row_weights, _LEAST_FACTOR)[:, None]
         packs = classes.ClassPacks(shares, effects, last_effects, centring, weights, *scratch)
         classes.fill_class_moments(*columns, packs, self._free, means, diagonal)
         return _Prepared(partial(self._run_on_classes, packs), sizes)
@@ -205,8 +214,9 @@ class ModelSweeps:
     ) -> tuple[int, bool]:
         columns = self._columns
         outputs = Outputs(self._outputs, self._intercepts, packs.centring, self._width)
-        bent = packs.row_weights, packs.shares, packs.effects, columns.constant, run.state[LEVEL]
-        settle = movers_of(columns, run, outputs, Rows(*bent), request)
+        weights, shares, effects = map(by_lam, (packs.row_weights, packs.shares, packs.effects))
+        rows = Rows(weights, shares, effects, columns.constant, run.state[LEVEL])
+        settle = movers_of(columns, run, outputs, rows, request)
         sweep = partial(
             classes.run_on_classes, columns.places, columns.sets, self._firsts, packs, run
         )
@@ -264,12 +274,6 @@ def _side_by_side(each: list[Columns], parts: list[slice]) -> Columns:
     indicators = Indicators.joined([own.indicators for own in each], [part.start for part in parts])
     starts = np.append(0, lengths.cumsum())
     return Columns(order, starts, places, values, sets, each[0].constant, indicators)
-
-
-def _packed(values: Floats, scales: Floats, least: float) -> Singles:
-    packs = zero_packs(values.shape[1])
-    _pack(np.ascontiguousarray(values), scales, least, packs)
-    return packs
 
 
 @kernel

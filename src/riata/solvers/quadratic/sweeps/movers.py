@@ -109,8 +109,8 @@ def _settle(columns: Swept, rows: Rows, creeping: Mask, stale: bool) -> bool:
     last_entry, found = np.full(len(rows.constant), -1, np.int32), False
     for lam in range(lams):
         if creeping[lam] and least[lam] < np.inf:
-            if stale and not found:
-                _fill_effects(columns, rows)
+            if stale:
+                _fill_effects(columns, rows, lam)
             movers, count = np.empty(len(speeds), np.intp), 0
             for first in range(columns.outputs.width):
                 moving = False
@@ -124,17 +124,16 @@ def _settle(columns: Swept, rows: Rows, creeping: Mask, stale: bool) -> bool:
 
 
 @subroutine
-def _fill_effects(columns: Swept, rows: Rows) -> None:
-    effects, level = rows.effects, filled(0)
-    for i in range(len(effects)):
-        store(effects, i, filled(0))
+def _fill_effects(columns: Swept, rows: Rows, lam: int) -> None:
+    effects, level = np.zeros(len(rows.effects), np.float32), 0.0
     for j in range(len(columns.table)):
-        move = load(columns.table, j * COLUMN_PACKS + MOVE)
-        level += load(columns.means, j) * move
+        move = columns.table[j, MOVE, lam]
+        level += columns.means[j, lam] * move
         for entry in range(np.uintp(columns.starts[j]), np.uintp(columns.starts[j + 1])):
-            i = columns.places[entry]
-            store(effects, i, load(effects, i) + filled(columns.values[entry]) * move)
-    store(rows.level, 0, level)
+            effects[columns.places[entry]] += columns.values[entry] * move
+    for i in range(len(effects)):
+        rows.effects[i, lam] = effects[i]
+    rows.level[lam] = level
 
 
 @subroutine

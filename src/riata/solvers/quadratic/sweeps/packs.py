@@ -1,6 +1,8 @@
 """Sixteen float32 values in one register, with arithmetic, for kernels.
 
-A pack fills a cache line, so a scattered read fetches sixteen values for the price of one.
+A pack fills a cache line, so a scattered read fetches sixteen values for the price of one. That is
+sixteen times too much if only one is in use. So a flat array holds only each pack's first value,
+and the same kernels are compiled for it.
 """
 
 import math
@@ -40,6 +42,16 @@ def zero_packs(*shape: int) -> Singles:
     return buffer[skip : skip + size].reshape(*shape, PACK)
 
 
+def row_packs(flat: bool, *shape: int) -> Singles:
+    """As `zero_packs`; or if `flat`, with no further axis."""
+    return np.zeros(shape, np.float32) if flat else zero_packs(*shape)
+
+
+def by_lam(packs: Singles) -> Singles:
+    """With a column for each lam that they hold."""
+    return packs[:, None] if packs.ndim == 1 else packs
+
+
 def _define(operation: Callable[..., Any], instruction: str) -> None:
     type_callable(operation)(lambda _: lambda a, b: _pack if a == b == _pack else None)
     lower_builtin(operation, _PackType, _PackType)(
@@ -58,20 +70,22 @@ _define(operator.truediv, "fdiv")
 def _pointer(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     array, place = signature.args[:2]
     data = context.make_array(array)(context, builder, values[0]).data
-    packs = builder.bitcast(data, _VECTOR.as_pointer())
+    packs = data if array.ndim == 1 else builder.bitcast(data, _VECTOR.as_pointer())
     return builder.gep(packs, [context.cast(builder, values[1], place, types.intp)])
 
 
 def _load(_: Any, array: Any, place: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_pointer(context, builder, signature, values), align=4)
+        held = builder.load(_pointer(context, builder, signature, values), align=4)
+        return builder.insert_element(_VECTOR(None), held, _INDEX(0)) if array.ndim == 1 else held
 
     return _pack(array, place), generate
 
 
 def _store(_: Any, array: Any, place: Any, pack: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _pointer(context, builder, signature, values), align=4)
+        held = builder.extract_element(values[2], _INDEX(0)) if array.ndim == 1 else values[2]
+        builder.store(held, _pointer(context, builder, signature, values), align=4)
 
     return types.void(array, place, pack), generate
 
@@ -111,7 +125,7 @@ def _differ(_: Any, a: Any, b: Any) -> Any:
 
 
 load: Callable[[Singles, Any], Pack] = intrinsic(_load)
-"""The pack of that number, counting through a C-ordered array."""
+"""The pack of that number, counting through a C-ordered array. A flat one gives 0 for the rest."""
 store: Callable[[Singles, Any, Pack], None] = intrinsic(_store)
 filled: Callable[[Any], Pack] = intrinsic(_filled)
 """One number, sixteen times."""

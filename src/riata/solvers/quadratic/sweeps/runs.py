@@ -21,7 +21,7 @@ from riata.solvers.quadratic.sweeps.arranging import Columns, fill_moments
 from riata.solvers.quadratic.sweeps.difficulty import Overlap
 from riata.solvers.quadratic.sweeps.kernels import run_on_matrix, run_on_rows
 from riata.solvers.quadratic.sweeps.movers import Outputs, Rows, Swept, settle_movers
-from riata.solvers.quadratic.sweeps.packs import PACK, Singles, zero_packs
+from riata.solvers.quadratic.sweeps.packs import PACK, Singles, by_lam, row_packs, zero_packs
 from riata.solvers.quadratic.sweeps.sets import Indicators, Room
 from riata.solvers.quadratic.sweeps.sparse_gram import SparseGram
 from riata.solvers.quadratic.sweeps.state import (
@@ -169,18 +169,24 @@ def run_one_output(
     gram: SparseGram, weights: Singles | None, run: Run, request: Request
 ) -> tuple[int, bool]:
     """By the rows, or on their matrix if that is less work. Returns as `Sweeps.improve` does."""
-    columns, on_matrix = gram.columns, gram.pays(request.expected, weights is not None)
-    effects, spare = zero_packs(2, columns.rows)
+    columns = gram.columns
+    flat = columns.are_flat_for(len(request.lams)) if weights is None else weights.ndim == 1
+    on_matrix = gram.pays(request.expected, weights is not None, flat)
+    effects, spare = row_packs(flat, 2, columns.rows)
     if on_matrix:
         starts, places, values = gram.under(weights)
-        own = run._replace(starts=starts, values=values, room=run.room._replace(rests=spare))
+        own = run._replace(
+            starts=starts, values=values, room=run.room._replace(rests=zero_packs(columns.rows))
+        )
         products = zero_packs(3, len(run.table))
         sweep = partial(run_on_matrix, places, columns.sets, weights, products, own)
     else:
         by_row = weights, columns.constant, effects, spare
         sweep = partial(run_on_rows, columns.places, columns.sets, *by_row, run)
     own_weights = zero_packs(0) if weights is None else weights
-    rows = Rows(own_weights, zero_packs(0), effects, columns.constant, run.state[LEVEL])
+    rows = Rows(
+        by_lam(own_weights), zero_packs(0), by_lam(effects), columns.constant, run.state[LEVEL]
+    )
     settle = movers_of(columns, run, Outputs.one(len(run.table)), rows, request, on_matrix)
     return run_in_turns(sweep, request, len(columns.values) + columns.rows, settle)
 

@@ -20,6 +20,8 @@ from riata.support.native import borrowed
 # Work is counted in the scattered additions of a pack, of which a sweep on the matrix makes one for
 # each entry. One by the rows makes this many for each lone value, each in a set, and each row.
 _LONE_WORK, _SET_WORK, _ROW_WORK = 2.5, 1.6, 3.0
+# Flat rows stay in the cache, and take this share of that.
+_FLAT_SHARE = 0.5
 # Filling the matrix makes this many for each pair of values in a row, and for each value.
 _PAIR_WORK, _FETCH_WORK = 2.0, 4.0
 # Finding its pattern takes this share of that. Under changing weights it serves this many runs.
@@ -49,13 +51,14 @@ class _Pattern(NamedTuple):
 class SparseGram:
     columns: Columns
 
-    def pays(self, sweeps: float, weighted: bool) -> bool:
+    def pays(self, sweeps: float, weighted: bool, flat: bool) -> bool:
         """For a run of that length. A `weighted` matrix is filled anew for each."""
         columns = self.columns
         if columns.places is None or len(columns.sets) < 3:
             return False
         values, lone = len(columns.values), int(columns.starts[columns.sets[1]])
         by_rows = _LONE_WORK * lone + _SET_WORK * (values - lone) + _ROW_WORK * columns.rows
+        by_rows *= _FLAT_SHARE if flat else 1
         filling = values * (_FETCH_WORK + _PAIR_WORK * values / columns.rows / 2)
         if "_pattern" in self.__dict__:
             entries, once = float(len(self._pattern.places)), 0.0
@@ -90,7 +93,7 @@ class SparseGram:
 
     @cached_property
     def _packs(self) -> Singles:
-        return zero_packs(len(self._pattern.places)).ravel()
+        return zero_packs(len(self._pattern.places))
 
     def _filled(self, weights: Singles | None, out: Singles) -> Singles:
         _fill(

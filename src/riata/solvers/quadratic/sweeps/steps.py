@@ -113,7 +113,7 @@ def product_of(
     for entry in range(start, np.uintp(run.starts[j + 1])):
         i = entry - start if places is None else places[entry]
         effect = load(effects, i) if weights is None else load(effects, i) * load(weights, i)
-        one, other = other + filled(run.values[entry]) * effect, one
+        one, other = other + filled(run.values.flat[entry]) * effect, one
     return one + other
 
 
@@ -130,5 +130,5 @@ def add_column(
     """Under each lam's own weights, a held matrix has a pack for each of its values."""
     for entry in range(np.uintp(run.starts[j]), np.uintp(run.starts[j + 1])):
         packed = weights is not None and held is not None
-        value = load(run.values, entry) if packed else filled(run.values[entry])
+        value = load(run.values, entry) if packed else filled(run.values.flat[entry])
         store(effects, places[entry], load(effects, places[entry]) + value * change)

@@ -88,7 +88,7 @@ def group_sweeps(
     )
     goals, shape, used = np.full(len(lams), tolerance), (len(lams), outputs, -1), 0
     for run in range(0 if sweeps.spirals else RUNS_ALONE + 1):
-        pulls = problem.linear - problem.hessian.product(coefs)
+        pulls = problem.pulls_at(coefs)
         if run and penalty.violations(pulls, coefs, lams, spread).max() <= tolerance:
             return used, True
         goals *= MARGIN
