@@ -15,6 +15,8 @@ from riata.support.arrays import Floats, Indices
 _MOST_HELD = 2**17
 # A product over fewer rows than this takes longer to add up than to find.
 _LEAST_DEPTH = 512
+# Random directions that tell the rows' lengths, to within about half.
+_PROBES = 8
 # On rows with fewer values than this, BLAS gives this many vectors their scores sooner.
 _SHORT_ROW, _FEWEST_FOR_BLAS = 256, 5
 
@@ -64,6 +66,20 @@ class Affine:
     def own_crosses(self, curvatures: Floats) -> Iterator[Floats]:
         """`cross` with itself, for each row of `curvatures`."""
         return (self.cross(self, own) for own in curvatures)
+
+    def sampled_crosses(self, curvatures: Floats, share: float) -> Iterator[Floats]:
+        """`own_crosses`, estimated from about that share of the rows for each.
+
+        A row's chance is in proportion to its term's size, wc‖z‖², so that rare levels are seen.
+        """
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (_PROBES, len(self.design.mean) + 1))
+        lengths = np.mean(self.times(signs) ** 2, axis=0) + signs.shape[1] / 2
+        for own in curvatures * self.weights:
+            sizes = own * lengths
+            chances = np.minimum(sizes * (share / (sizes.mean() or 1)), 1)
+            rows = np.flatnonzero(np.diff(np.floor(chances.cumsum() + 0.5), prepend=0))
+            sample = Affine(self.design.take_rows(rows), own[rows] / chances[rows])
+            yield sample.cross(sample, np.ones(len(rows)))
 
 
 def _has_short_rows(matrix: Matrix) -> bool:

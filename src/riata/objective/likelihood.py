@@ -140,9 +140,12 @@ class Likelihood:
         blocks = self.blocks.map(partial(block.block_hessian, self.loss, self.parts, coefs))
         return Curvature(self, coefs, blocks)
 
-    def own_blocks(self, coef: Floats) -> Floats:
-        """Those of the Hessian that are within one output, where no column is left out."""
-        task = partial(block.own_blocks, self.loss, self.parts, coef[None])
+    def own_blocks(self, coef: Floats, share: float) -> Floats:
+        """Those of the Hessian that are within one output, where no column is left out.
+
+        They are estimated from about that `share` of the rows.
+        """
+        task = partial(block.own_blocks, self.loss, self.parts, coef[None], share)
         return self.blocks.reduce(task, operator.add)
 
     def information(self, coefs: Floats) -> Floats:

@@ -193,9 +193,14 @@ def _across_classes(parts: list[slice], means: Floats, rows: LikelihoodBlock) ->
     return np.negative(hessian, out=hessian)
 
 
-def own_blocks(loss: Loss, parts: list[slice], coefs: Floats, rows: LikelihoodBlock) -> Floats:
+def own_blocks(
+    loss: Loss, parts: list[slice], coefs: Floats, share: float, rows: LikelihoodBlock
+) -> Floats:
     own = loss.curvature(rows.targets, scores_at(parts, coefs, rows)[0]).diagonal()
-    return np.array(list(rows.whole.own_crosses(own)))
+    whole = rows.whole
+    return np.array(
+        list(whole.sampled_crosses(own, share) if share < 1 else whole.own_crosses(own))
+    )
 
 
 def information(

@@ -10,6 +10,7 @@ from riata.design.gram import Gram
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.newton.continuation import continue_path, lams_for_a_call, suits_continuation
 from riata.solvers.newton.models import Models
+from riata.solvers.newton.quasi_newton import quasi_newton, suits_quasi_newton
 from riata.solvers.newton.shared_hessians import SharedHessians
 from riata.solvers.newton.together import Found, with_own_hessians, with_shared_hessian
 from riata.solvers.quadratic.batches import MOST_FACTORED, is_worth_holding
@@ -46,6 +47,8 @@ _EASY_RUN = 60
 # For classes, one lam's runs take this many products for each sweep of a run. Its factors would
 # take this many nanoseconds for each cube of the active coefficients.
 _CLASS_PRODUCTS, _CLASS_FACTOR_COST = 2.5, 0.02
+# A lam that shares its factors with no others takes this many times as long over them.
+_ALONE = 10
 # With more rows than this for each coefficient, fewer come and go, which makes factors cheaper.
 _AMPLE_ROWS = 10
 # With no signs to settle, conjugate gradients take few steps on the rows. A shared Hessian takes
@@ -103,7 +106,7 @@ class ProximalNewton(Models):
                 and (size := self.penalty.size) <= MOST_FACTORED
             ):
                 factoring = _CLASS_FACTOR_COST * ((active + size) / 2) ** 3
-                factoring *= min(_AMPLE_ROWS * size / self.rows, 1)
+                factoring *= min(_AMPLE_ROWS * size / self.rows, 1) if lams > 1 else _ALONE
                 if factoring < _CLASS_PRODUCTS * length * cost:
                     return False
         return not self.solver.will_factor(cost, self.penalty, active, lams, repeats)
@@ -119,6 +122,8 @@ class ProximalNewton(Models):
         factored = not self.is_iterative(int(np.count_nonzero(starts[0])), len(lams))
         if factored and self.continues(len(lams)):
             found = self._lam_by_lam(lams, starts, tolerance)
+        elif len(lams) == 1:
+            found = self._alone(lams, starts, tolerance, factored)
         else:
             found = self._in_groups(lams, starts, tolerance, factored)
         self.swept.learn(finished=tolerance <= self.final_tolerance)
@@ -143,6 +148,14 @@ class ProximalNewton(Models):
                 done += 1
             found.coefs[done : done + 1] = found.coefs[done - 1]
         return found
+
+    def _alone(self, lams: Floats, starts: Floats, tolerance: float, factored: bool) -> Found:
+        if lams[0] > 0 and suits_quasi_newton(self):
+            found = quasi_newton(self, lams, starts, tolerance, self.loss_noise)
+            if found.errors[0] <= tolerance:
+                return found
+            starts = found.coefs
+        return self._solve(lams, starts, tolerance, factored)
 
     def _in_groups(self, lams: Floats, starts: Floats, tolerance: float, factored: bool) -> Found:
         # Wide data is shared among threads by lam. Tall data is not, so that its steps, and so
@@ -169,7 +182,7 @@ class ProximalNewton(Models):
         None where a lam may have several answers.
         """
         if len(lams) == 1:
-            return self._solve(lams, starts, tolerance, not self.is_iterative(starts.size, 1))
+            return self._alone(lams, starts, tolerance, not self.is_iterative(starts.size, 1))
         if (shared := SharedHessians.along(self, starts)) is None:
             return None
         found = with_shared_hessian(self, lams, starts, tolerance, False, shared)
@@ -289,10 +302,11 @@ class ProximalNewton(Models):
         """For one lam. Whatever it spends on them first, it then takes at most twice the least."""
         likelihood, size = self.likelihood, self.penalty.size
         usual = self.solver.is_automatic and isinstance(self.penalty, ElasticNet)
+        usual &= likelihood.loss.sums_over_rows
         if not (usual and size <= MOST_FACTORED and isinstance(likelihood.blocks, LocalBlocks)):
             return np.inf
         building = likelihood.values_per_row * (_SPARSE_PAIR if likelihood.is_sparse else _PAIR)
-        return building + _FACTOR_PRODUCTS * size**3 / likelihood.product_cost
+        return building + _FACTOR_PRODUCTS * size**3 / (likelihood.product_cost + 1)
 
     def _damping(self, pulls: Floats, coefs: Floats, lams: Floats, last_step: Floats) -> float:
         """Curvature that holds a step to a few times the last, where the loss is straight."""

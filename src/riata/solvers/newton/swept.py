@@ -83,7 +83,9 @@ class SweepRecord:
             if loss.score_per_class:
                 return penalty.joint and sparse
             # The last lams of a batch are its hardest, and would stall conjugate gradients.
-            return loss.sums_over_rows and bool(self.length or packs_pay(lams, rows.targets.size))
+            # So would rare columns whose rows do not bend.
+            stalling = bool(self.length) or (sparse and not loss.is_likelihood)
+            return loss.sums_over_rows and (stalling or packs_pay(lams, rows.targets.size))
         signed = isinstance(penalty, ElasticNet) and bool(penalty.l1.any())
         return sparse and signed and (loss.sums_over_rows or loss.chain_order is not None)
 
