@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 from optimality import partial_likelihood, violation
 from problems import awkward_problem
-from scipy import sparse, special
+from scipy import sparse
+from sparse_problems import drawn, only_sweeps, refuse
 
 import riata
 from riata.engine.datasets import as_dataset
@@ -23,34 +24,6 @@ from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.solvers.quadratic.conjugate_gradients import conjugate_gradients
 from riata.solvers.quadratic.sweeps.models import ModelSweeps, _shift_classes
 from riata.solvers.quadratic.sweeps.set_rows import find_sets
-
-
-def drawn(seed, loss, rows=120, columns=400, mean=0.05):
-    rng = np.random.default_rng(seed)
-    X = sparse.csr_array(rng.poisson(mean, (rows, columns)) * rng.uniform(0.1, 10, columns))
-    signal = X @ (rng.normal(size=(columns, 3)) * (np.arange(columns) % 5 == 0)[:, None])
-    signal = (signal - signal.mean(axis=0)) / signal.std(axis=0)
-    times = np.ceil(20 * rng.exponential(np.exp(-signal[:, 0])))
-    y = {
-        "cox": np.column_stack([times, rng.random(rows) < 0.7]),
-        "multinomial": (2 * signal + rng.gumbel(size=signal.shape)).argmax(axis=1),
-        "logistic": rng.binomial(1, special.expit(2 * signal[:, 0])),
-        "poisson": rng.poisson(20 * np.exp(signal[:, 0].clip(-3, 3))),
-    }.get(loss, rng.gamma(3, np.exp(signal[:, 0].clip(-3, 3))))
-    return X, y, rng
-
-
-def refuse(*_):
-    raise AssertionError("Another method was called on.")
-
-
-def only_sweeps(monkeypatch):
-    """But for the intercepts of the null fit."""
-    monkeypatch.setattr(
-        QuadraticSolver, "will_factor", lambda _, cost, penalty, *more: penalty.size < 4
-    )
-    monkeypatch.setattr(QuadraticSolver, "iterate", refuse)
-    monkeypatch.setattr("riata.solvers.newton.newton._CLASS_PRODUCTS", 0)
 
 
 @pytest.mark.parametrize("rows", [501, 512, 1100])
@@ -376,7 +349,7 @@ def test_ridge_on_many_classes_iterates_under_each_ones_own_block(seed, monkeypa
         used.append(conjugate_gradients(*given))
         return used[-1]
 
-    monkeypatch.setattr("riata.solvers.newton.class_blocks.conjugate_gradients", counted)
+    monkeypatch.setattr("riata.solvers.newton.scaled_steps.conjugate_gradients", counted)
     monkeypatch.setattr(
         ProximalNewton, "_iterations_are_cheaper", lambda own, *_: own.penalty.size > 99
     )

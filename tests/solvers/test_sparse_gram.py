@@ -39,7 +39,7 @@ def test_the_matrix_is_the_product_of_the_columns(seed, weighted):
             weights[:] = rng.random((300, PACK))
         starts, places, values = gram.under(weights if weighted else None)
         for lam in (0, PACK - 1):
-            own = values[lam::PACK] if weighted else values
+            own = values[:, lam] if weighted else values
             found = sparse.csc_array((own, places, starts), shape=(V.shape[1],) * 2)
             assert_allclose(found.toarray(), V.T * weights[:, lam] @ V, rtol=1e-5, atol=1e-4)
     assert len(places) == np.count_nonzero(np.abs(V.T) @ np.abs(V) + np.eye(V.shape[1]))
@@ -117,7 +117,7 @@ def test_rounding_leaves_the_matrix_of_dependent_columns_definite(weighted):
     X = sparse.hstack([*parts, np.ones((60_000, 1))], format="csc") * 0.1
     columns, weights = arranged(X), zero_packs(60_000) + 1 / 3
     starts, places, values = SparseGram(columns).under(weights if weighted else None)
-    found = sparse.csc_array((values[:: PACK if weighted else 1], places, starts)).toarray()
+    found = sparse.csc_array((values[:, 0] if weighted else values, places, starts)).toarray()
     exact = (X.T @ X)[columns.order][:, columns.order].toarray() / (3 if weighted else 1)
     assert_allclose(found, exact, rtol=2e-6)
     assert np.linalg.eigvalsh(found.astype(float))[0] > 0

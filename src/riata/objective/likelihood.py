@@ -79,11 +79,9 @@ class Likelihood:
         return bool(self.blocks.reduce(_row_count, operator.add) * self.columns > _LARGE_VALUES)
 
     @property
-    def values_per_row(self) -> float:
-        """Those stored in the columns in use, summed over the outputs."""
-        return float(self.blocks.reduce(_values, operator.add)) / max(
-            self.blocks.reduce(_row_count, operator.add), 1
-        )
+    def stored(self) -> int:
+        """The values of X."""
+        return int(self.blocks.reduce(_stored, operator.add))
 
     @property
     def is_whole(self) -> bool:
@@ -143,7 +141,7 @@ class Likelihood:
     def own_blocks(self, coef: Floats, share: float) -> Floats:
         """Those of the Hessian that are within one output, where no column is left out.
 
-        They are estimated from about that `share` of the rows.
+        They are estimated from about that `share` of the rows, and a little cautious.
         """
         task = partial(block.own_blocks, self.loss, self.parts, coef[None], share)
         return self.blocks.reduce(task, operator.add)
@@ -248,8 +246,8 @@ def _row_count(rows: LikelihoodBlock) -> int:
     return len(rows.weights)
 
 
-def _values(rows: LikelihoodBlock) -> int:
-    return sum(each.design.matrix.stored for each in rows.designs)
+def _stored(rows: LikelihoodBlock) -> int:
+    return rows.whole.design.matrix.stored
 
 
 def _is_sparse(rows: LikelihoodBlock) -> bool:

@@ -19,6 +19,8 @@ from riata.support.native import LANES
 
 # With more rows than this, the scores of many lams take too much room.
 _MANY_ROWS = 8192
+# Blocks only guide iterations, which should not leap where a column's rows pull but do not bend.
+_BLOCK_CAUTION = 0.03
 
 _NOTHING = np.zeros(0)
 
@@ -196,7 +198,8 @@ def _across_classes(parts: list[slice], means: Floats, rows: LikelihoodBlock) ->
 def own_blocks(
     loss: Loss, parts: list[slice], coefs: Floats, share: float, rows: LikelihoodBlock
 ) -> Floats:
-    own = loss.curvature(rows.targets, scores_at(parts, coefs, rows)[0]).diagonal()
+    scores = scores_at(parts, coefs, rows)[0]
+    own = loss.cautious_curvature(rows.targets, scores, _BLOCK_CAUTION).diagonal()
     whole = rows.whole
     return np.array(
         list(whole.sampled_crosses(own, share) if share < 1 else whole.own_crosses(own))

@@ -7,7 +7,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from riata.engine.fits import PathArrays
 from riata.engine.fitters.residual import Location
+from riata.engine.fitting import fit_to_predict
 from riata.engine.settling import log_root
 from riata.objective.losses.robust import Huber, Quantile
 from riata.sklearn.base import Regressor, with_parameters
@@ -45,9 +47,13 @@ class HuberRegressor(Regressor):
         unit = Location.of(problem.data, self.fit_intercept).unit
         limits = np.log(unit) + np.log(_SCALES)
 
+        fits: list[PathArrays] = []
+
         @cache
         def fit_at(scale: float) -> Models:
-            return problem.solve(replace(options, loss=Huber(self.epsilon * scale)), lam * scale)
+            own, guide = replace(options, loss=Huber(self.epsilon * scale)), next(iter(fits), None)
+            fits[:] = [fit_to_predict(problem.data, own, np.array([lam * scale]), guide)]
+            return Models.of(fits[0], problem.columns)
 
         def correction(scale: float) -> float:
             """From log σ to the best one for the residuals of its fit."""

@@ -230,6 +230,7 @@ class LikelihoodFitter:
         table[..., -1] = guide.centred_intercepts[places] + coefs @ (
             scaling.centre - guide.scaling.centre
         )
+        table[..., -1] -= self._location.centre
         variables = (
             np.append(guide.support, data.columns)
             + (data.columns + 1) * np.arange(data.outputs)[:, None]

@@ -11,6 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from riata.design import Dataset, Sample, Scaling, scaling_of
 from riata.objective.likelihood import Likelihood
@@ -31,6 +32,9 @@ _NEGLIGIBLE_STEP, SETTLED_STEP = 1e-9, 1e-4
 _MOST_STEPS, _MOST_HALVINGS = 300, 60
 # Rows keep this share of the largest curvature, so that no column's spread vanishes.
 _LEAST_CURVATURE = 1e-150
+# With a ridge term of this share of its diagonal, the Hessian is factored, which is ten times as
+# quick as decomposing it. It is raised by the second, since all intercepts can move together.
+_LEAST_RIDGE, _LIFT = 1e-10, 1e-13
 
 
 class Recentred(NamedTuple):
@@ -171,11 +175,23 @@ def _newton_step(
     free = (face(coef) != 0) & (hessian.diagonal() > 0)
     slopes = penalty.breaches(pull[None], coef[None], np.array([lam]))[0]
     step, scale = np.zeros(len(coef)), hessian.diagonal()[free] ** -0.5
-    values, vectors = significant_eigenpairs(hessian[free][:, free] * scale * scale[:, None])
-    step[free] = (vectors @ (slopes[free] * scale) / values) @ vectors * scale
+    held = (lam * penalty.l2)[free] * scale**2 > _LEAST_RIDGE
+    held |= np.isin(np.flatnonzero(free), newton.likelihood.ends - 1)  # The intercepts need none.
+    matrix = hessian[np.ix_(free, free)] * scale * scale[:, None]
+    step[free] = _solved(matrix, slopes[free] * scale, bool(lam and held.all())) * scale
     bounded = np.isfinite([penalty.lower, penalty.upper]) & (penalty.lower < penalty.upper)
     if kinked.any() or bounded.any():
         proximal = newton.step_from(lam, coef)
         if any((face(coef + each) != face(coef)).any() for each in (step, proximal)):
             return proximal
     return step
+
+
+def _solved(matrix: Floats, right: Floats, ridged: bool) -> Floats:
+    """For a unit diagonal. Unless it is `ridged`, nothing moves where it hardly bends."""
+    if ridged and len(right):
+        _, solution, failed = lapack.dposv(matrix + _LIFT * np.eye(len(right)), right)
+        if not failed:
+            return np.asarray(solution)
+    values, vectors = significant_eigenpairs(matrix)
+    return np.asarray((vectors @ right / values) @ vectors)

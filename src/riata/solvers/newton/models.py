@@ -8,9 +8,10 @@ import numpy as np
 from riata.design.gram import Gram, Hessian
 from riata.objective.likelihood import Likelihood
 from riata.objective.penalties.penalty import Penalty
-from riata.solvers.newton.class_blocks import ClassBlocks
 from riata.solvers.newton.dense_choice import DenseChoice
+from riata.solvers.newton.scaled_steps import ScaledSteps
 from riata.solvers.newton.swept import Rows, SweepRecord, SweptSteps
+from riata.solvers.quadratic.batches import MOST_ITERATIONS
 from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.solvers.quadratic.problem import Quadratic
 from riata.solvers.quadratic.sweeps.runs import Request
@@ -64,9 +65,9 @@ class Models:
         return DenseChoice.if_open(self.likelihood, self.penalty) if self.sweeps.trusted else None
 
     @cached_property
-    def class_blocks(self) -> ClassBlocks | None:
+    def scaled_steps(self) -> ScaledSteps | None:
         automatic = self.solver.is_automatic
-        return ClassBlocks.if_suited(self.likelihood, self.penalty) if automatic else None
+        return ScaledSteps.if_suited(self.likelihood, self.penalty) if automatic else None
 
     @property
     def factors_instead(self) -> bool:
@@ -122,11 +123,13 @@ class Models:
                 return proposal
             if not np.abs(proposal - coefs).max() <= self.longest_step(coefs):
                 proposal = coefs.copy()  # Failed sweeps may leave anything.
-        if self.class_blocks:
-            return self.class_blocks.step(lams, coefs, pulls, goals / errors.clip(1e-300))
+        scaled = self.scaled_steps if lams[-1] > 0 or len(self.likelihood.parts) > 1 else None
+        most = scaled.plain_iterations(self.solver) if scaled else MOST_ITERATIONS
+        if scaled and not most:
+            return scaled.step(lams, coefs, pulls, goals / errors.clip(1e-300))
         curvature = self.likelihood.curvature(coefs)
         problem = Quadratic(curvature, pulls, self.penalty, self.target_spread, coefs)
-        self.solver.iterate(problem, lams, goals, proposal)
+        self.solver.iterate(problem, lams, goals, proposal, most)
         return proposal
 
     def _sweeping_goal(self, worst: float, tolerance: float) -> float:

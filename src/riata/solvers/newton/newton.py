@@ -5,12 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from riata.design import LocalBlocks
 from riata.design.gram import Gram
-from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.newton.continuation import continue_path, lams_for_a_call, suits_continuation
 from riata.solvers.newton.models import Models
-from riata.solvers.newton.quasi_newton import quasi_newton, suits_quasi_newton
+from riata.solvers.newton.quasi_newton import QuasiNewton, suits_quasi_newton
 from riata.solvers.newton.shared_hessians import SharedHessians
 from riata.solvers.newton.together import Found, with_own_hessians, with_shared_hessian
 from riata.solvers.quadratic.batches import MOST_FACTORED, is_worth_holding
@@ -54,9 +52,6 @@ _AMPLE_ROWS = 10
 # With no signs to settle, conjugate gradients take few steps on the rows. A shared Hessian takes
 # more, so its products must be this much cheaper again to repay it.
 _RIDGE_MARGIN = 4
-# A Hessian takes as long as this many of one lam's products for each value in a row, dense or
-# sparse. Its factors take this many for each cube of their size over the `product_cost`.
-_PAIR, _SPARSE_PAIR, _FACTOR_PRODUCTS = 0.04, 0.6, 0.01
 # Points with a violation above this are no better a start than the answers before them.
 _ASTRAY = 1.0
 # A start far worse than no fit at all is halved, up to this often: from high on an exponential,
@@ -122,8 +117,8 @@ class ProximalNewton(Models):
         factored = not self.is_iterative(int(np.count_nonzero(starts[0])), len(lams))
         if factored and self.continues(len(lams)):
             found = self._lam_by_lam(lams, starts, tolerance)
-        elif len(lams) == 1:
-            found = self._alone(lams, starts, tolerance, factored)
+        elif suits_quasi_newton(self, lams):
+            found = self._by_quasi_newton(lams, starts, tolerance, factored)
         else:
             found = self._in_groups(lams, starts, tolerance, factored)
         self.swept.learn(finished=tolerance <= self.final_tolerance)
@@ -149,13 +144,16 @@ class ProximalNewton(Models):
             found.coefs[done : done + 1] = found.coefs[done - 1]
         return found
 
-    def _alone(self, lams: Floats, starts: Floats, tolerance: float, factored: bool) -> Found:
-        if lams[0] > 0 and suits_quasi_newton(self):
-            found = quasi_newton(self, lams, starts, tolerance, self.loss_noise)
-            if found.errors[0] <= tolerance:
-                return found
-            starts = found.coefs
-        return self._solve(lams, starts, tolerance, factored)
+    def _by_quasi_newton(
+        self, lams: Floats, starts: Floats, tolerance: float, factored: bool
+    ) -> Found:
+        """Each from the last answer, with Newton's own steps for any that it leaves unsolved."""
+        method, parts = QuasiNewton(self, self.loss_noise), list[Found]()
+        for lam in lams[:, None]:
+            found = method.minimize(lam, parts[-1].coefs if parts else starts[:1], tolerance)
+            solved = found.errors[0] <= tolerance
+            parts.append(found if solved else self._solve(lam, found.coefs, tolerance, factored))
+        return Found(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _in_groups(self, lams: Floats, starts: Floats, tolerance: float, factored: bool) -> Found:
         # Wide data is shared among threads by lam. Tall data is not, so that its steps, and so
@@ -182,7 +180,8 @@ class ProximalNewton(Models):
         None where a lam may have several answers.
         """
         if len(lams) == 1:
-            return self._alone(lams, starts, tolerance, not self.is_iterative(starts.size, 1))
+            solve = self._by_quasi_newton if suits_quasi_newton(self, lams) else self._solve
+            return solve(lams, starts, tolerance, not self.is_iterative(starts.size, 1))
         if (shared := SharedHessians.along(self, starts)) is None:
             return None
         found = with_shared_hessian(self, lams, starts, tolerance, False, shared)
@@ -247,11 +246,8 @@ class ProximalNewton(Models):
         hessian: Gram | None = None
         refresh, failed, last_pulls = True, False, coefs
         dear = coefs.size > _DEAR_SIZE
-        most_iterations = self.solver.iterations + self._iterations_worth_a_factor()
         for attempt in range(_DAMPED_STEPS if self.rescue is None else _STEPS_BEFORE_RESCUE):
             checkpoint()
-            if not factored and self.solver.iterations > most_iterations:
-                factored = refresh = True
             # A trial that may fail is not worth a Hessian, which is then made once it has passed.
             wanted = 0 if factored and refresh and not (failed and dear) else None
             # Caution falls with the violation, so that the last steps are Newton's own.
@@ -297,16 +293,6 @@ class ProximalNewton(Models):
             if length > limit:
                 trial = coefs + (trial - coefs) * (limit / length)
         return Found.nothing(coefs if self.rescue is None else self.rescue(lams, coefs, tolerance))
-
-    def _iterations_worth_a_factor(self) -> float:
-        """For one lam. Whatever it spends on them first, it then takes at most twice the least."""
-        likelihood, size = self.likelihood, self.penalty.size
-        usual = self.solver.is_automatic and isinstance(self.penalty, ElasticNet)
-        usual &= likelihood.loss.sums_over_rows
-        if not (usual and size <= MOST_FACTORED and isinstance(likelihood.blocks, LocalBlocks)):
-            return np.inf
-        building = likelihood.values_per_row * (_SPARSE_PAIR if likelihood.is_sparse else _PAIR)
-        return building + _FACTOR_PRODUCTS * size**3 / (likelihood.product_cost + 1)
 
     def _damping(self, pulls: Floats, coefs: Floats, lams: Floats, last_step: Floats) -> float:
         """Curvature that holds a step to a few times the last, where the loss is straight."""

@@ -1,4 +1,4 @@
-"""One lam under ridge, by limited-memory BFGS: a step for each pass over the rows.
+"""Ridge, one lam at a time, by limited-memory BFGS: a step for each pass.
 
 Newton's method would take several passes for each step, or build a whole Hessian for it. Here the
 last steps, and the changes that they made in the pull, stand in for the Hessian. If they gain
@@ -6,6 +6,7 @@ slowly, `OwnBlocks` are found from a sample of the rows, which is as large as re
 """
 
 from collections import deque
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -20,13 +21,17 @@ from riata.support.threads import checkpoint
 # On fewer coefficients a Hessian is cheap, and on fewer rows times coefficients a step's calls are
 # dearer than its pass.
 _FEWEST_COEFFICIENTS, _LEAST_WORK = 40, 5e5
+# Lams that are closer than this ratio gain more by sharing their passes and Hessians.
+_COARSE, _COARSE_FOR_CLASSES = 2.5, 1.4
 # Steps that are remembered; more would save few passes. Past the other limits Newton's steps go on.
 _REMEMBERED, _MOST_PASSES, _MOST_CUTS = 20, 300, 5
 # The first step aims to take away this share of the loss. A cut leaves at least this share of one.
 _FIRST_GAIN, _LEAST_CUT = 0.5, 0.1
-# In passes: blocks take this many for each column, their factors this many for each cube of the
-# columns over the values of X, and choosing the rows this many. Four outputs share a pass freely.
-_PER_COLUMN, _PER_CUBE, _CHOOSING, _FREE_OUTPUTS = 0.04, 0.04, 2, 4
+# A block takes so many passes for each value in a row, and its factor so many for each cube of the
+# columns over the values of X.
+_DENSE_PASSES, _SPARSE_PASSES = (0.04, 0.04), (0.6, 0.01)
+# Choosing the rows takes this many more. This many outputs share a pass for the price of one.
+_CHOOSING, _FREE_OUTPUTS = 2, 4
 # Under blocks from m of the rows, a step leaves about this times √(columns/m) of the violation;
 # and under exact ones, these shares for one output and for several.
 _SAMPLING_RATE, _EXACT_RATE, _COUPLED_RATE = 1.5, 0.15, 0.5
@@ -35,48 +40,60 @@ _WATCHED, _PATIENCE = 4, 0.4
 _SHARES = 0.5 ** np.arange(12)
 
 
-def suits_quasi_newton(models: Models) -> bool:
+def suits_quasi_newton(models: Models, lams: Floats) -> bool:
     likelihood, loss, size = models.likelihood, models.likelihood.loss, models.penalty.size
     if size <= _FEWEST_COEFFICIENTS or size * models.rows < _LEAST_WORK:
         return False
-    usual = models.solver.is_automatic and loss.is_likelihood and loss.sums_over_rows
-    dense = isinstance(likelihood.blocks, LocalBlocks) and not likelihood.is_sparse
-    return usual and dense and suits_own_blocks(likelihood, models.penalty)
+    ratio = _COARSE if len(likelihood.parts) == 1 else _COARSE_FOR_CLASSES
+    if not lams[-1] > 0 or lams[0] < ratio ** (len(lams) - 1) * lams[-1]:
+        return False
+    usual = models.solver.is_automatic and loss.is_smooth and loss.sums_over_rows
+    in_memory = isinstance(likelihood.blocks, LocalBlocks)
+    return usual and in_memory and suits_own_blocks(likelihood, models.penalty)
 
 
-def quasi_newton(
-    models: Models, lams: Floats, starts: Floats, tolerance: float, loss_noise: float
-) -> Found:
-    """The last point, which may fall short of the tolerance."""
-    penalty, outputs = models.penalty, len(models.likelihood.parts)
-    assert isinstance(penalty, ElasticNet)
-    memory = _Memory(OwnBlocks.diagonal(outputs, penalty, lams[0], models.target_spread**2))
-    coefs = trial = balanced(starts, outputs, penalty)
-    found, objective, slopes, cuts = Found.nothing(coefs), np.inf, 0 * coefs, 0
-    for _ in range(_MOST_PASSES):
-        checkpoint()
-        pulls, losses, _ = models.likelihood.evaluate(trial, losses=True)
-        value, step = (losses + penalty.value(lams, trial))[0], trial - coefs
-        if not value < objective + loss_noise + 1e-14 * abs(objective):
-            if (cuts := cuts + 1) > _MOST_CUTS or not step.any():
+@dataclass
+class QuasiNewton:
+    models: Models
+    loss_noise: float
+    _last: "_Memory | None" = None  # with blocks, which may serve the next lam too
+
+    def minimize(self, lams: Floats, starts: Floats, tolerance: float) -> Found:
+        """For one lam: the last point, which may fall short of the tolerance."""
+        models, penalty = self.models, self.models.penalty
+        assert isinstance(penalty, ElasticNet)
+        outputs, bend = len(models.likelihood.parts), (models.target_spread / models.unit) ** 2
+        memory = _Memory(OwnBlocks.diagonal(outputs, penalty, lams[0], bend))
+        if self._last:  # They were not too rough, so as many rows will do again.
+            memory = _Memory(self._last.blocks, self._last.share / 2)
+        coefs = trial = balanced(starts, outputs, penalty)
+        found, objective, slopes, cuts = Found.nothing(coefs), np.inf, 0 * coefs, 0
+        for _ in range(_MOST_PASSES):
+            checkpoint()
+            pulls, losses, _ = models.likelihood.evaluate(trial, losses=True)
+            value, step = (losses + penalty.value(lams, trial))[0], trial - coefs
+            if not value < objective + self.loss_noise + 1e-14 * abs(objective):
+                if (cuts := cuts + 1) > _MOST_CUTS or not step.any():
+                    break
+                falling = np.vdot(slopes, step)  # To the least of the parabola through both ends.
+                trial = coefs + step * np.fmax(
+                    falling / (value - objective + falling) / 2, _LEAST_CUT
+                )
+                continue
+            last_slopes, slopes = slopes, pulls - lams * penalty.l2 * trial
+            coefs, objective, cuts = trial, value, 0
+            found = Found(coefs, pulls, models.violations(pulls, coefs, lams))
+            if found.errors[0] <= tolerance:
                 break
-            falling = np.vdot(slopes, step)  # To the least of the parabola through both ends.
-            trial = coefs + step * np.fmax(falling / (value - objective + falling) / 2, _LEAST_CUT)
-            continue
-        last_slopes, slopes = slopes, pulls - lams * penalty.l2 * trial
-        coefs, objective, cuts = trial, value, 0
-        found = Found(coefs, pulls, models.violations(pulls, coefs, lams))
-        if found.errors[0] <= tolerance:
-            break
-        memory.add(step, last_slopes - slopes, found.errors[0])
-        if share := _share_that_pays(models, memory, tolerance):
-            blocks = OwnBlocks.at(models.likelihood, penalty, lams[0], coefs[0], share)
-            memory = _Memory(blocks, share, found.errors[0])
-        step = memory.step(slopes)
-        if not (memory.pairs or memory.share):  # Nothing is known yet of the curvature.
-            step *= min(_FIRST_GAIN * abs(losses[0]) / np.vdot(step, slopes), 1)
-        trial = coefs + step * min(models.longest_step(coefs) / np.abs(step).max(), 1)
-    return found
+            memory.add(step, last_slopes - slopes, found.errors[0])
+            if share := _share_that_pays(models, memory, tolerance):
+                blocks = OwnBlocks.at(models.likelihood, penalty, lams[0], coefs[0], share)
+                memory = self._last = _Memory(blocks, share, found.errors[0])
+            step = memory.step(slopes)
+            if not (memory.pairs or memory.share):  # Nothing is known yet of the curvature.
+                step *= min(_FIRST_GAIN * abs(losses[0]) / np.vdot(step, slopes), 1)
+            trial = coefs + step * min(models.longest_step(coefs) / np.abs(step).max(), 1)
+        return found
 
 
 class _Memory:
@@ -109,15 +126,19 @@ class _Memory:
 
 def _share_that_pays(models: Models, memory: _Memory, tolerance: float) -> float:
     """Of the rows, for new blocks, at least twice the last; or 0 if going on takes fewer passes."""
-    errors, outputs = memory.least_errors, len(models.likelihood.parts)
+    likelihood = models.likelihood
+    errors, outputs = memory.least_errors, len(likelihood.parts)
     if len(errors) <= _WATCHED:
         return 0.0
     watched, needed = max(_WATCHED, len(errors) // 2), np.log(errors[-1] / tolerance)
     gain = np.log(errors[-1 - watched] / errors[-1]) / watched
-    shares, width = _SHARES[min(2 * memory.share, 1) <= _SHARES], models.likelihood.columns + 1
+    shares, width = _SHARES[min(2 * memory.share, 1) <= _SHARES], likelihood.columns + 1
     rates = _SAMPLING_RATE * np.sqrt(width / models.rows * (1 / shares - 1))
     rates = rates.clip(_COUPLED_RATE if outputs > 1 else _EXACT_RATE, 0.99)
-    each = width * (_PER_COLUMN * shares + _PER_CUBE * width / models.rows)
+    per_value, per_cube = _SPARSE_PASSES if likelihood.is_sparse else _DENSE_PASSES
+    each = per_value * shares * likelihood.stored / models.rows + per_cube * width**3 / (
+        likelihood.stored + 1
+    )
     building = min(outputs, _FREE_OUTPUTS) * each + _CHOOSING
     passes = building - needed / np.log(rates)
     best = np.argmin(passes)

@@ -187,7 +187,7 @@ class LikelihoodProblem:
         if lams == 1:  # Under ridge on every column, there is only one best fit.
             ridge = isinstance(self.penalty, ElasticNet) and not self.penalty.l1.any()
             free = np.count_nonzero(self.penalty.unpenalized())
-            return ridge and likelihood.loss.is_likelihood and bool(free <= len(likelihood.parts))
+            return ridge and likelihood.loss.is_smooth and bool(free <= len(likelihood.parts))
         narrow = size <= _MOST_GUIDED and self.rows >= _GUIDED_ROWS * size
         smooth = likelihood.loss.is_likelihood and self.solver.is_automatic
         smooth &= not self._is_one_continuation()  # which takes fewer evaluations
@@ -208,6 +208,8 @@ class LikelihoodProblem:
         found = newton.minimize_near(lams, within_bounds, tolerance)
         if found is None or not found.errors.max() <= tolerance:
             return None
+        if not (likelihood.loss.is_likelihood or likelihood.curvature(found.coefs).diagonal()[-1]):
+            return None  # No row is within δ, so other intercepts would do as well.
         losses = (
             likelihood.losses(found.coefs)
             if self.with_losses

@@ -62,7 +62,7 @@ class QuadraticSolver:
         self._method = method
         self._expected_iterations = 40.0
         self._failures = 0
-        self.iterations = 0  # so far
+        self.iterations = self.longest_run = 0  # so far
         self.last_factor: Factor | None = None
 
     @property
@@ -146,13 +146,19 @@ class QuadraticSolver:
             done, start = batch.stop, coefs[batch.stop - 1]
         return coefs
 
-    def iterate(self, problem: Quadratic, lams: Floats, tolerances: Floats, coefs: Floats) -> bool:
+    def iterate(
+        self,
+        problem: Quadratic,
+        lams: Floats,
+        tolerances: Floats,
+        coefs: Floats,
+        budget: int = MOST_ITERATIONS,
+    ) -> bool:
         """Iterate in place; by default for no longer than factoring would take. True if solved."""
         if isinstance(problem.penalty, GroupNet) and self._method == "auto":
             return self._groups.iterate(problem, lams, tolerances, coefs)
         size = coefs.shape[1]
         cost = _iteration_cost(problem.hessian.product_cost, size)
-        budget = MOST_ITERATIONS
         only_method = self._only_method(problem)
         if only_method:
             # Each failure cuts the budget, so that a hopeless fit fails in bounded time.
@@ -176,7 +182,7 @@ class QuadraticSolver:
     def _learn(self, used: int, solved: bool) -> None:
         self._expected_iterations = expected_after(self._expected_iterations, used, solved)
         self._failures += not solved
-        self.iterations += used
+        self.iterations, self.longest_run = self.iterations + used, max(self.longest_run, used)
 
     def _only_method(self, problem: Quadratic) -> Iteration | None:
         """The one that does all the work: as it was named, or as no other suits the penalty."""

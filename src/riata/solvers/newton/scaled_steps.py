@@ -1,8 +1,8 @@
-"""Newton's step for several classes under ridge, in units that make each class's own block I.
+"""Newton's steps under ridge, by conjugate gradients in the units of `OwnBlocks`.
 
-The whole Hessian is dear, at the square of the classes. Iterations under its diagonal are slow,
-since columns are correlated and each class bends in other rows. Under `OwnBlocks`, only the
-coupling of classes is left to iterate on.
+Iterations under the diagonal are slow where columns are correlated, and each class bends in other
+rows. A whole Hessian for each lam is dear, at the square of the classes. In these units only the
+coupling of classes, and the differences among lams, are left to iterate on.
 """
 
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from riata.objective.likelihood import Curvature, Likelihood
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.penalty import Penalty
 from riata.solvers.newton.own_blocks import OwnBlocks, balanced, suits_own_blocks
+from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.solvers.quadratic.conjugate_gradients import conjugate_gradients
 from riata.solvers.quadratic.problem import Quadratic
 from riata.support.arrays import Floats
@@ -21,25 +22,35 @@ from riata.support.arrays import Floats
 _USUAL, _MOST_ITERATIONS = 6, 500
 # Making the blocks takes as long as one lam's product for each this many columns.
 _COLUMNS_PER_PRODUCT = 3
+# One output's block takes a pass for each this many. It is not made while steps take fewer
+# iterations than the second figure.
+_COLUMNS_PER_PASS, _LONG_RUN = 25, 24
 
 
 @dataclass
-class ClassBlocks:
+class ScaledSteps:
     likelihood: Likelihood
     penalty: ElasticNet
     _blocks: OwnBlocks | None = None
     _spare: float = 0.0  # one lam's products beyond the usual, since they were made
 
     @classmethod
-    def if_suited(cls, likelihood: Likelihood, penalty: Penalty) -> "ClassBlocks | None":
-        if len(likelihood.parts) == 1 or not suits_own_blocks(likelihood, penalty):
+    def if_suited(cls, likelihood: Likelihood, penalty: Penalty) -> "ScaledSteps | None":
+        if not (likelihood.loss.sums_over_rows and suits_own_blocks(likelihood, penalty)):
             return None
         assert isinstance(penalty, ElasticNet)
         return cls(likelihood, penalty)
 
+    def plain_iterations(self, solver: QuadraticSolver) -> int:
+        """How many a step may still try under the diagonal, before blocks are worth making."""
+        if len(self.likelihood.parts) > 1:
+            return 0
+        unspent = self.likelihood.columns // _COLUMNS_PER_PASS - solver.iterations
+        return max(unspent, _LONG_RUN * (solver.longest_run < _LONG_RUN))
+
     def step(self, lams: Floats, coefs: Floats, pulls: Floats, shares: Floats) -> Floats:
         """The answers after a step that leaves about those shares of the gradients."""
-        classes, count = len(self.likelihood.parts), len(lams)
+        outputs, count = len(self.likelihood.parts), len(lams)
         if self._blocks is None or self._spare > self.likelihood.columns / _COLUMNS_PER_PRODUCT:
             middle = lams[count // 2], coefs[count // 2]
             self._blocks, self._spare = OwnBlocks.at(self.likelihood, self.penalty, *middle), 0.0
@@ -52,7 +63,7 @@ class ClassBlocks:
         problem = Quadratic(scaled, linear, no_penalty, 1.0)
         used, _ = conjugate_gradients(problem, lams, goals, _MOST_ITERATIONS, moves)
         self._spare += (used - _USUAL) * count
-        return balanced(coefs + blocks.outward(moves), classes, self.penalty)
+        return balanced(coefs + blocks.outward(moves), outputs, self.penalty)
 
 
 @dataclass
