@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from riata.sklearn import LinearRegression, RidgeCV
+from riata.sklearn import LinearRegression, Ridge, RidgeCV
 
 
 @pytest.mark.parametrize("kind", ["wide", "repeated rows", "indicators"])
@@ -19,6 +19,17 @@ def test_least_squares_has_the_least_norm(kind):
     y = rng.normal(size=len(X))
     expected = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean(), rcond=1e-10)[0]
     assert_allclose(LinearRegression().fit(sparse.csr_array(X), y).coef_, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("alpha", [1.0, 1e-2, 1e-4])
+def test_a_slight_ridge_still_settles_full_sets_of_indicators(alpha):
+    rng, rows = np.random.default_rng(0), 40_000
+    levels = rng.zipf(1.2, (rows, 3)) % [1300, 300, 10] + [0, 1300, 1600]
+    X = sparse.csr_array((np.ones(3 * rows), (np.repeat(np.arange(rows), 3), levels.ravel())))
+    y, sums = X @ rng.normal(size=1610) + rng.normal(size=rows), X.sum(axis=0)
+    gram = (X.T @ X).toarray() - np.outer(sums, sums / rows) + alpha * np.eye(1610)
+    expected = np.linalg.solve(gram, X.T @ (y - y.mean()))
+    assert_allclose(Ridge(alpha).fit(X, y).coef_, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("intercept", [True, False])

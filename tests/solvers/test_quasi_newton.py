@@ -130,3 +130,16 @@ def test_hubers_scale_is_sought_from_each_last_fit(monkeypatch):
     pulls = np.clip((y - model.predict(X)) / model.scale_, -1.35, 1.35)
     assert_allclose(np.mean(pulls**2), 1, rtol=1e-6)
     assert_allclose(np.append(X.T @ pulls - 0.1 * model.coef_, pulls.sum()) / 500, 0, atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_classes_on_many_sparse_columns_are_scaled_by_their_diagonals(seed, monkeypatch):
+    rng, rows = np.random.default_rng(seed), 1500
+    levels = rng.zipf(1.3, (rows, 3)) % 300 + [0, 300, 600]
+    X = sparse.csr_array((np.ones(3 * rows), (np.repeat(np.arange(rows), 3), levels.ravel())))
+    y = (X @ rng.normal(size=(X.shape[1], 4)) + rng.gumbel(size=(rows, 4))).argmax(axis=1)
+    options = {"loss": "multinomial", "l1_ratio": 0.0, "standardize": False, "intercept": seed > 0}
+    made = calls_of(OwnBlocks, "diagonal", monkeypatch)
+    path = riata.path(X, y, np.geomspace(0.1, 1e-5, 1 + 9 * seed), **options)
+    assert made
+    assert max(violation(X, y, path[k], **options) for k in (0, -1)) < 1e-6

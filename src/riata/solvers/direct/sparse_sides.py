@@ -26,6 +26,9 @@ _SOLVE_WORK = 200  # operations for each stored value, in a typical solve
 FEW_LAMS = 3
 # A penalty this many times the tolerance settles the directions in which X does not vary.
 _FELT = 1e3
+# The columns can then be scaled by their diagonal, which can save nine iterations in ten. So their
+# tolerance is lowered until the penalty is this many times it, or to the second figure.
+_WELL_FELT, _FINEST = 1e5, 1e-14
 
 
 class _Side(NamedTuple):
@@ -76,7 +79,10 @@ def iterate_sparse(
     assert isinstance(gram, ImplicitGram)
     assert sample is not None
     design, roots = gram.design, np.sqrt(gram.weights)
-    felt = bool(lams.min() * l2.min() > _FELT * tolerance)
+    ridge_size = float(lams.min() * l2.min())
+    if len(roots) >= len(l2) and ridge_size > _FELT * _FINEST:
+        tolerance = min(tolerance, max(ridge_size / _WELL_FELT, _FINEST))
+    felt = ridge_size > _FELT * tolerance
     by_rows = len(roots) < len(l2) and (felt or not _has_repeated_rows(gram))
     starts, places, values = Lines.of([design.matrix], by_rows)
     assert places is not None

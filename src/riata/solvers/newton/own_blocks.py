@@ -19,15 +19,18 @@ from riata.support.arrays import Floats
 _LIFT = 1e-10
 
 
-def suits_own_blocks(likelihood: Likelihood, penalty: Penalty) -> bool:
-    """Whether the objective is smooth, and a product with the blocks is cheap beside a pass."""
+def is_plain_ridge(likelihood: Likelihood, penalty: Penalty) -> bool:
+    """Whether it has no kinks or bounds, all columns are in use, and the loss sums over rows."""
     if not (likelihood.is_whole and isinstance(penalty, ElasticNet)):
         return False
-    outputs, free = len(likelihood.parts), np.isinf(penalty.lower) & np.isinf(penalty.upper)
+    free = np.isinf(penalty.lower) & np.isinf(penalty.upper)
     smooth = not penalty.l1.any() and (free | (penalty.lower == penalty.upper)).all()
-    return bool(smooth) and is_worth_holding(
-        likelihood.product_cost / outputs, penalty.size // outputs
-    )
+    return bool(smooth and likelihood.loss.sums_over_rows)
+
+
+def are_blocks_cheap(likelihood: Likelihood) -> bool:
+    """Whether a product with them is, beside a pass."""
+    return is_worth_holding(likelihood.product_cost / len(likelihood.parts), likelihood.columns + 1)
 
 
 def balanced(coefs: Floats, outputs: int, penalty: ElasticNet) -> Floats:
@@ -38,7 +41,8 @@ def balanced(coefs: Floats, outputs: int, penalty: ElasticNet) -> Floats:
 
 
 class OwnBlocks(NamedTuple):
-    inverses: Floats  # Lₖ⁻¹; or only their diagonals, as rows
+    inverses: Floats  # Lₖ⁻¹; or if they are diagonal, a row of their diagonal for each lam
+    is_diagonal: bool = False
 
     @classmethod
     def at(
@@ -55,29 +59,31 @@ class OwnBlocks(NamedTuple):
         return cls(blocks)
 
     @classmethod
-    def diagonal(cls, outputs: int, penalty: ElasticNet, lam: float, bend: float) -> "OwnBlocks":
-        """As if the columns were independent, and each row had that curvature."""
-        scales = (penalty.lower < penalty.upper) / np.sqrt(bend + lam * penalty.l2)
-        return cls(scales.reshape(outputs, 1, -1))
+    def diagonal(
+        cls, outputs: int, penalty: ElasticNet, lams: Floats, bends: float | Floats
+    ) -> "OwnBlocks":
+        """As if the columns were independent, and had that curvature."""
+        whole = bends + lams[:, None] * penalty.l2
+        scales = (penalty.lower < penalty.upper) / np.sqrt(np.where(whole > 0, whole, np.inf))
+        return cls(scales.reshape(len(lams), outputs, -1).swapaxes(0, 1), is_diagonal=True)
 
     def outward(self, vectors: Floats) -> Floats:
         """Tγ."""
-        moves = self._balance(self._times(self._by_output(vectors), self.inverses))
+        moves = self._balance(self._times(self._by_output(vectors)))
         return np.asarray(moves.swapaxes(0, 1).reshape(vectors.shape))
 
     def inward(self, vectors: Floats) -> Floats:
         """Tᵀg."""
-        slopes = self._times(self._balance(self._by_output(vectors)), self.inverses, True)
+        slopes = self._times(self._balance(self._by_output(vectors)), transposed=True)
         return np.asarray(slopes.swapaxes(0, 1).reshape(vectors.shape))
 
     def _by_output(self, vectors: Floats) -> Floats:
         return vectors.reshape(len(vectors), len(self.inverses), -1).swapaxes(0, 1)
 
-    @staticmethod
-    def _times(vectors: Floats, inverses: Floats, transposed: bool = False) -> Floats:
-        if inverses.shape[1] == 1:
-            return vectors * inverses
-        return vectors @ (inverses.swapaxes(1, 2) if transposed else inverses)
+    def _times(self, vectors: Floats, transposed: bool = False) -> Floats:
+        if self.is_diagonal:
+            return vectors * self.inverses
+        return vectors @ (self.inverses.swapaxes(1, 2) if transposed else self.inverses)
 
     @staticmethod
     def _balance(vectors: Floats) -> Floats:

@@ -13,7 +13,7 @@ import numpy as np
 from riata.design import LocalBlocks
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.newton.models import Models
-from riata.solvers.newton.own_blocks import OwnBlocks, balanced, suits_own_blocks
+from riata.solvers.newton.own_blocks import OwnBlocks, are_blocks_cheap, balanced, is_plain_ridge
 from riata.solvers.newton.together import Found
 from riata.support.arrays import Floats
 from riata.support.threads import checkpoint
@@ -47,9 +47,10 @@ def suits_quasi_newton(models: Models, lams: Floats) -> bool:
     ratio = _COARSE if len(likelihood.parts) == 1 else _COARSE_FOR_CLASSES
     if not lams[-1] > 0 or lams[0] < ratio ** (len(lams) - 1) * lams[-1]:
         return False
-    usual = models.solver.is_automatic and loss.is_smooth and loss.sums_over_rows
+    usual = models.solver.is_automatic and loss.is_smooth
     in_memory = isinstance(likelihood.blocks, LocalBlocks)
-    return usual and in_memory and suits_own_blocks(likelihood, models.penalty)
+    ridge = is_plain_ridge(likelihood, models.penalty)
+    return usual and in_memory and ridge and are_blocks_cheap(likelihood)
 
 
 @dataclass
@@ -63,7 +64,7 @@ class QuasiNewton:
         models, penalty = self.models, self.models.penalty
         assert isinstance(penalty, ElasticNet)
         outputs, bend = len(models.likelihood.parts), (models.target_spread / models.unit) ** 2
-        memory = _Memory(OwnBlocks.diagonal(outputs, penalty, lams[0], bend))
+        memory = _Memory(OwnBlocks.diagonal(outputs, penalty, lams, bend))
         if self._last:  # They were not too rough, so as many rows will do again.
             memory = _Memory(self._last.blocks, self._last.share / 2)
         coefs = trial = balanced(starts, outputs, penalty)

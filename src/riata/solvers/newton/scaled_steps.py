@@ -12,7 +12,7 @@ import numpy as np
 from riata.objective.likelihood import Curvature, Likelihood
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.objective.penalties.penalty import Penalty
-from riata.solvers.newton.own_blocks import OwnBlocks, balanced, suits_own_blocks
+from riata.solvers.newton.own_blocks import OwnBlocks, are_blocks_cheap, balanced, is_plain_ridge
 from riata.solvers.quadratic.choice import QuadraticSolver
 from riata.solvers.quadratic.conjugate_gradients import conjugate_gradients
 from riata.solvers.quadratic.problem import Quadratic
@@ -36,7 +36,8 @@ class ScaledSteps:
 
     @classmethod
     def if_suited(cls, likelihood: Likelihood, penalty: Penalty) -> "ScaledSteps | None":
-        if not (likelihood.loss.sums_over_rows and suits_own_blocks(likelihood, penalty)):
+        gains = len(likelihood.parts) > 1 or are_blocks_cheap(likelihood)
+        if not (gains and is_plain_ridge(likelihood, penalty)):
             return None
         assert isinstance(penalty, ElasticNet)
         return cls(likelihood, penalty)
@@ -51,11 +52,9 @@ class ScaledSteps:
     def step(self, lams: Floats, coefs: Floats, pulls: Floats, shares: Floats) -> Floats:
         """The answers after a step that leaves about those shares of the gradients."""
         outputs, count = len(self.likelihood.parts), len(lams)
-        if self._blocks is None or self._spare > self.likelihood.columns / _COLUMNS_PER_PRODUCT:
-            middle = lams[count // 2], coefs[count // 2]
-            self._blocks, self._spare = OwnBlocks.at(self.likelihood, self.penalty, *middle), 0.0
-        ridges, blocks = lams[:, None] * self.penalty.l2, self._blocks
-        scaled = _Scaled(self.likelihood.curvature(coefs), ridges, blocks)
+        curvature, ridges = self.likelihood.curvature(coefs), lams[:, None] * self.penalty.l2
+        blocks = self._blocks_for(curvature, lams, coefs)
+        scaled = _Scaled(curvature, ridges, blocks)
         linear, moves = blocks.inward(pulls - ridges * coefs), np.zeros(coefs.shape)
         nothing = np.zeros(self.penalty.size)
         no_penalty = ElasticNet(nothing, nothing, nothing - np.inf, nothing + np.inf)
@@ -64,6 +63,18 @@ class ScaledSteps:
         used, _ = conjugate_gradients(problem, lams, goals, _MOST_ITERATIONS, moves)
         self._spare += (used - _USUAL) * count
         return balanced(coefs + blocks.outward(moves), outputs, self.penalty)
+
+    def _blocks_for(self, curvature: Curvature, lams: Floats, coefs: Floats) -> OwnBlocks:
+        """Even diagonal ones keep the classes' sums at 0, along which iterations would creep."""
+        likelihood, middle = self.likelihood, len(lams) // 2
+        if not are_blocks_cheap(likelihood):
+            return OwnBlocks.diagonal(
+                len(likelihood.parts), self.penalty, lams, curvature.diagonal()
+            )
+        if self._blocks is None or self._spare > likelihood.columns / _COLUMNS_PER_PRODUCT:
+            self._blocks = OwnBlocks.at(likelihood, self.penalty, lams[middle], coefs[middle])
+            self._spare = 0.0
+        return self._blocks
 
 
 @dataclass
