@@ -128,6 +128,24 @@ class Clicks(Synthetic):
 
 
 @dataclass(frozen=True)
+class OneHot(Clicks):
+    """The same as zeros and ones, as an encoder leaves them."""
+
+    def matrix(self, random):
+        return super().matrix(random).sign()
+
+
+@dataclass(frozen=True)
+class Embeddings(Synthetic):
+    """Mixtures of components whose variances fall in inverse proportion to their rank."""
+
+    def matrix(self, random):
+        turn = np.linalg.qr(random.standard_normal((self.columns, self.columns)))[0]
+        spreads = np.arange(1, self.columns + 1) ** -0.5
+        return standardized(random.standard_normal((self.rows, self.columns)) * spreads @ turn)
+
+
+@dataclass(frozen=True)
 class Graded(Synthetic):
     """Columns whose scales fall from 1 to 1e-5, and a fifth that are full sets of indicators."""
 

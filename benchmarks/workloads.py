@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from benchmarks.cliffs import CLIFFS
-from benchmarks.data import Clicks, Graded, Real, Synthetic, Text
+from benchmarks.data import Clicks, Embeddings, Graded, OneHot, Real, Synthetic, Text
 
 GB = 1e9
 
@@ -257,7 +257,18 @@ def _estimators():
             base = Workload("", "fit", data, SKLEARN, target=1, estimator=name, **options)
             yield replace(base, name=f"sklearn/{name}-{shape}")
             yield replace(base, name=f"predict/{name}-{shape}", task="predict")
-    for shape, data in (SKEWED | {"imdb": IMDB}).items():
+    for shape, data in {
+        "embeddings": Embeddings(20_000, 384, 100),
+        "one-hot": OneHot(100_000, 10_000, 1000, values=1_000_000),
+    }.items():
+        # At scikit-learn's default penalty.
+        base = Workload("", "fit", data, SKLEARN, target=1, lam=1 / data.rows, l1_ratio=0.0)
+        yield replace(base, name=f"sklearn/Ridge-{shape}", estimator="Ridge")
+        for name, loss in {"": "logistic", "-classes": "multinomial"}.items():
+            logistic = {"estimator": "LogisticRegression", "loss": loss}
+            yield replace(base, name=f"sklearn/LogisticRegression{name}-{shape}", **logistic)
+    large = Text(100_000, 100_000, 500, values=5_000_000)
+    for shape, data in (SKEWED | {"imdb": IMDB, "large-text": large}).items():
         base = Workload("", "fit", data, SKLEARN, target=1, lam=0.02)
         yield replace(base, name=f"sklearn/Lasso-{shape}", estimator="Lasso")
         logistic = {"estimator": "LogisticRegression", "loss": "logistic"}

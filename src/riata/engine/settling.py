@@ -47,7 +47,7 @@ def settled(data: Dataset, options: SolveOptions, lams: Floats | None = None) ->
     pilot.by_column = options.by_column._replace(penalty_weights=weights)
     pilot.bounded, pilot.tol = options.bounded, _ROUGH / 30
     rows: Blocks[Floats] = LocalBlocks([np.array(np.broadcast_arrays(typical, centre, 1.0))])
-    level = _estimate(loss, rows, limits, None)
+    level, fits = _estimate(loss, rows, limits, None), None
     for _ in range(_MOST_TURNS):
         pilot.loss = loss.with_parameters({loss.estimates: float(np.exp(level))})
         lam = 0.0 if unpenalized else _SLIGHT
@@ -55,7 +55,8 @@ def settled(data: Dataset, options: SolveOptions, lams: Floats | None = None) ->
             variance = _mean(rows, partial(_squared_pull, pilot.loss)) or 1.0
             lam = np.sqrt(variance * 2 * np.log(2 * data.columns) / data.rows)
         with watch(lambda *_: None):
-            rows = data.blocks.map(partial(_scored, fit_fold(data, pilot, np.array([lam]))))
+            fits = fit_fold(data, pilot, np.array([lam]), guide=fits)
+        rows = data.blocks.map(partial(_scored, fits))
         last, level = level, _estimate(loss, rows, limits, level)
         if abs(level - last) < (_EXACT if unpenalized else _ROUGH):
             break

@@ -15,8 +15,8 @@ from riata.objective.penalties.penalty import Penalty
 from riata.solvers.quadratic.batches import is_worth_holding
 from riata.support.arrays import Floats
 
-# Each block's diagonal is raised by this share of its largest, so that it has a factor.
-_LIFT = 1e-10
+# A block's diagonal is raised by the first of these shares of its largest that gives it a factor.
+_LIFTS = 1e-10, 1e-5, 1.0
 
 
 def is_plain_ridge(likelihood: Likelihood, penalty: Penalty) -> bool:
@@ -53,9 +53,13 @@ class OwnBlocks(NamedTuple):
         held = penalty.lower[own] == penalty.upper[own]
         for block in blocks:
             block[held], block[:, held] = 0, 0
-            lift = _LIFT * block.diagonal().max() + 1e-100
-            block[np.diag_indices_from(block)] += lam * penalty.l2[own] + lift
-            block[:] = lapack.dtrtri(np.linalg.cholesky(block), lower=True)[0] * ~held
+            ridge, largest = lam * penalty.l2[own], block.diagonal().max() + 1e-100
+            for lift in _LIFTS:
+                lifted = block + np.diag(ridge + lift * largest)
+                factor, failed = lapack.dpotrf(lifted.T, lower=True, overwrite_a=True)
+                if not failed:
+                    break
+            block[:] = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0] * ~held
         return cls(blocks)
 
     @classmethod

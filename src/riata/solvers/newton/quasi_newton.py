@@ -26,7 +26,7 @@ _COARSE, _COARSE_FOR_CLASSES = 2.5, 1.4
 # Steps that are remembered; more would save few passes. Past the other limits Newton's steps go on.
 _REMEMBERED, _MOST_PASSES, _MOST_CUTS = 20, 300, 5
 # The first step aims to take away this share of the loss. A cut leaves at least this share of one.
-_FIRST_GAIN, _LEAST_CUT = 0.5, 0.1
+_FIRST_GAIN, _LEAST_CUT = 0.5, 0.3
 # A block takes so many passes for each value in a row, and its factor so many for each cube of the
 # columns over the values of X.
 _DENSE_PASSES, _SPARSE_PASSES = (0.04, 0.04), (0.6, 0.01)
@@ -37,6 +37,8 @@ _CHOOSING, _FREE_OUTPUTS = 2, 4
 _SAMPLING_RATE, _EXACT_RATE, _COUPLED_RATE = 1.5, 0.15, 0.5
 # The rate is judged on this many steps at least, and on this share of the passes of new blocks.
 _WATCHED, _PATIENCE = 4, 0.4
+# If the whole Hessian gains less than this before it is stale, Newton's own steps are quicker.
+_LEAST_GAIN = 3
 _SHARES = 0.5 ** np.arange(12)
 
 
@@ -88,9 +90,13 @@ class QuasiNewton:
                 break
             memory.add(step, last_slopes - slopes, found.errors[0])
             if share := _share_that_pays(models, memory, tolerance):
+                gained = memory.least_errors[0] / memory.least_errors[-1]
+                if outputs == 1 and memory.share == 1 and gained < _LEAST_GAIN:
+                    break
                 blocks = OwnBlocks.at(models.likelihood, penalty, lams[0], coefs[0], share)
                 memory = self._last = _Memory(blocks, share, found.errors[0])
-            step = memory.step(slopes)
+            if not (step := memory.step(slopes)).any():
+                break
             if not (memory.pairs or memory.share):  # Nothing is known yet of the curvature.
                 step *= min(_FIRST_GAIN * abs(losses[0]) / np.vdot(step, slopes), 1)
             trial = coefs + step * min(models.longest_step(coefs) / np.abs(step).max(), 1)

@@ -305,7 +305,7 @@ class PathFollower:
 
     def _restrict(self, variables: Indices, penalty: Penalty) -> Restriction:
         many = self._may_merge and len(variables) > _FEW and self.problem.is_sparse()
-        if many and isinstance(penalty, ElasticNet) and penalty.l2.any():
+        if many and isinstance(penalty, ElasticNet) and penalty.l2.any() and penalty.l1.any():
             copies = Copies.among(self._all_fingerprints()[variables], penalty)
             if copies is not None:
                 inner = self.problem.restrict(
