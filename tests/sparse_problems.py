@@ -1,34 +1,32 @@
-"""Sparse columns with a target for any loss, and a way to leave their fit to sweeps."""
+"""Tables of categories, and targets for any columns."""
 
 import numpy as np
-from scipy import sparse, special
-
-from riata.solvers.quadratic.choice import QuadraticSolver
+from scipy import sparse
 
 
-def drawn(seed, loss, rows=120, columns=400, mean=0.05):
-    rng = np.random.default_rng(seed)
-    X = sparse.csr_array(rng.poisson(mean, (rows, columns)) * rng.uniform(0.1, 10, columns))
-    signal = X @ (rng.normal(size=(columns, 3)) * (np.arange(columns) % 5 == 0)[:, None])
-    signal = (signal - signal.mean(axis=0)) / signal.std(axis=0)
-    times = np.ceil(20 * rng.exponential(np.exp(-signal[:, 0])))
-    y = {
-        "cox": np.column_stack([times, rng.random(rows) < 0.7]),
-        "multinomial": (2 * signal + rng.gumbel(size=signal.shape)).argmax(axis=1),
-        "logistic": rng.binomial(1, special.expit(2 * signal[:, 0])),
-        "poisson": rng.poisson(20 * np.exp(signal[:, 0].clip(-3, 3))),
-    }.get(loss, rng.gamma(3, np.exp(signal[:, 0].clip(-3, 3))))
-    return X, y, rng
+def indicators(levels, dropped=0):
+    rows = np.arange(len(levels))
+    return sparse.csc_array((np.ones(len(levels)), (rows, levels)))[:, dropped:]
 
 
-def refuse(*_):
-    raise AssertionError("Another method was called on.")
+def pupils(rng, rows, count, dropped=0):
+    """Each is in one school, has one sex and one age, and sits tests of several kinds."""
+    pupil = np.append(np.arange(count), rng.integers(count, size=rows - count))
+    school, sex, age = (rng.integers(size, size=count)[pupil] for size in (6, 2, 9))
+    levels = pupil, rng.integers(5, size=rows), school, sex
+    parts = [indicators(own, dropped) for own in levels]
+    return sparse.hstack([*parts, sparse.csc_array(age[:, None] + 1.0)], format="csc")
 
 
-def only_sweeps(monkeypatch):
-    """But for the intercepts of the null fit."""
-    monkeypatch.setattr(
-        QuadraticSolver, "will_factor", lambda _, cost, penalty, *more: penalty.size < 4
-    )
-    monkeypatch.setattr(QuadraticSolver, "iterate", refuse)
-    monkeypatch.setattr("riata.solvers.newton.newton._CLASS_PRODUCTS", 0)
+def outcomes(loss, X, rng):
+    scores = X @ rng.normal(size=(X.shape[1], 3))
+    scores = (scores - scores.mean(axis=0)) / scores.std(axis=0)
+    classes = (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+    times = rng.exponential(np.exp(-scores[:, 0]))
+    return {
+        "squared": scores[:, 0] + rng.normal(size=len(scores)),
+        "logistic": classes == 0,
+        "multinomial": classes,
+        "poisson": rng.poisson(np.exp(scores[:, 0] / 2)),
+        "cox": np.column_stack([times, classes > 0]),
+    }[loss]

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from optimality import violation
 from scipy import sparse
-from sparse_problems import drawn, only_sweeps
+from swept_problems import drawn, only_sweeps
 
 import riata
 from riata.solvers.quadratic.sweeps.arranging import Columns

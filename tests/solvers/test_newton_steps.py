@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from optimality import partial_likelihood, violation
 from problems import awkward_problem
 from scipy import sparse
-from sparse_problems import drawn, only_sweeps, refuse
+from swept_problems import drawn, only_sweeps, refuse
 
 import riata
 from riata.engine.datasets import as_dataset

@@ -43,7 +43,7 @@ class Columns(NamedTuple):
         return len(self.constant)
 
     def are_flat_for(self, lams: int) -> bool:
-        """Whether the rows hold one value each. Dense columns pass by whole tiles of packs."""
+        """Whether packs hold only one value. Dense columns pass by whole tiles of packs."""
         return lams == 1 and self.places is not None
 
     def plan(self) -> tuple[Floats, Mask]:

@@ -10,7 +10,16 @@ from numpy.typing import NDArray
 
 from riata.solvers.quadratic.sweeps.arranging import fill_moments
 from riata.solvers.quadratic.sweeps.kernels import sweep_columns
-from riata.solvers.quadratic.sweeps.packs import Pack, Singles, filled, larger, load, root, store
+from riata.solvers.quadratic.sweeps.packs import (
+    Pack,
+    Singles,
+    filled,
+    larger,
+    load,
+    loadable,
+    root,
+    store,
+)
 from riata.solvers.quadratic.sweeps.state import MOMENTUM, add_measures, clear_measures, judge
 from riata.solvers.quadratic.sweeps.steps import Run
 from riata.support.arrays import Indices
@@ -31,6 +40,9 @@ class ClassPacks(NamedTuple):
     weights: Singles  # D
     swept: Singles  # D⁻¹Ce, to which the sweep adds
     before: Singles
+
+    def loadable(self) -> "ClassPacks":
+        return ClassPacks(*map(loadable, self))
 
 
 @kernel

@@ -7,7 +7,7 @@ moves by (m − c)ᵀδ more.
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +24,7 @@ from riata.solvers.quadratic.sweeps.arranging import Columns, fill_moments
 from riata.solvers.quadratic.sweeps.constant_column import ConstantColumn
 from riata.solvers.quadratic.sweeps.difficulty import Plan
 from riata.solvers.quadratic.sweeps.movers import Outputs, Rows
-from riata.solvers.quadratic.sweeps.packs import Singles, by_lam, row_packs, zero_packs
+from riata.solvers.quadratic.sweeps.packs import Singles, loadable, packs_for, zero_packs
 from riata.solvers.quadratic.sweeps.runs import (
     LEAST_WEIGHT,
     Request,
@@ -77,7 +77,8 @@ class ModelSweeps:
             plans = [(np.append(share, 1), np.append(mixed, False)) for share, mixed in plans]
         self._shares, shuffled = map(np.concatenate, zip(*plans, strict=True))
         order, parents = self._columns.order, len(self._columns.indicators.families.parents)
-        self._room = Room.of([own.sets for own in each], parents, penalty.size * dense, shuffled)
+        sizes = [own.sets for own in each], parents, penalty.size * dense
+        self._room = cache(partial(Room.of, *sizes, shuffled))
         self._gram = SparseGram(self._columns)
         self._width = parts[0].stop if rows.has_one_design else len(order)
         self._outputs = np.repeat(np.arange(len(parts)), [len(own) for own, _ in plans])
@@ -119,17 +120,18 @@ class ModelSweeps:
         order, starts, _, values, _, _, indicators = self._columns
         outputs, following = len(self._intercepts), zero_packs()
         following[: len(free)] = free
-        (means, diagonal), centring = zero_packs(2, len(order)), zero_packs(outputs)
+        flat = self._columns.are_flat_for(len(coefs))
+        (means, diagonal), centring = packs_for(flat, 2, len(order)), zero_packs(outputs)
         centring[:] = np.maximum(following, self._centred)
         prepare = self._for_classes if outputs > 1 else self._for_one_output
         sweep, sizes = prepare(bending, centring, means, diagonal)
         of_free = np.where(following > 0, centring, 0)
         layout = order, self._outputs, self._intercepts, self._centres, means, of_free
-        if self._constant:
-            diagonal[self._constant.place] *= 1 - following  # Once centred, it is all zeros.
+        if self._constant:  # Once centred, it is all zeros.
+            diagonal[self._constant.place] *= 1 - following[: means.shape[1]]
         own_pulls, moved = _gather(*layout, pulls, coefs)
-        table = zero_packs(len(order), COLUMN_PACKS)
-        limits = zero_packs(len(order) * self._bounded, 2)
+        table = packs_for(flat, len(order), COLUMN_PACKS)
+        limits = packs_for(flat, len(order) * self._bounded, 2)
         slopes = tabulate(
             own_pulls,
             moved,
@@ -142,7 +144,8 @@ class ModelSweeps:
             limits,
         )
         state = first_state(request, slopes, sizes)
-        run = Run(starts, values, means, self._terms, limits, table, indicators, self._room, state)
+        room = self._room(flat)
+        run = Run(starts, values, means, self._terms, limits, table, indicators, room, state)
         used, done = sweep(run, request)
         units, sound = units_of_moves(state, slopes, sizes)
         add_moves(table, limits, units, self._penalty, moved)
@@ -153,25 +156,16 @@ class ModelSweeps:
             _shift_classes(coefs, outputs, request.elastic_net)
         return used, done and sound
 
-    def _row_packs(self, lams: int, *shape: int) -> Singles:
-        return row_packs(self._columns.are_flat_for(lams), *shape)
-
-    def _packed(self, values: Floats, scales: Floats, least: float) -> Singles:
-        packs = self._row_packs(*values.shape)
-        _pack(np.ascontiguousarray(values), scales, least, by_lam(packs))
-        return packs
-
     def _for_one_output(
         self, bending: Bending, centring: Singles, means: Singles, diagonal: Singles
     ) -> _Prepared:
         """Also fills the moments."""
-        columns, own = (
-            self._columns[1:5],
-            bending.diagonal if isinstance(bending, Chain) else bending,
+        own = bending.diagonal if isinstance(bending, Chain) else bending
+        sizes, flat = np.maximum(row_sums(own), 1e-100), means.shape[1] == 1
+        weights = _packed(flat, own, 1 / sizes, LEAST_WEIGHT)
+        fill_moments(
+            *self._columns[1:5], loadable(weights), centring, *map(loadable, (means, diagonal))
         )
-        sizes = np.maximum(row_sums(own), 1e-100)
-        weights = self._packed(own, 1 / sizes, LEAST_WEIGHT)
-        fill_moments(*columns, weights, centring, means, diagonal)
         if not isinstance(bending, Chain):
             return _Prepared(partial(run_one_output, self._gram, weights), sizes)
         ones, strengths = (
@@ -179,20 +173,20 @@ class ModelSweeps:
             bending.strengths.reshape(len(own), 3 * len(bending.links)).copy(),
         )
         strengths[:, ::3] /= sizes[:, None]  # as the weights have been
-        backward, forward, links = (
-            self._packed(each, ones, -np.inf)
+        *shares, links = (
+            loadable(_packed(flat, each, ones, -np.inf))
             for each in (bending.backward, bending.forward, strengths)
         )
-        effects, last_effects, apart, spare = self._row_packs(len(own), 4, len(weights))
-        packs = chain.ChainPacks(
-            weights, backward, forward, effects, last_effects, apart, spare, bending.links, links
-        )
+        scratch = map(loadable, packs_for(flat, 4, len(weights)))
+        packs = chain.ChainPacks._make([loadable(weights), *shares, *scratch, bending.links, links])
         return _Prepared(partial(self._run_on_chain, packs), sizes)
 
     def _run_on_chain(
         self, packs: chain.ChainPacks, run: Run, request: Request
     ) -> tuple[int, bool]:
-        sweep = partial(chain.run_on_chain, self._columns.places, self._columns.sets, packs, run)
+        sweep = partial(
+            chain.run_on_chain, self._columns.places, self._columns.sets, packs, run.loadable()
+        )
         return run_in_turns(sweep, request, len(run.values) + len(packs.effects))
 
     def _for_classes(
@@ -201,12 +195,14 @@ class ModelSweeps:
         """Also fills the moments."""
         assert not isinstance(bending, Chain)
         columns, sizes = (*self._columns[1:5], self._firsts), np.ones(len(bending))
-        shares = self._packed(bending.reshape(len(bending), -1), sizes, _LEAST_FACTOR)
-        effects, last_effects = self._row_packs(len(bending), 2, len(shares))
-        weights, *scratch = self._row_packs(len(bending), 5, len(self._row_weights))
-        by_lam(weights)[:] = np.maximum(self._row_weights, _LEAST_FACTOR)[:, None]
+        flat = means.shape[1] == 1
+        shares = _packed(flat, bending.reshape(len(bending), -1), sizes, _LEAST_FACTOR)
+        effects, last_effects = packs_for(flat, 2, len(shares))
+        weights, *scratch = packs_for(flat, 5, len(self._row_weights))
+        weights[:] = np.maximum(self._row_weights, _LEAST_FACTOR)[:, None]
         packs = classes.ClassPacks(shares, effects, last_effects, centring, weights, *scratch)
-        classes.fill_class_moments(*columns, packs, self._free, means, diagonal)
+        moments = map(loadable, (means, diagonal))
+        classes.fill_class_moments(*columns, packs.loadable(), self._free, *moments)
         return _Prepared(partial(self._run_on_classes, packs), sizes)
 
     def _run_on_classes(
@@ -214,11 +210,17 @@ class ModelSweeps:
     ) -> tuple[int, bool]:
         columns = self._columns
         outputs = Outputs(self._outputs, self._intercepts, packs.centring, self._width)
-        weights, shares, effects = map(by_lam, (packs.row_weights, packs.shares, packs.effects))
-        rows = Rows(weights, shares, effects, columns.constant, run.state[LEVEL])
+        rows = Rows(
+            packs.row_weights, packs.shares, packs.effects, columns.constant, run.state[LEVEL]
+        )
         settle = movers_of(columns, run, outputs, rows, request)
         sweep = partial(
-            classes.run_on_classes, columns.places, columns.sets, self._firsts, packs, run
+            classes.run_on_classes,
+            columns.places,
+            columns.sets,
+            self._firsts,
+            packs.loadable(),
+            run.loadable(),
         )
         return run_in_turns(sweep, request, len(run.values) + len(packs.effects), settle)
 
@@ -274,6 +276,12 @@ def _side_by_side(each: list[Columns], parts: list[slice]) -> Columns:
     indicators = Indicators.joined([own.indicators for own in each], [part.start for part in parts])
     starts = np.append(0, lengths.cumsum())
     return Columns(order, starts, places, values, sets, each[0].constant, indicators)
+
+
+def _packed(flat: bool, values: Floats, scales: Floats, least: float) -> Singles:
+    packs = packs_for(flat, values.shape[1])
+    _pack(np.ascontiguousarray(values), scales, least, packs)
+    return packs
 
 
 @kernel

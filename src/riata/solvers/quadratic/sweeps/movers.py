@@ -15,12 +15,11 @@ from numpy.typing import NDArray
 
 from riata.objective.certificate import breach
 from riata.solvers.quadratic.active_set import PROGRESS, SCRATCH_ROWS, follow_lams
-from riata.solvers.quadratic.sweeps.packs import PACK, Singles, filled, load, store, zero_packs
+from riata.solvers.quadratic.sweeps.packs import Singles, zero_packs
 from riata.solvers.quadratic.sweeps.state import BEND, GAIN, GOAL, LAM, LENGTH, RIDGE
 from riata.solvers.quadratic.sweeps.table import (
     ABOVE,
     BELOW,
-    COLUMN_PACKS,
     FAR,
     KINK,
     LAST_MOVE,
@@ -140,15 +139,15 @@ def _fill_effects(columns: Swept, rows: Rows, lam: int) -> None:
 def _speeds(columns: Swept, lams: int) -> tuple[Singles, Floats]:
     """Each thin column's curvature times its last move², and each lam's least for a mover."""
     starts, table = columns.starts, columns.table
-    speeds, totals = np.zeros((len(table), PACK), np.float32), np.zeros((1, PACK), np.float32)
+    speeds, totals = np.zeros((len(table), lams), np.float32), np.zeros(lams)
     for j in range(len(table)):
-        move = load(table, j * COLUMN_PACKS + MOVE) - load(table, j * COLUMN_PACKS + LAST_MOVE)
-        step = load(table, j * COLUMN_PACKS + STEP) + filled(1 / FAR)
-        speed = move * move / step
-        store(totals, 0, load(totals, 0) + speed)
-        if 0 < starts[j + 1] - starts[j] <= _THIN:
-            store(speeds, j, speed)
-    bits, counts = speeds.view(np.uint32), np.zeros((1 << 32 - _FINE_BITS, PACK), np.int32)
+        thin = 0 < starts[j + 1] - starts[j] <= _THIN
+        for lam in range(lams):
+            move = table[j, MOVE, lam] - table[j, LAST_MOVE, lam]
+            speed = move * move / (table[j, STEP, lam] + np.float32(1 / FAR))
+            totals[lam] += speed
+            speeds[j, lam] = speed if thin else 0
+    bits, counts = speeds.view(np.uint32), np.zeros((1 << 32 - _FINE_BITS, lams), np.int32)
     for j in range(len(table)):
         for lam in range(lams):
             counts[bits[j, lam] >> _FINE_BITS, lam] += 1
@@ -161,7 +160,7 @@ def _speeds(columns: Swept, lams: int) -> tuple[Singles, Floats]:
             if counts[size, lam]:
                 least[lam] = np.uint32(size << _FINE_BITS).view(np.float32)
                 taken, part = taken + counts[size, lam], part + counts[size, lam] * least[lam]
-        if not part > _LEAST_PART * totals[0, lam]:
+        if not part > _LEAST_PART * totals[lam]:
             least[lam] = np.inf
     return speeds, least
 

@@ -42,14 +42,14 @@ def zero_packs(*shape: int) -> Singles:
     return buffer[skip : skip + size].reshape(*shape, PACK)
 
 
-def row_packs(flat: bool, *shape: int) -> Singles:
-    """As `zero_packs`; or if `flat`, with no further axis."""
-    return np.zeros(shape, np.float32) if flat else zero_packs(*shape)
+def packs_for(flat: bool, *shape: int) -> Singles:
+    """As `zero_packs`; or if `flat`, with only one value along the further axis."""
+    return np.zeros((*shape, 1), np.float32) if flat else zero_packs(*shape)
 
 
-def by_lam(packs: Singles) -> Singles:
-    """With a column for each lam that they hold."""
-    return packs[:, None] if packs.ndim == 1 else packs
+def loadable(packs: Singles) -> Singles:
+    """As `load` and `store` take them, which tell flat packs by their having one axis."""
+    return packs.reshape(-1) if packs.shape[-1] == 1 else packs
 
 
 def _define(operation: Callable[..., Any], instruction: str) -> None:

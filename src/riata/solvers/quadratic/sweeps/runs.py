@@ -21,7 +21,7 @@ from riata.solvers.quadratic.sweeps.arranging import Columns, fill_moments
 from riata.solvers.quadratic.sweeps.difficulty import Overlap
 from riata.solvers.quadratic.sweeps.kernels import run_on_matrix, run_on_rows
 from riata.solvers.quadratic.sweeps.movers import Outputs, Rows, Swept, settle_movers
-from riata.solvers.quadratic.sweeps.packs import PACK, Singles, by_lam, row_packs, zero_packs
+from riata.solvers.quadratic.sweeps.packs import PACK, Singles, loadable, packs_for, zero_packs
 from riata.solvers.quadratic.sweeps.sets import Indicators, Room
 from riata.solvers.quadratic.sweeps.sparse_gram import SparseGram
 from riata.solvers.quadratic.sweeps.state import (
@@ -146,15 +146,16 @@ class Sweeps(NamedTuple):
         lams, count = request.lams, len(request.lams)
         penalty, sizes = np.array(request.elastic_net.take(order)), self.sizes[:count]
         bounded = bool(np.isfinite(penalty[2:]).any())
-        table = zero_packs(len(order), COLUMN_PACKS)
-        limits = zero_packs(len(order) * bounded, 2)
+        flat = self.weights is None and not self.held and self.columns.are_flat_for(count)
+        table = packs_for(flat, len(order), COLUMN_PACKS)
+        limits = packs_for(flat, len(order) * bounded, 2)
         shares, shuffled = self._plan(coefs)
         slopes = tabulate(pulls, coefs, lams, penalty, self.diagonal, sizes, shares, table, limits)
         state = first_state(request, slopes, sizes)
         dense, parents = places is None and not self.held, len(indicators.families.parents)
-        room = Room.of([sets], parents, len(order) * dense, shuffled)
-        terms = scale_terms(penalty)
-        run = Run(starts, values, self.means, terms, limits, table, indicators, room, state)
+        room = Room.of([sets], parents, len(order) * dense, shuffled, flat)
+        terms, means = scale_terms(penalty), self.means[:, :1].copy() if flat else self.means
+        run = Run(starts, values, means, terms, limits, table, indicators, room, state)
         if self.gram is None:
             sweep = partial(run_on_matrix, None, sets, None, zero_packs(3, len(order)), run)
             used, done = run_in_turns(sweep, request, len(values))
@@ -169,24 +170,21 @@ def run_one_output(
     gram: SparseGram, weights: Singles | None, run: Run, request: Request
 ) -> tuple[int, bool]:
     """By the rows, or on their matrix if that is less work. Returns as `Sweeps.improve` does."""
-    columns = gram.columns
-    flat = columns.are_flat_for(len(request.lams)) if weights is None else weights.ndim == 1
+    columns, flat = gram.columns, run.table.shape[-1] == 1
     on_matrix = gram.pays(request.expected, weights is not None, flat)
-    effects, spare = row_packs(flat, 2, columns.rows)
+    effects, spare = packs_for(flat, 2, columns.rows)
+    own, loaded = run.loadable(), None if weights is None else loadable(weights)
     if on_matrix:
-        starts, places, values = gram.under(weights)
-        own = run._replace(
-            starts=starts, values=values, room=run.room._replace(rests=zero_packs(columns.rows))
-        )
+        starts, places, values = gram.under(loaded)
+        own = own._replace(starts=starts, values=values)
+        own = own._replace(room=own.room._replace(rests=zero_packs(columns.rows)))
         products = zero_packs(3, len(run.table))
-        sweep = partial(run_on_matrix, places, columns.sets, weights, products, own)
+        sweep = partial(run_on_matrix, places, columns.sets, loaded, products, own)
     else:
-        by_row = weights, columns.constant, effects, spare
-        sweep = partial(run_on_rows, columns.places, columns.sets, *by_row, run)
+        by_row = loaded, columns.constant, loadable(effects), loadable(spare)
+        sweep = partial(run_on_rows, columns.places, columns.sets, *by_row, own)
     own_weights = zero_packs(0) if weights is None else weights
-    rows = Rows(
-        by_lam(own_weights), zero_packs(0), by_lam(effects), columns.constant, run.state[LEVEL]
-    )
+    rows = Rows(own_weights, zero_packs(0), effects, columns.constant, run.state[LEVEL])
     settle = movers_of(columns, run, Outputs.one(len(run.table)), rows, request, on_matrix)
     return run_in_turns(sweep, request, len(columns.values) + columns.rows, settle)
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from riata.solvers.quadratic.sweeps.indicators import PENDING_PACKS, SEARCH_PACKS
 from riata.solvers.quadratic.sweeps.nesting import Families
-from riata.solvers.quadratic.sweeps.packs import Singles, zero_packs
+from riata.solvers.quadratic.sweeps.packs import Singles, loadable, packs_for
 from riata.solvers.quadratic.sweeps.set_rows import FEW_COLUMNS, TURNS, SetRows
 from riata.support.arrays import Indices, Mask
 
@@ -59,12 +59,14 @@ class Room(NamedTuple):
     order: Indices  # of the columns, with −1 for each that is never shuffled
 
     @classmethod
-    def of(cls, sets: list[Indices], parents: int, dense: int, shuffled: Mask) -> "Room":
+    def of(
+        cls, sets: list[Indices], parents: int, dense: int, shuffled: Mask, flat: bool
+    ) -> "Room":
         """For the `sets` of each output, and so many `parents` and `dense` columns."""
         most = max(np.diff(ends[1:]).max(initial=0) for ends in sets)
         sizes = [each * most for each in (PENDING_PACKS, SEARCH_PACKS, SHIFT_PACKS, 1)]
         sizes += [max(most, TURNS * min(most, FEW_COLUMNS), ABREAST), parents, 0]
         ends = np.cumsum([0, *sizes, OVERLAP_PACKS * (dense + ABREAST)]).tolist()
-        packs = zero_packs(ends[-1])
+        packs = loadable(packs_for(flat, ends[-1]))
         order = np.where(shuffled, np.arange(len(shuffled)), -1)
         return cls._make([*(packs[a:b] for a, b in pairwise(ends)), order])

@@ -5,7 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from riata.solvers.quadratic.sweeps.packs import Pack, Singles, filled, larger, load, store
+from riata.solvers.quadratic.sweeps.packs import (
+    Pack,
+    Singles,
+    filled,
+    larger,
+    load,
+    loadable,
+    store,
+)
 from riata.solvers.quadratic.sweeps.sets import Indicators, Room
 from riata.solvers.quadratic.sweeps.state import (
     BEND,
@@ -44,6 +52,10 @@ class Run(NamedTuple):
     indicators: Indicators
     room: Room
     state: Singles
+
+    def loadable(self) -> "Run":
+        means, limits, table = map(loadable, (self.means, self.limits, self.table))
+        return self._replace(means=means, limits=limits, table=table)
 
 
 @inlined
