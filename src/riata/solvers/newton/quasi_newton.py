@@ -78,10 +78,9 @@ class QuasiNewton:
             if not value < objective + self.loss_noise + 1e-14 * abs(objective):
                 if (cuts := cuts + 1) > _MOST_CUTS or not step.any():
                     break
-                falling = np.vdot(slopes, step)  # To the least of the parabola through both ends.
-                trial = coefs + step * np.fmax(
-                    falling / (value - objective + falling) / 2, _LEAST_CUT
-                )
+                falling = np.vdot(slopes, step)
+                least = falling / (value - objective + falling) / 2  # of a parabola
+                trial = coefs + step * np.fmax(least, _LEAST_CUT)
                 continue
             last_slopes, slopes = slopes, pulls - lams * penalty.l2 * trial
             coefs, objective, cuts = trial, value, 0
@@ -143,9 +142,8 @@ def _share_that_pays(models: Models, memory: _Memory, tolerance: float) -> float
     rates = _SAMPLING_RATE * np.sqrt(width / models.rows * (1 / shares - 1))
     rates = rates.clip(_COUPLED_RATE if outputs > 1 else _EXACT_RATE, 0.99)
     per_value, per_cube = _SPARSE_PASSES if likelihood.is_sparse else _DENSE_PASSES
-    each = per_value * shares * likelihood.stored / models.rows + per_cube * width**3 / (
-        likelihood.stored + 1
-    )
+    values = likelihood.stored + 1
+    each = per_value * shares * values / models.rows + per_cube * width**3 / values
     building = min(outputs, _FREE_OUTPUTS) * each + _CHOOSING
     passes = building - needed / np.log(rates)
     best = np.argmin(passes)
