@@ -13,6 +13,7 @@ from riata.solvers.quadratic.sweeps import nesting
 from riata.solvers.quadratic.sweeps.arranging import Columns
 from riata.solvers.quadratic.sweeps.models import ModelSweeps
 from riata.solvers.quadratic.sweeps.runs import Sweeps
+from riata.solvers.quadratic.sweeps.sparse_gram import SparseGram
 
 
 @pytest.mark.parametrize("dropped", [0, 1])
@@ -79,8 +80,11 @@ def test_nested_paths_are_optimal(loss, seed, sweeps):
     assert violation(X, y, path[-1], **options) < 1e-6
 
 
+@pytest.mark.parametrize(("on_matrix", "share"), [(False, 1 / 2), (True, 3 / 4)])
 @pytest.mark.parametrize("loss", ["squared", "logistic"])
-def test_steps_of_parents_spare_most_sweeps(loss, sweeps, monkeypatch):
+def test_steps_of_parents_spare_sweeps(loss, on_matrix, share, sweeps, monkeypatch):
+    """Fewer on the sparse Gram matrix, which is rounded and has a raised diagonal."""
+    monkeypatch.setattr(SparseGram, "pays", lambda *_: on_matrix)
     rng = np.random.default_rng(5)
     X = pupils(rng, 20_000, 1500)
     y = outcomes(loss, X, rng)
@@ -89,7 +93,7 @@ def test_steps_of_parents_spare_most_sweeps(loss, sweeps, monkeypatch):
     sweeps.clear()
     monkeypatch.setattr(nesting, "_find_families", lambda *_: ([], [], []))
     riata.path(X, y, loss=loss)
-    assert 0 < followed < sum(sweeps) / 2
+    assert 0 < followed < share * sum(sweeps)
 
 
 @pytest.mark.parametrize("loss", ["squared", "poisson"])
