@@ -59,6 +59,10 @@ class Likelihood:
         return np.array([0, *(part.stop for part in self.parts)])
 
     @property
+    def is_in_memory(self) -> bool:
+        return isinstance(self.blocks, LocalBlocks)
+
+    @property
     def is_one_block(self) -> bool:
         return isinstance(self.blocks, LocalBlocks) and len(self.blocks.blocks) == 1
 
@@ -69,12 +73,12 @@ class Likelihood:
     @property
     def is_sparse(self) -> bool:
         """Whether X is in memory, and mostly zeros."""
-        return isinstance(self.blocks, LocalBlocks) and self.blocks.reduce(_is_sparse, max)
+        return self.is_in_memory and self.blocks.reduce(_is_sparse, max)
 
     @property
     def is_large(self) -> bool:
         """Whether X is dense and in memory, and a copy of it would matter."""
-        if not isinstance(self.blocks, LocalBlocks) or self.is_sparse:
+        if not self.is_in_memory or self.is_sparse:
             return False
         return bool(self.blocks.reduce(_row_count, operator.add) * self.columns > _LARGE_VALUES)
 

@@ -46,14 +46,14 @@ class HuberRegressor(Regressor):
         shares, lam = problem.sample.row_weights() / problem.weight, self.alpha / problem.weight
         unit = Location.of(problem.data, self.fit_intercept).unit
         limits = np.log(unit) + np.log(_SCALES)
-
-        fits: list[PathArrays] = []
+        last: PathArrays | None = None
 
         @cache
         def fit_at(scale: float) -> Models:
-            own, guide = replace(options, loss=Huber(self.epsilon * scale)), next(iter(fits), None)
-            fits[:] = [fit_to_predict(problem.data, own, np.array([lam * scale]), guide)]
-            return Models.of(fits[0], problem.columns)
+            nonlocal last
+            own = replace(options, loss=Huber(self.epsilon * scale))
+            last = fit_to_predict(problem.data, own, np.array([lam * scale]), guide=last)
+            return Models.of(last, problem.columns)
 
         def correction(scale: float) -> float:
             """From log σ to the best one for the residuals of its fit."""

@@ -175,10 +175,10 @@ def _newton_step(
     free = (face(coef) != 0) & (hessian.diagonal() > 0)
     slopes = penalty.breaches(pull[None], coef[None], np.array([lam]))[0]
     step, scale = np.zeros(len(coef)), hessian.diagonal()[free] ** -0.5
-    held = (lam * penalty.l2)[free] * scale**2 > _LEAST_RIDGE
-    held |= np.isin(np.flatnonzero(free), newton.likelihood.ends - 1)  # The intercepts need none.
+    ridged = (lam * penalty.l2)[free] * scale**2 > _LEAST_RIDGE
+    ridged |= np.isin(np.flatnonzero(free), newton.likelihood.ends - 1)  # The intercepts need none.
     matrix = hessian[np.ix_(free, free)] * scale * scale[:, None]
-    step[free] = _solved(matrix, slopes[free] * scale, bool(lam and held.all())) * scale
+    step[free] = _solved(matrix, slopes[free] * scale, bool(lam and ridged.all())) * scale
     bounded = np.isfinite([penalty.lower, penalty.upper]) & (penalty.lower < penalty.upper)
     if kinked.any() or bounded.any():
         proximal = newton.step_from(lam, coef)

@@ -93,8 +93,10 @@ class Models:
         make_safe(matrix, self.likelihood.ends, self.least_curvature)
         return Gram(matrix)
 
-    def quadratic(self, hessian: Hessian, linear: Floats) -> Quadratic:
-        return Quadratic(hessian, linear, self.penalty, self.target_spread)
+    def quadratic(
+        self, hessian: Hessian, linear: Floats, origin: Floats | None = None
+    ) -> Quadratic:
+        return Quadratic(hessian, linear, self.penalty, self.target_spread, origin)
 
     def propose(
         self,
@@ -127,8 +129,7 @@ class Models:
         most = scaled.plain_iterations(self.solver) if scaled else MOST_ITERATIONS
         if scaled and not most:
             return scaled.step(lams, coefs, pulls, goals / errors.clip(1e-300))
-        curvature = self.likelihood.curvature(coefs)
-        problem = Quadratic(curvature, pulls, self.penalty, self.target_spread, coefs)
+        problem = self.quadratic(self.likelihood.curvature(coefs), pulls, origin=coefs)
         self.solver.iterate(problem, lams, goals, proposal, most)
         return proposal
 

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from riata.design import LocalBlocks
 from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.newton.models import Models
 from riata.solvers.newton.own_blocks import OwnBlocks, are_blocks_cheap, balanced, is_plain_ridge
@@ -50,9 +49,8 @@ def suits_quasi_newton(models: Models, lams: Floats) -> bool:
     if not lams[-1] > 0 or lams[0] < ratio ** (len(lams) - 1) * lams[-1]:
         return False
     usual = models.solver.is_automatic and loss.is_smooth
-    in_memory = isinstance(likelihood.blocks, LocalBlocks)
     ridge = is_plain_ridge(likelihood, models.penalty)
-    return usual and in_memory and ridge and are_blocks_cheap(likelihood)
+    return usual and likelihood.is_in_memory and ridge and are_blocks_cheap(likelihood)
 
 
 @dataclass

@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 
-from riata.design import LocalBlocks
 from riata.objective.likelihood import Likelihood
 from riata.objective.likelihood_block import LikelihoodBlock
 from riata.objective.penalties.elastic_net import ElasticNet
@@ -134,8 +133,7 @@ class LikelihoodProblem:
         likelihood = self.likelihood
         swept = self.sweeps.chosen or (likelihood.is_sparse and not likelihood.is_wide)
         screened = self.penalty.size > _FEW_VARIABLES and self.penalty.thresholded().any()
-        in_memory = isinstance(likelihood.blocks, LocalBlocks)
-        if swept or not (screened and in_memory) or self._is_one_continuation():
+        if swept or not (screened and likelihood.is_in_memory) or self._is_one_continuation():
             return np.inf
         return _TRAVEL_PER_LAM * max(self.batch_size(), PACK) * self.unit
 

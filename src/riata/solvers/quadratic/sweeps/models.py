@@ -24,7 +24,7 @@ from riata.solvers.quadratic.sweeps.arranging import Columns, fill_moments
 from riata.solvers.quadratic.sweeps.constant_column import ConstantColumn
 from riata.solvers.quadratic.sweeps.difficulty import Plan
 from riata.solvers.quadratic.sweeps.movers import Outputs, Rows
-from riata.solvers.quadratic.sweeps.packs import Singles, loadable, packs_for, zero_packs
+from riata.solvers.quadratic.sweeps.packs import Singles, is_flat, loadable, packs_for, zero_packs
 from riata.solvers.quadratic.sweeps.runs import (
     LEAST_WEIGHT,
     Request,
@@ -161,7 +161,7 @@ class ModelSweeps:
     ) -> _Prepared:
         """Also fills the moments."""
         own = bending.diagonal if isinstance(bending, Chain) else bending
-        sizes, flat = np.maximum(row_sums(own), 1e-100), means.shape[1] == 1
+        sizes, flat = np.maximum(row_sums(own), 1e-100), is_flat(means)
         weights = _packed(flat, own, 1 / sizes, LEAST_WEIGHT)
         fill_moments(
             *self._columns[1:5], loadable(weights), centring, *map(loadable, (means, diagonal))
@@ -195,7 +195,7 @@ class ModelSweeps:
         """Also fills the moments."""
         assert not isinstance(bending, Chain)
         columns, sizes = (*self._columns[1:5], self._firsts), np.ones(len(bending))
-        flat = means.shape[1] == 1
+        flat = is_flat(means)
         shares = _packed(flat, bending.reshape(len(bending), -1), sizes, _LEAST_FACTOR)
         effects, last_effects = packs_for(flat, 2, len(shares))
         weights, *scratch = packs_for(flat, 5, len(self._row_weights))

@@ -47,9 +47,13 @@ def packs_for(flat: bool, *shape: int) -> Singles:
     return np.zeros((*shape, 1), np.float32) if flat else zero_packs(*shape)
 
 
+def is_flat(packs: Singles) -> bool:
+    return bool(packs.shape[-1] == 1)
+
+
 def loadable(packs: Singles) -> Singles:
     """As `load` and `store` take them, which tell flat packs by their having one axis."""
-    return packs.reshape(-1) if packs.shape[-1] == 1 else packs
+    return packs.reshape(-1) if is_flat(packs) else packs
 
 
 def _define(operation: Callable[..., Any], instruction: str) -> None:

@@ -21,7 +21,14 @@ from riata.solvers.quadratic.sweeps.arranging import Columns, fill_moments
 from riata.solvers.quadratic.sweeps.difficulty import Overlap
 from riata.solvers.quadratic.sweeps.kernels import run_on_matrix, run_on_rows
 from riata.solvers.quadratic.sweeps.movers import Outputs, Rows, Swept, settle_movers
-from riata.solvers.quadratic.sweeps.packs import PACK, Singles, loadable, packs_for, zero_packs
+from riata.solvers.quadratic.sweeps.packs import (
+    PACK,
+    Singles,
+    is_flat,
+    loadable,
+    packs_for,
+    zero_packs,
+)
 from riata.solvers.quadratic.sweeps.sets import Indicators, Room
 from riata.solvers.quadratic.sweeps.sparse_gram import SparseGram
 from riata.solvers.quadratic.sweeps.state import (
@@ -146,7 +153,7 @@ class Sweeps(NamedTuple):
         lams, count = request.lams, len(request.lams)
         penalty, sizes = np.array(request.elastic_net.take(order)), self.sizes[:count]
         bounded = bool(np.isfinite(penalty[2:]).any())
-        flat = self.weights is None and not self.held and self.columns.are_flat_for(count)
+        flat = self.weights is None and self.columns.are_flat_for(count)
         table = packs_for(flat, len(order), COLUMN_PACKS)
         limits = packs_for(flat, len(order) * bounded, 2)
         shares, shuffled = self._plan(coefs)
@@ -170,14 +177,14 @@ def run_one_output(
     gram: SparseGram, weights: Singles | None, run: Run, request: Request
 ) -> tuple[int, bool]:
     """By the rows, or on their matrix if that is less work. Returns as `Sweeps.improve` does."""
-    columns, flat = gram.columns, run.table.shape[-1] == 1
+    columns, flat = gram.columns, is_flat(run.table)
     on_matrix = gram.pays(request.expected, weights is not None, flat)
     effects, spare = packs_for(flat, 2, columns.rows)
     own, loaded = run.loadable(), None if weights is None else loadable(weights)
     if on_matrix:
         starts, places, values = gram.under(loaded)
-        own = own._replace(starts=starts, values=values)
-        own = own._replace(room=own.room._replace(rests=zero_packs(columns.rows)))
+        room = own.room._replace(rests=zero_packs(columns.rows))
+        own = own._replace(starts=starts, values=values, room=room)
         products = zero_packs(3, len(run.table))
         sweep = partial(run_on_matrix, places, columns.sets, loaded, products, own)
     else:
