@@ -42,7 +42,7 @@ def strict_kernel(function: Function) -> Function:
 
 def _compile(function: Function, **options: object) -> Function:
     # Numba notices edits to a kernel's own file only. Its cache files are named after the
-    # function, so a digest in the name makes edits to imported kernels count too.
+    # function, so a digest in the name makes edits to imported kernels and numbers count too.
     function.__qualname__ += f"_{_imported_digest(function):08x}"
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     compiled: Any = numba.njit(**options)(function)
@@ -52,8 +52,10 @@ def _compile(function: Function, **options: object) -> Function:
 
 
 def _imported_digest(function: Callable[..., Any]) -> int:
-    digest = _file_digest(__file__)
-    for value in list(function.__globals__.values()):
+    values = list(function.__globals__.values())
+    numbers = [value for value in values if isinstance(value, int | float)]
+    digest = zlib.crc32(repr(numbers).encode(), _file_digest(__file__))
+    for value in values:
         if type(value).__module__.startswith("numba.") and hasattr(value, "__wrapped__"):
             source = value.__wrapped__
             if source.__module__ != function.__module__:
