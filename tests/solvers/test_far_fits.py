@@ -2,19 +2,14 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
 from optimality import violation
 from scipy import sparse
 from sparse_problems import indicators, outcomes
 
 import riata
-from riata.objective.penalties.elastic_net import ElasticNet
-from riata.solvers.lines import Lines
 from riata.solvers.newton.swept import SweepRecord
 from riata.solvers.path import follower
 from riata.solvers.quadratic.sweeps import difficulty
-from riata.solvers.quadratic.sweeps.arranging import Columns
-from riata.solvers.quadratic.sweeps.constant_column import ConstantColumn
 
 
 def documents(seed, rows=1500, words=2500):
@@ -86,28 +81,6 @@ def test_a_penalized_constant_column_is_optimal_in_use_or_not(seed, value):
     path = riata.path(X, y, far_lam(X, y, np.geomspace(1, 0.01, 20), **options), **options)
     assert max(violation(X, y, path[k], **options) for k in (5, 12, 19)) < 1e-6
     assert not path.intercepts.any()
-
-
-def test_a_constant_column_centres_the_others(runs, monkeypatch):
-    X, y, _ = documents(0)
-    X = sparse.hstack([X, np.ones((len(y), 1))], format="csc")
-    options = {"loss": "logistic", "intercept": False, "standardize": False}
-    fit, centred = riata.solve(X, y, 1 / len(y), **options), sum(runs)
-    runs.clear()
-    monkeypatch.setattr(ConstantColumn, "among", lambda *_: None)
-    assert_allclose(riata.solve(X, y, 1 / len(y), **options).objective, fit.objective, rtol=1e-9)
-    assert fit.coef[-1] != 0
-    assert 0 < centred < 0.7 * sum(runs)
-
-
-def test_a_step_through_the_constants_kink_ends_there():
-    X = sparse.csc_array([[2.0, 1], [2, 0], [2, 3]])
-    columns = Columns.of(Lines(X.indptr, X.indices, X.data), np.ones(3), np.ones(2))
-    free = np.full(3, np.inf)
-    constant = ConstantColumn.among(columns, ElasticNet(np.ones(3), np.zeros(3), -free, free))
-    start, coefs = np.array([[1.0, 0, 0], [1, 0, 0]]), np.array([[1.0, 8, -8], [1, 8, -1]])
-    constant.take_over(start, coefs)
-    assert_allclose(coefs, [[0, 2, 0], [0.5, 8, 0]])
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -114,7 +114,10 @@ class _Logistic(Classifier):
         if not self.fit_intercept:
             return problem
         constant = np.full((len(problem.y), 1), self._constant, dtype=np.float64)
-        X = (sparse.hstack if sparse.issparse(problem.X) else np.hstack)([problem.X, constant])
+        if sparse.issparse(problem.X):  # Blocks of one format are joined without sorting.
+            X = sparse.hstack([problem.X, sparse.coo_array(constant).asformat(problem.X.format)])
+        else:
+            X = np.hstack([problem.X, constant])
         return replace(problem, sample=replace(problem.sample, matrix=as_matrix(X)))
 
     def _path(self, training: Problem, alphas: Floats, l1_ratio: float) -> Models:

@@ -109,7 +109,10 @@ def sweeps_on(hessian: Hessian) -> Sweeps:
     if isinstance(hessian, ImplicitGram):
         design, lines = hessian.design, Lines.of([hessian.design.matrix], by_row=False)
         columns = Columns.of(lines, np.sqrt(hessian.weights), design.inverse)
-        return Sweeps.shared(columns, design.mean * design.inverse, hessian.diagonal())
+        if design.mean.any() or columns.places is None:
+            return Sweeps.shared(columns, design.mean * design.inverse, hessian.diagonal())
+        means = design.correlate(hessian.weights[None])[0]
+        return Sweeps.shared(columns, means, hessian.diagonal() - means**2)._replace(tethered=True)
     matrix = hessian.matrix()
     size = max(matrix.diagonal().max(), 1e-100)
     rounded = np.multiply(matrix, 1 / size, out=np.empty(matrix.shape, np.float32))

@@ -16,6 +16,7 @@ from riata.solvers.quadratic.sweeps.state import (
     LEVEL,
     MOMENTUM,
     SWEEPS,
+    TETHER,
     add_measures,
     clear_measures,
     judge,
@@ -29,6 +30,7 @@ from riata.solvers.quadratic.sweeps.steps import (
     step_alone,
 )
 from riata.solvers.quadratic.sweeps.table import COLUMN_PACKS, LAST_MOVE, MOVE
+from riata.solvers.quadratic.sweeps.tether import hand_back
 from riata.support.arrays import Indices
 from riata.support.compiled import kernel, subroutine
 from riata.support.native import borrowed
@@ -60,6 +62,10 @@ def run_on_rows(
             last = load(last_effects, i) - filled(constant[i]) * last_level
             moved = new - last if weights is None else (new - last) * load(weights, i)
             rise, bend = rise + moved * (new + last), bend + moved * (new - last)
+        if state[TETHER, 0]:  # The intercept's ridge is one more row.
+            moved = load(state, TETHER) * (level - last_level)
+            rise, bend = rise + moved * (level + last_level), bend + moved * (level - last_level)
+            hand_back(run)
         store(state, LEVEL, level)
         store(state, LAST_LEVEL, last_level)
         add_measures(state, rise, bend)
@@ -100,6 +106,8 @@ def run_on_matrix(
             new = load(table, j * COLUMN_PACKS + MOVE)
             last = load(table, j * COLUMN_PACKS + LAST_MOVE)
             rise, bend = rise + moved * (new + last), bend + moved * (new - last)
+        if state[TETHER, 0]:
+            hand_back(run)
         add_measures(state, rise, bend)
         if judge(state):
             return count + 1, True

@@ -21,7 +21,6 @@ from riata.objective.penalties.elastic_net import ElasticNet
 from riata.solvers.lines import Lines
 from riata.solvers.quadratic.sweeps import chain, classes
 from riata.solvers.quadratic.sweeps.arranging import Columns, fill_moments
-from riata.solvers.quadratic.sweeps.constant_column import ConstantColumn
 from riata.solvers.quadratic.sweeps.difficulty import Plan
 from riata.solvers.quadratic.sweeps.movers import Outputs, Rows
 from riata.solvers.quadratic.sweeps.packs import Singles, is_flat, loadable, packs_for, zero_packs
@@ -41,7 +40,8 @@ from riata.solvers.quadratic.sweeps.sparse_gram import SparseGram
 from riata.solvers.quadratic.sweeps.state import LEVEL
 from riata.solvers.quadratic.sweeps.steps import Run
 from riata.solvers.quadratic.sweeps.table import COLUMN_PACKS, add_moves, tabulate
-from riata.support.arrays import Floats, Indices, Mask
+from riata.solvers.quadratic.sweeps.tether import tether
+from riata.support.arrays import Floats, Indices
 from riata.support.compiled import kernel
 
 # The curvature at each lam: each row's, with its weight in it; each class and row's μ; or a chain.
@@ -87,8 +87,7 @@ class ModelSweeps:
         self._free = bool(penalty.upper[-1] > 0)
         # The best intercept follows each move, as if the columns were centred.
         self._centred = self._free or not loss.has_intercept
-        alone = len(parts) == 1 and not self._centred
-        self._constant = ConstantColumn.among(self._columns, penalty) if alone else None
+        self._tethered = len(parts) == 1 and not (self._centred or dense)
         means = [np.append(own.design.mean * own.design.inverse, 0) for own in rows.designs]
         self._centres = np.concatenate(means)[order] * (self._free and not dense)
         self._penalty = table = np.array(penalty.take(order))
@@ -106,29 +105,17 @@ class ModelSweeps:
         self, request: Request, bending: Bending, pulls: Floats, coefs: Floats
     ) -> tuple[int, bool]:
         """Move `coefs` in place. Returns the sweeps used, and whether they met their goals."""
-        if (constant := self._constant) is None:
-            return self._improve(request, bending, pulls, coefs, np.full(len(coefs), self._free))
-        start, (free, own_pulls) = coefs.copy(), constant.as_intercept(request.lams, pulls, coefs)
-        outcome = self._improve(request, bending, own_pulls, coefs, free)
-        constant.take_over(start, coefs)
-        return outcome
-
-    def _improve(
-        self, request: Request, bending: Bending, pulls: Floats, coefs: Floats, free: Mask
-    ) -> tuple[int, bool]:
-        """`free` tells the lams that have an intercept."""
         order, starts, _, values, _, _, indicators = self._columns
-        outputs, following = len(self._intercepts), zero_packs()
-        following[: len(free)] = free
-        flat = self._columns.are_flat_for(len(coefs))
+        outputs, flat = len(self._intercepts), self._columns.are_flat_for(len(coefs))
         (means, diagonal), centring = packs_for(flat, 2, len(order)), zero_packs(outputs)
-        centring[:] = np.maximum(following, self._centred)
+        centring[:] = self._centred or self._tethered
         prepare = self._for_classes if outputs > 1 else self._for_one_output
         sweep, sizes = prepare(bending, centring, means, diagonal)
-        of_free = np.where(following > 0, centring, 0)
+        share = 0.0
+        if self._tethered:
+            share = tether(self._columns, coefs[0, order] != 0, means, diagonal)
+        of_free = centring * self._free
         layout = order, self._outputs, self._intercepts, self._centres, means, of_free
-        if self._constant:  # Once centred, it is all zeros.
-            diagonal[self._constant.place] *= 1 - following[: means.shape[1]]
         own_pulls, moved = _gather(*layout, pulls, coefs)
         table = packs_for(flat, len(order), COLUMN_PACKS)
         limits = packs_for(flat, len(order) * self._bounded, 2)
@@ -143,7 +130,7 @@ class ModelSweeps:
             table,
             limits,
         )
-        state = first_state(request, slopes, sizes)
+        state = first_state(request, slopes, sizes, share)
         room = self._room(flat)
         run = Run(starts, values, means, self._terms, limits, table, indicators, room, state)
         used, done = sweep(run, request)
@@ -151,7 +138,7 @@ class ModelSweeps:
         add_moves(table, limits, units, self._penalty, moved)
         _put_back(*layout, moved, coefs)
         if outputs == 1:
-            coefs[:, -1] += free * pulls[:, -1] / sizes
+            coefs[:, -1] += self._free * pulls[:, -1] / sizes
         if self._shifts_freely:
             _shift_classes(coefs, outputs, request.elastic_net)
         return used, done and sound

@@ -39,9 +39,11 @@ from riata.solvers.quadratic.sweeps.state import (
     MOST_MOMENTUM,
     RIDGE,
     STATE_PACKS,
+    TETHER,
 )
 from riata.solvers.quadratic.sweeps.steps import Run
 from riata.solvers.quadratic.sweeps.table import COLUMN_PACKS, FAR, add_moves, tabulate
+from riata.solvers.quadratic.sweeps.tether import tether
 from riata.support.arrays import Floats, Indices, Mask
 from riata.support.threads import checkpoint
 
@@ -81,6 +83,7 @@ class Sweeps(NamedTuple):
     diagonal: Singles  # likewise; in a set of indicators, without its − cⱼ²
     sizes: Floats
     gram: SparseGram | None  # None if the columns are those of H itself
+    tethered: bool = False  # The moments are centred, but H is not.
 
     @property
     def held(self) -> bool:
@@ -157,11 +160,15 @@ class Sweeps(NamedTuple):
         table = packs_for(flat, len(order), COLUMN_PACKS)
         limits = packs_for(flat, len(order) * bounded, 2)
         shares, shuffled = self._plan(coefs)
-        slopes = tabulate(pulls, coefs, lams, penalty, self.diagonal, sizes, shares, table, limits)
-        state = first_state(request, slopes, sizes)
+        (means, diagonal), tether_share = packs_for(flat, 2, len(order)), 0.0
+        means[:], diagonal[:] = self.means[:, : means.shape[1]], self.diagonal[:, : means.shape[1]]
+        if self.tethered:
+            tether_share = tether(self.columns, coefs[:, 0] != 0, means, diagonal)
+        slopes = tabulate(pulls, coefs, lams, penalty, diagonal, sizes, shares, table, limits)
+        state = first_state(request, slopes, sizes, tether_share)
         dense, parents = places is None and not self.held, len(indicators.families.parents)
         room = Room.of([sets], parents, len(order) * dense, shuffled, flat)
-        terms, means = scale_terms(penalty), self.means[:, :1].copy() if flat else self.means
+        terms = scale_terms(penalty)
         run = Run(starts, values, means, terms, limits, table, indicators, room, state)
         if self.gram is None:
             sweep = partial(run_on_matrix, None, sets, None, zero_packs(3, len(order)), run)
@@ -180,6 +187,7 @@ def run_one_output(
     columns, flat = gram.columns, is_flat(run.table)
     on_matrix = gram.pays(request.expected, weights is not None, flat)
     effects, spare = packs_for(flat, 2, columns.rows)
+    constant = columns.constant * np.sqrt(1 - run.state[TETHER, 0])
     own, loaded = run.loadable(), None if weights is None else loadable(weights)
     if on_matrix:
         starts, places, values = gram.under(loaded)
@@ -188,10 +196,10 @@ def run_one_output(
         products = zero_packs(3, len(run.table))
         sweep = partial(run_on_matrix, places, columns.sets, loaded, products, own)
     else:
-        by_row = loaded, columns.constant, loadable(effects), loadable(spare)
+        by_row = loaded, constant, loadable(effects), loadable(spare)
         sweep = partial(run_on_rows, columns.places, columns.sets, *by_row, own)
     own_weights = zero_packs(0) if weights is None else weights
-    rows = Rows(own_weights, zero_packs(0), effects, columns.constant, run.state[LEVEL])
+    rows = Rows(own_weights, zero_packs(0), effects, constant, run.state[LEVEL])
     settle = movers_of(columns, run, Outputs.one(len(run.table)), rows, request, on_matrix)
     return run_in_turns(sweep, request, len(columns.values) + columns.rows, settle)
 
@@ -213,9 +221,11 @@ def scale_terms(penalty: Floats) -> Singles:
     return np.asarray(np.minimum(terms, FAR), np.float32)
 
 
-def first_state(request: Request, slopes: Floats, sizes: Floats) -> Singles:
+def first_state(
+    request: Request, slopes: Floats, sizes: Floats, tether_share: float = 0.0
+) -> Singles:
     lams, spread, state = request.lams, request.target_spread, zero_packs(STATE_PACKS)
-    state[MOST_MOMENTUM] = 1
+    state[MOST_MOMENTUM], state[TETHER] = 1, tether_share
     state[[LAM, RIDGE, GOAL], : len(lams)] = np.minimum(
         [lams / spread, lams / sizes, request.tolerances * spread / slopes], FAR
     )

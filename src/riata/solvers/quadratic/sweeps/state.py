@@ -6,9 +6,9 @@ from riata.solvers.quadratic.sweeps.packs import PACK, Pack, Singles, filled, lo
 from riata.support.compiled import subroutine
 
 # Packs that are given; that pass from sweep to sweep; and that tell of the last one.
-LAM, RIDGE, GOAL, MOST_MOMENTUM, MOMENTUM, LEVEL, LAST_LEVEL, GAIN = range(8)
-SWEEPS, _FIRST_ERROR, _LEAST_ERROR, _LEAST_AT = range(8, 12)
-RISE, BEND, LENGTH, ERROR, STATE_PACKS = range(12, 17)
+LAM, RIDGE, TETHER, GOAL, MOST_MOMENTUM, MOMENTUM, LEVEL, LAST_LEVEL, HANDED, GAIN = range(10)
+SWEEPS, _FIRST_ERROR, _LEAST_ERROR, _LEAST_AT = range(10, 14)
+RISE, BEND, LENGTH, ERROR, STATE_PACKS = range(14, 19)
 
 # Single precision is trusted to cut a violation to this share in one run.
 _DEEPEST = 1e-5
