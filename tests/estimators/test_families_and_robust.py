@@ -59,6 +59,25 @@ def test_a_huber_scale_that_collapses_gives_least_absolute_deviations():
     assert_array_equal(model.outliers_, np.arange(90) < 9)
 
 
+def test_a_huber_scale_may_collapse_on_more_columns_than_a_quantile_fit_takes():
+    own = np.random.default_rng(1)
+    wide, y = sparse.random_array((200, 9000), density=0.01, rng=own).tocsr(), own.normal(size=200)
+    model = riata.sklearn.HuberRegressor(fit_intercept=False).fit(wide, y)
+    assert_allclose(model.coef_, np.linalg.pinv(wide.toarray()) @ y, atol=1e-3)
+    assert not model.outliers_.any()
+
+
+def test_huber_is_optimal_on_thousands_of_rare_levels():
+    own, rows = np.random.default_rng(2), 25_000
+    levels = own.zipf(1.1, (rows, 3)) % [9000, 300, 20] + np.array([0, 9000, 9300])
+    table = sparse.csr_array((np.ones(3 * rows), (np.repeat(np.arange(rows), 3), levels.ravel())))
+    y = table @ own.normal(size=9320) + own.standard_t(3, rows)
+    model = riata.sklearn.HuberRegressor().fit(table, y)
+    pulls = ((y - model.predict(table)) / model.scale_).clip(-1.35, 1.35)
+    assert_allclose(table.T @ pulls / rows, 1e-4 * model.coef_ / rows, atol=1e-6)
+    assert_allclose(np.mean(pulls**2), 1, rtol=1e-5)
+
+
 def test_riatas_own_regressor_takes_a_loss_object():
     model = riata.sklearn.RiataRegressor(0.01, loss=Quantile(0.9)).fit(X, Y)
     assert_allclose(model.predict(X), riata.solve(X, Y, 0.01, loss=Quantile(0.9)).predict(X))

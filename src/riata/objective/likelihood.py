@@ -138,8 +138,10 @@ class Likelihood:
         task = partial(block.evaluate, self.loss, self.parts, coefs, wanted)
         return self.blocks.reduce(task, Evaluation.merge)
 
-    def curvature(self, coefs: Floats) -> "Curvature":
-        blocks = self.blocks.map(partial(block.block_hessian, self.loss, self.parts, coefs))
+    def curvature(self, coefs: Floats, caution: float = 0.0) -> "Curvature":
+        blocks = self.blocks.map(
+            partial(block.block_hessian, self.loss, self.parts, coefs, caution)
+        )
         return Curvature(self, coefs, blocks)
 
     def own_blocks(self, coef: Floats, share: float) -> Floats:

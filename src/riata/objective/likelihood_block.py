@@ -221,9 +221,9 @@ def pearson(loss: Loss, parts: list[slice], coefs: Floats, rows: LikelihoodBlock
 
 
 def block_hessian(
-    loss: Loss, parts: list[slice], coefs: Floats, rows: LikelihoodBlock
+    loss: Loss, parts: list[slice], coefs: Floats, caution: float, rows: LikelihoodBlock
 ) -> BlockHessian:
-    curvature = loss.curvature(rows.targets, scores_at(parts, coefs, rows))
+    curvature = loss.cautious_curvature(rows.targets, scores_at(parts, coefs, rows), caution)
     typical = curvature.at(len(coefs) // 2).diagonal() * rows.weights
     product = None
     if len(parts) == 1 and not curvature.couples_rows:

@@ -15,6 +15,7 @@ from riata.objective.losses.robust import Huber, Quantile
 from riata.sklearn.base import Regressor, with_parameters
 from riata.sklearn.parameters import RULES, Rule, one_of
 from riata.sklearn.problem import Models, Problem
+from riata.solvers.quadratic.batches import MOST_FACTORED
 from riata.support.arrays import Floats
 
 # In typical residuals of the null fit. A scale below the first has collapsed to 0.
@@ -66,7 +67,7 @@ class HuberRegressor(Regressor):
 
         level = log_root(correction, limits, np.log(unit), steps_by_value=True)
         self.scale_ = float(np.exp(level))
-        if level > limits[0]:
+        if level > limits[0] or problem.data.columns >= MOST_FACTORED:
             model = fit_at(self.scale_)
         else:  # As σ falls to 0, σ·H(r/σ) becomes 2·epsilon·|r|.
             model = problem.solve(replace(options, loss=Quantile()), lam / (2 * self.epsilon))

@@ -32,9 +32,6 @@ _LIFT = 1e-12
 # A step moves no standardized coefficient further than this plus the largest one. Where
 # the curvature has all but vanished, the full step would take dozens of halvings.
 _LONGEST_STEP = 5.0
-# All the rows of a rare indicator may lie where a loss is straight. They are bent by this times the
-# coefficients for each row, up to the second figure. Any more slows the steps in other columns.
-_CAUTION_PER_SHARE, _MOST_CAUTION = 10.0, 0.5
 
 
 @dataclass
@@ -81,13 +78,6 @@ class Models:
     def least_curvature(self) -> float:
         return self.target_spread / self.unit / 100
 
-    @cached_property
-    def caution(self) -> float:
-        """For a Hessian far from the answer. The fewer rows a column has, the more it is needed."""
-        if self.likelihood.loss.is_likelihood:
-            return 0.0
-        return min(_CAUTION_PER_SHARE * self.penalty.size / self.rows, _MOST_CAUTION)
-
     def held(self, matrix: Floats) -> Gram:
         """A Hessian that was built, made safe to factor."""
         make_safe(matrix, self.likelihood.ends, self.least_curvature)
@@ -107,6 +97,7 @@ class Models:
         errors: Floats,
         tolerance: float = 0.0,
         at: Rows | None = None,
+        caution: float = 0.0,
     ) -> Floats:
         """The minimum of the model around `coefs`; with no `hessian`, of each lam's own."""
         worst = float(errors.max())
@@ -128,8 +119,8 @@ class Models:
         scaled = self.scaled_steps if lams[-1] > 0 or len(self.likelihood.parts) > 1 else None
         most = scaled.plain_iterations(self.solver) if scaled else MOST_ITERATIONS
         if scaled and not most:
-            return scaled.step(lams, coefs, pulls, goals / errors.clip(1e-300))
-        problem = self.quadratic(self.likelihood.curvature(coefs), pulls, origin=coefs)
+            return scaled.step(lams, coefs, pulls, goals / errors.clip(1e-300), caution)
+        problem = self.quadratic(self.likelihood.curvature(coefs, caution), pulls, origin=coefs)
         self.solver.iterate(problem, lams, goals, proposal, most)
         return proposal
 

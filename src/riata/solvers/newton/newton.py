@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from riata.design.gram import Gram
+from riata.solvers.newton.caution import Caution
 from riata.solvers.newton.continuation import continue_path, lams_for_a_call, suits_continuation
 from riata.solvers.newton.models import Models
 from riata.solvers.newton.quasi_newton import QuasiNewton, suits_quasi_newton
@@ -21,8 +22,13 @@ from riata.support.threads import checkpoint, parallel_map, split_evenly, thread
 
 # A separable fit gains a factor of e a step, so this is far more than any real problem takes.
 _DAMPED_STEPS = 200
+# Huber's rows pass their kinks a few at a time, so thousands of rare columns may need this many.
+_KINKED_STEPS = 2000
 # Another method takes about as long as this many. It cannot better a violation that is rounding.
 _STEPS_BEFORE_RESCUE, _ROUNDING = 30, 1e-8
+# Its factors take as long as this many iterated steps, for each cube of the coefficients over the
+# nanoseconds of a product.
+_RESCUE_COST = 0.005
 # A single lam keeps its Hessian while each step cuts the violation by this much.
 _GOOD_STEP = 0.05
 # Past this many coefficients a Hessian costs several passes. Each step then corrects it, and it is
@@ -245,20 +251,19 @@ class ProximalNewton(Models):
         trial, objective, error, stalls = coefs, np.inf, np.inf, 0
         hessian: Gram | None = None
         refresh, failed, last_pulls = True, False, coefs
-        dear = coefs.size > _DEAR_SIZE
-        for attempt in range(_DAMPED_STEPS if self.rescue is None else _STEPS_BEFORE_RESCUE):
+        dear, caution = coefs.size > _DEAR_SIZE, Caution.at_first(self)
+        for attempt in range(self._most_steps(factored)):
             checkpoint()
             # A trial that may fail is not worth a Hessian, which is then made once it has passed.
             wanted = 0 if factored and refresh and not (failed and dear) else None
-            # Caution falls with the violation, so that the last steps are Newton's own.
-            caution = (1.0 if failed else self.caution) * min(error, 1)
             pulls, losses, matrix = self.likelihood.evaluate(
-                trial, losses=True, hessian_at=wanted, caution=caution
+                trial, losses=True, hessian_at=wanted, caution=caution.level
             )
             value = (losses + self.penalty.value(lams, trial))[0]
             noise = self.loss_noise + 1e-14 * value * (1 + np.abs(trial).sum() / self.unit)
             if objective < np.inf and not value <= objective + noise:
                 trial, refresh, failed = (coefs + trial) / 2, True, True
+                caution.after_halving(error)
                 continue
             if (
                 objective == np.inf
@@ -274,7 +279,9 @@ class ProximalNewton(Models):
             ):
                 return Found(trial, pulls, errors)
             if factored and refresh and not matrix.size:
-                matrix = self.likelihood.evaluate(trial, hessian_at=0, caution=caution).hessian
+                matrix = self.likelihood.evaluate(
+                    trial, hessian_at=0, caution=caution.level
+                ).hessian
             if matrix.size:
                 if self.rescue is None and not self.likelihood.loss.is_likelihood:
                     matrix += self._damping(pulls, trial, lams, trial - coefs) * np.eye(len(matrix))
@@ -284,8 +291,11 @@ class ProximalNewton(Models):
             refresh = not (
                 errors[0] < _FAIR_STEP * error if dear else errors[0] < _GOOD_STEP * error < np.inf
             )
+            caution.after_step(gained=errors[0] < error)
             coefs, objective, error, last_pulls = trial, value, errors[0], pulls
-            trial = self.propose(hessian, lams, coefs, pulls, errors, tolerance)
+            trial = self.propose(
+                hessian, lams, coefs, pulls, errors, tolerance, None, caution.level
+            )
             length = np.abs(trial - coefs).max()
             limit = self.longest_step(coefs)
             if not np.isfinite(length):
@@ -293,6 +303,13 @@ class ProximalNewton(Models):
             if length > limit:
                 trial = coefs + (trial - coefs) * (limit / length)
         return Found.nothing(coefs if self.rescue is None else self.rescue(lams, coefs, tolerance))
+
+    def _most_steps(self, factored: bool) -> int:
+        most = _DAMPED_STEPS if self.likelihood.loss.is_likelihood or factored else _KINKED_STEPS
+        if self.rescue is None:
+            return most
+        iterated = _RESCUE_COST * self.penalty.size**3 / max(self.likelihood.product_cost, 1)
+        return int(min(_STEPS_BEFORE_RESCUE + iterated * (not factored), most))
 
     def _damping(self, pulls: Floats, coefs: Floats, lams: Floats, last_step: Floats) -> float:
         """Curvature that holds a step to a few times the last, where the loss is straight."""

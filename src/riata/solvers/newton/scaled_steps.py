@@ -49,10 +49,15 @@ class ScaledSteps:
         unspent = self.likelihood.columns // _COLUMNS_PER_PASS - solver.iterations
         return max(unspent, _LONG_RUN * (solver.longest_run < _LONG_RUN))
 
-    def step(self, lams: Floats, coefs: Floats, pulls: Floats, shares: Floats) -> Floats:
+    def step(
+        self, lams: Floats, coefs: Floats, pulls: Floats, shares: Floats, caution: float
+    ) -> Floats:
         """The answers after a step that leaves about those shares of the gradients."""
         outputs, count = len(self.likelihood.parts), len(lams)
-        curvature, ridges = self.likelihood.curvature(coefs), lams[:, None] * self.penalty.l2
+        curvature, ridges = (
+            self.likelihood.curvature(coefs, caution),
+            lams[:, None] * self.penalty.l2,
+        )
         blocks = self._blocks_for(curvature, lams, coefs)
         scaled = _Scaled(curvature, ridges, blocks)
         linear, moves = blocks.inward(pulls - ridges * coefs), np.zeros(coefs.shape)

@@ -7,6 +7,7 @@ import numpy as np
 
 from riata.design.gram import Gram
 from riata.solvers.newton.anderson import Anderson
+from riata.solvers.newton.caution import Caution
 from riata.solvers.newton.models import Models
 from riata.solvers.newton.shared_hessians import SharedHessians
 from riata.solvers.newton.swept import Rows
@@ -80,7 +81,7 @@ def with_shared_hessian(
             live, coefs = live[tame], coefs[tame]
         middle = None if shared else len(coefs) // 2
         pulls, _, matrix = models.likelihood.evaluate(
-            coefs, hessian_at=middle, rough=True, caution=models.caution
+            coefs, hessian_at=middle, rough=True, caution=Caution.at_first(models).level
         )
         errors = models.violations(pulls, coefs, lams[live])
         going = _note_progress(live, coefs, pulls, errors, tolerance, _DIVERGED, *found)
