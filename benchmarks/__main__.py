@@ -61,7 +61,7 @@ def run(arguments):
         raise SystemExit(str(error)) from None
     if arguments.list:
         for workload in workloads:
-            print(f"{workload.name:<40}{', '.join(workload.peers)}")
+            print(f"{workload.name:<47} {', '.join(workload.peers)}")
         return
     scale, equal = arguments.scale, not arguments.no_equal_accuracy
     options = Options(scale, arguments.seed, arguments.peers, equal, arguments.patience)
