@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from riata.design.dense.matrix import DenseMatrix
+from riata.design.dense.matrix import DenseMatrix, sum_squares
 from riata.design.matrix import Matrix
 from riata.design.standardized import Standardized, row_sums
 from riata.design.tabled import TabledMatrix
@@ -13,8 +13,6 @@ from riata.support.arrays import Floats, Indices
 
 # With no more values than this, a view's several calls take longer than its arithmetic.
 _MOST_HELD = 2**17
-# A product over fewer rows than this takes longer to add up than to find.
-_LEAST_DEPTH = 512
 # Random directions that tell the rows' lengths, to within about half.
 _PROBES = 8
 # On rows with fewer values than this, BLAS gives this many vectors their scores sooner.
@@ -43,6 +41,15 @@ class Affine:
     def lines_of(self, columns: Indices) -> Floats:
         """A new row for each of some columns of Z."""
         return self.design.take_columns(columns).times(np.eye(len(columns)))
+
+    def lines_at(self, rows: slice) -> Floats:
+        """[Z 1]ᵀ on some rows."""
+        values = self.design.matrix.dense_rows(rows).T
+        lines = np.empty((len(values) + 1, values.shape[1]))
+        lines[-1] = 1
+        np.subtract(values, self.design.mean[:, None], out=lines[:-1])
+        lines[:-1] *= self.design.inverse[:, None]
+        return lines
 
     def correlate(self, vectors: Floats) -> Floats:
         """[Z 1]ᵀr for each row r of `vectors`."""
@@ -117,13 +124,7 @@ class Held(Affine):
 
     def __init__(self, design: Standardized, weights: Floats) -> None:
         super().__init__(design, weights)
-        rows, columns = design.matrix.shape
-        self.lines = np.empty((columns + 1, rows))
-        self.lines[-1] = 1
-        np.subtract(
-            design.matrix.dense_rows(slice(None)).T, design.mean[:, None], out=self.lines[:-1]
-        )
-        self.lines[:-1] *= design.inverse[:, None]
+        self.lines = super().lines_at(slice(None))
 
     @cached_property
     def _weighted(self) -> Floats:
@@ -134,6 +135,9 @@ class Held(Affine):
 
     def lines_of(self, columns: Indices) -> Floats:
         return self.lines[columns]
+
+    def lines_at(self, rows: slice) -> Floats:
+        return self.lines[:, rows]
 
     def correlate(self, vectors: Floats) -> Floats:
         return np.asarray(vectors @ self.lines.T)
@@ -152,17 +156,22 @@ class Held(Affine):
         return np.asarray(root @ root.T)
 
 
-def held_crosses(designs: list[Affine], factors: Floats) -> Floats | None:
-    """If all are held: the `cross` of designs k and m under factors[k]·factors[m], in one."""
-    lines = [design.lines for design in designs if isinstance(design, Held)]
-    if len(lines) < len(designs):
+def stacked_crosses(designs: list[Affine], factors: Floats) -> Floats | None:
+    """The `cross` of designs k and m under factors[k]·factors[m], all in one product.
+
+    None if they are not dense, or if one large design serves for all: its blocks are symmetric.
+    """
+    dense = all(isinstance(each.design.matrix, DenseMatrix) for each in designs)
+    held = all(isinstance(each, Held) for each in designs)
+    if not (held or (dense and any(each is not designs[0] for each in designs))):
         return None
-    ends, roots = np.cumsum([0, *map(len, lines)]), factors * np.sqrt(designs[0].weights)
-    total, step = np.zeros((ends[-1],) * 2), max(_MOST_HELD // ends[-1], _LEAST_DEPTH)
-    for start in range(0, roots.shape[1], step):
-        rows = slice(start, start + step)
-        root = np.empty((ends[-1], len(roots[0, rows])))
-        for k, own in enumerate(lines):
-            np.multiply(own[:, rows], roots[k, rows], out=root[ends[k] : ends[k + 1]])
-        total += root @ root.T
-    return total
+    ends = np.cumsum([0, *(len(each.design.mean) + 1 for each in designs)])
+    roots = factors * np.sqrt(designs[0].weights)
+
+    def panel(rows: slice) -> Floats:
+        lines = np.empty((ends[-1], len(roots[0, rows])))
+        for k, design in enumerate(designs):
+            np.multiply(design.lines_at(rows), roots[k, rows], out=lines[ends[k] : ends[k + 1]])
+        return lines
+
+    return sum_squares(panel, roots.shape[1], ends[-1])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riata.design.affine import Affine, held_crosses
+from riata.design.affine import Affine, stacked_crosses
 from riata.objective.coupled_hessian import coupled_hessian
 from riata.objective.losses import Loss
 from riata.objective.losses.loss import RowCurvature
@@ -179,7 +179,7 @@ def block_matrix(
 def _across_classes(parts: list[slice], means: Floats, rows: LikelihoodBlock) -> Floats:
     """The blocks between two classes, under the curvature −μₖμₘ."""
     designs = rows.designs
-    if (hessian := held_crosses(designs, means)) is None:
+    if (hessian := stacked_crosses(designs, means)) is None:
         hessian = np.zeros((parts[-1].stop,) * 2)
         pairs = np.transpose(np.tril_indices(len(parts), -1))
         for some in np.split(pairs, range(LANES, len(pairs), LANES)):

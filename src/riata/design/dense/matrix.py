@@ -132,7 +132,7 @@ class DenseMatrix:
 
     def cross(self, other: "DenseMatrix", weights: Floats) -> Floats:
         if other is self:
-            return _sum_squares(
+            return sum_squares(
                 lambda rows: (self._tile(rows, _ALL) * np.sqrt(weights[rows, None])).T,
                 *self.shape,
             )
@@ -144,7 +144,7 @@ class DenseMatrix:
         return _sum_panels(product, self.shape[0], self.shape[1], other.shape[1])
 
     def row_gram(self, weights: Floats) -> Floats:
-        return _sum_squares(
+        return sum_squares(
             lambda columns: self._tile(_ALL, columns) * np.sqrt(weights[columns]), *self.shape[::-1]
         )
 
@@ -283,7 +283,7 @@ class DenseMatrix:
         parallel_map(task, split_evenly(length, threads))
 
 
-def _sum_squares(panel: Callable[[slice], Floats], depth: int, size: int) -> Floats:
+def sum_squares(panel: Callable[[slice], Floats], depth: int, size: int) -> Floats:
     """Σ PPᵀ over the panels P. Threads share a large result in bands, rather than each fill one."""
     if size < 4 * _BAND:
         return _sum_panels(lambda part: _own_products(panel(part)), depth, size, size)

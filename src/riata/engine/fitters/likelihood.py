@@ -200,7 +200,8 @@ class LikelihoodFitter:
             margin = _FINE_MARGIN
         rank = data.rows if options.l1_ratio == 1 else data.columns
         self._problem.final_tolerance = options.tol * margin
-        top, guide = [_repeated(null, lams[:idle])] if idle else [], self._guide_at(lams[idle:])
+        top, end = [_repeated(null, lams[:idle])] if idle else [], self._resumed(lams[idle:])
+        guide = None if end else self._guide_at(lams[idle:])
         if guide and (guided := self._problem.follow_guide(guide, options.tol * margin)):
             return [*top, guided]
         record = self._problem.sweeps
@@ -209,27 +210,39 @@ class LikelihoodFitter:
         follower = kind(
             self._problem, options.tol * margin, rank * data.outputs, self._problem.screening()
         )
-        parts = follower.follow(
-            lams[idle:], null, null_pull, lambda tail: self._saturated(tail)[-1]
-        )
+        start = end or (null, null_pull)
+        parts = follower.follow(lams[idle:], *start, lambda tail: self._saturated(tail)[-1])
         record.on_path = record.chosen = False
         return top + parts
 
     def _guide_at(self, lams: Floats) -> PathSegment | None:
         """In the units of these rows. A lam that it lacks has the next smaller, or the last."""
-        guide, data = self._guide, self._data
+        guide = self._guide
         if guide is None or guide.support is None or not self._problem.suits_guide(len(lams)):
             return None
         if np.abs(self._null[1]).max() <= self._options.tol * self.target_spread:
             return None  # As for a constant target, the null fit is a better start at every lam.
         order = np.argsort(-guide.lams)
         places = order[np.searchsorted(-guide.lams[order], -lams).clip(max=len(order) - 1)]
-        coefs, scaling = guide.coefs[places], self.scaling.take(guide.support)
+        return self._in_own_units(guide.take(places), lams)
+
+    def _resumed(self, lams: Floats) -> tuple[PathSegment, Floats] | None:
+        """The end of a guide that stops short of these lams, and its pulls."""
+        guide, top = self._guide, self._null[0].lams[0] if self._options.l1_ratio else np.inf
+        if guide is None or guide.support is None or len(guide.lams) != 2 or not len(lams):
+            return None
+        if not top > guide.lams[0] > guide.lams[1] > lams[0]:
+            return None
+        end = self._in_own_units(guide, guide.lams)
+        table = end.on(np.arange(self._problem.penalty.size))
+        return end, self._problem.measure(end.lams, table)[0]
+
+    def _in_own_units(self, guide: PathArrays, lams: Floats) -> PathSegment:
+        assert guide.support is not None
+        data, coefs, scaling = self._data, guide.coefs, self.scaling.take(guide.support)
         table = np.empty((*coefs.shape[:2], len(guide.support) + 1))
         table[..., :-1] = coefs * scaling.spread
-        table[..., -1] = guide.centred_intercepts[places] + coefs @ (
-            scaling.centre - guide.scaling.centre
-        )
+        table[..., -1] = guide.centred_intercepts + coefs @ (scaling.centre - guide.scaling.centre)
         table[..., -1] -= self._location.centre
         variables = (
             np.append(guide.support, data.columns)

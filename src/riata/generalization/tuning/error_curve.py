@@ -37,6 +37,11 @@ class ErrorCurve:
         best = np.nanargmin(self.error)
         return float(self.error[best] + np.nan_to_num(self.standard_error[best]))
 
+    @property
+    def has_risen(self) -> bool:
+        """Whether the last lam is plainly worse than the best."""
+        return bool(self.error[-1] > self.ceiling)
+
     def index(self, rule: str, lams: Floats | None = None) -> int:
         """Of the largest lam of least error, or under "1se" the largest that is as good.
 

@@ -112,6 +112,15 @@ class Scoreboard(Generic[Candidate]):
         losses = np.array([self._losses[candidate, train, fold][0] for train, fold in tests])
         return ErrorCurve.of(losses / weights[:, None], weights)
 
+    def join(
+        self, parts: Sequence[Candidate], whole: Candidate, splits: Sequence[FoldSplit]
+    ) -> None:
+        """Score a candidate whose lams are those of some scored `parts`, one after another."""
+        for split in splits:
+            for fold in split.test:
+                losses = [self._losses[part, split.train, fold] for part in parts]
+                self._losses[whole, split.train, fold] = np.concatenate(losses, axis=1)
+
     def score(
         self, candidates: Sequence[Candidate], splits: Iterable[FoldSplit], label: str
     ) -> None:

@@ -120,6 +120,7 @@ class Learner:
     def __init__(self, data: PreparedData, metric: str) -> None:
         self._data, self._constraints, self._metric = data, data.constraints, metric
         self._designs: dict[tuple[Expansion, type], Design] = {}
+        self._ends: dict[tuple[object, ...], PathArrays] = {}  # of paths that may be resumed
         self._lock = threading.Lock()
 
     def prepare(self, candidates: Sequence[Candidate]) -> None:
@@ -127,15 +128,18 @@ class Learner:
         for candidate in candidates:
             self._design(candidate)
 
-    def grid(self, candidate: Candidate, rough: bool) -> Floats:
-        """The default lams, placed by all the training rows. A `rough` grid may end sooner."""
+    def grid(self, candidate: Candidate, rough: bool, whole: bool = False) -> Floats:
+        """The default lams, placed by all the training rows.
+
+        A `rough` grid may end sooner, and a `whole` one goes on even if the path saturates.
+        """
         final, loss = self._data.plan.final, self._data.target.objective
         rows, width = self._data.rows, candidate.expansion.width
         tall = (
             rows * self._data.target.outputs > _TALL_SCORES and rows > _TALL_ROWS_PER_TERM * width
         )
         tall |= candidate.expansion.held_sparse and rows > _TALL_ROWS_PER_LEVEL * width
-        if not loss.quadratic and not rough and not tall:  # Only fitting shows where it saturates.
+        if not (loss.quadratic or rough or tall or whole):  # Only fitting shows where it saturates.
             return self.fit(replace(candidate, relax=None), final).lams
         training = self._design(candidate).training(final)
         encoding = self._encoding(candidate, training)
@@ -185,6 +189,12 @@ class Learner:
         """Roughly the operations of one fit."""
         width = candidate.expansion.width
         return width * (width * width if self._by_moments(candidate) else 30.0 * self._data.rows)
+
+    @property
+    def can_resume(self) -> bool:
+        """Whether a path of lower lams goes on from where the last one on its folds ended."""
+        loss = self._data.target.objective
+        return not loss.quadratic and loss.is_smooth and not self._data.is_streamed
 
     def is_by_level(self, candidate: Candidate) -> bool:
         """Whether it has a `LevelDesign`. The other penalties count the rows, or refine on them."""
@@ -272,7 +282,12 @@ class Learner:
             # Bounds, though infinite, have ridge iterate rather than decompose a large matrix.
             options = replace(options, bounded=True)
         if candidate.relax is None or grid is None:
-            fits = fit_fold(dataset, options, grid, candidate.radius, on_separation)
+            path = candidate.expansion, candidate.degree, candidate.penalty, folds
+            end = self._ends.get(path)
+            above = end if end and grid is not None and end.lams[-1] > grid[0] else None
+            fits = fit_fold(dataset, options, grid, candidate.radius, on_separation, above)
+            if len(fits.lams) > 1 and self.can_resume:
+                self._ends[path] = fits.take(np.array([-2, -1]))
         else:
             if (key := grid.tobytes()) not in ends:
                 both = options, replace(options, relax=0.0, refit_ridge=SLIGHT_RIDGE)

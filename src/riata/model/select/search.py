@@ -15,6 +15,7 @@ from riata.model.options import LASSOS, FitOptions
 from riata.model.prepare.data import PreparedData, sample_of
 from riata.model.select.bases import Expansions
 from riata.model.select.learner import Candidate, Learner
+from riata.model.select.stretches import as_far_as_pays
 from riata.objective.losses import Loss
 from riata.support.threads import parallel_map
 
@@ -33,6 +34,8 @@ _ROUGH_STEP, _MOST_VALUES_FOR_FINE_GRID = 3, 50_000
 _ROWS_TO_TUNE_ON_FEWER_FOLDS = 2000
 # With this many for each coefficient, lam hardly matters, and two do.
 _AMPLE_ROWS = 50
+# With fewer coefficients, many lams share each pass for little more than the price of one.
+_FEWEST_FOR_STRETCHES = 400
 
 
 class Search:
@@ -41,6 +44,7 @@ class Search:
     def __init__(self, data: PreparedData, metric: str = "loss") -> None:
         self.data, self.learner = data, _learner_for(data, metric)
         self._expansions, self._bounded = Expansions(data), bool(data.constraints.positive.any())
+        self._overfitted_at: dict[str, float] = {}  # for each penalty whose grid was cut short
         negligible = _EXACT_FIT * data.target_spread**2 if data.target.objective.quadratic else 0.0
         self.board = Scoreboard(
             self.learner.score, self.learner.work, data.fold_weights, negligible
@@ -83,7 +87,8 @@ class Search:
         if is_tuned(options):
             self.learner.prepare(found)
             work = sum(map(self.learner.work, found))
-            found = parallel_map(partial(self._with_grid, rough), found, work)
+            stretched = self._suits_stretches(options, found)
+            found = parallel_map(partial(self._with_grid, rough, stretched), found, work)
         if found[0].penalty == "relaxed":  # Of equally good ones, the nearest the lasso wins.
             from riata.generalization.tuning.cross_validation import RELAX_GRID
 
@@ -115,6 +120,13 @@ class Search:
             coefficients = candidates[-1].expansion.width * self.data.target.outputs
             ample = self.data.rows >= _AMPLE_ROWS * coefficients and len(self.degrees(options)) == 1
             plan = plan.thinned(1 if ample else 2)
+        if not rough and len(plan.tuning) > 2 and self._suits_stretches(options, candidates):
+            lasso, ridge = candidates
+            cut = as_far_as_pays(self.board, lasso, ridge, plan.tuning, label)
+            for own, whole in zip(cut, candidates, strict=True):
+                if own.lams is not None and own.lam_count < whole.lam_count:
+                    self._overfitted_at[own.penalty] = own.lams[-1]
+            candidates = cut
         for share in GROWTH if is_tuned(options) and plan.tuning else ():
             self.board.score(candidates, plan.tuning, label)
             degree = self.board.choose(candidates, plan.tuning, "min").candidate.degree
@@ -147,9 +159,19 @@ class Search:
             return 0.5  # Scores have no unit.
         return self.data.target_spread / (1 + self.data.target_spread)
 
-    def _with_grid(self, rough: bool, candidate: Candidate) -> Candidate:
-        lams = self.learner.grid(candidate, rough)
+    def _suits_stretches(self, options: FitOptions, candidates: list[Candidate]) -> bool:
+        """Whether they are the lasso and ridge, with enough coefficients to make the ends dear."""
+        if not is_tuned(options) or [each.penalty for each in candidates] != ["lasso", "ridge"]:
+            return False
+        width, lasso = candidates[0].expansion.width, candidates[0]
+        many = width * self.data.target.outputs > _FEWEST_FOR_STRETCHES and self.data.rows > width
+        return many and self._is_dear(lasso) and self.learner.can_resume
+
+    def _with_grid(self, rough: bool, stretched: bool, candidate: Candidate) -> Candidate:
+        lams = self.learner.grid(candidate, rough, stretched)
         whole = len(lams) == GRID_SIZE  # A shorter one has saturated, or was meant to be rough.
+        if rough:  # A rival with more terms would overfit there too.
+            lams = lams[: max(2, np.sum(lams >= self._overfitted_at.get(candidate.penalty, 0)))]
         if rough or self._is_dear(candidate):
             lams = np.append(lams[:-1:_ROUGH_STEP], lams[-1])
         return replace(candidate, lams=lams, room_to_grow=len(lams) * whole)

@@ -45,7 +45,7 @@ class Relay(PathFollower):
         cuts = range(first_batch(len(lams), size), len(lams), size)
         batches = np.split(lams, cuts)
         batons = [Future[_Baton | None]() for _ in range(len(batches) + 1)]
-        batons[0].set_result(_Baton(self.problem.apart(), top, top_pull[None]))
+        batons[0].set_result(_Baton(self.problem.apart(), top, np.atleast_2d(top_pull)))
 
         def run(leg: int) -> list[PathSegment]:
             onward = None

@@ -37,12 +37,16 @@ class TallLearner(Learner):
         self._finished: dict[tuple[object, ...], CandidateFit] = {}
         self._settling = threading.Lock()
 
+    @property
+    def can_resume(self) -> bool:
+        return False
+
     def prepare(self, candidates: Sequence[Candidate]) -> None:
         super().prepare([each for each in candidates if self._models_for(each) is None])
 
-    def grid(self, candidate: Candidate, rough: bool) -> Floats:
+    def grid(self, candidate: Candidate, rough: bool, whole: bool = False) -> Floats:
         if (models := self._models_for(candidate)) is None:
-            return super().grid(candidate, rough)
+            return super().grid(candidate, rough, whole)
         return models.grid(self._terms(candidate, self._data.plan.outer[0].train))
 
     def fit(self, candidate: Candidate, folds: FoldSet) -> CandidateFit:
