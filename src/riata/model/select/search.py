@@ -14,8 +14,8 @@ from riata.generalization.tuning.nested import Scoreboard, Validation
 from riata.model.options import LASSOS, FitOptions
 from riata.model.prepare.data import PreparedData, sample_of
 from riata.model.select.bases import Expansions
+from riata.model.select.grid_depth import as_far_as_pays
 from riata.model.select.learner import Candidate, Learner
-from riata.model.select.stretches import as_far_as_pays
 from riata.objective.losses import Loss
 from riata.support.threads import parallel_map
 

@@ -34,6 +34,9 @@ _GOOD_STEP = 0.05
 # Past this many coefficients a Hessian costs several passes. Each step then corrects it, and it is
 # kept while they cut the violation by this much.
 _DEAR_SIZE, _FAIR_STEP = 40, 0.5
+# A likelihood's serves one step for each this many, up to the second figure, however little they
+# gain. They then take about a third of the time that it did.
+_SIZE_PER_STEP, _MOST_SERVED = 100, 10
 # Each step factors anew, whereas iterations carry on from step to step.
 _FACTORINGS = 3.0
 # Where a loss couples the rows of sparse data, lams seldom succeed in sharing a Hessian.
@@ -250,7 +253,7 @@ class ProximalNewton(Models):
         """Newton steps for one lam, halved until the objective falls."""
         trial, objective, error, stalls = coefs, np.inf, np.inf, 0
         hessian: Gram | None = None
-        refresh, failed, last_pulls = True, False, coefs
+        refresh, failed, last_pulls, served = True, False, coefs, 0
         dear, caution = coefs.size > _DEAR_SIZE, Caution.at_first(self)
         for attempt in range(self._most_steps(factored)):
             checkpoint()
@@ -288,9 +291,8 @@ class ProximalNewton(Models):
                 hessian = self.held(matrix)
             elif hessian is not None and dear:
                 hessian = _secant(hessian, (trial - coefs)[0], (last_pulls - pulls)[0])
-            refresh = not (
-                errors[0] < _FAIR_STEP * error if dear else errors[0] < _GOOD_STEP * error < np.inf
-            )
+            served = 0 if matrix.size else served + 1
+            refresh = self._is_stale(errors[0], error, served if not stalls else np.inf)
             caution.after_step(gained=errors[0] < error)
             coefs, objective, error, last_pulls = trial, value, errors[0], pulls
             trial = self.propose(
@@ -303,6 +305,14 @@ class ProximalNewton(Models):
             if length > limit:
                 trial = coefs + (trial - coefs) * (limit / length)
         return Found.nothing(coefs if self.rescue is None else self.rescue(lams, coefs, tolerance))
+
+    def _is_stale(self, error: float, last_error: float, served: float) -> bool:
+        """Whether to make a new Hessian, after this one has `served` so many further steps."""
+        size = self.penalty.size
+        if size <= _DEAR_SIZE:
+            return not error < _GOOD_STEP * last_error < np.inf
+        least = min(size // _SIZE_PER_STEP, _MOST_SERVED) * self.likelihood.loss.is_likelihood
+        return served >= least and not error < _FAIR_STEP * last_error
 
     def _most_steps(self, factored: bool) -> int:
         most = _DAMPED_STEPS if self.likelihood.loss.is_likelihood or factored else _KINKED_STEPS

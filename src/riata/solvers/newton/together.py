@@ -19,6 +19,8 @@ from riata.support.threads import checkpoint
 # Steps that lams take together before those still unsolved are split in two. That gives a shared
 # Hessian a better place, but is only a last resort where each lam has its own.
 _SHARED_STEPS, _OWN_STEPS = 12, 60
+# A large Hessian costs many passes, so it serves one more step for each this many coefficients.
+_SIZE_PER_STEP = 25
 # Under a shared Hessian, a lam whose violation grows by this factor has left the region where full
 # steps are safe.
 _DIVERGED = 10.0
@@ -64,7 +66,8 @@ def with_shared_hessian(
     """
     found, live, worst = Found.nothing(starts), np.arange(len(lams)), list[float]()
     limit, cheap = 2 * models.longest_step(starts), starts.shape[1] <= _CHEAP_HESSIAN * len(lams)
-    coefs, anderson = starts, Anderson(lams, models.penalty, _SHARED_STEPS)
+    steps = min(_SHARED_STEPS + starts.shape[1] // _SIZE_PER_STEP, _OWN_STEPS)
+    coefs, anderson = starts, Anderson(lams, models.penalty, steps)
     cheap &= shared is None
     if scouting:
         if (first := _scout(models, lams, starts, tolerance, cheap)) is None:
@@ -72,7 +75,7 @@ def with_shared_hessian(
         hessian, linear, coefs = first
         shared = SharedHessians([hessian], [])
         anderson.follow(linear)
-    for _ in range(_SHARED_STEPS):
+    for _ in range(steps):
         checkpoint()
         if not np.abs(coefs).max() <= limit:
             tame = np.abs(coefs).max(axis=1) <= limit
