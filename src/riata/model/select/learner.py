@@ -61,6 +61,11 @@ class Candidate:
     def lam_count(self) -> int:
         return 1 if self.lams is None else len(self.lams)
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is one penalized fit, with no stage before or after."""
+        return self.penalty in ("lasso", "ridge", "elastic-net", "group-lasso")
+
     def at(self, lam_index: int) -> "Candidate":
         return (
             self if self.lams is None else replace(self, lams=self.lams[lam_index : lam_index + 1])
@@ -198,9 +203,10 @@ class Learner:
 
     def is_by_level(self, candidate: Candidate) -> bool:
         """Whether it has a `LevelDesign`. The other penalties count the rows, or refine on them."""
-        plain = candidate.penalty in ("lasso", "ridge", "elastic-net", "group-lasso")
         quadratic = self._data.target.objective.quadratic and self._metric == "loss"
-        return plain and quadratic and suits_level_design(self._data, candidate.expansion)
+        return (
+            candidate.is_plain and quadratic and suits_level_design(self._data, candidate.expansion)
+        )
 
     def _by_moments(self, candidate: Candidate) -> bool:
         # Least squares is fitted few times, and from rows it keeps every digit.

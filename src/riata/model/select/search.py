@@ -14,7 +14,7 @@ from riata.generalization.tuning.nested import Scoreboard, Validation
 from riata.model.options import LASSOS, FitOptions
 from riata.model.prepare.data import PreparedData, sample_of
 from riata.model.select.bases import Expansions
-from riata.model.select.grid_depth import as_far_as_pays
+from riata.model.select.grid_depth import GridDepth
 from riata.model.select.learner import Candidate, Learner
 from riata.objective.losses import Loss
 from riata.support.threads import parallel_map
@@ -120,13 +120,10 @@ class Search:
             coefficients = candidates[-1].expansion.width * self.data.target.outputs
             ample = self.data.rows >= _AMPLE_ROWS * coefficients and len(self.degrees(options)) == 1
             plan = plan.thinned(1 if ample else 2)
+        depth = None
         if not rough and len(plan.tuning) > 2 and self._suits_stretches(options, candidates):
-            lasso, ridge = candidates
-            cut = as_far_as_pays(self.board, lasso, ridge, plan.tuning, label)
-            for own, whole in zip(cut, candidates, strict=True):
-                if own.lams is not None and own.lam_count < whole.lam_count:
-                    self._overfitted_at[own.penalty] = own.lams[-1]
-            candidates = cut
+            depth = GridDepth(self.board, plan.tuning, label)
+            candidates = self._cut(depth, candidates)
         for share in GROWTH if is_tuned(options) and plan.tuning else ():
             self.board.score(candidates, plan.tuning, label)
             degree = self.board.choose(candidates, plan.tuning, "min").candidate.degree
@@ -134,7 +131,11 @@ class Search:
             candidates = [
                 self._grown(c, plan, share) if c.degree <= degree else c for c in candidates
             ]
-        return candidates, self.board.validate(candidates, plan, options.rule, label)
+        contenders = candidates
+        if depth:
+            self.board.score(candidates, plan.tuning, label)
+            contenders = depth.contenders(candidates)
+        return candidates, self.board.validate(contenders, plan, options.rule, label)
 
     def trimmed(self, candidate: Candidate, options: FitOptions) -> Candidate:
         """The candidate with no spare terms in its design, as it is to be saved."""
@@ -160,12 +161,21 @@ class Search:
         return self.data.target_spread / (1 + self.data.target_spread)
 
     def _suits_stretches(self, options: FitOptions, candidates: list[Candidate]) -> bool:
-        """Whether they are the lasso and ridge, with enough coefficients to make the ends dear."""
-        if not is_tuned(options) or [each.penalty for each in candidates] != ["lasso", "ridge"]:
-            return False
-        width, lasso = candidates[0].expansion.width, candidates[0]
+        """Whether there is one degree, with enough coefficients to make the last lams dear."""
+        first, last = candidates[0], candidates[-1]
+        plain = is_tuned(options) and first.is_plain and first.degree == last.degree
+        width = first.expansion.width
         many = width * self.data.target.outputs > _FEWEST_FOR_STRETCHES and self.data.rows > width
-        return many and self._is_dear(lasso) and self.learner.can_resume
+        return plain and many and self._is_dear(first) and self.learner.can_resume
+
+    def _cut(self, depth: GridDepth, candidates: list[Candidate]) -> list[Candidate]:
+        if (ridge := candidates[-1]).penalty != "ridge":
+            ridge = self._with_grid(False, True, replace(ridge, penalty="ridge", l1_ratio=0.0))
+        cut = depth.cut(candidates, ridge)
+        for own, whole in zip(cut, candidates, strict=True):
+            if own.lams is not None and own.lam_count < whole.lam_count:
+                self._overfitted_at[own.penalty] = own.lams[-1]
+        return cut
 
     def _with_grid(self, rough: bool, stretched: bool, candidate: Candidate) -> Candidate:
         lams = self.learner.grid(candidate, rough, stretched)
