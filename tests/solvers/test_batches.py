@@ -38,7 +38,7 @@ def test_short_batches_give_the_path_of_long_ones(grid, monkeypatch):
     monkeypatch.setattr(PathFollower, "_solve_batch", noted)
     short = riata.path(X, y, GRIDS[grid], loss="multinomial")
     batches = len(lengths)
-    monkeypatch.setattr(LikelihoodProblem, "longest_travel", lambda _: np.inf)
+    monkeypatch.setattr(LikelihoodProblem, "longest_travel", lambda *_: np.inf)
     long = riata.path(X, y, GRIDS[grid], loss="multinomial")
     assert batches > len(lengths) - batches
     assert_allclose(short.objectives, long.objectives, rtol=1e-9)

@@ -70,8 +70,11 @@ class PathProblem(Protocol):
     def batch_size(self) -> int:
         """How many lams should share each pass."""
 
-    def longest_travel(self) -> float:
-        """How far the coefficients may move in a batch, and its lams still have much in common."""
+    def longest_travel(self, spacing: float) -> float:
+        """How far the coefficients may move in a batch, and its lams still have much in common.
+
+        The `spacing` is that of their logarithms.
+        """
 
     def working_set(self, wanted: Indices) -> Indices:
         """The coefficients to work on, ascending: those wanted, or more if that is cheaper."""
@@ -199,9 +202,12 @@ class PathFollower:
     def _next_batch(self, lams: Floats, last: PathSegment) -> Floats:
         """Fewer lams than usual on a coarse grid, or where the path moves quickly."""
         batch = lams[: first_batch(len(lams), self.problem.batch_size())]
-        if len(batch) == 1 or (longest := self.problem.longest_travel()) == np.inf:
+        if len(batch) == 1:
             return batch
-        spans, speed = np.log(batch[0] / batch) + np.log(batch[0] / batch[1]), _USUAL_SPEED
+        spacing = np.log(batch[0] / batch[1]) if batch[1] else np.inf
+        if (longest := self.problem.longest_travel(spacing)) == np.inf:
+            return batch
+        spans, speed = np.log(batch[0] / batch) + spacing, _USUAL_SPEED
         if last.lams[0] > last.lams[-1]:
             moved = float(np.linalg.norm(last.coefs[-1] - last.coefs[0]))
             speed = max(speed, moved / np.log(last.lams[0] / last.lams[-1]))

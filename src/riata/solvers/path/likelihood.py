@@ -32,6 +32,8 @@ _FEW_CONTINUED, _LONGEST_BATCH = 128, 128
 _FEW_ROWS, _MANY_ROWS = 1500, 16_000
 # Of the standardized coefficients, in a batch. On the default grid they seldom go further.
 _TRAVEL_PER_LAM = 1 / 8
+# Of the logarithms of neighbouring lams. On the default grid it is under 0.1.
+_COARSE = 0.15
 # With this many rows for each coefficient, the Hessian changes slowly enough for a long batch,
 # whose products run half as fast again.
 _ROWS_FOR_LONG = 100
@@ -124,14 +126,16 @@ class LikelihoodProblem:
         # Wide batches are split in eights among threads. Alone, eight share a Hessian better.
         return LANES if self._is_wide_and_alone() else 2 * LANES
 
-    def longest_travel(self) -> float:
+    def longest_travel(self, spacing: float) -> float:
         """A longer batch needs a larger working set, and then several Hessians of that size.
 
         Sweeps take sixteen lams for the price of one, unless a wide X offers them ever more
-        columns. A stream's passes outweigh all else.
+        columns, or on a coarse grid the last lams of classes are far harder.
+        A stream's passes outweigh all else.
         """
         likelihood = self.likelihood
-        swept = self.sweeps.chosen or (likelihood.is_sparse and not likelihood.is_wide)
+        tall = likelihood.is_sparse and not likelihood.is_wide
+        swept = self.sweeps.chosen or (tall and (len(likelihood.parts) == 1 or spacing < _COARSE))
         screened = self.penalty.size > _FEW_VARIABLES and self.penalty.thresholded().any()
         if swept or not (screened and likelihood.is_in_memory) or self._is_one_continuation():
             return np.inf

@@ -78,7 +78,7 @@ class SquaredProblem:
         lams = lams if columns < 2**16 else min(max(rows // 24, 2), lams)
         return max(min(lams, 6 * lams // self.outputs), 1)
 
-    def longest_travel(self) -> float:
+    def longest_travel(self, spacing: float) -> float:
         return np.inf  # The Hessian is the same everywhere.
 
     def working_set(self, wanted: Indices) -> Indices:
