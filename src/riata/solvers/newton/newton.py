@@ -1,13 +1,11 @@
 """Any loss as a sequence of quadratic problems: proximal Newton steps, many lams to a pass."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from riata.design.gram import Gram
-from riata.solvers.newton.caution import Caution
 from riata.solvers.newton.continuation import continue_path, lams_for_a_call, suits_continuation
+from riata.solvers.newton.damped import DampedSteps, Rescue
 from riata.solvers.newton.models import Models
 from riata.solvers.newton.quasi_newton import QuasiNewton, suits_quasi_newton
 from riata.solvers.newton.shared_hessians import SharedHessians
@@ -20,23 +18,6 @@ from riata.support.arrays import Floats, Indices
 from riata.support.native import LANES
 from riata.support.threads import checkpoint, parallel_map, split_evenly, thread_count
 
-# A separable fit gains a factor of e a step, so this is far more than any real problem takes.
-_DAMPED_STEPS = 200
-# Huber's rows pass their kinks a few at a time, so thousands of rare columns may need this many.
-_KINKED_STEPS = 2000
-# Another method takes about as long as this many. It cannot better a violation that is rounding.
-_STEPS_BEFORE_RESCUE, _ROUNDING = 30, 1e-8
-# Its factors take as long as this many iterated steps, for each cube of the coefficients over the
-# nanoseconds of a product.
-_RESCUE_COST = 0.005
-# A single lam keeps its Hessian while each step cuts the violation by this much.
-_GOOD_STEP = 0.05
-# Past this many coefficients a Hessian costs several passes. Each step then corrects it, and it is
-# kept while they cut the violation by this much.
-_DEAR_SIZE, _FAIR_STEP = 40, 0.5
-# A likelihood's serves one step for each this many, up to the second figure, however little they
-# gain. They then take about a third of the time that it did.
-_SIZE_PER_STEP, _MOST_SERVED = 100, 10
 # Each step factors anew, whereas iterations carry on from step to step.
 _FACTORINGS = 3.0
 # Where a loss couples the rows of sparse data, lams seldom succeed in sharing a Hessian.
@@ -63,9 +44,6 @@ _AMPLE_ROWS = 10
 _RIDGE_MARGIN = 4
 # Points with a violation above this are no better a start than the answers before them.
 _ASTRAY = 1.0
-# A start far worse than no fit at all is halved, up to this often: from high on an exponential,
-# Newton's steps would come down only one unit at a time.
-_MOST_RETREATS = 8
 
 
 @dataclass(kw_only=True)
@@ -75,7 +53,7 @@ class ProximalNewton(Models):
     loss_noise: float  # the rounding error in a loss
     null_loss: float  # with no penalized coefficient in use
     with_losses: bool = True  # If not, `measure` gives the null loss for each.
-    rescue: Callable[[Floats, Floats, float], Floats] | None = None  # another `minimize`
+    rescue: Rescue | None = None
     _found: Found | None = field(default=None, init=False)  # by the last `minimize`
 
     def is_iterative(self, active: int, lams: int) -> bool:
@@ -250,89 +228,5 @@ class ProximalNewton(Models):
         return predict_coefs(lams[before], found.coefs[before], lams[some], self.penalty), True
 
     def _damped(self, lams: Floats, coefs: Floats, tolerance: float, factored: bool) -> Found:
-        """Newton steps for one lam, halved until the objective falls."""
-        trial, objective, error, stalls = coefs, np.inf, np.inf, 0
-        hessian: Gram | None = None
-        refresh, failed, last_pulls, served = True, False, coefs, 0
-        dear, caution = coefs.size > _DEAR_SIZE, Caution.at_first(self)
-        for attempt in range(self._most_steps(factored)):
-            checkpoint()
-            # A trial that may fail is not worth a Hessian, which is then made once it has passed.
-            wanted = 0 if factored and refresh and not (failed and dear) else None
-            pulls, losses, matrix = self.likelihood.evaluate(
-                trial, losses=True, hessian_at=wanted, caution=caution.level
-            )
-            value = (losses + self.penalty.value(lams, trial))[0]
-            noise = self.loss_noise + 1e-14 * value * (1 + np.abs(trial).sum() / self.unit)
-            if objective < np.inf and not value <= objective + noise:
-                trial, refresh, failed = (coefs + trial) / 2, True, True
-                caution.after_halving(error)
-                continue
-            if (
-                objective == np.inf
-                and value > 2 * self.null_loss + noise
-                and attempt < _MOST_RETREATS
-            ):
-                trial = trial / 2
-                continue
-            errors = self.violations(pulls, trial, lams)
-            stalls = stalls + 1 if value > objective - noise and errors[0] > error / 2 else 0
-            if errors[0] <= tolerance or (
-                stalls > 3 and (self.rescue is None or errors[0] < _ROUNDING)
-            ):
-                return Found(trial, pulls, errors)
-            if factored and refresh and not matrix.size:
-                matrix = self.likelihood.evaluate(
-                    trial, hessian_at=0, caution=caution.level
-                ).hessian
-            if matrix.size:
-                if self.rescue is None and not self.likelihood.loss.is_likelihood:
-                    matrix += self._damping(pulls, trial, lams, trial - coefs) * np.eye(len(matrix))
-                hessian = self.held(matrix)
-            elif hessian is not None and dear:
-                hessian = _secant(hessian, (trial - coefs)[0], (last_pulls - pulls)[0])
-            served = 0 if matrix.size else served + 1
-            refresh = self._is_stale(errors[0], error, served if not stalls else np.inf)
-            caution.after_step(gained=errors[0] < error)
-            coefs, objective, error, last_pulls = trial, value, errors[0], pulls
-            trial = self.propose(
-                hessian, lams, coefs, pulls, errors, tolerance, None, caution.level
-            )
-            length = np.abs(trial - coefs).max()
-            limit = self.longest_step(coefs)
-            if not np.isfinite(length):
-                break
-            if length > limit:
-                trial = coefs + (trial - coefs) * (limit / length)
-        return Found.nothing(coefs if self.rescue is None else self.rescue(lams, coefs, tolerance))
-
-    def _is_stale(self, error: float, last_error: float, served: float) -> bool:
-        """Whether to make a new Hessian, after this one has `served` so many further steps."""
-        size = self.penalty.size
-        if size <= _DEAR_SIZE:
-            return not error < _GOOD_STEP * last_error < np.inf
-        least = min(size // _SIZE_PER_STEP, _MOST_SERVED) * self.likelihood.loss.is_likelihood
-        return served >= least and not error < _FAIR_STEP * last_error
-
-    def _most_steps(self, factored: bool) -> int:
-        most = _DAMPED_STEPS if self.likelihood.loss.is_likelihood or factored else _KINKED_STEPS
-        if self.rescue is None:
-            return most
-        iterated = _RESCUE_COST * self.penalty.size**3 / max(self.likelihood.product_cost, 1)
-        return int(min(_STEPS_BEFORE_RESCUE + iterated * (not factored), most))
-
-    def _damping(self, pulls: Floats, coefs: Floats, lams: Floats, last_step: Floats) -> float:
-        """Curvature that holds a step to a few times the last, where the loss is straight."""
-        length = np.clip(np.abs(last_step).max() or self.unit, 1e-9 * self.unit, self.unit)
-        return float(np.abs(self.penalty.breaches(pulls, coefs, lams)).max() / (3 * length))
-
-
-def _secant(hessian: Gram, step: Floats, change: Floats) -> Gram:
-    """The self-scaling BFGS update, after which H·step is the `change` seen in the gradient."""
-    matrix = hessian.matrix()
-    image = matrix @ step
-    modelled, seen = step @ image, step @ change
-    if not 0 < 0.1 * modelled < seen < 10 * modelled:
-        return hessian
-    rest = matrix - np.outer(image, image / modelled)
-    return Gram(rest * (seen / modelled) + np.outer(change, change / seen))
+        steps = DampedSteps(self, self.loss_noise, self.null_loss, self.rescue, factored)
+        return steps.minimize(lams, coefs, tolerance)

@@ -22,6 +22,7 @@ from riata.support.native import borrowed
 _FACTOR_LEFT, _IN_SETS = 1.5, 15.0
 
 
+@np.errstate(all="ignore")  # Columns beyond single precision make the run fail, and give way.
 def tether(columns: Columns, used: Mask, means: Singles, diagonal: Singles) -> float:
     """Turn the moments of centred columns into those under a tether. Returns its ρ."""
     squares, lone = means**2, slice(columns.sets[1])
