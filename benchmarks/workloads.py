@@ -264,6 +264,8 @@ def _estimators():
         # At scikit-learn's default penalty.
         base = Workload("", "fit", data, SKLEARN, target=1, lam=1 / data.rows, l1_ratio=0.0)
         yield replace(base, name=f"sklearn/Ridge-{shape}", estimator="Ridge")
+        plain = {"estimator": "LinearRegression", "lam": 0.0}
+        yield replace(base, name=f"sklearn/LinearRegression-{shape}", **plain)
         for name, loss in {"": "logistic", "-classes": "multinomial"}.items():
             logistic = {"estimator": "LogisticRegression", "loss": loss}
             yield replace(base, name=f"sklearn/LogisticRegression{name}-{shape}", **logistic)

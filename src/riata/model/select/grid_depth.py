@@ -26,6 +26,7 @@ _CLIMB = 1e-3
 class GridDepth:
     board: Scoreboard[Candidate]
     splits: Sequence[FoldSplit]
+    classifies: bool
     label: str
 
     def cut(self, candidates: list[Candidate], ridge: Candidate) -> list[Candidate]:
@@ -64,7 +65,8 @@ class GridDepth:
             errors, behind = curve.error, board.curve(so_far, splits[:1]).error.min() - to_match
             risen = all(each.has_risen for each in self._without_each_fold(so_far))
             matched = errors.min() + behind <= curve.ceiling
-            if ended or (risen and matched) or errors[-1] < SATURATED * errors[0]:
+            separated = self.classifies and 0 <= errors[-1] < SATURATED * errors[0]
+            if ended or (risen and matched) or separated:
                 return so_far
             step = _FURTHER if errors[-1] <= errors.min() * (1 + _CLIMB) else _PAST
 

@@ -44,7 +44,7 @@ class Search:
     def __init__(self, data: PreparedData, metric: str = "loss") -> None:
         self.data, self.learner = data, _learner_for(data, metric)
         self._expansions, self._bounded = Expansions(data), bool(data.constraints.positive.any())
-        self._overfitted_at: dict[str, float] = {}  # for each penalty whose grid was cut short
+        self._cut_short: list[Candidate] = []
         negligible = _EXACT_FIT * data.target_spread**2 if data.target.objective.quadratic else 0.0
         self.board = Scoreboard(
             self.learner.score, self.learner.work, data.fold_weights, negligible
@@ -122,7 +122,7 @@ class Search:
             plan = plan.thinned(1 if ample else 2)
         depth = None
         if not rough and len(plan.tuning) > 2 and self._suits_stretches(options, candidates):
-            depth = GridDepth(self.board, plan.tuning, label)
+            depth = GridDepth(self.board, plan.tuning, bool(self.data.target.classes), label)
             candidates = self._cut(depth, candidates)
         for share in GROWTH if is_tuned(options) and plan.tuning else ():
             self.board.score(candidates, plan.tuning, label)
@@ -172,16 +172,17 @@ class Search:
         if (ridge := candidates[-1]).penalty != "ridge":
             ridge = self._with_grid(False, True, replace(ridge, penalty="ridge", l1_ratio=0.0))
         cut = depth.cut(candidates, ridge)
-        for own, whole in zip(cut, candidates, strict=True):
-            if own.lams is not None and own.lam_count < whole.lam_count:
-                self._overfitted_at[own.penalty] = own.lams[-1]
+        pairs = zip(cut, candidates, strict=True)
+        self._cut_short += [own for own, whole in pairs if own.lam_count < whole.lam_count]
         return cut
 
     def _with_grid(self, rough: bool, stretched: bool, candidate: Candidate) -> Candidate:
         lams = self.learner.grid(candidate, rough, stretched)
         whole = len(lams) == GRID_SIZE  # A shorter one has saturated, or was meant to be rough.
-        if rough:  # A rival with more terms would overfit there too.
-            lams = lams[: max(2, np.sum(lams >= self._overfitted_at.get(candidate.penalty, 0)))]
+        for cut in self._cut_short if rough else ():  # A richer rival would overfit there too.
+            if cut.penalty == candidate.penalty and cut.degree <= candidate.degree:
+                assert cut.lams is not None
+                lams = lams[: max(2, np.count_nonzero(lams >= cut.lams[-1]))]
         if rough or self._is_dear(candidate):
             lams = np.append(lams[:-1:_ROUGH_STEP], lams[-1])
         return replace(candidate, lams=lams, room_to_grow=len(lams) * whole)
