@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from riata.sklearn import LinearRegression, Ridge, RidgeCV
-from riata.solvers.direct import sparse_sides
 
 
 @pytest.mark.parametrize("kind", ["wide", "repeated rows", "indicators"])
@@ -33,9 +32,7 @@ def test_a_slight_ridge_still_settles_full_sets_of_indicators(alpha):
     assert_allclose(Ridge(alpha).fit(X, y).coef_, expected, atol=1e-5)
 
 
-def test_least_squares_on_skewed_levels_has_the_least_norm(monkeypatch):
-    lams, stand_in = [], sparse_sides._stand_in
-    monkeypatch.setattr(sparse_sides, "_stand_in", lambda l2: lams.append(stand_in(l2)) or lams[0])
+def test_least_squares_on_skewed_levels_has_the_least_norm():
     rng, rows = np.random.default_rng(0), 40_000
     levels = rng.zipf(1.3, (rows, 4)) % [1300, 300, 60, 10] + [0, 1300, 1600, 1660]
     X = sparse.csr_array((np.ones(4 * rows), (np.repeat(np.arange(rows), 4), levels.ravel())))
@@ -43,7 +40,6 @@ def test_least_squares_on_skewed_levels_has_the_least_norm(monkeypatch):
     gram = (X.T @ X).toarray() - np.outer(sums, sums / rows)
     expected = np.linalg.pinv(gram, 1e-10, hermitian=True) @ (X.T @ (y - y.mean(axis=0)))
     assert_allclose(LinearRegression().fit(X, y).coef_.T, expected, atol=1e-5)
-    assert lams[0] > 0
 
 
 @pytest.mark.parametrize("intercept", [True, False])

@@ -20,14 +20,23 @@ from riata.model.select.learner import Candidate
 _FIRST, _FURTHER, _PAST = 9, 4, 2
 # A smaller share of the error is no climb.
 _CLIMB = 1e-3
+# With room to spare, since another penalty on all the rows may get further.
+_NEARLY_SATURATED = 10 * SATURATED
 
 
 @dataclass
 class GridDepth:
     board: Scoreboard[Candidate]
     splits: Sequence[FoldSplit]
-    classifies: bool
     label: str
+
+    def separates(self, ridge: Candidate) -> bool:
+        """Whether its last lam leaves hardly any error on rows that it was fitted to."""
+        first = self.splits[0]
+        seen = FoldSplit(first.train, tuple(sorted(first.train)))
+        self.board.score([ridge], [first, seen], "")
+        errors = self.board.curve(ridge, [seen]).error
+        return bool(errors[-1] < _NEARLY_SATURATED * errors[0])
 
     def cut(self, candidates: list[Candidate], ridge: Candidate) -> list[Candidate]:
         """With shorter grids, where that is safe.
@@ -65,8 +74,7 @@ class GridDepth:
             errors, behind = curve.error, board.curve(so_far, splits[:1]).error.min() - to_match
             risen = all(each.has_risen for each in self._without_each_fold(so_far))
             matched = errors.min() + behind <= curve.ceiling
-            separated = self.classifies and 0 <= errors[-1] < SATURATED * errors[0]
-            if ended or (risen and matched) or separated:
+            if ended or (risen and matched):
                 return so_far
             step = _FURTHER if errors[-1] <= errors.min() * (1 + _CLIMB) else _PAST
 

@@ -34,7 +34,7 @@ _ROUGH_STEP, _MOST_VALUES_FOR_FINE_GRID = 3, 50_000
 _ROWS_TO_TUNE_ON_FEWER_FOLDS = 2000
 # With this many for each coefficient, lam hardly matters, and two do.
 _AMPLE_ROWS = 50
-# With fewer coefficients, many lams share each pass for little more than the price of one.
+# With fewer coefficients, or one output, many lams share each pass for about the price of one.
 _FEWEST_FOR_STRETCHES = 400
 
 
@@ -76,8 +76,13 @@ class Search:
         x = x[~np.isnan(x)]
         return len(x) > 1 and bool(np.diff(x).max() <= _WIDEST_GAP * np.ptp(x))
 
-    def candidates(self, options: FitOptions, rough: bool = False) -> list[Candidate]:
-        """Each degree with each penalty, the simplest first. A `rough` grid has fewer lams."""
+    def candidates(
+        self, options: FitOptions, rough: bool = False, may_cut: bool = False
+    ) -> list[Candidate]:
+        """Each degree with each penalty, the simplest first.
+
+        A `rough` grid has fewer lams. If it `may_cut` them, the caller sees to where grids end.
+        """
         degrees = self.degrees(options)
         found = [
             self._candidate(options, degree, degrees[-1], penalty)
@@ -87,7 +92,7 @@ class Search:
         if is_tuned(options):
             self.learner.prepare(found)
             work = sum(map(self.learner.work, found))
-            stretched = self._suits_stretches(options, found)
+            stretched = may_cut and self._suits_stretches(options, found)
             found = parallel_map(partial(self._with_grid, rough, stretched), found, work)
         if found[0].penalty == "relaxed":  # Of equally good ones, the nearest the lasso wins.
             from riata.generalization.tuning.cross_validation import RELAX_GRID
@@ -113,7 +118,8 @@ class Search:
     def validate(
         self, options: FitOptions, plan: Plan, label: str, rough: bool = False
     ) -> tuple[list[Candidate], Validation[Candidate]]:
-        candidates = self.candidates(options, rough)
+        may_cut = not rough and len(plan.tuning) > 2
+        candidates = self.candidates(options, rough, may_cut)
         self.learner.prepare(candidates)
         rows = self.data.rows * np.log2(max(self.data.target.outputs, 2))
         if self._is_dear(candidates[0]) and rows >= _ROWS_TO_TUNE_ON_FEWER_FOLDS:
@@ -121,8 +127,8 @@ class Search:
             ample = self.data.rows >= _AMPLE_ROWS * coefficients and len(self.degrees(options)) == 1
             plan = plan.thinned(1 if ample else 2)
         depth = None
-        if not rough and len(plan.tuning) > 2 and self._suits_stretches(options, candidates):
-            depth = GridDepth(self.board, plan.tuning, bool(self.data.target.classes), label)
+        if may_cut and self._suits_stretches(options, candidates):
+            depth = GridDepth(self.board, plan.tuning, label)
             candidates = self._cut(depth, candidates)
         for share in GROWTH if is_tuned(options) and plan.tuning else ():
             self.board.score(candidates, plan.tuning, label)
@@ -161,16 +167,19 @@ class Search:
         return self.data.target_spread / (1 + self.data.target_spread)
 
     def _suits_stretches(self, options: FitOptions, candidates: list[Candidate]) -> bool:
-        """Whether there is one degree, with enough coefficients to make the last lams dear."""
+        """Whether there is one degree, with so many classes and terms that the ends are dear."""
         first, last = candidates[0], candidates[-1]
         plain = is_tuned(options) and first.is_plain and first.degree == last.degree
-        width = first.expansion.width
-        many = width * self.data.target.outputs > _FEWEST_FOR_STRETCHES and self.data.rows > width
+        width, outputs = first.expansion.width, self.data.target.outputs
+        many = outputs > 1 and width * outputs > _FEWEST_FOR_STRETCHES and self.data.rows > width
         return plain and many and self._is_dear(first) and self.learner.can_resume
 
     def _cut(self, depth: GridDepth, candidates: list[Candidate]) -> list[Candidate]:
         if (ridge := candidates[-1]).penalty != "ridge":
             ridge = self._with_grid(False, True, replace(ridge, penalty="ridge", l1_ratio=0.0))
+        if depth.separates(ridge):  # Then each grid must end where its own path saturates.
+            ends = partial(self._with_grid, False, False)
+            candidates = [ends(replace(each, lams=None)) for each in candidates]
         cut = depth.cut(candidates, ridge)
         pairs = zip(cut, candidates, strict=True)
         self._cut_short += [own for own, whole in pairs if own.lam_count < whole.lam_count]

@@ -65,6 +65,8 @@ def by_iterating(
     # Each in the time that an iteration takes over one stored value.
     factoring = side**3 / _CUBE_PER_VALUE + _SQUARE_IN_VALUES * side**2
     factoring += stored**2 / max(data.rows, data.columns)
+    if not lams.any() and side == data.columns:  # Dependent columns would have the rows factored.
+        factoring += data.rows * side**2 / _CUBE_PER_VALUE
     budget = min(int(factoring / (stored + _CALLS_IN_VALUES) / data.outputs), MOST_ITERATIONS)
     budget = budget if side <= MOST_FACTORED else MOST_ITERATIONS
     # A path on the side of the columns is iterated as any other is.

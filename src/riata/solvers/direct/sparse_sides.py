@@ -29,12 +29,6 @@ _FELT = 1e3
 # The columns can then be scaled by their diagonal, which can save nine iterations in ten. So their
 # tolerance is lowered until the penalty is this many times it, or to the second figure.
 _WELL_FELT, _FINEST = 1e5, 1e-14
-# So at lam = 0 this penalty stands in, and is centred on its last answer until it no longer pulls
-# (iterated Tikhonov). It may be up to the second figure for the thinnest column.
-_STAND_IN, _MOST_STAND_IN = 1e-7, 0.1
-# Unscaled iterations soon get past this many large columns, and are quicker unless the next has
-# this many times the variance of the thinnest.
-_OUTLYING, _UNEVEN = 100, 100
 
 
 class _Side(NamedTuple):
@@ -85,13 +79,11 @@ def iterate_sparse(
     assert isinstance(gram, ImplicitGram)
     assert sample is not None
     design, roots = gram.design, np.sqrt(gram.weights)
-    tall, goal = len(roots) >= len(l2), tolerance
-    stand_in = _stand_in(l2[design.inverse > 0]) if tall and not lams.any() else 0.0
-    ridge_size = float((lams.min() + stand_in) * l2.min())
-    if tall and ridge_size > _FELT * _FINEST:
-        tolerance = _FINEST if stand_in else min(tolerance, max(ridge_size / _WELL_FELT, _FINEST))
+    ridge_size = float(lams.min() * l2.min())
+    if len(roots) >= len(l2) and ridge_size > _FELT * _FINEST:
+        tolerance = min(tolerance, max(ridge_size / _WELL_FELT, _FINEST))
     felt = ridge_size > _FELT * tolerance
-    by_rows = not tall and (felt or not _has_repeated_rows(gram))
+    by_rows = len(roots) < len(l2) and (felt or not _has_repeated_rows(gram))
     starts, places, values = Lines.of([design.matrix], by_rows)
     assert places is not None
     if by_rows:
@@ -119,17 +111,12 @@ def iterate_sparse(
             equations.target_scaling.spread[target],
         )
         own = np.ascontiguousarray(solutions[some, target])
-        linear, left, last = right[target, None], most_iterations, 0 * own
-        while left > 0:
-            problem = Quadratic(side, linear, ridge, spread)
-            goals = lams[some] + stand_in, np.full(together, tolerance)
-            used, solved = conjugate_gradients(problem, *goals, left, own)
-            pull = stand_in * ridge.l2 * (own - last)
-            if not solved or np.abs(pull).max() <= goal * spread:
-                solutions[some, target] = own
-                return solved
-            linear, left, last = linear + pull, left - used - 1, own.copy()
-        return False
+        goal = lams[some], np.full(together, tolerance), most_iterations
+        solved = conjugate_gradients(
+            Quadratic(side, right[target, None], ridge, spread), *goal, own
+        )
+        solutions[some, target] = own
+        return solved[1]
 
     width = 2 * LANES if len(lams) > FEW_LAMS else 1
     places_of_work = np.ndindex(-(-len(lams) // width), len(right))
@@ -141,15 +128,6 @@ def iterate_sparse(
         return solutions
     coefs = design.correlate(solutions.reshape(-1, len(roots)) * roots) / l2
     return coefs.reshape(len(lams), len(right), -1)
-
-
-def _stand_in(l2: Floats) -> float:
-    """The lam that stands in for 0, or 0. Each l2 is the inverse of its column's variance."""
-    ranked = np.sort(l2)
-    if len(l2) <= _OUTLYING or ranked[-1] < _UNEVEN * ranked[_OUTLYING]:
-        return 0.0
-    lam = float(_STAND_IN / ranked[0])
-    return lam if lam * ranked[-1] < _MOST_STAND_IN else 0.0
 
 
 def _has_repeated_rows(gram: ImplicitGram) -> bool:
