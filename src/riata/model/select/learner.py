@@ -197,9 +197,11 @@ class Learner:
 
     @property
     def can_resume(self) -> bool:
-        """Whether a path of lower lams goes on from where the last one on its folds ended."""
-        loss = self._data.target.objective
-        return not loss.quadratic and loss.is_smooth and not self._data.is_streamed
+        """Whether a path of lower lams goes on from where the last one on its folds ended.
+
+        With one output, many lams share each pass, and a path in stretches would be slower.
+        """
+        return self._data.target.objective.score_per_class and not self._data.is_streamed
 
     def is_by_level(self, candidate: Candidate) -> bool:
         """Whether it has a `LevelDesign`. The other penalties count the rows, or refine on them."""

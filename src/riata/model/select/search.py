@@ -34,7 +34,7 @@ _ROUGH_STEP, _MOST_VALUES_FOR_FINE_GRID = 3, 50_000
 _ROWS_TO_TUNE_ON_FEWER_FOLDS = 2000
 # With this many for each coefficient, lam hardly matters, and two do.
 _AMPLE_ROWS = 50
-# With fewer coefficients, or one output, many lams share each pass for about the price of one.
+# With fewer coefficients, many lams share each pass for about the price of one.
 _FEWEST_FOR_STRETCHES = 400
 
 
@@ -171,7 +171,7 @@ class Search:
         first, last = candidates[0], candidates[-1]
         plain = is_tuned(options) and first.is_plain and first.degree == last.degree
         width, outputs = first.expansion.width, self.data.target.outputs
-        many = outputs > 1 and width * outputs > _FEWEST_FOR_STRETCHES and self.data.rows > width
+        many = width * outputs > _FEWEST_FOR_STRETCHES and self.data.rows > width
         return plain and many and self._is_dear(first) and self.learner.can_resume
 
     def _cut(self, depth: GridDepth, candidates: list[Candidate]) -> list[Candidate]:

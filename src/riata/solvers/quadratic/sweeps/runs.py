@@ -160,8 +160,11 @@ class Sweeps(NamedTuple):
         table = packs_for(flat, len(order), COLUMN_PACKS)
         limits = packs_for(flat, len(order) * bounded, 2)
         shares, shuffled = self._plan(coefs)
-        (means, diagonal), tether_share = packs_for(flat, 2, len(order)), 0.0
-        means[:], diagonal[:] = self.means[:, : means.shape[1]], self.diagonal[:, : means.shape[1]]
+        means, diagonal, tether_share = self.means, self.diagonal, 0.0
+        if flat or self.tethered:  # These need their own.
+            means, diagonal = packs_for(flat, 2, len(order))
+            lanes = slice(means.shape[1])
+            means[:], diagonal[:] = self.means[:, lanes], self.diagonal[:, lanes]
         if self.tethered:
             tether_share = tether(self.columns, coefs[:, 0] != 0, means, diagonal)
         slopes = tabulate(pulls, coefs, lams, penalty, diagonal, sizes, shares, table, limits)
